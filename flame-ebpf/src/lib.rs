@@ -1,0 +1,1 @@
+//! The kernel programs of flamed, and the layouts that they share with user space.

@@ -1,0 +1,55 @@
+//! One level of a call stack.
+
+use super::NameId;
+
+/// The name of the [`FrameKind::Marker`] that starts a stack whose walk missed the root.
+pub const TRUNCATED: &str = "[truncated]";
+
+/// What sort of code a frame ran.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum FrameKind {
+    /// Machine code from a file, or a source that does not say.
+    Native,
+    /// The kernel, its modules and BPF programs.
+    Kernel,
+    /// Machine code made at run time.
+    Jit,
+    /// A function that an interpreter ran.
+    Interpreted,
+    /// Not code: a process or thread at the root, or [`TRUNCATED`].
+    Marker,
+}
+
+/// One level of a call stack.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Frame {
+    /// The demangled name, without a suffix such as `_[k]`.
+    pub function: NameId,
+    /// The file name of the executable or library.
+    pub module: NameId,
+    /// The source file.
+    pub file: NameId,
+    /// The source line, or 0.
+    pub line: u32,
+    /// Bytes from the start of the function.
+    pub offset: Option<u32>,
+    /// What sort of code this is.
+    pub kind: FrameKind,
+    /// Whether the compiler inlined this function into its caller.
+    pub inlined: bool,
+}
+
+impl Frame {
+    /// A frame of which only the name is known.
+    pub fn new(function: NameId, kind: FrameKind) -> Self {
+        Self {
+            function,
+            module: NameId::EMPTY,
+            file: NameId::EMPTY,
+            line: 0,
+            offset: None,
+            kind,
+            inlined: false,
+        }
+    }
+}

@@ -1,0 +1,20 @@
+//! The keys of the labels that sampling attaches to each stack.
+
+/// The process id, in the sampler's PID namespace.
+pub const PID: &str = "pid";
+/// The process name.
+pub const COMM: &str = "comm";
+/// The thread name.
+pub const THREAD: &str = "thread";
+/// The real user id.
+pub const UID: &str = "uid";
+/// The path of the cgroup (version 2) below its mount point, such as `/system.slice/redis.service`.
+pub const CGROUP: &str = "cgroup";
+/// The systemd unit, where the cgroup path names one.
+pub const UNIT: &str = "unit";
+/// The container id, where the cgroup path holds one.
+pub const CONTAINER: &str = "container";
+/// The Kubernetes pod uid, where the cgroup path holds one.
+pub const POD: &str = "pod";
+/// The machine.
+pub const HOST: &str = "host";

@@ -1,0 +1,48 @@
+//! Adding one profile to another.
+
+use super::{Frame, FrameId, LabelsId, Profile, StackId};
+
+impl Profile {
+    /// Adds the rows of `other`, matching columns by name and leaving out those that this profile
+    /// lacks. Durations add up, as for one recording that follows another.
+    pub fn merge(&mut self, other: &Profile) {
+        let frames: Vec<FrameId> = other
+            .frames
+            .iter()
+            .map(|frame| self.adopt_frame(other, frame))
+            .collect();
+        let mut stacks = vec![StackId::EMPTY];
+        for &(callers, frame) in &other.stacks {
+            stacks.push(self.push(stacks[callers.index()], frames[frame.index()]));
+        }
+        let label_sets: Vec<LabelsId> = (0..other.label_sets.len())
+            .map(|index| self.intern_labels(other.labels(LabelsId::new(index))))
+            .collect();
+        let columns: Vec<Option<usize>> = self
+            .metrics
+            .iter()
+            .map(|metric| other.metric_index(&metric.name))
+            .collect();
+
+        for row in other.rows() {
+            let sums = self.row_mut(label_sets[row.labels.index()], stacks[row.stack.index()]);
+            for (sum, column) in sums.iter_mut().zip(&columns) {
+                *sum += column.map_or(0.0, |column| row.values[column]);
+            }
+        }
+        if let Some(added) = other.duration {
+            self.duration = Some(self.duration.unwrap_or_default() + added);
+        }
+    }
+
+    /// The id in this profile of a frame whose names belong to `source`.
+    pub fn adopt_frame(&mut self, source: &Profile, frame: &Frame) -> FrameId {
+        let adopted = Frame {
+            function: self.intern_name(source.name(frame.function)),
+            module: self.intern_name(source.name(frame.module)),
+            file: self.intern_name(source.name(frame.file)),
+            ..*frame
+        };
+        self.intern_frame(adopted)
+    }
+}

@@ -1,0 +1,1 @@
+//! Samples the stacks of Linux processes with eBPF.

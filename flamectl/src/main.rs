@@ -1,0 +1,3 @@
+//! Records, draws and compares profiles, and queries flamed.
+
+fn main() {}

@@ -1,0 +1,3 @@
+//! An always-on profiler for Linux.
+
+fn main() {}

@@ -1,0 +1,3 @@
+//! Builds, runs and tests this workspace.
+
+fn main() {}
