@@ -1,0 +1,167 @@
+//! A profile cut into chunks.
+
+use std::{collections::HashMap, mem};
+
+use flame_profile::{FrameId, FrameKind, LabelsId, NameId, Profile, StackId, Unit};
+use prost::Message;
+
+use crate::v1;
+
+/// Far below the 4 MiB that gRPC clients accept by default.
+pub(crate) const CHUNK_BYTES: usize = 256 << 10;
+
+/// The most that a field's tag and length add to an entry.
+const ENTRY_OVERHEAD: usize = 4;
+
+/// Cuts a profile into one or more chunks of about 256 KiB, each made when it is asked for.
+///
+/// [`ProfileReceiver`](crate::ProfileReceiver) puts them together again.
+pub fn profile_chunks(profile: &Profile) -> impl Iterator<Item = v1::ProfileChunk> {
+    let mut sender = Sender::new(profile);
+    let mut rows = profile.rows().peekable();
+    std::iter::from_fn(move || {
+        if sender.chunk.header.is_none() && rows.peek().is_none() {
+            return None;
+        }
+        while let Some(row) = rows.next_if(|_| sender.bytes < CHUNK_BYTES) {
+            let row = v1::Row {
+                labels: sender.labels(row.labels),
+                stack: sender.stack(row.stack),
+                values: row.values.to_vec(),
+            };
+            sender.bytes += row.encoded_len() + ENTRY_OVERHEAD;
+            sender.chunk.rows.push(row);
+        }
+        sender.bytes = 0;
+        Some(mem::take(&mut sender.chunk))
+    })
+}
+
+/// Gives each entry its index on the wire, and adds it to the open chunk at its first use.
+struct Sender<'a> {
+    profile: &'a Profile,
+    chunk: v1::ProfileChunk,
+    bytes: usize,
+    names: HashMap<&'a str, u32>,
+    frames: HashMap<FrameId, u32>,
+    stacks: HashMap<StackId, u32>,
+    label_sets: HashMap<LabelsId, u32>,
+}
+
+impl<'a> Sender<'a> {
+    fn new(profile: &'a Profile) -> Self {
+        let metrics = profile.metrics().iter().map(|metric| v1::Metric {
+            name: metric.name.clone(),
+            unit: unit_name(&metric.unit).into(),
+        });
+        let header = v1::ProfileHeader {
+            metrics: metrics.collect(),
+            duration: profile.duration.and_then(|time| time.try_into().ok()),
+        };
+        Self {
+            profile,
+            chunk: v1::ProfileChunk {
+                header: Some(header),
+                ..Default::default()
+            },
+            bytes: 0,
+            names: HashMap::from([("", 0)]),
+            frames: HashMap::new(),
+            stacks: HashMap::from([(StackId::EMPTY, 0)]),
+            label_sets: HashMap::from([(LabelsId::EMPTY, 0)]),
+        }
+    }
+
+    fn text(&mut self, text: &'a str) -> u32 {
+        let next = self.names.len() as u32;
+        *self.names.entry(text).or_insert_with(|| {
+            self.bytes += text.len() + ENTRY_OVERHEAD;
+            self.chunk.names.push(text.into());
+            next
+        })
+    }
+
+    fn name(&mut self, id: NameId) -> u32 {
+        self.text(self.profile.name(id))
+    }
+
+    fn frame(&mut self, id: FrameId) -> u32 {
+        if let Some(&index) = self.frames.get(&id) {
+            return index;
+        }
+        let frame = self.profile.frame(id);
+        let frame = v1::Frame {
+            function: self.name(frame.function),
+            module: self.name(frame.module),
+            file: self.name(frame.file),
+            line: frame.line,
+            offset: frame.offset,
+            kind: wire_kind(frame.kind).into(),
+            inlined: frame.inlined,
+        };
+        self.bytes += frame.encoded_len() + ENTRY_OVERHEAD;
+        self.chunk.frames.push(frame);
+        let index = self.frames.len() as u32;
+        self.frames.insert(id, index);
+        index
+    }
+
+    fn stack(&mut self, mut id: StackId) -> u32 {
+        let mut unsent = Vec::new();
+        while !self.stacks.contains_key(&id)
+            && let Some((callers, frame)) = self.profile.pop(id)
+        {
+            unsent.push((id, frame));
+            id = callers;
+        }
+        let mut index = self.stacks[&id];
+        for (id, frame) in unsent.into_iter().rev() {
+            let stack = v1::Stack {
+                callers: index,
+                frame: self.frame(frame),
+            };
+            self.bytes += stack.encoded_len() + ENTRY_OVERHEAD;
+            self.chunk.stacks.push(stack);
+            index = self.stacks.len() as u32;
+            self.stacks.insert(id, index);
+        }
+        index
+    }
+
+    fn labels(&mut self, id: LabelsId) -> u32 {
+        if let Some(&index) = self.label_sets.get(&id) {
+            return index;
+        }
+        let labels = self.profile.labels(id).map(|(key, value)| v1::Label {
+            key: self.text(key),
+            value: self.text(value),
+        });
+        let set = v1::LabelSet {
+            labels: labels.collect(),
+        };
+        self.bytes += set.encoded_len() + ENTRY_OVERHEAD;
+        self.chunk.label_sets.push(set);
+        let index = self.label_sets.len() as u32;
+        self.label_sets.insert(id, index);
+        index
+    }
+}
+
+fn unit_name(unit: &Unit) -> &str {
+    match unit {
+        Unit::Count => "count",
+        Unit::Nanoseconds => "nanoseconds",
+        Unit::Bytes => "bytes",
+        Unit::Other(name) => name,
+    }
+}
+
+fn wire_kind(kind: FrameKind) -> v1::FrameKind {
+    match kind {
+        FrameKind::Native => v1::FrameKind::Native,
+        FrameKind::Kernel => v1::FrameKind::Kernel,
+        FrameKind::Jit => v1::FrameKind::Jit,
+        FrameKind::Interpreted => v1::FrameKind::Interpreted,
+        FrameKind::Marker => v1::FrameKind::Marker,
+    }
+}
