@@ -1,8 +1,27 @@
 //! The profile model, its file formats, comparisons and pictures.
+//!
+//! ```
+//! use flame_profile::{View, formats, top};
+//!
+//! let folded = "main;parse 3\nmain;render 1\n";
+//! let profile = formats::read(folded.as_bytes(), &Default::default())?.profile;
+//! assert_eq!(top(&profile, &View::default())[0].function, "parse");
+//! # Ok::<(), formats::ReadError>(())
+//! ```
 
+pub mod diff;
+pub mod formats;
 mod model;
+mod quantity;
+pub mod render;
+pub mod select;
+mod top;
+mod tree;
+mod view;
 
 pub use model::{
     Frame, FrameId, FrameKind, LabelsId, Metric, NameId, Profile, Row, StackId, TRUNCATED, Unit,
     label,
 };
+pub use top::{FunctionWeight, top};
+pub use view::{View, printable};

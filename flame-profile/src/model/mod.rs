@@ -5,6 +5,7 @@ mod ids;
 pub mod label;
 mod merge;
 mod metric;
+mod tables;
 
 use std::time::Duration;
 

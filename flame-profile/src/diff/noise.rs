@@ -1,0 +1,95 @@
+//! Telling a change from the luck of sampling.
+
+use std::f64::consts::SQRT_2;
+
+use super::Basis;
+
+/// The chance that a comparison of like profiles flags anything at all.
+const FALSE_ALARM_RATE: f64 = 0.05;
+
+/// How closely each profile was watched.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Exposure {
+    /// The samples that one core, or a share of 1, yields before and after.
+    pub samples_per_unit: [f64; 2],
+    pub basis: Basis,
+}
+
+/// A likelihood-ratio test of two counts, with Bonferroni's correction.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Noise {
+    exposure: Exposure,
+    /// In standard deviations.
+    threshold: f64,
+}
+
+impl Noise {
+    pub(super) fn new(exposure: Exposure, tests: usize) -> Self {
+        let allowed = FALSE_ALARM_RATE / tests.max(1) as f64;
+        let threshold = least_where(40.0, |z| libm::erfc(z / SQRT_2) <= allowed);
+        Self { exposure, threshold }
+    }
+
+    pub fn is_exceeded(&self, before: f64, after: f64) -> bool {
+        let [per_before, per_after] = self.exposure.samples_per_unit;
+        let counts = [before * per_before, after * per_after];
+        let pooled = (counts[0] + counts[1]) / (per_before + per_after);
+        let expected = [pooled * per_before, pooled * per_after];
+        // Half a sample comes off, as counts are whole and the threshold is for a smooth curve.
+        let excess = counts[1] - expected[1];
+        let excess = (excess.abs() - 0.5).max(0.0).copysign(excess);
+
+        let mut statistic = deviance(expected[0], -excess) + deviance(expected[1], excess);
+        if self.exposure.basis == Basis::Share {
+            // The totals are fixed, so the samples that fell elsewhere are evidence too.
+            statistic += deviance(per_before - expected[0], excess)
+                + deviance(per_after - expected[1], -excess);
+        }
+        statistic > self.threshold * self.threshold
+    }
+
+    pub fn detectable_growth(&self, before: f64) -> Option<f64> {
+        let most = match self.exposure.basis {
+            Basis::Cores => 1e4,
+            Basis::Share => 1.0 - before,
+        };
+        let exceeds = |growth| self.is_exceeded(before, before + growth);
+        exceeds(most).then(|| least_where(most, exceeds))
+    }
+}
+
+/// One cell's term of the G statistic: 2 · observed · ln(observed / expected).
+fn deviance(expected: f64, excess: f64) -> f64 {
+    let observed = expected + excess;
+    if observed <= 0.0 || expected <= 0.0 {
+        return 0.0;
+    }
+    2.0 * observed * libm::log1p(excess / expected)
+}
+
+/// The point in `0..=high` from which on `holds` is true.
+fn least_where(mut high: f64, holds: impl Fn(f64) -> bool) -> f64 {
+    let mut low = 0.0;
+    for _ in 0..48 {
+        let middle = f64::midpoint(low, high);
+        if holds(middle) {
+            high = middle;
+        } else {
+            low = middle;
+        }
+    }
+    high
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn thresholds_are_the_normal_quantiles() {
+        let exposure = Exposure { samples_per_unit: [1.0; 2], basis: Basis::Cores };
+        for (tests, quantile) in [(1, 1.959_964), (5, 2.575_829), (50, 3.290_527)] {
+            assert!((Noise::new(exposure, tests).threshold - quantile).abs() < 1e-5);
+        }
+    }
+}

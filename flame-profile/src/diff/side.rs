@@ -1,0 +1,63 @@
+//! Putting one profile's weights on the common scale.
+
+use super::{Basis, CompareError, Exposure};
+use crate::tree::{CallTree, Leaves};
+use crate::{Metric, Profile, Unit};
+
+pub(super) struct Side<'a> {
+    profile: &'a Profile,
+    column: usize,
+    /// The weight that makes one unit of the basis.
+    divisor: f64,
+}
+
+impl<'a> Side<'a> {
+    pub fn in_cores(profile: &'a Profile, metric: &str) -> Option<Self> {
+        let column = profile.metric_index(Metric::TIME)?;
+        let duration = profile.duration.filter(|duration| !duration.is_zero())?;
+        let is_cpu_time = matches!(metric, Metric::SAMPLES | Metric::TIME)
+            && profile.metrics()[column].unit == Unit::Nanoseconds;
+        is_cpu_time.then_some(Self { profile, column, divisor: duration.as_nanos() as f64 })
+    }
+
+    pub fn in_shares(profile: &'a Profile, metric: &str) -> Result<Self, CompareError> {
+        let column = (profile.metric_index(metric))
+            .ok_or_else(|| CompareError::MissingMetric(metric.into()))?;
+        match profile.total(column) {
+            0.0 => Err(CompareError::NoWeight),
+            divisor => Ok(Self { profile, column, divisor }),
+        }
+    }
+
+    pub fn weights(&self, tree: &CallTree, leaves: &Leaves) -> Vec<f64> {
+        let mut weights = tree.self_weights(self.profile, leaves, self.column);
+        for weight in &mut weights {
+            *weight /= self.divisor;
+        }
+        weights
+    }
+
+    /// The number of samples behind the compared column. Fractions are not counts, and the
+    /// number of samples says little about the noise in a column such as bytes.
+    fn samples(&self) -> Option<f64> {
+        let samples = self.profile.metric_index(Metric::SAMPLES)?;
+        let compared = self.profile.metrics()[self.column].name.as_str();
+        let counts = matches!(compared, Metric::SAMPLES | Metric::TIME)
+            && self.profile.rows().all(|row| row.values[samples].fract() == 0.0);
+        counts.then(|| self.profile.total(samples))
+    }
+}
+
+pub(super) fn exposure(sides: &[Side<'_>; 2], basis: Basis) -> Option<Exposure> {
+    let samples = [sides[0].samples()?, sides[1].samples()?];
+    let weight_of_a_sample = |side: usize| {
+        let total = sides[side].profile.total(sides[side].column);
+        (samples[side] > 0.0 && total > 0.0).then(|| total / samples[side])
+    };
+    // A side with no samples does not show its frequency; take it to be the other's.
+    let per_unit = |side: usize| {
+        let weight = weight_of_a_sample(side).or_else(|| weight_of_a_sample(1 - side))?;
+        Some(sides[side].divisor / weight)
+    };
+    Some(Exposure { samples_per_unit: [per_unit(0)?, per_unit(1)?], basis })
+}

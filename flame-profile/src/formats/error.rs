@@ -1,0 +1,68 @@
+//! What can be wrong with a file.
+
+use super::{MAX_DEPTH, MAX_LINE_BYTES};
+
+/// Why a file gave no profile.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ReadError {
+    /// The bytes could not be read or decompressed.
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+    /// There is nothing but blank lines and comments.
+    #[error("it holds no stacks; check that the command that wrote it succeeded")]
+    Empty,
+    /// No line is in the format.
+    #[error("line {line}: expected {expected}, found `{found}`; convert the file to folded stacks")]
+    #[non_exhaustive]
+    Unrecognized {
+        /// The first line with text, counted from 1.
+        line: u64,
+        /// What a line should look like.
+        expected: &'static str,
+        /// The start of that line.
+        found: String,
+    },
+    /// A line is longer than [`MAX_LINE_BYTES`].
+    #[error("line {line} is over the limit of {} MiB; check that this is a profile", MAX_LINE_BYTES >> 20)]
+    #[non_exhaustive]
+    LineTooLong {
+        /// Counted from 1.
+        line: u64,
+    },
+    /// A stack is deeper than [`MAX_DEPTH`].
+    #[error("line {line} has more than the limit of {MAX_DEPTH} frames; shorten or remove it")]
+    #[non_exhaustive]
+    TooDeep {
+        /// Counted from 1.
+        line: u64,
+    },
+}
+
+/// A fault that did not stop the reading.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Warning {
+    /// Some lines were left out.
+    #[error(
+        "skipped {count} malformed line{}, starting at line {line}: expected {expected}, found `{found}`",
+        if *count == 1 { "" } else { "s" }
+    )]
+    #[non_exhaustive]
+    MalformedLines {
+        /// How many.
+        count: u64,
+        /// The first of them, counted from 1.
+        line: u64,
+        /// What a line should look like.
+        expected: &'static str,
+        /// The start of that line.
+        found: String,
+    },
+    /// Every line ends in two numbers.
+    #[error(
+        "every line ends in two numbers, and the first was read as part of a name; \
+         to compare two profiles, give each as a file of its own"
+    )]
+    TwoColumns,
+}

@@ -1,0 +1,90 @@
+//! From a file's bytes to lines of text.
+
+use std::io::{self, BufRead, BufReader, Cursor, Read};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use super::{MAX_DECOMPRESSED_BYTES, MAX_LINE_BYTES, ReadError};
+
+pub(super) fn decompressed<'a>(mut input: impl Read + 'a) -> io::Result<Box<dyn Read + 'a>> {
+    let mut magic = Vec::new();
+    input.by_ref().take(4).read_to_end(&mut magic)?;
+    let whole = Cursor::new(magic.clone()).chain(input);
+    Ok(match magic[..] {
+        [0x1f, 0x8b, ..] => Box::new(Expanding::new(flate2::read::MultiGzDecoder::new(whole))),
+        [0x28, 0xb5, 0x2f, 0xfd] => Box::new(Expanding::new(zstd::Decoder::new(whole)?)),
+        _ => Box::new(whole),
+    })
+}
+
+/// Holds a decompressor to its limit, and says that its errors are about compression.
+struct Expanding<R> {
+    decoder: R,
+    allowance: u64,
+}
+
+impl<R> Expanding<R> {
+    fn new(decoder: R) -> Self {
+        Self { decoder, allowance: MAX_DECOMPRESSED_BYTES }
+    }
+}
+
+impl<R: Read> Read for Expanding<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.decoder.read(buffer).map_err(|error| {
+            let advice = "the file is damaged or cut short, so copy it again";
+            io::Error::new(error.kind(), format!("cannot decompress it ({error}); {advice}"))
+        })?;
+        self.allowance = self.allowance.checked_sub(length as u64).ok_or_else(|| {
+            io::Error::other(format!(
+                "it expands past the limit of {} GiB; decompress it into a pipe instead",
+                MAX_DECOMPRESSED_BYTES >> 30
+            ))
+        })?;
+        Ok(length)
+    }
+}
+
+/// Calls `visit` with each line's number, from 1, and its text without the white space around it.
+pub(super) fn for_each_line(
+    input: &mut dyn Read,
+    mut visit: impl FnMut(u64, &str) -> Result<(), ReadError>,
+) -> Result<(), ReadError> {
+    let text = DecodeReaderBytesBuilder::new()
+        .encoding(Some(encoding_rs::UTF_8))
+        .bom_override(true)
+        .build(input);
+    let mut text = BufReader::with_capacity(64 << 10, text);
+    let mut buffer = Vec::new();
+    let mut number = 0;
+    loop {
+        buffer.clear();
+        let mut limited = (&mut text).take(MAX_LINE_BYTES as u64 + 1);
+        match limited.read_until(b'\n', &mut buffer)? {
+            0 => return Ok(()),
+            1..=MAX_LINE_BYTES => {}
+            _ => return Err(ReadError::LineTooLong { line: number + 1 }),
+        }
+        let decoded = str::from_utf8(&buffer).map_err(io::Error::other)?;
+        for line in decoded.trim_end().split('\r') {
+            number += 1;
+            // Files joined with `cat` have byte-order marks in their middle.
+            visit(number, line.trim_start_matches('\u{feff}').trim())?;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn expanding_past_the_allowance_is_refused() {
+        let expand = |length| {
+            let mut reader = Expanding { decoder: io::repeat(0).take(length), allowance: 100 };
+            io::copy(&mut reader, &mut io::sink())
+        };
+        assert_eq!(expand(100).unwrap(), 100);
+        assert!(expand(101).unwrap_err().to_string().contains("limit"));
+    }
+}
