@@ -39,5 +39,9 @@ fn scaled(mut value: f64, step: f64, units: &[&str]) -> String {
         value /= step;
         unit += 1;
     }
-    format!("{} {}", grouped((value * 100.0).round() / 100.0), units[unit])
+    format!(
+        "{} {}",
+        grouped((value * 100.0).round() / 100.0),
+        units[unit]
+    )
 }

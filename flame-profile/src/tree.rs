@@ -116,13 +116,19 @@ impl CallTree {
             .collect();
         edges.sort_unstable();
 
-        let mut pending = vec![Visit { node: ROOT, depth: 0 }];
+        let mut pending = vec![Visit {
+            node: ROOT,
+            depth: 0,
+        }];
         std::iter::from_fn(move || {
             let visit = pending.pop()?;
             let first = edges.partition_point(|&(parent, ..)| parent < visit.node);
             let count = edges[first..].partition_point(|&(parent, ..)| parent == visit.node);
             let children = edges[first..][..count].iter().rev();
-            pending.extend(children.map(|&(.., node)| Visit { node, depth: visit.depth + 1 }));
+            pending.extend(children.map(|&(.., node)| Visit {
+                node,
+                depth: visit.depth + 1,
+            }));
             Some(visit)
         })
     }

@@ -1,3 +1,61 @@
 //! Records, draws and compares profiles, and queries flamed.
 
-fn main() {}
+mod commands;
+mod daemon;
+mod lens;
+mod output;
+mod source;
+mod terminal;
+mod time;
+mod usage;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use commands::{collapse, completions, diff, flamegraph, status, top};
+
+/// Records, draws and compares profiles, and queries flamed.
+#[derive(Parser)]
+#[command(name = "flamectl", version, after_help = source::HELP)]
+struct Cli {
+    /// The daemon's socket
+    #[arg(long, global = true, value_name = "PATH", env = flame_proto::SOCKET_ENV)]
+    #[arg(default_value = flame_proto::DEFAULT_SOCKET, help_heading = "Daemon")]
+    socket: PathBuf,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Rank the functions whose cost changed from A to B
+    Diff(diff::Args),
+    /// List functions by self and total weight
+    Top(top::Args),
+    /// Draw a flame graph
+    Flamegraph(flamegraph::Args),
+    /// Print folded stacks
+    Collapse(collapse::Args),
+    /// Show the daemon's health, cost and stack quality
+    Status(status::Args),
+    /// Print a shell's completion script
+    Completions(completions::Args),
+}
+
+fn main() -> ExitCode {
+    let Cli { socket, command } = Cli::parse();
+    let outcome = match command {
+        Command::Diff(args) => diff::run(args, &socket),
+        Command::Top(args) => top::run(args, &socket),
+        Command::Flamegraph(args) => flamegraph::run(args, &socket),
+        Command::Collapse(args) => collapse::run(args, &socket),
+        Command::Status(args) => status::run(args, &socket),
+        Command::Completions(args) => completions::run(args, Cli::command()),
+    };
+    outcome.unwrap_or_else(|error| {
+        terminal::note(format_args!("error: {error:#}"));
+        usage::exit_code(&error)
+    })
+}

@@ -4,8 +4,8 @@ mod noise;
 mod path;
 mod side;
 
-pub(crate) use noise::Noise;
 use noise::Exposure;
+pub(crate) use noise::Noise;
 use side::Side;
 
 use crate::tree::CallTree;
@@ -92,13 +92,24 @@ impl Comparison {
         let metric = &before.metrics()[view.metric].name;
         let (basis, sides) = match [before, after].map(|profile| Side::in_cores(profile, metric)) {
             [Some(before), Some(after)] => (Basis::Cores, [before, after]),
-            _ => (Basis::Share, [Side::in_shares(before, metric)?, Side::in_shares(after, metric)?]),
+            _ => (
+                Basis::Share,
+                [
+                    Side::in_shares(before, metric)?,
+                    Side::in_shares(after, metric)?,
+                ],
+            ),
         };
         let mut tree = CallTree::new();
         let leaves = [before, after].map(|profile| tree.insert(profile, view));
         let weights = [0, 1].map(|side| sides[side].weights(&tree, &leaves[side]));
         let exposure = side::exposure(&sides, basis);
-        Ok(Self { basis, tree, weights, exposure })
+        Ok(Self {
+            basis,
+            tree,
+            weights,
+            exposure,
+        })
     }
 
     /// What the numbers measure.
@@ -109,7 +120,9 @@ impl Comparison {
     /// The whole of each profile, before and after.
     pub fn totals(&self) -> [f64; 2] {
         match self.basis {
-            Basis::Cores => (self.weights.each_ref()).map(|side| side.iter().fold(0.0, |a, b| a + b)),
+            Basis::Cores => {
+                (self.weights.each_ref()).map(|side| side.iter().fold(0.0, |a, b| a + b))
+            }
             Basis::Share => [1.0; 2],
         }
     }
@@ -121,15 +134,18 @@ impl Comparison {
 
     /// The least that a new function would have to take to be significant.
     pub fn smallest_detectable(&self) -> Option<f64> {
-        self.noise(self.leaves_by_function().len())?.detectable_growth(0.0)
+        self.noise(self.leaves_by_function().len())?
+            .detectable_growth(0.0)
     }
 
     /// Every function that has self weight, the largest change first, and growth before an equal fall.
     pub fn changes(&self) -> Vec<Change> {
         let functions = self.leaves_by_function();
         let noise = self.noise(functions.len());
-        let mut changes: Vec<Change> =
-            functions.iter().map(|leaves| self.change(leaves, noise.as_ref())).collect();
+        let mut changes: Vec<Change> = functions
+            .iter()
+            .map(|leaves| self.change(leaves, noise.as_ref()))
+            .collect();
         // Rounded, so that the error of a division does not decide between equal changes.
         let size = |change: &Change| (change.delta().abs() * 1e12).round();
         changes.sort_by(|a, b| {
@@ -149,9 +165,12 @@ impl Comparison {
         let [before, after] = (self.weights.each_ref())
             .map(|side| leaves.iter().map(|&leaf| side[leaf]).sum::<f64>());
         let direction = (after - before).signum();
-        let contributions = leaves
-            .iter()
-            .map(|&leaf| (leaf, direction * (self.weights[1][leaf] - self.weights[0][leaf])));
+        let contributions = leaves.iter().map(|&leaf| {
+            (
+                leaf,
+                direction * (self.weights[1][leaf] - self.weights[0][leaf]),
+            )
+        });
         Change {
             function: self.tree.name(leaves[0]).into(),
             before,

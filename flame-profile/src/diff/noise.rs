@@ -27,7 +27,10 @@ impl Noise {
     pub(super) fn new(exposure: Exposure, tests: usize) -> Self {
         let allowed = FALSE_ALARM_RATE / tests.max(1) as f64;
         let threshold = least_where(40.0, |z| libm::erfc(z / SQRT_2) <= allowed);
-        Self { exposure, threshold }
+        Self {
+            exposure,
+            threshold,
+        }
     }
 
     pub fn is_exceeded(&self, before: f64, after: f64) -> bool {
@@ -87,7 +90,10 @@ mod tests {
 
     #[test]
     fn thresholds_are_the_normal_quantiles() {
-        let exposure = Exposure { samples_per_unit: [1.0; 2], basis: Basis::Cores };
+        let exposure = Exposure {
+            samples_per_unit: [1.0; 2],
+            basis: Basis::Cores,
+        };
         for (tests, quantile) in [(1, 1.959_964), (5, 2.575_829), (50, 3.290_527)] {
             assert!((Noise::new(exposure, tests).threshold - quantile).abs() < 1e-5);
         }

@@ -16,7 +16,8 @@ pub(super) fn explaining_callers(tree: &CallTree, mut stacks: Vec<(usize, f64)>)
             *node = tree.parent(*node);
             *by_caller.entry(name_of(*node)).or_default() += *part;
         }
-        let Some((Some(caller), _)) = by_caller.into_iter().max_by(|a, b| a.1.total_cmp(&b.1)) else {
+        let Some((Some(caller), _)) = by_caller.into_iter().max_by(|a, b| a.1.total_cmp(&b.1))
+        else {
             path.reverse();
             return path;
         };

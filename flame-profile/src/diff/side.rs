@@ -17,7 +17,11 @@ impl<'a> Side<'a> {
         let duration = profile.duration.filter(|duration| !duration.is_zero())?;
         let is_cpu_time = matches!(metric, Metric::SAMPLES | Metric::TIME)
             && profile.metrics()[column].unit == Unit::Nanoseconds;
-        is_cpu_time.then_some(Self { profile, column, divisor: duration.as_nanos() as f64 })
+        is_cpu_time.then_some(Self {
+            profile,
+            column,
+            divisor: duration.as_nanos() as f64,
+        })
     }
 
     pub fn in_shares(profile: &'a Profile, metric: &str) -> Result<Self, CompareError> {
@@ -25,7 +29,11 @@ impl<'a> Side<'a> {
             .ok_or_else(|| CompareError::MissingMetric(metric.into()))?;
         match profile.total(column) {
             0.0 => Err(CompareError::NoWeight),
-            divisor => Ok(Self { profile, column, divisor }),
+            divisor => Ok(Self {
+                profile,
+                column,
+                divisor,
+            }),
         }
     }
 
@@ -43,7 +51,10 @@ impl<'a> Side<'a> {
         let samples = self.profile.metric_index(Metric::SAMPLES)?;
         let compared = self.profile.metrics()[self.column].name.as_str();
         let counts = matches!(compared, Metric::SAMPLES | Metric::TIME)
-            && self.profile.rows().all(|row| row.values[samples].fract() == 0.0);
+            && self
+                .profile
+                .rows()
+                .all(|row| row.values[samples].fract() == 0.0);
         counts.then(|| self.profile.total(samples))
     }
 }
@@ -59,5 +70,8 @@ pub(super) fn exposure(sides: &[Side<'_>; 2], basis: Basis) -> Option<Exposure> 
         let weight = weight_of_a_sample(side).or_else(|| weight_of_a_sample(1 - side))?;
         Some(sides[side].divisor / weight)
     };
-    Some(Exposure { samples_per_unit: [per_unit(0)?, per_unit(1)?], basis })
+    Some(Exposure {
+        samples_per_unit: [per_unit(0)?, per_unit(1)?],
+        basis,
+    })
 }

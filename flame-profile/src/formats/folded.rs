@@ -8,7 +8,9 @@ use super::{Loaded, MAX_DEPTH, ReadError, ReadOptions, Warning, input};
 use crate::quantity::tidy;
 use crate::tree::CallTree;
 use crate::view::{INLINED_SUFFIX, JIT_SUFFIX, KERNEL_SUFFIX};
-use crate::{Frame, FrameId, FrameKind, LabelsId, Metric, Profile, StackId, TRUNCATED, View, printable};
+use crate::{
+    Frame, FrameId, FrameKind, LabelsId, Metric, Profile, StackId, TRUNCATED, View, printable,
+};
 
 const LINE_SHAPE: &str = "`root;…;leaf weight`";
 const EXCERPT_CHARS: usize = 60;
@@ -37,7 +39,10 @@ pub fn write(profile: &Profile, view: &View, mut output: impl Write) -> io::Resu
 }
 
 pub(super) fn read(input: &mut dyn Read, options: &ReadOptions) -> Result<Loaded, ReadError> {
-    let metric = options.folded_metric.clone().unwrap_or_else(Metric::samples);
+    let metric = options
+        .folded_metric
+        .clone()
+        .unwrap_or_else(Metric::samples);
     let mut reader = Reader {
         profile: Profile::new(vec![metric]),
         frames: HashMap::default(),
@@ -65,7 +70,10 @@ impl Reader {
         let Some((names, weight)) = split_weight(line) else {
             self.malformed_count += 1;
             self.first_malformed.get_or_insert_with(|| {
-                (number, printable(line).chars().take(EXCERPT_CHARS).collect())
+                (
+                    number,
+                    printable(line).chars().take(EXCERPT_CHARS).collect(),
+                )
             });
             return Ok(());
         };
@@ -88,7 +96,10 @@ impl Reader {
             return known;
         }
         let (name, kind, inlined) = classify(text);
-        let frame = Frame { inlined, ..Frame::new(self.profile.intern_name(name), kind) };
+        let frame = Frame {
+            inlined,
+            ..Frame::new(self.profile.intern_name(name), kind)
+        };
         let id = self.profile.intern_frame(frame);
         self.frames.insert(text.into(), id);
         id
@@ -100,24 +111,38 @@ impl Reader {
         match (self.first_malformed, self.profile.is_empty()) {
             (None, true) => return Err(ReadError::Empty),
             (Some((line, found)), true) => {
-                return Err(ReadError::Unrecognized { line, expected, found });
+                return Err(ReadError::Unrecognized {
+                    line,
+                    expected,
+                    found,
+                });
             }
             (Some((line, found)), false) => {
-                warnings.push(Warning::MalformedLines { count, line, expected, found });
+                warnings.push(Warning::MalformedLines {
+                    count,
+                    line,
+                    expected,
+                    found,
+                });
             }
             (None, false) => {}
         }
         if self.always_two_numbers {
             warnings.push(Warning::TwoColumns);
         }
-        Ok(Loaded { profile: self.profile, warnings })
+        Ok(Loaded {
+            profile: self.profile,
+            warnings,
+        })
     }
 }
 
 fn split_weight(line: &str) -> Option<(&str, f64)> {
     let (names, weight) = line.rsplit_once(char::is_whitespace)?;
     let weight: f64 = weight.parse().ok()?;
-    (0.0..=MAX_WEIGHT).contains(&weight).then(|| (names.trim_end(), weight))
+    (0.0..=MAX_WEIGHT)
+        .contains(&weight)
+        .then(|| (names.trim_end(), weight))
 }
 
 /// A frame's name without its suffix, its kind, and whether it was inlined.

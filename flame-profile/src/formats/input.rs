@@ -25,7 +25,10 @@ struct Expanding<R> {
 
 impl<R> Expanding<R> {
     fn new(decoder: R) -> Self {
-        Self { decoder, allowance: MAX_DECOMPRESSED_BYTES }
+        Self {
+            decoder,
+            allowance: MAX_DECOMPRESSED_BYTES,
+        }
     }
 }
 
@@ -33,7 +36,10 @@ impl<R: Read> Read for Expanding<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = self.decoder.read(buffer).map_err(|error| {
             let advice = "the file is damaged or cut short, so copy it again";
-            io::Error::new(error.kind(), format!("cannot decompress it ({error}); {advice}"))
+            io::Error::new(
+                error.kind(),
+                format!("cannot decompress it ({error}); {advice}"),
+            )
         })?;
         self.allowance = self.allowance.checked_sub(length as u64).ok_or_else(|| {
             io::Error::other(format!(
@@ -81,7 +87,10 @@ mod tests {
     #[test]
     fn expanding_past_the_allowance_is_refused() {
         let expand = |length| {
-            let mut reader = Expanding { decoder: io::repeat(0).take(length), allowance: 100 };
+            let mut reader = Expanding {
+                decoder: io::repeat(0).take(length),
+                allowance: 100,
+            };
             io::copy(&mut reader, &mut io::sink())
         };
         assert_eq!(expand(100).unwrap(), 100);

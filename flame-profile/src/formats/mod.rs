@@ -25,7 +25,10 @@ pub struct Format {
     read: fn(&mut dyn Read, &ReadOptions) -> Result<Loaded, ReadError>,
 }
 
-const FOLDED: Format = Format { name: "folded", read: folded::read };
+const FOLDED: Format = Format {
+    name: "folded",
+    read: folded::read,
+};
 
 impl Format {
     /// Every format that can be read.

@@ -13,7 +13,11 @@ const NO_CHANGE: f64 = 1e-12;
 ///
 /// Each stack is as wide as the larger of its two weights, so vanished stacks show as well as new
 /// ones. A frame is coloured by the change of its whole subtree, or grey where that is noise.
-pub fn differential(comparison: &Comparison, options: &Options, output: impl Write) -> io::Result<()> {
+pub fn differential(
+    comparison: &Comparison,
+    options: &Options,
+    output: impl Write,
+) -> io::Result<()> {
     let mut tree = &comparison.tree;
     let mut own = comparison.weights.each_ref().map(Vec::as_slice);
     let reversed = options.reverse.then(|| tree.reversed(own));
@@ -44,7 +48,9 @@ pub fn differential(comparison: &Comparison, options: &Options, output: impl Wri
             _ => (None, ""),
         };
         Look {
-            fill: change.map_or(palette::UNCHANGED, |delta| palette::of_change(delta / largest)),
+            fill: change.map_or(palette::UNCHANGED, |delta| {
+                palette::of_change(delta / largest)
+            }),
             outline,
             facts: format!("{}{verdict}", movement(basis, [before, after])),
         }
@@ -66,12 +72,20 @@ pub fn differential(comparison: &Comparison, options: &Options, output: impl Wri
 
 fn movement(basis: Basis, [before, after]: [f64; 2]) -> String {
     let delta = basis.describe_change(after - before);
-    format!("{} → {}, {delta}", basis.describe(before), basis.describe(after))
+    format!(
+        "{} → {}, {delta}",
+        basis.describe(before),
+        basis.describe(after)
+    )
 }
 
 fn legend(knows_noise: bool) -> Vec<Key> {
     let (grew, fell) = (palette::of_change(0.7), palette::of_change(-0.7));
-    let grey = if knows_noise { "within noise" } else { "unchanged" };
+    let grey = if knows_noise {
+        "within noise"
+    } else {
+        "unchanged"
+    };
     let keys = [
         ("grew", grew, None),
         ("new", grew, Some(Outline::Solid)),
@@ -79,5 +93,10 @@ fn legend(knows_noise: bool) -> Vec<Key> {
         ("vanished", fell, Some(Outline::Dashed)),
         (grey, palette::UNCHANGED, None),
     ];
-    keys.map(|(label, fill, outline)| Key { label, fill, outline }).into()
+    keys.map(|(label, fill, outline)| Key {
+        label,
+        fill,
+        outline,
+    })
+    .into()
 }

@@ -32,7 +32,11 @@ pub fn flame_graph(
     let legend = KINDS
         .into_iter()
         .filter(|&(kind, _)| cells.iter().any(|cell| tree.kind(cell.node) == kind))
-        .map(|(kind, label)| Key { label, fill: palette::of_kind(kind, 0.6), outline: None })
+        .map(|(kind, label)| Key {
+            label,
+            fill: palette::of_kind(kind, 0.6),
+            outline: None,
+        })
         .collect();
     let look = |node: usize| Look {
         fill: palette::of_kind(tree.kind(node), palette::shade_of(tree.name(node))),

@@ -33,7 +33,12 @@ pub(super) fn cells(tree: &CallTree, widths: &[f64], options: &Options) -> Vec<C
         next_start.truncate(visit.depth);
         next_start.extend([start + share, start]);
         if share > 0.0 && (share >= least_share || visit.node == ROOT) {
-            cells.push(Cell { node: visit.node, depth: visit.depth, start, share });
+            cells.push(Cell {
+                node: visit.node,
+                depth: visit.depth,
+                start,
+                share,
+            });
         }
     }
     cells

@@ -51,9 +51,18 @@ pub(super) enum Outline {
     Dashed,
 }
 
-pub(super) fn write(picture: &Picture<'_>, options: &Options, mut output: impl Write) -> io::Result<()> {
+pub(super) fn write(
+    picture: &Picture<'_>,
+    options: &Options,
+    mut output: impl Write,
+) -> io::Result<()> {
     let width = layout::picture_width(options);
-    let rows = picture.cells.iter().map(|cell| cell.depth + 1).max().unwrap_or(2);
+    let rows = picture
+        .cells
+        .iter()
+        .map(|cell| cell.depth + 1)
+        .max()
+        .unwrap_or(2);
     let footer_top = HEADER_HEIGHT + rows * ROW_HEIGHT;
     let height = footer_top + FOOTER_HEIGHT;
     writeln!(
@@ -68,13 +77,26 @@ pub(super) fn write(picture: &Picture<'_>, options: &Options, mut output: impl W
         advance = ADVANCE * FONT_SIZE,
     )?;
     for cell in picture.cells {
-        let row = if options.inverted { cell.depth } else { rows - 1 - cell.depth };
-        write_frame(picture, cell, HEADER_HEIGHT + row * ROW_HEIGHT, width, &mut output)?;
+        let row = if options.inverted {
+            cell.depth
+        } else {
+            rows - 1 - cell.depth
+        };
+        write_frame(
+            picture,
+            cell,
+            HEADER_HEIGHT + row * ROW_HEIGHT,
+            width,
+            &mut output,
+        )?;
     }
     writeln!(output, "</g>")?;
     if picture.cells.is_empty() {
         let y = HEADER_HEIGHT + ROW_HEIGHT;
-        writeln!(output, r#"<text x="{MARGIN}" y="{y}">No samples to draw.</text>"#)?;
+        writeln!(
+            output,
+            r#"<text x="{MARGIN}" y="{y}">No samples to draw.</text>"#
+        )?;
     }
     write_header(picture, options, &mut output)?;
     writeln!(
@@ -115,12 +137,20 @@ fn write_frame(
     let label = fit(name, columns(width - 2.0 * LABEL_INSET, FONT_SIZE));
     if !label.is_empty() {
         let (x, y) = (x + LABEL_INSET, top + 12);
-        write!(output, r#"<text x="{x:.2}" y="{y}">{}</text>"#, Escaped(&label))?;
+        write!(
+            output,
+            r#"<text x="{x:.2}" y="{y}">{}</text>"#,
+            Escaped(&label)
+        )?;
     }
     writeln!(output, "</g>")
 }
 
-fn write_header(picture: &Picture<'_>, options: &Options, output: &mut impl Write) -> io::Result<()> {
+fn write_header(
+    picture: &Picture<'_>,
+    options: &Options,
+    output: &mut impl Write,
+) -> io::Result<()> {
     let across = layout::picture_width(options) - 2.0 * MARGIN;
     let title = printable(options.title.as_deref().unwrap_or(picture.title));
     let subtitle = printable(options.subtitle.as_deref().unwrap_or(&picture.summary));
@@ -135,7 +165,12 @@ fn write_header(picture: &Picture<'_>, options: &Options, output: &mut impl Writ
         Escaped(&fit(&subtitle, columns(across, FONT_SIZE))),
     )?;
     let mut x = MARGIN;
-    for Key { label, fill, outline } in &picture.legend {
+    for Key {
+        label,
+        fill,
+        outline,
+    } in &picture.legend
+    {
         writeln!(
             output,
             r#"<rect x="{x:.0}" y="56" width="18" height="11" rx="2" fill="{fill}"{}/><text x="{:.0}" y="65">{label}</text>"#,

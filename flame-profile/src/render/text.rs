@@ -34,13 +34,15 @@ pub(super) struct Escaped<'a>(pub &'a str);
 
 impl fmt::Display for Escaped<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        printable(self.0).chars().try_for_each(|character| match character {
-            '<' => formatter.write_str("&lt;"),
-            '>' => formatter.write_str("&gt;"),
-            '&' => formatter.write_str("&amp;"),
-            '"' => formatter.write_str("&quot;"),
-            other => formatter.write_char(other),
-        })
+        printable(self.0)
+            .chars()
+            .try_for_each(|character| match character {
+                '<' => formatter.write_str("&lt;"),
+                '>' => formatter.write_str("&gt;"),
+                '&' => formatter.write_str("&amp;"),
+                '"' => formatter.write_str("&quot;"),
+                other => formatter.write_char(other),
+            })
     }
 }
 

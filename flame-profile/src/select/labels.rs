@@ -20,14 +20,21 @@ pub struct LabelFilter {
 }
 
 impl LabelFilter {
+    /// The value as sampling records it: a long process or thread name is cut short.
+    pub fn stored_value(&self) -> &str {
+        match self.key.as_str() {
+            label::COMM | label::THREAD => {
+                self.value.get(..KERNEL_NAME_BYTES).unwrap_or(&self.value)
+            }
+            _ => &self.value,
+        }
+    }
+
     fn accepts(&self, actual: &str) -> bool {
         match self.key.as_str() {
             label::CGROUP => Path::new(actual).starts_with(&self.value),
             label::CONTAINER => actual.starts_with(&self.value),
-            label::COMM | label::THREAD if actual.len() == KERNEL_NAME_BYTES => {
-                self.value.starts_with(actual)
-            }
-            _ => actual == self.value,
+            _ => actual == self.value || actual == self.stored_value(),
         }
     }
 }
@@ -35,7 +42,9 @@ impl LabelFilter {
 pub(super) fn pass(filters: &[LabelFilter], profile: &Profile, labels: LabelsId) -> bool {
     filters.iter().all(|LabelFilter { key, .. }| {
         profile.label(labels, key).is_some_and(|actual| {
-            filters.iter().any(|filter| filter.key == *key && filter.accepts(actual))
+            filters
+                .iter()
+                .any(|filter| filter.key == *key && filter.accepts(actual))
         })
     })
 }

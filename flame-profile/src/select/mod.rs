@@ -114,9 +114,16 @@ impl<'a> Copier<'a> {
         let mut target = Profile::new(source.metrics().to_vec());
         target.duration = source.duration;
         let frames = (source.frame_table())
-            .map(|frame| (!is_match(hide, source, frame)).then(|| target.adopt_frame(source, frame)))
+            .map(|frame| {
+                (!is_match(hide, source, frame)).then(|| target.adopt_frame(source, frame))
+            })
             .collect();
-        Self { source, target, frames, copied: HashMap::default() }
+        Self {
+            source,
+            target,
+            frames,
+            copied: HashMap::default(),
+        }
     }
 
     fn copy(&mut self, root: StackId, stack: StackId) -> StackId {

@@ -1,0 +1,136 @@
+//! `flamectl diff`.
+
+mod json;
+mod table;
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use flame_profile::diff::{Change, Comparison};
+use flame_profile::render;
+
+use crate::lens::{Lens, LensArgs};
+use crate::output::{Destination, Format, PictureArgs};
+use crate::source::{self, Input, Source, SourceArgs};
+use crate::terminal;
+use crate::time::Clock;
+use crate::usage::Usage;
+
+const DEFAULT_ROWS: usize = 20;
+const REGRESSION: u8 = 3;
+
+#[derive(clap::Args)]
+#[command(after_help = source::HELP)]
+pub struct Args {
+    /// Before: a file or a time range
+    #[arg(value_name = "A")]
+    before: Source,
+    /// After: a file or a time range
+    #[arg(value_name = "B")]
+    after: Source,
+    /// Also draw the differential flame graph, to this .svg file
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// The picture's format, whatever the file's ending
+    #[arg(long, value_parser = ["svg"], requires = "output")]
+    format: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    /// How many functions to list [default: 20, or all in JSON]
+    #[arg(long, value_name = "N")]
+    limit: Option<usize>,
+    /// Exit with 3 if a function's significant growth exceeds this much of A's total, such as 5%
+    #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
+    fail_over: Option<f64>,
+    #[command(flatten)]
+    input: SourceArgs,
+    #[command(flatten)]
+    lens: LensArgs,
+    #[command(flatten)]
+    picture: PictureArgs,
+}
+
+pub fn run(args: Args, socket: &Path) -> Result<ExitCode> {
+    let destination = picture_destination(&args)?;
+    let mut lens = Lens::from(args.lens);
+    args.input.narrow(&mut lens);
+    let mut inputs = args
+        .input
+        .loader(socket, &lens)
+        .pair(&args.before, &args.after)?;
+    for input in &mut inputs {
+        input.profile = lens.selection.apply(&input.profile);
+    }
+    let [before, after] = inputs.each_ref().map(|input| &input.profile);
+    if before.is_empty() && after.is_empty() {
+        bail!("no stack on either side passes the filters; loosen them");
+    }
+    let comparison = Comparison::new(before, after, &lens.view(before)?)?;
+    let changes = comparison.changes();
+
+    if args.json {
+        let shown = &changes[..args.limit.unwrap_or(usize::MAX).min(changes.len())];
+        terminal::print_json(&json::report(&comparison, shown, &inputs))?;
+    } else if !matches!(destination, Some(Destination::Stdout)) {
+        let limit = args.limit.unwrap_or(DEFAULT_ROWS);
+        terminal::print(|output| table::write(&comparison, &changes, limit, output))?;
+    }
+    if let Some(destination) = destination {
+        let mut options = render::Options::from(args.picture);
+        options.title = options.title.or_else(|| title_from_times(&inputs));
+        destination.write(|output| render::differential(&comparison, &options, output))?;
+    }
+    Ok(args.fail_over.map_or(ExitCode::SUCCESS, |percent| {
+        gate(&comparison, &changes, percent)
+    }))
+}
+
+fn picture_destination(args: &Args) -> Result<Option<Destination>> {
+    let Some(destination) = args.output.as_deref().map(Destination::new) else {
+        return Ok(None);
+    };
+    if args.json && matches!(destination, Destination::Stdout) {
+        bail!(Usage(
+            "the JSON and the picture cannot share standard output; give -o a file".into()
+        ));
+    }
+    if args.format.is_none() {
+        Format::by_ending(&destination, &[Format::Svg])?;
+    }
+    destination.check()?;
+    Ok(Some(destination))
+}
+
+fn title_from_times([before, after]: &[Input; 2]) -> Option<String> {
+    let clock = Clock::system();
+    let start = |input: &Input| Some(clock.show_moment(input.coverage.as_ref()?.resolved.start));
+    Some(format!("{} → {}", start(before)?, start(after)?))
+}
+
+fn gate(comparison: &Comparison, changes: &[Change], percent: f64) -> ExitCode {
+    let knows_noise = comparison.has_sample_counts();
+    if !knows_noise {
+        terminal::warn("there are no sample counts, so --fail-over gates on growth alone");
+    }
+    // The margin keeps growth of exactly the limit from failing through a rounding error.
+    let limit = comparison.totals()[0] * percent / 100.0 + 1e-12;
+    let is_over = |change: &&Change| change.delta() > limit && (change.significant || !knows_noise);
+    let Some(worst) = changes.iter().find(is_over) else {
+        return ExitCode::SUCCESS;
+    };
+    terminal::note(format_args!(
+        "regression: {} grew by {}, which is over {percent}% of the total before",
+        worst.function,
+        comparison.basis().describe(worst.delta()),
+    ));
+    ExitCode::from(REGRESSION)
+}
+
+fn parse_percent(text: &str) -> Result<f64, &'static str> {
+    match text.strip_suffix('%').unwrap_or(text).parse() {
+        Ok(percent @ 0.0..f64::INFINITY) => Ok(percent),
+        _ => Err("expected a percentage, such as 5%"),
+    }
+}

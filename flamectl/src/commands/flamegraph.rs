@@ -1,0 +1,30 @@
+//! `flamectl flamegraph`.
+
+use std::io::{self, IsTerminal};
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use crate::output::{Format, OutputArgs};
+use crate::source::{self, Source, SourceArgs};
+
+#[derive(clap::Args)]
+#[command(after_help = source::HELP)]
+pub struct Args {
+    /// Files or time ranges, which are added up [default: standard input]
+    #[arg(value_name = "SOURCE")]
+    sources: Vec<Source>,
+    #[command(flatten)]
+    input: SourceArgs,
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+pub fn run(args: Args, socket: &Path) -> Result<ExitCode> {
+    let default_stem = io::stdout().is_terminal().then_some("flame");
+    let mut output = args.output.prepare(Format::Svg, default_stem)?;
+    args.input.narrow(&mut output.lens);
+    output.write(&args.input.loader(socket, &output.lens).sum(&args.sources)?)?;
+    Ok(ExitCode::SUCCESS)
+}

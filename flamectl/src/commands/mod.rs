@@ -1,0 +1,8 @@
+//! The subcommands.
+
+pub mod collapse;
+pub mod completions;
+pub mod diff;
+pub mod flamegraph;
+pub mod status;
+pub mod top;

@@ -1,0 +1,167 @@
+//! `flamectl status`.
+
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use flame_profile::{Metric, Unit, printable};
+use flame_proto::v1::StatusResponse;
+use serde_json::{Value, json};
+
+use crate::daemon::{Daemon, duration, timestamp};
+use crate::terminal::{self, percent};
+use crate::time::{Clock, Range, show_duration};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: Args, socket: &Path) -> Result<ExitCode> {
+    let status = Daemon::connect(socket)?.status()?;
+    if args.json {
+        terminal::print_json(&to_json(&status))?;
+    } else {
+        terminal::print(|output| write_text(&status, output))?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn to_json(status: &StatusResponse) -> Value {
+    let (stats, store) = (
+        status.stats.unwrap_or_default(),
+        status.store.clone().unwrap_or_default(),
+    );
+    let seconds = |wire| duration(wire).as_secs_f64();
+    let moment = |wire| timestamp(wire).map(|moment| moment.to_string());
+    json!({
+        "version": status.version,
+        "uptime_seconds": seconds(status.uptime),
+        "hz": status.hz,
+        "window_seconds": seconds(status.window),
+        "cgroup": Some(&status.cgroup).filter(|cgroup| !cgroup.is_empty()),
+        "labels": status.labels,
+        "cpu_seconds": seconds(status.cpu_time),
+        "memory_bytes": status.memory_bytes,
+        "samples": stats.samples,
+        "whole_stacks": stats.whole_stacks,
+        "frames": stats.frames,
+        "named_frames": stats.named_frames,
+        "lost_samples": stats.lost_samples,
+        "stacks_dropped": stats.stacks_dropped,
+        "deferred_walks": stats.deferred_walks,
+        "lost_events": stats.lost_events,
+        "store": {
+            "path": store.path,
+            "size_bytes": store.size_bytes,
+            "max_size_bytes": store.max_size_bytes,
+            "retention_seconds": seconds(store.retention),
+            "oldest": moment(store.oldest),
+            "newest": moment(store.newest),
+            "format_version": store.format_version,
+            "damaged_shards": store.damaged_shards,
+            "unstored_samples": store.unstored_samples,
+        },
+    })
+}
+
+fn write_text(status: &StatusResponse, output: &mut dyn Write) -> io::Result<()> {
+    let (stats, store) = (
+        status.stats.unwrap_or_default(),
+        status.store.clone().unwrap_or_default(),
+    );
+    let time = |wire| show_duration(duration(wire));
+    let memory = Metric {
+        name: "bytes".into(),
+        unit: Unit::Bytes,
+    };
+    let size = |bytes: u64| memory.describe(bytes as f64);
+    let share = |part: u64, whole: u64| percent(part as f64, whole as f64);
+    let mut line = |topic: &str, text: String| writeln!(output, "{topic:<9} {}", printable(&text));
+
+    line(
+        "flamed",
+        format!("{}, up {}", status.version, time(status.uptime)),
+    )?;
+    let scope = if status.cgroup.is_empty() {
+        "every process"
+    } else {
+        &status.cgroup
+    };
+    line(
+        "sampling",
+        format!(
+            "{scope} at {} Hz, in windows of {}",
+            status.hz,
+            time(status.window)
+        ),
+    )?;
+    let mut labels: Vec<String> = status
+        .labels
+        .iter()
+        .map(|(key, value)| format!("{key}={value}"))
+        .collect();
+    labels.sort();
+    if !labels.is_empty() {
+        line("labels", labels.join(" "))?;
+    }
+    let cpu = percent(
+        duration(status.cpu_time).as_secs_f64(),
+        duration(status.uptime).as_secs_f64(),
+    );
+    line(
+        "cost",
+        format!(
+            "{cpu:.2}% of a core, {} of memory",
+            size(status.memory_bytes)
+        ),
+    )?;
+    line(
+        "stacks",
+        match stats.samples {
+            0 => "no samples yet".into(),
+            samples => format!(
+                "{}, {:.1}% whole stacks, {:.1}% named frames",
+                Metric::samples().describe(samples as f64),
+                share(stats.whole_stacks, samples),
+                share(stats.named_frames, stats.frames),
+            ),
+        },
+    )?;
+    line(
+        "lost",
+        format!(
+            "{} samples, {} stacks, {} process events, {} samples not stored",
+            stats.lost_samples, stats.stacks_dropped, stats.lost_events, store.unstored_samples,
+        ),
+    )?;
+    line(
+        "store",
+        format!(
+            "{}, {} of {}, kept for {}",
+            store.path,
+            size(store.size_bytes),
+            size(store.max_size_bytes),
+            time(store.retention),
+        ),
+    )?;
+    if store.damaged_shards > 0 {
+        line(
+            "damaged",
+            format!(
+                "{} shards were set aside; see flamed's log",
+                store.damaged_shards
+            ),
+        )?;
+    }
+    line(
+        "history",
+        match timestamp(store.oldest).zip(timestamp(store.newest)) {
+            Some((start, end)) => Clock::system().show_range(Range { start, end }),
+            None => "no window stored yet".into(),
+        },
+    )
+}

@@ -1,0 +1,167 @@
+//! The flags that say which part of a profile is shown, and in what detail.
+
+use anyhow::{Result, bail};
+use clap::builder::NonEmptyStringValueParser as NonEmpty;
+use flame_profile::select::{GroupBy, LabelFilter, Selection};
+use flame_profile::{Profile, View, label};
+use regex::Regex;
+
+use crate::usage::Usage;
+
+/// `--pid` and `--cgroup` are not here, as `record` gives them a meaning of its own.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Filters and frames")]
+pub struct LensArgs {
+    /// Keep only processes of this name
+    #[arg(long, value_name = "NAME", value_parser = NonEmpty::new())]
+    comm: Vec<String>,
+    /// Keep only the container whose id starts so
+    #[arg(long, value_name = "ID", value_parser = NonEmpty::new())]
+    container: Vec<String>,
+    /// Keep only this user's processes
+    #[arg(long, value_delimiter = ',')]
+    uid: Vec<u32>,
+    /// Keep only this machine
+    #[arg(long, value_name = "NAME", value_parser = NonEmpty::new())]
+    host: Vec<String>,
+    /// Keep only stacks with this label
+    #[arg(long, value_name = "K=V", value_parser = parse_label)]
+    label: Vec<LabelFilter>,
+    /// Keep only stacks with a matching function
+    #[arg(long, value_name = "RE")]
+    focus: Option<Regex>,
+    /// Drop stacks with a matching function
+    #[arg(long, value_name = "RE")]
+    ignore: Option<Regex>,
+    /// Remove matching frames, and charge their callers
+    #[arg(long, value_name = "RE")]
+    hide: Option<Regex>,
+    /// The root frames, outermost first
+    #[arg(
+        long,
+        value_name = "KEY",
+        value_delimiter = ',',
+        default_value = "comm"
+    )]
+    group_by: Vec<Root>,
+    /// The value column, such as `samples` or `time`
+    #[arg(long, value_name = "NAME")]
+    metric: Option<String>,
+    /// Add ` (file:line)` to frames
+    #[arg(long)]
+    lines: bool,
+    /// Add ` (file)` to frames
+    #[arg(long)]
+    files: bool,
+    /// Add `+0x…` to frames
+    #[arg(long)]
+    offsets: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Root {
+    Comm,
+    Pid,
+    Thread,
+    Cgroup,
+    Container,
+    Host,
+    None,
+}
+
+impl Root {
+    fn group_by(self) -> Option<GroupBy> {
+        match self {
+            Self::Comm => Some(GroupBy::Comm),
+            Self::Pid => Some(GroupBy::Pid),
+            Self::Thread => Some(GroupBy::Thread),
+            Self::Cgroup => Some(GroupBy::Cgroup),
+            Self::Container => Some(GroupBy::Container),
+            Self::Host => Some(GroupBy::Host),
+            Self::None => None,
+        }
+    }
+}
+
+/// What [`LensArgs`] ask for.
+pub struct Lens {
+    pub selection: Selection,
+    metric: Option<String>,
+    view: View,
+}
+
+impl From<LensArgs> for Lens {
+    fn from(args: LensArgs) -> Self {
+        let mut selection = Selection::default();
+        selection.labels = args.label;
+        selection.focus = args.focus;
+        selection.ignore = args.ignore;
+        selection.hide = args.hide;
+        selection.group_by = args
+            .group_by
+            .into_iter()
+            .filter_map(Root::group_by)
+            .collect();
+        let mut view = View::default();
+        (view.lines, view.files, view.offsets) = (args.lines, args.files, args.offsets);
+
+        let mut lens = Self {
+            selection,
+            metric: args.metric,
+            view,
+        };
+        lens.keep_only(label::COMM, args.comm);
+        lens.keep_only(label::CONTAINER, args.container);
+        lens.keep_only(label::UID, args.uid);
+        lens.keep_only(label::HOST, args.host);
+        lens
+    }
+}
+
+impl Lens {
+    pub fn keep_only(&mut self, key: &str, values: impl IntoIterator<Item = impl ToString>) {
+        let filter = |value: String| LabelFilter {
+            key: key.into(),
+            value,
+        };
+        let filters = values.into_iter().map(|value| filter(value.to_string()));
+        self.selection.labels.extend(filters);
+    }
+
+    /// Fails if `profile` lacks the column that `--metric` names.
+    pub fn view(&self, profile: &Profile) -> Result<View> {
+        let mut view = self.view;
+        if let Some(name) = &self.metric {
+            let Some(index) = profile.metric_index(name) else {
+                let known: Vec<&str> = profile.metrics().iter().map(|it| &*it.name).collect();
+                let known = known.join(" or ");
+                bail!(Usage(format!(
+                    "this profile has no metric `{name}`; use --metric {known}"
+                )));
+            };
+            view.metric = index;
+        }
+        Ok(view)
+    }
+
+    /// The chosen part of `profile`. Fails if the filters leave nothing of it.
+    pub fn select(&self, profile: &Profile) -> Result<Profile> {
+        let selected = self.selection.apply(profile);
+        if selected.is_empty() && !profile.is_empty() {
+            bail!(
+                "no stack passes the filters; loosen them, or run without them to see what there is"
+            );
+        }
+        Ok(selected)
+    }
+}
+
+fn parse_label(text: &str) -> Result<LabelFilter, &'static str> {
+    match text.split_once('=') {
+        Some((key, value)) if !key.is_empty() && !value.is_empty() => Ok(LabelFilter {
+            key: key.into(),
+            value: value.into(),
+        }),
+        _ => Err("expected KEY=VALUE, such as env=prod"),
+    }
+}

@@ -1,0 +1,110 @@
+//! Writing a profile where and how the flags say.
+
+mod destination;
+mod picture;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use flame_profile::formats::folded;
+use flame_profile::{Profile, render};
+
+pub use destination::Destination;
+pub use picture::PictureArgs;
+
+use crate::lens::{Lens, LensArgs};
+use crate::usage::Usage;
+
+#[derive(clap::Args)]
+pub struct OutputArgs {
+    /// Write to this file, in the format of its ending: .svg or .folded
+    #[arg(short, long, value_name = "FILE", help_heading = "Output")]
+    output: Option<PathBuf>,
+    /// The format to write, whatever the file's ending
+    #[arg(long, help_heading = "Output")]
+    format: Option<Format>,
+    #[command(flatten)]
+    lens: LensArgs,
+    #[command(flatten)]
+    picture: PictureArgs,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    Svg,
+    Folded,
+}
+
+impl Format {
+    const ALL: &[Self] = &[Self::Svg, Self::Folded];
+
+    fn ending(self) -> &'static str {
+        match self {
+            Self::Svg => ".svg",
+            Self::Folded => ".folded",
+        }
+    }
+
+    /// The one of `choices` that the destination's name asks for. A stream need not ask.
+    pub fn by_ending(destination: &Destination, choices: &[Self]) -> Result<Option<Self>> {
+        let name = destination.to_string();
+        let lowercase = name.to_ascii_lowercase();
+        let found = choices
+            .iter()
+            .copied()
+            .find(|format| lowercase.ends_with(format.ending()));
+        if found.is_none() && matches!(destination, Destination::File(_)) {
+            let endings: Vec<&str> = choices.iter().map(|format| format.ending()).collect();
+            let endings = endings.join(" or ");
+            bail!(Usage(format!(
+                "cannot write {name} in the format of its ending; end it in {endings}, or pass --format"
+            )));
+        }
+        Ok(found)
+    }
+}
+
+/// Where and how a profile will be written.
+pub struct Output {
+    pub lens: Lens,
+    destination: Destination,
+    format: Format,
+    picture: render::Options,
+}
+
+impl OutputArgs {
+    /// Checks that the output can be written, and leaves nothing on disk. Call it before slow work.
+    ///
+    /// Without `-o`, the output goes to `default_stem` plus the format's ending, or with `None` to
+    /// standard output.
+    pub fn prepare(self, default_format: Format, default_stem: Option<&str>) -> Result<Output> {
+        let ending = self.format.unwrap_or(default_format).ending();
+        let path = self
+            .output
+            .or_else(|| Some(format!("{}{ending}", default_stem?).into()));
+        let destination = Destination::new(path.as_deref().unwrap_or(Path::new("-")));
+        let format = match self.format {
+            Some(format) => format,
+            None => Format::by_ending(&destination, Format::ALL)?.unwrap_or(default_format),
+        };
+        destination.check()?;
+        Ok(Output {
+            lens: self.lens.into(),
+            destination,
+            format,
+            picture: self.picture.into(),
+        })
+    }
+}
+
+impl Output {
+    /// Filters, groups and writes `profile`. Where it goes to a file, says so on standard error.
+    pub fn write(&self, profile: &Profile) -> Result<()> {
+        let view = self.lens.view(profile)?;
+        let profile = self.lens.select(profile)?;
+        self.destination.write(|output| match self.format {
+            Format::Svg => render::flame_graph(&profile, &view, &self.picture, output),
+            Format::Folded => folded::write(&profile, &view, output),
+        })
+    }
+}

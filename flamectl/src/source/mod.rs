@@ -1,0 +1,150 @@
+//! Where profiles come from: files, standard input and the daemon's history.
+
+mod args;
+mod file;
+mod history;
+
+use std::ffi::OsString;
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use flame_profile::Profile;
+use flame_profile::formats::ReadOptions;
+use jiff::SignedDuration;
+
+pub use args::{PID_AT_ROOT, SourceArgs};
+pub use history::Coverage;
+
+use crate::lens::Lens;
+use crate::terminal;
+use crate::time::{Clock, Range, RangeSpec};
+use crate::usage::Usage;
+
+pub const HELP: &str = "\
+A source is a profile file (gzip and zstd too), - for standard input, or a time range:
+  10:00  3pm  'yesterday 10:00'  '2026-12-24 10:00'  @1798000000   --span from that moment
+  15m  2h  7d                                                      the last so long
+  10:00..10:30  2h..1h  @1798000000..now                           from..to
+
+To see what got slower between 10:00 and 11:00: flamectl diff 10:00 11:00";
+
+#[derive(Clone, PartialEq)]
+pub enum Source {
+    Stdin,
+    File(PathBuf),
+    History(RangeSpec),
+}
+
+impl From<OsString> for Source {
+    fn from(argument: OsString) -> Self {
+        match argument.to_str().and_then(RangeSpec::parse) {
+            Some(range) => Self::History(range),
+            None if argument == "-" => Self::Stdin,
+            None => Self::File(argument.into()),
+        }
+    }
+}
+
+/// A profile as its source gave it.
+pub struct Input {
+    pub profile: Profile,
+    /// Present if the daemon answered.
+    pub coverage: Option<Coverage>,
+}
+
+/// Loads sources, and says on standard error what they hold and lack.
+pub struct Loader<'a> {
+    socket: &'a Path,
+    lens: &'a Lens,
+    clock: Clock,
+    span: Option<SignedDuration>,
+    read_options: ReadOptions,
+}
+
+impl Loader<'_> {
+    /// The sum of `sources`, or standard input if there are none.
+    pub fn sum(&self, sources: &[Source]) -> Result<Profile> {
+        if sources.is_empty() && io::stdin().is_terminal() {
+            bail!(Usage(
+                "no source; give a file or a time range such as 15m, or pipe a profile in".into()
+            ));
+        }
+        let (first, others) = sources.split_first().unwrap_or((&Source::Stdin, &[]));
+        let mut sum = self.one(first, "")?.profile;
+        for source in others {
+            let next = self.one(source, "")?.profile;
+            let metric = &sum.metrics()[self.lens.view(&sum)?.metric].name;
+            if next.metric_index(metric).is_none() {
+                bail!("not every source measures `{metric}`; choose a --metric that all have");
+            }
+            let all_timed = sum.duration.is_some() && next.duration.is_some();
+            sum.merge(&next);
+            sum.duration = sum.duration.filter(|_| all_timed);
+        }
+        if sum.is_empty() {
+            bail!("no samples: {}", self.advice_on_no_samples());
+        }
+        Ok(sum)
+    }
+
+    /// The two sides of a comparison, of which one may have no samples.
+    pub fn pair(&self, before: &Source, after: &Source) -> Result<[Input; 2]> {
+        const ROLES: [&str; 2] = ["before: ", "after:  "];
+        let inputs = match (before, after) {
+            (Source::Stdin, Source::Stdin) => {
+                bail!(Usage(
+                    "standard input can be only one side; give the other as a file".into()
+                ))
+            }
+            (Source::History(before), Source::History(after)) => {
+                let [before, after] = self.clock.resolve_pair([*before, *after], self.span)?;
+                if before.start < after.end && after.start < before.end {
+                    terminal::warn("the two ranges overlap, which makes changes look smaller");
+                }
+                [
+                    self.history(before, ROLES[0])?,
+                    self.history(after, ROLES[1])?,
+                ]
+            }
+            _ => [self.one(before, ROLES[0])?, self.one(after, ROLES[1])?],
+        };
+        if inputs.iter().all(|input| input.profile.is_empty()) {
+            bail!("no samples on either side: {}", self.advice_on_no_samples());
+        }
+        Ok(inputs)
+    }
+
+    fn one(&self, source: &Source, role: &str) -> Result<Input> {
+        let path = match source {
+            Source::History(spec) => {
+                return self.history(self.clock.resolve(*spec, self.span)?, role);
+            }
+            Source::Stdin => None,
+            Source::File(path) => Some(path.as_path()),
+        };
+        let profile = file::read(path, &self.read_options, &self.lens.selection.labels)?;
+        Ok(Input {
+            profile,
+            coverage: None,
+        })
+    }
+
+    fn history(&self, range: Range, role: &str) -> Result<Input> {
+        let filters = &self.lens.selection.labels;
+        let (profile, coverage) = history::query(self.socket, range, filters, &self.clock)?;
+        coverage.report(role, &self.clock);
+        Ok(Input {
+            profile,
+            coverage: Some(coverage),
+        })
+    }
+
+    fn advice_on_no_samples(&self) -> &'static str {
+        if self.lens.selection.labels.is_empty() {
+            "nothing used the CPU then; give a longer range"
+        } else {
+            "nothing that passes the filters used the CPU then; loosen them, or give a longer range"
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! Time ranges, as users type them and as they are shown.
+
+mod parse;
+mod resolve;
+#[cfg(test)]
+mod tests;
+
+use jiff::civil::{DateTime, Time};
+use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp, Zoned};
+
+pub use parse::parse_duration;
+
+/// A range as it was typed.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum RangeSpec {
+    /// For the span, from a moment.
+    From(Moment),
+    Between(Moment, Moment),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Moment {
+    /// A time of day, on a day that is yet to be chosen.
+    Clock(Time),
+    DaysAgo(u8, Time),
+    Local(DateTime),
+    Exact(Timestamp),
+    Ago(SignedDuration),
+}
+
+/// From `start` up to, but not including, `end`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Range {
+    pub start: Timestamp,
+    pub end: Timestamp,
+}
+
+/// The present moment and the local time zone, read once so that all ranges agree.
+pub struct Clock {
+    now: Timestamp,
+    zone: TimeZone,
+}
+
+impl Clock {
+    pub fn system() -> Self {
+        Self {
+            now: Timestamp::now(),
+            zone: TimeZone::system(),
+        }
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.now
+    }
+
+    pub fn show_moment(&self, moment: Timestamp) -> String {
+        self.local(moment).strftime("%F %T %Z").to_string()
+    }
+
+    pub fn show_range(&self, range: Range) -> String {
+        let (start, end) = (self.local(range.start), self.local(range.end));
+        if start.date() == end.date() && start.offset() == end.offset() {
+            format!("{} to {}", start.strftime("%F %T"), end.strftime("%T %Z"))
+        } else {
+            format!(
+                "{} to {}",
+                self.show_moment(range.start),
+                self.show_moment(range.end)
+            )
+        }
+    }
+
+    fn local(&self, moment: Timestamp) -> Zoned {
+        moment.to_zoned(self.zone.clone())
+    }
+}
+
+/// Such as `4m 30s`, or `250ms` under a second.
+pub fn show_duration(duration: std::time::Duration) -> String {
+    let rounded = match duration.as_secs_f64() {
+        ..1.0 => SignedDuration::from_millis(duration.subsec_millis().into()),
+        seconds => SignedDuration::from_secs(seconds.round() as i64),
+    };
+    match (
+        rounded.as_hours() / 24,
+        rounded - SignedDuration::from_hours(rounded.as_hours() / 24 * 24),
+    ) {
+        (0, _) => format!("{rounded:#}"),
+        (days, SignedDuration::ZERO) => format!("{days}d"),
+        (days, rest) => format!("{days}d {rest:#}"),
+    }
+}
