@@ -46,7 +46,8 @@ impl Tables {
     fn new(header: v1::ProfileHeader) -> Result<Self, InvalidProfile> {
         let mut profile = Profile::new(header.metrics.into_iter().map(metric).collect());
         let duration = header.duration.map(TryInto::try_into).transpose();
-        profile.duration = duration.map_err(|_| InvalidProfile("its duration is negative".into()))?;
+        profile.duration =
+            duration.map_err(|_| InvalidProfile("its duration is negative".into()))?;
         Ok(Self {
             profile,
             names: vec![NameId::EMPTY],

@@ -1,0 +1,5 @@
+//! What the tests of this workspace share.
+
+mod live;
+
+pub use live::{Live, live};

@@ -1,0 +1,100 @@
+//! `cargo xtask test`: installs what the tests need and runs them all.
+
+use std::{env, ffi::OsString, path::Path, process::Command};
+
+use anyhow::{Context, Result};
+
+use crate::{apt, process};
+
+/// The programs that the tests start, each with its package.
+const PROGRAMS: [(&str, &str); 9] = [
+    ("cc", "build-essential"),
+    ("c++", "build-essential"),
+    ("/usr/bin/python3", "python3"),
+    ("redis-server", "redis-server"),
+    ("redis-benchmark", "redis-tools"),
+    ("chromium", "chromium"),
+    ("node", "nodejs"),
+    ("npm", "npm"),
+    ("unshare", "util-linux"),
+];
+
+/// The last release that builds with the Go of Debian 12 and Ubuntu 22.04.
+const GRPCURL_MODULE: &str = "github.com/fullstorydev/grpcurl/cmd/grpcurl@v1.8.9";
+
+/// What sudo must pass on for a test to find the toolchain and to know its settings.
+const KEPT_VARIABLES: &str = "CI,CARGO,CARGO_HOME,CARGO_MANIFEST_DIR,PROPTEST_CASES,\
+                              RUST_BACKTRACE,RUST_LOG,RUSTUP_HOME,RUSTUP_TOOLCHAIN";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Also run the tests marked as ignored, and more cases of each property test
+    #[arg(long)]
+    full: bool,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    install_packages()?;
+    let tools = process::target_dir()?.join("tools");
+    install_grpcurl(&tools)?;
+    let inherited = env::var_os("PATH").unwrap_or_default();
+    let path = env::join_paths(env::split_paths(&inherited).chain([tools.join("bin")]))?;
+    rust_tests(args, &path)
+}
+
+fn install_packages() -> Result<()> {
+    let missing = PROGRAMS
+        .iter()
+        .filter(|(program, _)| !process::is_installed(program));
+    let mut packages: Vec<&str> = missing.map(|&(_, package)| package).collect();
+    packages.dedup();
+    apt::install(&packages)
+}
+
+/// Debian 12 has no package of it.
+fn install_grpcurl(tools: &Path) -> Result<()> {
+    if process::is_installed("grpcurl") || tools.join("bin/grpcurl").exists() {
+        return Ok(());
+    }
+    eprintln!("xtask: installing grpcurl into {}", tools.display());
+    let installed = if process::is_installed("micromamba") {
+        process::run(
+            Command::new("micromamba")
+                .args(["create", "--yes", "--quiet", "--channel", "conda-forge"])
+                .arg("--prefix")
+                .arg(tools)
+                .arg("grpcurl"),
+        )
+    } else {
+        if !process::is_installed("go") {
+            apt::install(&["golang-go", "ca-certificates"])?;
+        }
+        let mut go = Command::new("go");
+        process::run(
+            go.args(["install", GRPCURL_MODULE])
+                .env("GOBIN", tools.join("bin")),
+        )
+    };
+    installed.context("cannot install grpcurl; put it on PATH and run this again")
+}
+
+/// Cargo builds as the user and runs one test binary at a time, as shares of CPU time require.
+fn rust_tests(args: &Args, path: &OsString) -> Result<()> {
+    // Tests of one package also start the programs of another.
+    process::run(process::cargo().args(["build", "--workspace", "--locked"]))?;
+    let mut cargo = process::cargo();
+    cargo.args(["test", "--workspace", "--locked", "--no-fail-fast"]);
+    cargo.env("PATH", path);
+    if !process::is_root() {
+        process::announce_sudo("run the tests, which load eBPF programs")?;
+        let kept = format!("--preserve-env={KEPT_VARIABLES}");
+        let path = format!("PATH={}", path.display());
+        let runner = ["sudo", &kept, "env", &path];
+        cargo.arg(format!("--config=target.'cfg(unix)'.runner={runner:?}"));
+    }
+    if args.full {
+        cargo.env("PROPTEST_CASES", "4096");
+        cargo.args(["--", "--include-ignored"]);
+    }
+    process::run(&mut cargo)
+}
