@@ -113,6 +113,23 @@
   }
 
   /**
+   * Like `fit`, but gives up a name's leading packages first, as its end says the most.
+   * @param {string} name
+   * @param {number} pixels
+   */
+  function fitName(name, pixels) {
+    const whole = fit(name, pixels);
+    if (whole === name || whole === "") return whole;
+    const [path = ""] = name.split(/[<([{ ]/, 1);
+    let rest = name;
+    for (const separator of path.matchAll(/\/|::/g)) {
+      rest = name.slice(separator.index + separator[0].length);
+      if (fit(`…${rest}`, pixels) === `…${rest}`) return `…${rest}`;
+    }
+    return fit(rest, pixels);
+  }
+
+  /**
    * @param {Frame} frame
    * @param {number} start A fraction of the picture, as is `share`.
    * @param {number} share
@@ -122,7 +139,7 @@
     const x = margin + start * across;
     const pixels = share * across;
     set(frame.box, { x, width: pixels - Math.min(1, pixels / 4) });
-    const text = fit(frame.name, pixels - 2 * inset);
+    const text = fitName(frame.name, pixels - 2 * inset);
     if (text && !frame.label) {
       frame.label = frame.group.appendChild(document.createElementNS(SVG, "text"));
       set(frame.label, { y: Number(frame.box.getAttribute("y")) + 12 });

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use super::Options;
 use super::layout::{self, Cell, MARGIN};
 use super::palette::Color;
-use super::text::{ADVANCE, Escaped, fit};
+use super::text::{ADVANCE, Escaped, fit, fit_name};
 use crate::printable;
 use crate::tree::CallTree;
 
@@ -134,7 +134,7 @@ fn write_frame(
         look.fill,
         outline_class(look.outline),
     )?;
-    let label = fit(name, columns(width - 2.0 * LABEL_INSET, FONT_SIZE));
+    let label = fit_name(name, columns(width - 2.0 * LABEL_INSET, FONT_SIZE));
     if !label.is_empty() {
         let (x, y) = (x + LABEL_INSET, top + 12);
         write!(

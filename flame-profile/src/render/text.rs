@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fmt::{self, Write};
 
-use unicode_width::UnicodeWidthChar;
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use crate::printable;
 
@@ -29,6 +29,24 @@ pub(super) fn fit(text: &str, columns: usize) -> Cow<'_, str> {
     Cow::Borrowed(text)
 }
 
+/// Like [`fit`], but gives up a name's leading packages first, as its end says the most.
+pub(super) fn fit_name(name: &str, columns: usize) -> Cow<'_, str> {
+    if name.width() <= columns || columns < FEWEST_COLUMNS {
+        return fit(name, columns);
+    }
+    let path = name.split(['<', '(', '[', '{', ' ']).next().unwrap_or(name);
+    let mut rest = name;
+    for (position, character) in path.char_indices() {
+        if character == '/' || path[..position].ends_with(':') && character == ':' {
+            rest = &name[position + 1..];
+            if rest.width() < columns {
+                return Cow::Owned(format!("…{rest}"));
+            }
+        }
+    }
+    fit(rest, columns)
+}
+
 /// Text that is safe inside an XML element or a quoted attribute.
 pub(super) struct Escaped<'a>(pub &'a str);
 
@@ -48,7 +66,15 @@ impl fmt::Display for Escaped<'_> {
 
 #[cfg(test)]
 mod tests {
-    use super::fit;
+    use super::{fit, fit_name};
+
+    #[test]
+    fn a_long_name_loses_its_packages_first() {
+        assert_eq!(fit_name("app::json::parse", 16), "app::json::parse");
+        assert_eq!(fit_name("app::json::parse", 12), "…json::parse");
+        assert_eq!(fit_name("org/app/Parser.parse", 8), "Parser.…");
+        assert_eq!(fit_name("sort<std::string>", 8), "sort<st…");
+    }
 
     #[test]
     fn text_is_cut_by_columns_on_character_boundaries() {

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use flame_profile::diff::{Basis, Change, Comparison};
 
 /// Longer names push their callers to the right.
-const WIDEST_NAME_COLUMN: usize = 44;
+const WIDEST_NAME_COLUMN: usize = 60;
 const NEAREST_CALLERS: usize = 2;
 
 pub fn write(

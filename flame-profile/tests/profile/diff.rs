@@ -1,0 +1,165 @@
+use std::fmt::Write;
+use std::time::Duration;
+
+use flame_profile::diff::{Basis, Change, CompareError, Comparison};
+use flame_profile::{Profile, View};
+
+use crate::{parse, sampled};
+
+fn compare(before: &Profile, after: &Profile) -> Comparison {
+    Comparison::new(before, after, &View::default()).unwrap()
+}
+
+fn summary(change: &Change) -> String {
+    format!(
+        "{} {:.3} {:.3} {}",
+        change.function, change.before, change.after, change.significant
+    )
+}
+
+fn summaries(before: &Profile, after: &Profile) -> Vec<String> {
+    compare(before, after)
+        .changes()
+        .iter()
+        .map(summary)
+        .collect()
+}
+
+#[test]
+fn rates_ignore_length_and_frequency_and_spare_unchanged_code() {
+    let before = sampled(100, 20.0, "main;slow 200\nmain;same 1000");
+    let after = sampled(50, 100.0, "main;slow 4000\nmain;same 2500");
+    assert_eq!(compare(&before, &after).basis(), Basis::Cores);
+    assert_eq!(
+        summaries(&before, &after),
+        ["slow 0.100 0.800 true", "same 0.500 0.500 false"]
+    );
+}
+
+#[test]
+fn without_a_duration_shares_are_compared_and_growth_wins_a_tie() {
+    let (before, after) = (parse("a 700\nb 300"), sampled(9, 19.0, "a 200\nb 1800"));
+    assert_eq!(compare(&before, &after).basis(), Basis::Share);
+    assert_eq!(
+        summaries(&before, &after),
+        ["b 0.300 0.900 true", "a 0.700 0.100 true"]
+    );
+}
+
+#[test]
+fn fractions_are_no_sample_counts() {
+    let comparison = compare(&parse("a 7000.5\nb 3000"), &parse("a 1000\nb 9000"));
+    assert!(!comparison.has_sample_counts());
+    assert_eq!(comparison.smallest_detectable(), None);
+    assert!(
+        comparison
+            .changes()
+            .iter()
+            .all(|change| !change.significant)
+    );
+}
+
+#[test]
+fn an_idle_side_has_a_rate_but_no_shares() {
+    let mut idle = Profile::cpu();
+    let busy = sampled(10, 19.0, "new 95");
+    assert!(matches!(
+        Comparison::new(&idle, &busy, &View::default()),
+        Err(CompareError::NoWeight)
+    ));
+    idle.duration = Some(Duration::from_secs(10));
+    assert_eq!(summaries(&idle, &busy), ["new 0.000 0.500 true"]);
+}
+
+#[test]
+fn the_path_follows_the_change_not_the_weight() {
+    let before = sampled(
+        10,
+        99.0,
+        "main;big;copy 900\nmain;x;log;copy 10\nmain;y;log;copy 10",
+    );
+    let after = sampled(
+        10,
+        99.0,
+        "main;big;copy 990\nmain;x;log;copy 70\nmain;y;log;copy 90",
+    );
+    assert_eq!(
+        compare(&before, &after).changes()[0].path,
+        ["main", "y", "log"]
+    );
+    assert_eq!(
+        compare(&after, &before).changes()[0].path,
+        ["main", "y", "log"]
+    );
+}
+
+#[test]
+fn the_smallest_detectable_change_is_where_significance_begins() {
+    let before = sampled(300, 19.0, "hot 2850\nother 1");
+    let with = |hot: f64, new: f64| {
+        compare(
+            &before,
+            &sampled(300, 19.0, &format!("hot {hot}\nother 1\nnew {new}")),
+        )
+    };
+    let find = |comparison: Comparison, name| {
+        comparison
+            .changes()
+            .into_iter()
+            .find(|it| it.function == name)
+            .unwrap()
+    };
+
+    let new = with(2850.0, 1.0).smallest_detectable().unwrap() * 5700.0;
+    assert!(find(with(2850.0, new.ceil()), "new").significant);
+    assert!(!find(with(2850.0, new.floor()), "new").significant);
+    let growth = find(with(2850.0, 1.0), "hot").detectable.unwrap() * 5700.0;
+    assert!(find(with(2850.0 + growth.ceil(), 1.0), "hot").significant);
+    assert!(!find(with(2850.0 + growth.floor(), 1.0), "hot").significant);
+}
+
+/// 19 Hz on a host with 60 functions of falling weight, and one of `suspect` cores.
+fn simulate(random: &mut fastrand::Rng, seconds: u64, suspect: f64) -> Profile {
+    let others = (1..=60).map(|rank| (format!("f{rank}"), 0.2 / f64::from(rank)));
+    let mut text = String::new();
+    for (name, cores) in others.chain([("suspect".into(), suspect)]) {
+        let arrivals = std::iter::successors(Some(0.0), |at| Some(at - (1.0 - random.f64()).ln()));
+        let count = arrivals
+            .skip(1)
+            .take_while(|&at| at < cores * 19.0 * seconds as f64)
+            .count();
+        writeln!(text, "{name} {count}").unwrap();
+    }
+    sampled(seconds, 19.0, &text)
+}
+
+#[test]
+fn like_profiles_rarely_differ() {
+    let mut random = fastrand::Rng::with_seed(1);
+    for seconds in [[300, 300], [300, 20], [10, 10]] {
+        let mut flags_something = || {
+            let [before, after] = seconds.map(|seconds| simulate(&mut random, seconds, 0.02));
+            compare(&before, &after)
+                .changes()
+                .iter()
+                .any(|change| change.significant)
+        };
+        let false_alarms = (0..200).filter(|_| flags_something()).count();
+        assert!(false_alarms <= 10, "{false_alarms} of 200 with {seconds:?}");
+    }
+}
+
+#[test]
+fn growth_from_2_to_5_percent_of_a_core_is_found() {
+    let mut random = fastrand::Rng::with_seed(2);
+    let mut is_found = || {
+        let [before, after] = [0.02, 0.05].map(|cores| simulate(&mut random, 300, cores));
+        let first = compare(&before, &after)
+            .changes()
+            .into_iter()
+            .find(|change| change.significant);
+        first.is_some_and(|change| change.function == "suspect")
+    };
+    let found = (0..100).filter(|_| is_found()).count();
+    assert!(found >= 95, "{found} of 100");
+}

@@ -1,0 +1,99 @@
+use std::io::Read;
+
+use flame_profile::diff::Comparison;
+use flame_profile::select::Selection;
+use flame_profile::{Frame, FrameKind, LabelsId, Profile, StackId, View, formats, top};
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use regex::Regex;
+
+use crate::render::{draw, frames};
+use crate::{fold, parse};
+
+fn lines() -> impl Strategy<Value = Vec<String>> {
+    let name = r"[a-dé解](_\[[kji]\])?";
+    let line = (vec(name, 1..6), 1..1000)
+        .prop_map(|(names, weight)| format!("{} {weight}\n", names.join(";")));
+    vec(line, 1..20)
+}
+
+fn any_text() -> impl Strategy<Value = String> {
+    vec(
+        prop_oneof![any::<char>(), Just('<'), Just('&'), Just('\u{ffff}')],
+        0..12,
+    )
+    .prop_map(String::from_iter)
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 64,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn outputs_survive_a_round_trip_and_a_new_order(mut lines in lines()) {
+        let profile = parse(&lines.concat());
+        prop_assert_eq!(fold(&parse(&fold(&profile))), fold(&profile));
+        lines.reverse();
+        prop_assert_eq!(draw(&parse(&lines.concat()), |_| {}), draw(&profile, |_| {}));
+    }
+
+    #[test]
+    fn any_split_of_the_input_reads_alike(lines in lines(), at: prop::sample::Index) {
+        let text = lines.concat();
+        let (head, tail) = text.as_bytes().split_at(at.index(text.len()));
+        let loaded = formats::read(head.chain(tail), &Default::default()).unwrap();
+        prop_assert_eq!(fold(&loaded.profile), fold(&parse(&text)));
+    }
+
+    #[test]
+    fn weight_is_conserved(lines in lines()) {
+        let profile = parse(&lines.concat());
+        let total_with = |change: fn(&mut Selection, Option<Regex>)| {
+            let mut selection = Selection::default();
+            change(&mut selection, Regex::new("a|b").ok());
+            let functions = top(&selection.apply(&profile), &View::default());
+            functions.iter().map(|it| it.self_weight).sum::<f64>()
+        };
+        prop_assert_eq!(total_with(|it, pattern| it.hide = pattern), profile.total(0));
+        let focused = total_with(|it, pattern| it.focus = pattern);
+        prop_assert_eq!(focused + total_with(|it, pattern| it.ignore = pattern), profile.total(0));
+    }
+
+    #[test]
+    fn swapping_the_sides_negates_a_comparison(before in lines(), after in lines()) {
+        let [before, after] = [before, after].map(|lines| parse(&lines.concat()));
+        let forwards = Comparison::new(&before, &after, &View::default()).unwrap().changes();
+        let backwards = Comparison::new(&after, &before, &View::default()).unwrap().changes();
+        for change in forwards {
+            let twin = backwards.iter().find(|it| it.function == change.function).unwrap();
+            prop_assert!((change.delta() + twin.delta()).abs() < 1e-9);
+            prop_assert_eq!(change.significant, twin.significant);
+        }
+    }
+
+    #[test]
+    fn frames_of_a_row_never_overlap(lines in lines()) {
+        let drawn = frames(&draw(&parse(&lines.concat()), |_| {}));
+        for (index, left) in drawn.iter().enumerate() {
+            for right in drawn[index + 1..].iter().filter(|it| it.y == left.y) {
+                prop_assert!(left.x + left.width <= right.x + 0.01);
+            }
+        }
+    }
+
+    #[test]
+    fn any_name_gives_well_formed_svg_and_one_clean_line(name in any_text(), title in any_text()) {
+        let mut profile = Profile::cpu();
+        let name = profile.intern_name(&name);
+        let frame = profile.intern_frame(Frame::new(name, FrameKind::Native));
+        let stack = profile.push(StackId::EMPTY, frame);
+        profile.add(LabelsId::EMPTY, stack, &[1.0, 1.0]);
+        prop_assert_eq!(frames(&draw(&profile, |it| it.title = Some(title.clone()))).len(), 2);
+        prop_assert_eq!(fold(&profile).matches(char::is_control).collect::<String>(), "\n");
+    }
+}

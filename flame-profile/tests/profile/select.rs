@@ -1,0 +1,99 @@
+use flame_profile::Profile;
+use flame_profile::select::{GroupBy, LabelFilter, Selection};
+use regex::Regex;
+
+use crate::{add_samples, fold, parse};
+
+fn host() -> Profile {
+    let mut profile = Profile::cpu();
+    let redis = [
+        ("comm", "redis"),
+        ("pid", "7"),
+        ("cgroup", "/db/redis"),
+        ("container", "abc123"),
+    ];
+    add_samples(
+        &mut profile,
+        &redis,
+        19.0,
+        "main;get;read_[k] 2\n[truncated];get 1",
+    );
+    let journal = [
+        ("comm", "systemd-journal"),
+        ("pid", "70"),
+        ("cgroup", "/dbus"),
+    ];
+    add_samples(&mut profile, &journal, 19.0, "main;log 4");
+    profile
+}
+
+fn select(profile: &Profile, change: impl Fn(&mut Selection)) -> String {
+    let mut selection = Selection::default();
+    change(&mut selection);
+    fold(&selection.apply(profile))
+}
+
+fn pattern(text: &str) -> Option<Regex> {
+    Some(Regex::new(text).unwrap())
+}
+
+#[test]
+fn groups_become_root_frames() {
+    assert_eq!(
+        select(&host(), |it| it.group_by = vec![GroupBy::Comm]),
+        "redis;[truncated];get 1\nredis;main;get;read_[k] 2\nsystemd-journal;main;log 4\n"
+    );
+    let nested = select(&host(), |it| {
+        it.group_by = vec![GroupBy::Container, GroupBy::Pid]
+    });
+    assert!(
+        nested.starts_with("[no container];systemd-journal-70;main;log 4\nabc123;redis-7;"),
+        "{nested}"
+    );
+}
+
+#[test]
+fn stacks_without_labels_get_no_root() {
+    assert_eq!(
+        select(&parse("a;b 1"), |it| it.group_by = vec![GroupBy::Comm]),
+        "a;b 1\n"
+    );
+}
+
+#[test]
+fn label_filters_need_one_value_of_each_key() {
+    let cases: [(&[(&str, &str)], f64); 7] = [
+        (&[("pid", "7")], 3.0),
+        (&[("pid", "7"), ("pid", "70")], 7.0),
+        (&[("pid", "70"), ("comm", "redis")], 0.0),
+        (&[("cgroup", "/db")], 3.0),
+        (&[("container", "abc")], 3.0),
+        (&[("comm", "systemd-journald")], 4.0),
+        (&[("comm", "systemd")], 0.0),
+    ];
+    for (filters, samples) in cases {
+        let mut selection = Selection::default();
+        let filter = |&(key, value): &(&str, &str)| LabelFilter {
+            key: key.into(),
+            value: value.into(),
+        };
+        selection.labels = filters.iter().map(filter).collect();
+        assert_eq!(selection.apply(&host()).total(0), samples, "{filters:?}");
+    }
+}
+
+#[test]
+fn patterns_keep_drop_and_hide() {
+    assert_eq!(
+        select(&host(), |it| it.focus = pattern("^read$")),
+        "main;get;read_[k] 2\n"
+    );
+    assert_eq!(
+        select(&host(), |it| it.ignore = pattern("get")),
+        "main;log 4\n"
+    );
+    assert_eq!(
+        select(&host(), |it| it.hide = pattern(r"_\[k\]$|main|log")),
+        "[hidden] 4\n[truncated];get 1\nget 2\n"
+    );
+}

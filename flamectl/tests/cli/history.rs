@@ -1,0 +1,152 @@
+use std::os::unix::net::UnixListener;
+
+use crate::{Scratch, scripted_daemon};
+
+const TEN: &str = "'2020-01-01 10:00'";
+const ELEVEN: &str = "'2020-01-01 11:00'";
+
+fn with_daemon() -> (Scratch, impl Sized) {
+    let scratch = Scratch::new();
+    let daemon = scripted_daemon::serve(&scratch.path("socket"));
+    (scratch, daemon)
+}
+
+#[test]
+fn diff_blames_in_cores_and_shows_what_it_rests_on() {
+    let (scratch, _daemon) = with_daemon();
+    let outcome = scratch.run(&format!("flamectl diff {TEN} {ELEVEN}"));
+    assert_eq!(
+        outcome.stderr,
+        "before: 2020-01-01 10:00:00 to 10:05:00 UTC, 3,600 samples in 5m
+after:  2020-01-01 11:00:00 to 11:05:00 UTC, 4,000 samples in 3m 20s
+  gap: 2020-01-01 11:01:00 to 11:02:40 UTC (1m 40s)
+  lost: 7 samples, and the stacks of 0 more
+"
+    );
+    assert_eq!(
+        outcome.stdout,
+        "        CHANGE   BEFORE    AFTER  SIGNIFICANT  FUNCTION  CALLED FROM
+  +0.400 cores    0.100    0.500  yes          parse     main ← api
+
+Total: 0.600 cores → 1.000 cores (+0.400 cores)
+Smallest detectable change: 0.001 cores for a new function, 0.033 cores for the hottest
+Largest significant growth: parse (+0.400 cores)
+"
+    );
+    let report = scratch.json(&format!("flamectl diff {TEN} {ELEVEN} --json --span 10m"));
+    assert_eq!(report["after"]["range"]["end"], "2020-01-01T11:10:00Z");
+    assert_eq!(report["after"]["gaps"][0]["start"], "2020-01-01T11:01:00Z");
+}
+
+#[test]
+fn labels_filter_and_group() {
+    let (scratch, _daemon) = with_daemon();
+    for (flags, expected) in [
+        ("", "api;main;parse 600\ndb;main;vacuum 3000\n"),
+        ("--pid", "api-7;main;parse 600\ndb-8;main;vacuum 3000\n"),
+        ("--pid=8", "db;main;vacuum 3000\n"),
+        (
+            "--comm api --group-by none --metric time",
+            "main;parse 30000000000\n",
+        ),
+        (
+            "--label pid=7 --group-by host,comm",
+            "[no host];api;main;parse 600\n",
+        ),
+    ] {
+        assert_eq!(
+            scratch.stdout(&format!("flamectl collapse {flags} {TEN}")),
+            expected
+        );
+    }
+    assert_eq!(
+        scratch.json(&format!("flamectl top --pid 7 {TEN} --json"))["total"],
+        600.0
+    );
+}
+
+#[test]
+fn a_sum_keeps_only_the_columns_that_all_sources_have() {
+    let (scratch, _daemon) = with_daemon();
+    assert_eq!(
+        scratch.json(&format!("flamectl top {TEN} --json"))["seconds"],
+        300.0
+    );
+    assert_eq!(
+        scratch
+            .stdout(&format!("flamectl collapse {TEN} a"))
+            .lines()
+            .count(),
+        4
+    );
+    assert_eq!(
+        scratch
+            .run(&format!("flamectl collapse {TEN} a --metric time"))
+            .code,
+        Some(1)
+    );
+}
+
+#[test]
+fn a_range_without_data_says_what_the_store_holds() {
+    let (scratch, _daemon) = with_daemon();
+    scratch.refuses(
+        "flamectl top 15m",
+        1,
+        "the store holds 2020-01-01 10:00:00 to 12:00:00 UTC",
+    );
+    scratch.refuses("flamectl diff 15m '2999-01-01 10:00'", 1, "in the future");
+    scratch.refuses("flamectl top 1h..2h", 2, "earlier time first");
+}
+
+#[test]
+fn status_shows_quality_and_losses() {
+    let (scratch, _daemon) = with_daemon();
+    let text = scratch.stdout("FLAMED_SOCKET=elsewhere flamectl status --socket socket");
+    assert!(
+        text.contains("4,000 samples, 99.5% whole stacks") && text.contains("7 samples"),
+        "{text}"
+    );
+    let status = scratch.json("flamectl status --json");
+    assert_eq!(status["lost_samples"], 7);
+    assert_eq!(status["store"]["oldest"], "2020-01-01T10:00:00Z");
+}
+
+#[test]
+fn an_absent_or_dead_daemon_is_one_line() {
+    let scratch = Scratch::new();
+    scratch.refuses(
+        "flamectl status",
+        1,
+        "no daemon is listening on socket; start flamed",
+    );
+    drop(UnixListener::bind(scratch.path("socket")).unwrap());
+    scratch.refuses("flamectl diff 10:00 11:00", 1, "start flamed");
+}
+
+#[test]
+fn a_daemon_that_never_answers_is_given_up() {
+    let scratch = Scratch::new();
+    let _listener = UnixListener::bind(scratch.path("socket")).unwrap();
+    scratch.refuses(
+        r#"timeout 120 "$FLAMECTL" status"#,
+        1,
+        "check that it is running",
+    );
+}
+
+#[test]
+fn a_forbidden_socket_suggests_sudo() {
+    let (scratch, _daemon) = with_daemon();
+    let is_root = rustix::process::geteuid().is_root();
+    let demoted = if is_root {
+        "setpriv --inh-caps=-all --bounding-set=-all"
+    } else {
+        ""
+    };
+    scratch.refuses(
+        &format!(r#"chmod 0 socket; {demoted} "$FLAMECTL" status"#),
+        1,
+        "with sudo",
+    );
+}
