@@ -12,11 +12,11 @@ pub enum ReadError {
     /// There is nothing but blank lines and comments.
     #[error("it holds no stacks; check that the command that wrote it succeeded")]
     Empty,
-    /// No line is in the format.
+    /// Few lines or none are in the format.
     #[error("line {line}: expected {expected}, found `{found}`; convert the file to folded stacks")]
     #[non_exhaustive]
     Unrecognized {
-        /// The first line with text, counted from 1.
+        /// The first malformed line, counted from 1.
         line: u64,
         /// What a line should look like.
         expected: &'static str,

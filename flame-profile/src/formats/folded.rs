@@ -14,6 +14,8 @@ use crate::{
 
 const LINE_SHAPE: &str = "`root;…;leaf weight`";
 const EXCERPT_CHARS: usize = 60;
+/// A short file may have more lines of banner than of stacks, up to this many.
+const BANNER_LINES: u64 = 10;
 /// Above any 64-bit counter, and low enough that sums stay finite.
 const MAX_WEIGHT: f64 = 1e20;
 
@@ -46,6 +48,7 @@ pub(super) fn read(input: &mut dyn Read, options: &ReadOptions) -> Result<Loaded
     let mut reader = Reader {
         profile: Profile::new(vec![metric]),
         frames: HashMap::default(),
+        stack_count: 0,
         malformed_count: 0,
         first_malformed: None,
         always_two_numbers: true,
@@ -57,6 +60,7 @@ pub(super) fn read(input: &mut dyn Read, options: &ReadOptions) -> Result<Loaded
 struct Reader {
     profile: Profile,
     frames: HashMap<Box<str>, FrameId>,
+    stack_count: u64,
     malformed_count: u64,
     first_malformed: Option<(u64, String)>,
     always_two_numbers: bool,
@@ -77,6 +81,7 @@ impl Reader {
             });
             return Ok(());
         };
+        self.stack_count += 1;
         self.always_two_numbers = self.always_two_numbers && split_weight(names).is_some();
 
         let mut stack = StackId::EMPTY;
@@ -108,7 +113,9 @@ impl Reader {
     fn finish(self) -> Result<Loaded, ReadError> {
         let (count, expected) = (self.malformed_count, LINE_SHAPE);
         let mut warnings = Vec::new();
-        match (self.first_malformed, self.profile.is_empty()) {
+        // Text in another format has a few lines that happen to end in a number.
+        let is_foreign = self.stack_count == 0 || count > self.stack_count.max(BANNER_LINES);
+        match (self.first_malformed, is_foreign) {
             (None, true) => return Err(ReadError::Empty),
             (Some((line, found)), true) => {
                 return Err(ReadError::Unrecognized {

@@ -89,6 +89,16 @@ fn input_without_stacks_is_an_error() {
 }
 
 #[test]
+fn another_format_is_refused_though_a_line_ends_in_a_number() {
+    let report = |lines| format!("Process: 41\n{}", "  at main+0x10\n".repeat(lines));
+    assert!(read(report(10).as_bytes()).is_ok());
+    assert!(matches!(
+        read(report(11).as_bytes()),
+        Err(ReadError::Unrecognized { line: 2, .. })
+    ));
+}
+
+#[test]
 fn a_cut_archive_is_an_error() {
     for archive in [gzip(CLEAN), zstd::encode_all(CLEAN.as_bytes(), 0).unwrap()] {
         let error = read(&archive[..archive.len() - 6]).unwrap_err();
