@@ -1,1 +1,19 @@
 //! Stack unwinding from compact tables, and the names of code in ELF files.
+//!
+//! [`walk`] is `no_std`: the same step runs in the kernel and in user space. The `std` feature adds
+//! what a binary tells us: its unwind table and its names.
+//!
+//! This crate is internal to flamed; its interface may change in any release.
+#![cfg_attr(not(feature = "std"), no_std)]
+
+pub mod walk;
+
+#[cfg(feature = "std")]
+mod elf;
+#[cfg(feature = "std")]
+pub mod names;
+#[cfg(feature = "std")]
+pub mod table;
+
+#[cfg(feature = "std")]
+pub use elf::{Elf, Error, Identity};

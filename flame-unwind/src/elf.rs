@@ -1,0 +1,128 @@
+//! An executable or library, seen through its segments and sections.
+
+use std::ops::Range;
+
+use object::{Architecture, Object, ObjectSection, ObjectSegment, SegmentFlags};
+use serde::{Deserialize, Serialize};
+
+/// Why a file gives no table or no names.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The headers are damaged, or this is not ELF.
+    #[error("not a readable ELF file: {0}")]
+    Malformed(#[from] object::Error),
+    /// Tables exist for x86-64 only.
+    #[error("not x86-64 code")]
+    Architecture,
+    /// Table offsets have 32 bits.
+    #[error("code lies more than 4 GiB into the file")]
+    TooLarge,
+    /// blazesym could not read the symbols.
+    #[error("cannot read symbols: {0:#}")]
+    Symbols(#[from] blazesym::Error),
+}
+
+/// What locates a file's separate debug file, and tells whether one found belongs to it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Identity {
+    /// The GNU build id, which any user can forge.
+    pub build_id: Option<Vec<u8>>,
+    /// The file name in `.gnu_debuglink`.
+    pub debug_link: Option<Vec<u8>>,
+    /// The addresses of `.text`, which a debug file repeats.
+    pub text: Option<Range<u64>>,
+    /// Whether the file has DWARF of its own.
+    pub has_dwarf: bool,
+}
+
+/// A parsed ELF file. Addresses are the file's own virtual addresses, as `objdump` shows them.
+pub struct Elf<'data> {
+    pub(crate) data: &'data [u8],
+    pub(crate) object: object::File<'data>,
+    segments: Vec<Segment>,
+}
+
+/// The part of a loadable segment that the file backs.
+struct Segment {
+    addresses: Range<u64>,
+    file_offset: u64,
+    executable: bool,
+}
+
+impl<'data> Elf<'data> {
+    /// Reads the headers.
+    pub fn parse(data: &'data [u8]) -> Result<Self, Error> {
+        let object = object::File::parse(data)?;
+        let segments = object
+            .segments()
+            .filter_map(|segment| {
+                let (file_offset, size) = segment.file_range();
+                let present = size.min((data.len() as u64).checked_sub(file_offset)?);
+                Some(Segment {
+                    addresses: segment.address()..segment.address().checked_add(present)?,
+                    file_offset,
+                    executable: matches!(segment.flags(),
+                        SegmentFlags::Elf { p_flags } if p_flags & object::elf::PF_X != 0),
+                })
+            })
+            .collect();
+        Ok(Self {
+            data,
+            object,
+            segments,
+        })
+    }
+
+    /// What locates and checks the separate debug file.
+    pub fn identity(&self) -> Identity {
+        let debug_link = self.object.gnu_debuglink().ok().flatten();
+        Identity {
+            build_id: self.object.build_id().ok().flatten().map(Vec::from),
+            debug_link: debug_link.map(|(name, _)| name.into()),
+            text: self.section_addresses(".text"),
+            has_dwarf: self.object.has_debug_symbols(),
+        }
+    }
+
+    /// The address at which the byte of code at `file_offset` is loaded.
+    pub fn code_address(&self, file_offset: u64) -> Option<u64> {
+        self.code_segments().find_map(|segment| {
+            let distance = file_offset.checked_sub(segment.file_offset)?;
+            let address = segment.addresses.start.checked_add(distance)?;
+            segment.addresses.contains(&address).then_some(address)
+        })
+    }
+
+    /// The file offsets of a range of addresses, cut at the end of its segment of code.
+    pub(crate) fn code_offsets(&self, addresses: &Range<u64>) -> Option<Range<u64>> {
+        let segment = self
+            .code_segments()
+            .find(|segment| segment.addresses.contains(&addresses.start))?;
+        let offset = |address| address - segment.addresses.start + segment.file_offset;
+        let end = addresses.end.clamp(addresses.start, segment.addresses.end);
+        Some(offset(addresses.start)..offset(end))
+    }
+
+    /// The bytes from `address` to the end of its segment; empty where nothing is loaded.
+    pub(crate) fn bytes_at(&self, address: u64) -> &'data [u8] {
+        let mut segments = self.segments.iter();
+        let Some(segment) = segments.find(|segment| segment.addresses.contains(&address)) else {
+            return &[];
+        };
+        let start = segment.file_offset + (address - segment.addresses.start);
+        &self.data[start as usize..][..(segment.addresses.end - address) as usize]
+    }
+
+    pub(crate) fn section_addresses(&self, name: &str) -> Option<Range<u64>> {
+        let section = self.object.section_by_name(name)?;
+        Some(section.address()..section.address().checked_add(section.size())?)
+    }
+
+    pub(crate) fn is_x86_64(&self) -> bool {
+        self.object.architecture() == Architecture::X86_64
+    }
+
+    fn code_segments(&self) -> impl Iterator<Item = &Segment> {
+        self.segments.iter().filter(|segment| segment.executable)
+    }
+}

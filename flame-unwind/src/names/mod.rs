@@ -1,0 +1,64 @@
+//! What the code at an address is called.
+
+mod demangle;
+mod file;
+mod kernel;
+
+use std::ops::Range;
+
+pub use file::{FileNamer, Source};
+pub use kernel::KernelNamer;
+use serde::{Deserialize, Serialize};
+
+/// What is known about one instruction of a file.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Location {
+    /// The file offsets for which the same answer holds. They include the one asked about.
+    pub applies_to: Range<u64>,
+    /// Where the function starts, if a symbol or the unwind information tells.
+    pub function_start: Option<FunctionStart>,
+    /// The function and then those inlined into it, outermost first. Empty for code with no name.
+    pub functions: Vec<Function>,
+}
+
+/// The first instruction of a function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FunctionStart {
+    /// The virtual address, as `objdump` shows it.
+    pub address: u64,
+    /// The position in the file.
+    pub file_offset: u64,
+}
+
+/// A function of the source code.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Function {
+    /// Demangled, without a hash or an argument list.
+    pub name: String,
+    /// The source file's name, or empty.
+    pub file: String,
+    /// The line that is running, or 0.
+    pub line: u32,
+}
+
+impl Location {
+    /// The answer for an instruction about which nothing is known.
+    pub fn unknown(file_offset: u64) -> Self {
+        Self {
+            applies_to: file_offset..file_offset.saturating_add(1),
+            function_start: None,
+            functions: Vec::new(),
+        }
+    }
+}
+
+impl Function {
+    /// A function of which only the name is known.
+    pub fn named(name: String) -> Self {
+        Self {
+            name,
+            file: String::new(),
+            line: 0,
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! The rules collected so far, function by function.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
+
+use crate::walk::Rule;
+
+/// Disjoint ranges of addresses, each with its rows.
+pub(crate) struct Coverage {
+    /// By start address: the end address, and the function's part of `rows`.
+    functions: BTreeMap<u64, (u64, Range<usize>)>,
+    /// Bytes from the start of the function, and the number of the rule from there on.
+    rows: Vec<(u32, u32)>,
+    rules: Vec<Rule>,
+    rule_numbers: HashMap<Rule, u32>,
+}
+
+impl Default for Coverage {
+    fn default() -> Self {
+        Self {
+            functions: BTreeMap::new(),
+            rows: Vec::new(),
+            rules: vec![Rule::FRAME_POINTER],
+            rule_numbers: HashMap::from([(Rule::FRAME_POINTER, 0)]),
+        }
+    }
+}
+
+impl Coverage {
+    /// Adds `(address, rule)` rows for `addresses`, unless some of that range has rules already.
+    /// Rows outside the range or out of order are dropped.
+    pub fn add(&mut self, addresses: Range<u64>, rows: impl IntoIterator<Item = (u64, Rule)>) {
+        let is_free = self
+            .gap_around(addresses.start)
+            .is_some_and(|gap| addresses.end <= gap.end);
+        if addresses.is_empty() || !is_free || addresses.end - addresses.start > u32::MAX.into() {
+            return;
+        }
+        let first = self.rows.len();
+        let mut earliest = addresses.start;
+        for (address, rule) in rows {
+            if (earliest..addresses.end).contains(&address) {
+                earliest = address;
+                let number = self.number_of(rule);
+                self.rows.push(((address - addresses.start) as u32, number));
+            }
+        }
+        let function = (addresses.end, first..self.rows.len());
+        self.functions.insert(addresses.start, function);
+    }
+
+    /// Gives all of `addresses` one rule.
+    pub fn add_uniform(&mut self, addresses: Range<u64>, rule: Rule) {
+        self.add(addresses.clone(), [(addresses.start, rule)]);
+    }
+
+    /// The range without rules that holds `address`, or `None` if it has a rule.
+    pub fn gap_around(&self, address: u64) -> Option<Range<u64>> {
+        let before = self.functions.range(..=address).next_back();
+        let start = before.map_or(0, |(_, (end, _))| *end);
+        let after = self.functions.range(address..).next();
+        (start <= address).then(|| start..after.map_or(u64::MAX, |(start, _)| *start))
+    }
+
+    /// Each covered range, ascending, with its `(bytes from its start, rule number)` rows.
+    pub fn functions(&self) -> impl Iterator<Item = (Range<u64>, &[(u32, u32)])> {
+        self.functions
+            .iter()
+            .map(|(start, (end, rows))| (*start..*end, &self.rows[rows.clone()]))
+    }
+
+    /// The distinct rules, by number.
+    pub fn rules(&self) -> &[Rule] {
+        &self.rules
+    }
+
+    fn number_of(&mut self, rule: Rule) -> u32 {
+        *self.rule_numbers.entry(rule).or_insert_with(|| {
+            self.rules.push(rule);
+            self.rules.len() as u32 - 1
+        })
+    }
+}

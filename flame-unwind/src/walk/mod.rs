@@ -1,0 +1,72 @@
+//! One step of a stack walk, and the table look-up that finds its rule.
+//!
+//! The kernel program inlines all of this, so it has no panics and no unbounded loops.
+
+mod lookup;
+mod rule;
+pub mod x86_64;
+
+pub use lookup::{GRANULE_BITS, HEADER_WORDS, RULE_WORDS, Words, find_rule};
+pub use rule::{Rule, RuleKind};
+pub use x86_64::{Registers, step};
+
+/// The deepest stack that is walked to its root.
+pub const MAX_FRAMES: usize = 1024;
+
+/// The memory of the sampled thread.
+pub trait Memory {
+    /// The eight bytes at `address`, unless they cannot be read.
+    fn read(&self, address: u64) -> Option<u64>;
+}
+
+/// Why a walk ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
+pub enum WalkEnd {
+    /// The outermost frame was reached, so the stack is whole.
+    Root = 1,
+    /// The task has no user stack: a kernel thread, or a process inside `execve` or `exit`.
+    NoUserStack,
+    /// The next frame is in code that the walker has no mapping or table for.
+    UnknownCode,
+    /// The stack has more than [`MAX_FRAMES`] frames.
+    TooDeep,
+    /// Stack memory could not be read.
+    Unreadable,
+    /// The rule, or the frame pointer that stood in for one, led to no plausible caller.
+    BadFrame,
+    /// The task runs 32-bit code.
+    Compat32,
+}
+
+impl WalkEnd {
+    /// The inverse of `as u32`; any other number is a [`WalkEnd::BadFrame`].
+    pub fn from_number(number: u32) -> Self {
+        use WalkEnd::{BadFrame, Compat32, NoUserStack, Root, TooDeep, UnknownCode, Unreadable};
+        [
+            Root,
+            NoUserStack,
+            UnknownCode,
+            TooDeep,
+            Unreadable,
+            Compat32,
+        ]
+        .into_iter()
+        .find(|end| *end as u32 == number)
+        .unwrap_or(BadFrame)
+    }
+
+    /// Whether no frame is missing.
+    pub fn is_whole(self) -> bool {
+        matches!(self, Self::Root | Self::NoUserStack)
+    }
+}
+
+/// All ones if `a <= b`, else zero, for values below 2^63.
+///
+/// A search built on this has one path for the verifier to follow instead of one for each outcome.
+/// `black_box` keeps the compiler from turning it back into a branch.
+#[inline(always)]
+pub fn mask_if_at_most(a: u64, b: u64) -> u64 {
+    !((core::hint::black_box(b.wrapping_sub(a)) as i64 >> 63) as u64)
+}
