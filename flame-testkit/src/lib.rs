@@ -1,5 +1,7 @@
 //! What the tests of this workspace share.
 
+mod kernel_source;
 mod live;
 
+pub use kernel_source::kernel_source_hash;
 pub use live::{Live, live};

@@ -1,6 +1,7 @@
 //! Builds, runs and tests this workspace.
 
 mod apt;
+mod ebpf;
 mod process;
 mod run;
 mod test;
@@ -17,12 +18,15 @@ enum Task {
     Run(run::Args),
     /// Install what the tests need and run them all
     Test(test::Args),
+    /// Rebuild the committed object of the kernel programs
+    Ebpf(ebpf::Args),
 }
 
 fn main() -> ExitCode {
     let result = match Task::parse() {
         Task::Run(args) => run::run(&args),
         Task::Test(args) => test::run(&args),
+        Task::Ebpf(args) => ebpf::run(&args),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

@@ -1,0 +1,118 @@
+//! Counting a sample in its CPU's table, and sending the frames of stacks that are new there.
+
+use aya_ebpf::bindings::{BPF_RB_AVAIL_DATA, BPF_RB_FORCE_WAKEUP, BPF_RB_NO_WAKEUP};
+use flame_ebpf::{CountSlot, CpuState, SampleHeader, Task};
+
+use crate::maps::{COUNTS, RECORDS, entry, setting};
+use crate::sample::{FRAME_WORDS, Scratch};
+use crate::sys::{self, Loop, bounded};
+
+const MAX_PROBES: u32 = 8;
+
+/// Counts a sample whose walk has ended.
+#[inline(always)]
+pub fn count(state: &mut CpuState, scratch: &mut Scratch) {
+    hash_sample(scratch);
+    let free_slot = match find_slot(&scratch.header) {
+        Some(slot) if slot.hash != 0 => return slot.repeats += 1,
+        free_or_none => free_or_none,
+    };
+    let is_filling = RECORDS.query(BPF_RB_AVAIL_DATA.into()) > setting!(ring_bytes) / 4;
+    if !send(scratch, is_filling) {
+        count_without_stack(state, &mut scratch.header);
+    } else if let Some(slot) = free_slot {
+        // Claimed only now that user space is sure to get the frames.
+        slot.hash = scratch.header.hash;
+    }
+}
+
+/// Sends a sample that user space has to finish, and wakes it to load what was missing.
+#[inline(always)]
+pub fn send_unfinished(state: &mut CpuState, scratch: &mut Scratch) {
+    scratch.header.hash = 0;
+    if !send(scratch, true) {
+        count_without_stack(state, &mut scratch.header);
+    }
+}
+
+#[inline(always)]
+fn send(scratch: &Scratch, wake: bool) -> bool {
+    let length = size_of::<SampleHeader>() + 8 * bounded::<FRAME_WORDS>(scratch.word_count);
+    // SAFETY: `words` follows `header` without padding, and `length` ends inside it.
+    let record = unsafe { core::slice::from_raw_parts((&raw const *scratch).cast::<u8>(), length) };
+    let flags = if wake {
+        BPF_RB_FORCE_WAKEUP
+    } else {
+        BPF_RB_NO_WAKEUP
+    };
+    RECORDS.output::<[u8]>(record, flags.into()).is_ok()
+}
+
+#[inline(always)]
+fn count_without_stack(state: &mut CpuState, header: &mut SampleHeader) {
+    state.ring_overflows += 1;
+    header.hash = hash_task(&header.task) | 1;
+    match find_slot(header) {
+        Some(slot) => {
+            slot.hash = header.hash;
+            sys::copy_words(&mut slot.task, &header.task);
+            slot.without_stack += 1;
+        }
+        None => state.lost_samples += 1,
+    }
+}
+
+/// The slot with the sample's hash, else a free one, else `None`.
+#[inline(always)]
+fn find_slot(header: &SampleHeader) -> Option<&'static mut CountSlot> {
+    let slots = setting!(count_slots);
+    let table_start = (header.cpu * 2 + header.table) * slots;
+    let home = (header.hash >> 32) as u32;
+    (0..MAX_PROBES)
+        .map_while(|probe| {
+            entry(
+                &COUNTS,
+                table_start + (home.wrapping_add(probe) & (slots - 1)),
+            )
+        })
+        .find(|slot| slot.hash == header.hash || slot.hash == 0)
+}
+
+#[inline(always)]
+fn hash_sample(scratch: &mut Scratch) {
+    let header = &mut scratch.header;
+    header.hash = mix(
+        mix(hash_task(&header.task), header.generation),
+        header.end.into(),
+    );
+    let frames = header.kernel_depth + header.user_depth;
+    HashFrames(scratch).run(frames);
+    scratch.header.hash |= 1;
+}
+
+struct HashFrames<'a>(&'a mut Scratch);
+
+impl Loop for HashFrames<'_> {
+    #[inline(always)]
+    fn turn(&mut self, frame: u32) -> Option<()> {
+        let Scratch { header, words, .. } = self.0;
+        // A user frame takes two words, and its stack pointer does not tell stacks apart.
+        let word = frame + frame.saturating_sub(header.kernel_depth);
+        header.hash = mix(header.hash, words[bounded::<FRAME_WORDS>(word)]);
+        Some(())
+    }
+}
+
+#[inline(always)]
+fn hash_task(task: &Task) -> u64 {
+    let words: &[u64; size_of::<Task>() / 8] = bytemuck::must_cast_ref(task);
+    words
+        .iter()
+        .fold(setting!(hash_seed), |hash, word| mix(hash, *word))
+}
+
+#[inline(always)]
+fn mix(hash: u64, word: u64) -> u64 {
+    let product = (hash ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    product ^ (product >> 29)
+}

@@ -1,0 +1,92 @@
+//! Reading a `task_struct`, and deciding whether to sample it.
+
+use aya_ebpf::helpers::bpf_get_current_uid_gid;
+use flame_ebpf::{Task, member};
+
+use crate::maps::setting;
+use crate::members;
+use crate::sys::{self, read_field};
+
+/// The kernel's `MAX_PID_NS_LEVEL`.
+const MAX_NAMESPACE_LEVEL: u32 = 32;
+const UPID_BYTES: u32 = 16;
+const MAX_CGROUP_LEVEL: i32 = 32;
+
+/// The address of a `task_struct`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct TaskRef(pub u64);
+
+impl TaskRef {
+    #[inline(always)]
+    pub fn leader(self) -> Self {
+        Self(read_field(self.0, setting!(offsets.task_group_leader)))
+    }
+
+    /// The task's id in the sampler's PID namespace; `None` if it is not visible there.
+    ///
+    /// `bpf_get_ns_current_pid_tgid` would reject the tasks of nested namespaces.
+    #[inline(always)]
+    pub fn visible_id(self) -> Option<u32> {
+        let pid: u64 = read_field(self.0, setting!(offsets.task_thread_pid));
+        let own_level: u32 = read_field(pid, setting!(offsets.pid_level));
+        let mut upid = pid.wrapping_add(setting!(offsets.pid_numbers).into());
+        for level in 0..MAX_NAMESPACE_LEVEL {
+            let namespace: u64 = read_field(upid, setting!(offsets.upid_ns));
+            let inode: u32 = read_field(namespace, setting!(offsets.pid_namespace_inum));
+            if inode == setting!(pid_namespace) {
+                // The idle task has id 0.
+                return Some(read_field(upid, 0)).filter(|id| *id != 0);
+            }
+            if level >= own_level {
+                break;
+            }
+            upid = upid.wrapping_add(UPID_BYTES.into());
+        }
+        None
+    }
+
+    /// The address of the task's `mm_struct`, unless it has no program loaded: a kernel thread, a
+    /// process that is exiting, or one in `execve` whose registers still belong to the old program.
+    #[inline(always)]
+    pub fn loaded_memory(self) -> Option<u64> {
+        let memory: u64 = read_field(self.0, setting!(offsets.task_mm));
+        (memory != 0 && read_field::<u64>(memory, setting!(offsets.mm_start_code)) != 0)
+            .then_some(memory)
+    }
+
+    /// The thread's control block, which is also its `pthread_t`.
+    #[inline(always)]
+    pub fn thread_pointer(self) -> u64 {
+        read_field(self.0, setting!(offsets.task_thread_fsbase))
+    }
+}
+
+/// Describes the current task in `task`, or returns `None` if it is not to be sampled.
+#[inline(always)]
+pub fn describe_if_sampled(current: TaskRef, task: &mut Task) -> Option<()> {
+    let leader = current.leader();
+    task.pid = leader.visible_id()?;
+    if setting!(members_only) != 0 && *members::state(task.pid)? != member::SAMPLED {
+        return None;
+    }
+    if setting!(cgroup_id) != 0 && !is_in_cgroup(setting!(cgroup_id)) {
+        return None;
+    }
+    task.uid = bpf_get_current_uid_gid() as u32;
+    task.cgroup_id = sys::cgroup_id();
+    task.start_time = read_field(leader.0, setting!(offsets.task_start_time));
+    task.exec_count = read_field(leader.0, setting!(offsets.task_self_exec_id));
+    let comm = u64::from(setting!(offsets.task_comm));
+    sys::copy_from_kernel(&mut task.process_name, leader.0.wrapping_add(comm));
+    sys::copy_from_kernel(&mut task.thread_name, current.0.wrapping_add(comm));
+    Some(())
+}
+
+/// Tries each level, because a process in a cgroup namespace cannot learn its target's.
+#[inline(always)]
+fn is_in_cgroup(id: u64) -> bool {
+    (0..MAX_CGROUP_LEVEL)
+        .map(sys::ancestor_cgroup_id)
+        .take_while(|ancestor| *ancestor != 0)
+        .any(|ancestor| ancestor == id)
+}

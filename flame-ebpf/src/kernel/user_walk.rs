@@ -1,0 +1,125 @@
+//! Walking the user stack with the tables that user space has loaded.
+
+use flame_ebpf::{BLOCK_WORDS, Code, MAX_MAPPINGS, ProcessCode, Task};
+use flame_unwind::walk::{self, MAX_FRAMES, Rule, WalkEnd, Words, mask_if_at_most};
+
+use crate::maps::{PROCESSES, TABLES};
+use crate::sample::Scratch;
+use crate::sys::{self, Loop, UserMemory, bounded};
+use crate::task::TaskRef;
+
+/// Appends the user frames to `scratch` and records why the walk ended.
+#[inline(always)]
+pub fn walk(task: TaskRef, scratch: &mut Scratch) {
+    scratch.saved.load();
+    scratch.saved.restore(&mut scratch.header.registers);
+    scratch.header.user_depth = 0;
+    scratch.header.generation = 0;
+
+    // io_uring's workers share a process's memory but have never run in it.
+    let end = if task.loaded_memory().is_none() || scratch.header.registers.pc == 0 {
+        WalkEnd::NoUserStack
+    } else if scratch.saved.is_32_bit() {
+        push_frame(scratch);
+        WalkEnd::Compat32
+    } else if let Some(process) = known_code(&scratch.header.task) {
+        return walk_known(process, scratch);
+    } else {
+        WalkEnd::UnknownCode
+    };
+    scratch.header.end = end as u32;
+}
+
+#[inline(always)]
+fn known_code(task: &Task) -> Option<&'static ProcessCode> {
+    // SAFETY: the map is preallocated, so the memory stays valid even if the entry is replaced.
+    unsafe { PROCESSES.get(task.pid) }.filter(|process| describes(process, task))
+}
+
+#[inline(always)]
+fn describes(process: &ProcessCode, task: &Task) -> bool {
+    process.start_time == task.start_time && process.exec_count == task.exec_count
+}
+
+#[inline(always)]
+fn walk_known(process: &'static ProcessCode, scratch: &mut Scratch) {
+    scratch.header.generation = process.generation;
+    scratch.header.end = WalkEnd::TooDeep as u32;
+    scratch.code.end = 0;
+    Walk { process, scratch }.run(MAX_FRAMES as u32);
+    // User space may have given the entry's memory to another process meanwhile.
+    if !describes(core::hint::black_box(process), &scratch.header.task) {
+        scratch.word_count = scratch.header.kernel_depth;
+        scratch.header.user_depth = 0;
+        scratch.saved.restore(&mut scratch.header.registers);
+        scratch.header.end = WalkEnd::UnknownCode as u32;
+    }
+}
+
+#[inline(always)]
+fn push_frame(scratch: &mut Scratch) {
+    scratch.push(scratch.header.registers.code_address());
+    scratch.push(scratch.header.registers.stack_pointer());
+    scratch.header.user_depth += 1;
+}
+
+struct Walk<'a> {
+    process: &'static ProcessCode,
+    scratch: &'a mut Scratch,
+}
+
+impl Loop for Walk<'_> {
+    #[inline(always)]
+    fn turn(&mut self, _: u32) -> Option<()> {
+        let end = self.step().err();
+        if let Some(end) = end {
+            self.scratch.header.end = end as u32;
+        }
+        end.is_none().then_some(())
+    }
+}
+
+impl Walk<'_> {
+    #[inline(always)]
+    fn step(&mut self) -> Result<(), WalkEnd> {
+        let scratch = &mut *self.scratch;
+        let address = scratch.header.registers.code_address();
+        if !(scratch.code.start..scratch.code.end).contains(&address) {
+            let code = find_code(self.process, address).ok_or(WalkEnd::UnknownCode)?;
+            sys::copy_words(&mut scratch.code, code);
+        }
+        push_frame(scratch);
+        let rule = match scratch.code.table {
+            0 => None,
+            serial_at => walk::find_rule(
+                &Table(serial_at.wrapping_add(1)),
+                address.wrapping_sub(scratch.code.bias),
+            ),
+        };
+        let rule = rule.unwrap_or(Rule::FRAME_POINTER);
+        walk::step(rule, &mut scratch.header.registers, &UserMemory)
+    }
+}
+
+#[inline(always)]
+fn find_code(process: &ProcessCode, address: u64) -> Option<&Code> {
+    let mapping = |index| &process.mappings[bounded::<MAX_MAPPINGS>(index)];
+    let mut found = 0;
+    for stride in [32, 16, 8, 4, 2, 1] {
+        found |= stride & mask_if_at_most(mapping(found | stride).start, address) as u32;
+    }
+    let code = mapping(found);
+    let is_loaded = || code.table == 0 || Table(code.table).word(0) == Some(code.serial);
+    ((code.start..code.end).contains(&address) && is_loaded()).then_some(code)
+}
+
+/// The words of `TABLES` from a position on.
+struct Table(u32);
+
+impl Words for Table {
+    #[inline(always)]
+    fn word(&self, position: u32) -> Option<u32> {
+        let position = self.0.wrapping_add(position);
+        Some(TABLES.get(position / BLOCK_WORDS as u32)?[bounded::<BLOCK_WORDS>(position)])
+    }
+}

@@ -1,0 +1,93 @@
+//! The values of the maps.
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::Task;
+
+/// `TABLES` and `MEMBERS` are arrays of blocks, which user space maps as one run of memory.
+pub const BLOCK_BYTES: usize = 4096;
+/// Table words in a block.
+pub const BLOCK_WORDS: usize = BLOCK_BYTES / 4;
+/// Mappings that the kernel knows for one process. Walks through others finish in user space.
+pub const MAX_MAPPINGS: usize = 64;
+
+/// The values of `MEMBERS`, a byte for each pid.
+pub mod member {
+    /// Not sampled.
+    pub const OUTSIDE: u8 = 0;
+    /// Sampled, as are its children.
+    pub const SAMPLED: u8 = 1;
+    /// Not sampled, but its children are [`LAUNCHED`].
+    pub const LAUNCHER: u8 = 2;
+    /// Sampled from its next `execve` on.
+    pub const LAUNCHED: u8 = 3;
+}
+
+/// One CPU's entry in `CPUS`. It fills a cache line, which no other CPU's samples touch.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct CpuState {
+    /// Odd while a sample is being taken.
+    pub sequence: u64,
+    /// Which of this CPU's two count tables takes samples. User space flips it.
+    pub active_table: u64,
+    /// Timer interrupts, sampled or not.
+    pub ticks: u64,
+    /// Samples taken.
+    pub samples: u64,
+    /// Samples that fitted neither the ring nor the count table.
+    pub lost_samples: u64,
+    /// Pages of stack that may still be copied to user space.
+    pub page_credit: u64,
+    /// Records that did not fit the ring.
+    pub ring_overflows: u64,
+    padding: u64,
+}
+
+/// A slot of a count table in `COUNTS`, which holds two tables for each CPU.
+///
+/// A stack's first sample crosses the ring with its frames and claims a slot; its repeats only add
+/// to the slot, until user space drains the table.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct CountSlot {
+    /// The hash of the task and its stack; 0 in a free slot.
+    pub hash: u64,
+    /// Samples after the first.
+    pub repeats: u32,
+    /// Samples of this task whose frames did not fit the ring. Such a slot hashes the task alone.
+    pub without_stack: u32,
+    /// Set in slots that count `without_stack`.
+    pub task: Task,
+}
+
+/// An executable mapping.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Code {
+    /// The first address.
+    pub start: u64,
+    /// The address after the last.
+    pub end: u64,
+    /// An address minus its file offset.
+    pub bias: u64,
+    /// The position in `TABLES` of the file's serial number, which its table follows; 0 to walk by
+    /// frame pointers.
+    pub table: u32,
+    /// A different number at `table` means that the table was evicted.
+    pub serial: u32,
+}
+
+/// The value of `PROCESSES`, by pid: the code that the kernel can walk without help.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct ProcessCode {
+    /// The entry is void unless this matches [`Task::start_time`]: the pid was reused.
+    pub start_time: u64,
+    /// The entry is void unless this matches [`Task::exec_count`].
+    pub exec_count: u64,
+    /// Echoed in samples, so that user space can tell those walked with replaced mappings.
+    pub generation: u64,
+    /// Ascending. Unused entries start and end at `i64::MAX`.
+    pub mappings: [Code; MAX_MAPPINGS],
+}

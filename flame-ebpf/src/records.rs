@@ -1,0 +1,88 @@
+//! What crosses the `RECORDS` ring. Each record starts with its kind.
+
+use bytemuck::{Pod, Zeroable};
+use flame_unwind::walk::Registers;
+
+/// The kind of a record that starts with a [`SampleHeader`].
+pub const SAMPLE_RECORD: u32 = 1;
+/// The kind of a [`StackPage`].
+pub const STACK_PAGE_RECORD: u32 = 2;
+
+/// The kernel's own default limit, `perf_event_max_stack`.
+pub const MAX_KERNEL_FRAMES: usize = 127;
+/// Stacks are copied a page at a time, because one fault zeroes a whole read.
+pub const PAGE_BYTES: usize = 4096;
+
+/// Who was running.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Pod, Zeroable)]
+#[repr(C)]
+pub struct Task {
+    /// The process id in the sampler's PID namespace.
+    pub pid: u32,
+    /// The real user id.
+    pub uid: u32,
+    /// The id of the version 2 cgroup.
+    pub cgroup_id: u64,
+    /// When the process started, in monotonic nanoseconds.
+    pub start_time: u64,
+    /// Grows with each `execve`.
+    pub exec_count: u64,
+    /// The main thread's name, ending at the first zero byte.
+    pub process_name: [u8; 16],
+    /// The running thread's name, ending at the first zero byte.
+    pub thread_name: [u8; 16],
+}
+
+/// A frame of a user stack.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct UserFrame {
+    /// An address inside the running instruction.
+    pub code_address: u64,
+    /// The frame's stack pointer.
+    pub stack_pointer: u64,
+}
+
+/// One sample. The kernel's addresses follow it, then the [`UserFrame`]s, each innermost first.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct SampleHeader {
+    /// [`SAMPLE_RECORD`].
+    pub kind: u32,
+    /// The CPU that took it.
+    pub cpu: u32,
+    /// Monotonic nanoseconds.
+    pub time: u64,
+    /// The hash under which repeats are counted; 0 if they are not.
+    pub hash: u64,
+    /// The `generation` of the mappings that the walk used.
+    pub generation: u64,
+    /// Who was running.
+    pub task: Task,
+    /// The count table, 0 or 1, that holds the repeats.
+    pub table: u32,
+    /// A `WalkEnd`.
+    pub end: u32,
+    /// The number of kernel addresses.
+    pub kernel_depth: u32,
+    /// The number of user frames.
+    pub user_depth: u32,
+    /// After `WalkEnd::UnknownCode`: the first frame that was not walked.
+    pub registers: Registers,
+}
+
+/// A page of the stack of the next sample from the same CPU, for finishing its walk.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct StackPage {
+    /// [`STACK_PAGE_RECORD`].
+    pub kind: u32,
+    /// The CPU that took the sample.
+    pub cpu: u32,
+    /// The sample's time.
+    pub time: u64,
+    /// Where the page starts.
+    pub address: u64,
+    /// Its contents.
+    pub bytes: [u8; PAGE_BYTES],
+}

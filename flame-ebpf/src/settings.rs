@@ -1,0 +1,43 @@
+//! What user space fixes before the programs load.
+
+use bytemuck::{Pod, Zeroable};
+
+/// The read-only global `SETTINGS`. The verifier sees its values and drops the branches not taken.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Settings {
+    /// Seeds the stack hash, so that no program can choose a collision.
+    pub hash_seed: u64,
+    /// Sample only this cgroup and those below it; 0 for any.
+    pub cgroup_id: u64,
+    /// The size of the `RECORDS` ring.
+    pub ring_bytes: u64,
+    /// The inode number of the PID namespace whose tasks are sampled, under its pids.
+    pub pid_namespace: u32,
+    /// 1 to sample only the processes that the `MEMBERS` map marks.
+    pub members_only: u32,
+    /// Slots in each count table; a power of two.
+    pub count_slots: u32,
+    /// Where the running kernel keeps the fields that the programs read.
+    pub offsets: KernelOffsets,
+}
+
+/// Byte offsets of fields in kernel structures, from the running kernel's BTF.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+#[expect(missing_docs, reason = "each is named after its structure and field")]
+pub struct KernelOffsets {
+    pub task_group_leader: u32,
+    pub task_thread_pid: u32,
+    pub task_comm: u32,
+    pub task_start_time: u32,
+    pub task_self_exec_id: u32,
+    pub task_mm: u32,
+    pub task_thread_fsbase: u32,
+    pub mm_start_code: u32,
+    pub mm_start_stack: u32,
+    pub pid_level: u32,
+    pub pid_numbers: u32,
+    pub upid_ns: u32,
+    pub pid_namespace_inum: u32,
+}
