@@ -1,1 +1,39 @@
 //! Samples the stacks of Linux processes with eBPF.
+//!
+//! ```no_run
+//! use flame_sampler::{Options, Sampler, Target};
+//!
+//! flame_sampler::run_helper_if_requested();
+//! let sampler = Sampler::start(Options::new(Target::Process(1234), 999))?;
+//! std::thread::sleep(std::time::Duration::from_secs(5));
+//! let batch = sampler.stop()?;
+//! println!("{} samples in {} stacks", batch.stats.samples, batch.profile.rows().len());
+//! # Ok::<(), flame_sampler::Error>(())
+//! ```
+//!
+//! Samples pass through two threads and a helper process:
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `kernel` | loads the programs and reads their maps |
+//! | `collector` | thread: merges samples and process events by time, and never waits for a parser |
+//! | `track` | what each process has mapped, with its files held open |
+//! | `resolve` | thread: loads tables, finishes walks, names frames and builds the profile |
+//! | `parser` | the helper process that parses ELF files without privileges |
+
+mod collector;
+mod error;
+mod kernel;
+mod options;
+mod parser;
+mod resolve;
+mod sample;
+mod sampler;
+mod stats;
+mod track;
+
+pub use error::Error;
+pub use options::{MAX_HZ, Options, Target};
+pub use parser::run_helper_if_requested;
+pub use sampler::{Batch, Sampler};
+pub use stats::Stats;

@@ -1,0 +1,80 @@
+//! Why sampling cannot start or go on.
+
+use std::io;
+use std::path::PathBuf;
+
+use crate::MAX_HZ;
+
+/// Each displays as one line that ends with the next step.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The process lacks the capabilities for eBPF.
+    #[error(
+        "no permission to sample with eBPF; run as root (with sudo), or with CAP_BPF, CAP_PERFMON \
+         and CAP_SYS_PTRACE"
+    )]
+    NoPrivilege,
+    /// The kernel lacks `bpf_loop`.
+    #[error("Linux {0} is too old to walk stacks in eBPF; boot 5.17 or later")]
+    KernelTooOld(String),
+    /// The kernel does not describe its own structures.
+    #[error("cannot read the kernel's BTF: {0}; boot a kernel built with CONFIG_DEBUG_INFO_BTF=y")]
+    NoBtf(String),
+    /// The machine is not x86-64.
+    #[error("sampling works on x86-64 only; reading and drawing profiles works everywhere")]
+    Architecture,
+    /// The pid is not in use.
+    #[error("no process has pid {0}; find the right one with `pgrep -a NAME`")]
+    NoSuchProcess(u32),
+    /// The path is no version 2 cgroup.
+    #[error(
+        "{} is not a version 2 cgroup; `grep ^0: /proc/PID/cgroup` shows the path of a process's",
+        .0.display()
+    )]
+    NoSuchCgroup(PathBuf),
+    /// `/proc` shows other pids than the ones that samples carry.
+    #[error(
+        "/proc does not belong to this PID namespace; mount one that does (`unshare --mount-proc`)"
+    )]
+    ForeignProc,
+    /// The rate is out of range.
+    #[error("cannot sample at {0} Hz; choose a rate from 1 to {MAX_HZ}")]
+    Rate(u32),
+    /// The kernel refused a step of the set-up for a reason not listed here.
+    #[error("cannot {action}: {cause}; check `dmesg`, and any seccomp or lockdown policy")]
+    System {
+        /// What was being done.
+        action: &'static str,
+        /// What the kernel answered.
+        cause: String,
+    },
+    /// One of the sampler's threads has ended, which is a bug.
+    #[error("the sampler has stopped unexpectedly; start it again and report the log above")]
+    Stopped,
+}
+
+impl Error {
+    /// Turns a failed step of the set-up into an error.
+    pub(crate) fn during<E: std::error::Error + 'static>(
+        action: &'static str,
+    ) -> impl Fn(E) -> Self {
+        move |error| {
+            let top: &(dyn std::error::Error + 'static) = &error;
+            let root = std::iter::successors(Some(top), |error| error.source()).last();
+            let root = root.unwrap_or(top);
+            // The top of the chain can hold the verifier's whole log.
+            tracing::debug!("cannot {action}: {error}");
+            match root
+                .downcast_ref::<io::Error>()
+                .and_then(io::Error::raw_os_error)
+            {
+                Some(libc::EPERM) => Self::NoPrivilege,
+                _ => Self::System {
+                    action,
+                    cause: root.to_string().lines().next().unwrap_or_default().into(),
+                },
+            }
+        }
+    }
+}

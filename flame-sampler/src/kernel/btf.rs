@@ -1,0 +1,136 @@
+//! Field offsets from the running kernel's BTF. aya parses BTF but keeps its members private.
+//!
+//! The format is in the kernel's `Documentation/bpf/btf.rst`.
+
+use std::ffi::CStr;
+
+use flame_ebpf::KernelOffsets;
+
+use crate::Error;
+
+const VMLINUX_BTF: &str = "/sys/kernel/btf/vmlinux";
+const MAGIC: u16 = 0xeb9f;
+const STRUCT: u32 = 4;
+const UNION: u32 = 5;
+/// A type starts with its name, its kind and member count, and its size.
+const TYPE_WORDS: usize = 3;
+
+pub(super) fn kernel_offsets() -> Result<KernelOffsets, Error> {
+    let bytes = std::fs::read(VMLINUX_BTF)
+        .map_err(|error| Error::NoBtf(format!("{VMLINUX_BTF}: {error}")))?;
+    let btf = Btf::parse(&bytes).ok_or_else(|| Error::NoBtf("its format is not known".into()))?;
+    let offset = |structure, field| {
+        btf.offset_of(structure, field)
+            .ok_or_else(|| Error::NoBtf(format!("it lacks {structure}.{field}")))
+    };
+    Ok(KernelOffsets {
+        task_group_leader: offset("task_struct", "group_leader")?,
+        task_thread_pid: offset("task_struct", "thread_pid")?,
+        task_comm: offset("task_struct", "comm")?,
+        task_start_time: offset("task_struct", "start_time")?,
+        task_self_exec_id: offset("task_struct", "self_exec_id")?,
+        task_mm: offset("task_struct", "mm")?,
+        task_thread_fsbase: offset("task_struct", "thread")? + offset("thread_struct", "fsbase")?,
+        mm_start_code: offset("mm_struct", "start_code")?,
+        mm_start_stack: offset("mm_struct", "start_stack")?,
+        pid_level: offset("pid", "level")?,
+        pid_numbers: offset("pid", "numbers")?,
+        upid_ns: offset("upid", "ns")?,
+        pid_namespace_inum: offset("pid_namespace", "ns")? + offset("ns_common", "inum")?,
+    })
+}
+
+struct Btf<'a> {
+    /// Structures and unions, by ascending id.
+    composites: Vec<Composite<'a>>,
+    strings: &'a [u8],
+}
+
+struct Composite<'a> {
+    id: u32,
+    name: u32,
+    /// Three words each: name, type id, and the offset in bits.
+    members: &'a [[u8; 4]],
+}
+
+impl<'a> Btf<'a> {
+    fn parse(bytes: &'a [u8]) -> Option<Self> {
+        let header = |index: usize| Some(u32::from_ne_bytes(*bytes.as_chunks().0.get(index)?));
+        if u16::from_ne_bytes(*bytes.first_chunk()?) != MAGIC {
+            return None;
+        }
+        let body = bytes.get(header(1)? as usize..)?;
+        let section = |at| {
+            body.get(header(at)? as usize..)?
+                .get(..header(at + 1)? as usize)
+        };
+        let (mut words, strings) = (section(2)?.as_chunks::<4>().0, section(4)?);
+
+        let mut composites = Vec::new();
+        for id in 1.. {
+            let Some((head, rest)) = words.split_first_chunk::<TYPE_WORDS>() else {
+                break;
+            };
+            let [name, info, _] = head.map(u32::from_ne_bytes);
+            let (kind, count) = ((info >> 24) & 0x7f, (info & 0xff_ffff) as usize);
+            let members;
+            (members, words) = rest.split_at_checked(trailing_words(kind, count)?)?;
+            if matches!(kind, STRUCT | UNION) {
+                composites.push(Composite { id, name, members });
+            }
+        }
+        Some(Self {
+            composites,
+            strings,
+        })
+    }
+
+    fn offset_of(&self, structure: &str, field: &str) -> Option<u32> {
+        self.composites
+            .iter()
+            .filter(|composite| self.is_named(composite.name, structure))
+            .find_map(|composite| self.offset_in(composite, field))
+    }
+
+    /// Also looks inside members without a name, as C does.
+    fn offset_in(&self, composite: &Composite<'_>, field: &str) -> Option<u32> {
+        composite
+            .members
+            .as_chunks::<3>()
+            .0
+            .iter()
+            .find_map(|member| {
+                let [name, type_id, bits] = member.map(u32::from_ne_bytes);
+                let offset = (bits & 0xff_ffff) / 8;
+                if name != 0 {
+                    return self.is_named(name, field).then_some(offset);
+                }
+                let inner = self
+                    .composites
+                    .binary_search_by_key(&type_id, |inner| inner.id);
+                Some(offset + self.offset_in(&self.composites[inner.ok()?], field)?)
+            })
+    }
+
+    fn is_named(&self, name: u32, expected: &str) -> bool {
+        let text = self.strings.get(name as usize..).unwrap_or_default();
+        CStr::from_bytes_until_nul(text).is_ok_and(|text| text.to_bytes() == expected.as_bytes())
+    }
+}
+
+/// The words that follow a type of this kind.
+fn trailing_words(kind: u32, count: usize) -> Option<usize> {
+    Some(match kind {
+        // pointer, forward, typedef, volatile, const, restrict, function, float, type tag
+        2 | 7..=12 | 16 | 18 => 0,
+        // integer, variable, declaration tag
+        1 | 14 | 17 => 1,
+        // array
+        3 => 3,
+        // enum, function prototype
+        6 | 13 => 2 * count,
+        // data section, 64-bit enum
+        STRUCT | UNION | 15 | 19 => 3 * count,
+        _ => return None,
+    })
+}

@@ -1,0 +1,29 @@
+//! The kernel's side: the programs, their maps and the timers.
+
+mod arena;
+mod btf;
+mod counts;
+mod cpus;
+mod feed;
+mod load;
+mod members;
+mod process_map;
+mod records;
+mod shared;
+mod side_band;
+mod support;
+mod timers;
+
+pub(crate) use arena::{Arena, TableSlot};
+pub(crate) use cpus::Cpus;
+pub(crate) use feed::Feed;
+pub(crate) use load::{Loaded, TableMaps, load};
+pub(crate) use members::Members;
+pub(crate) use process_map::ProcessMap;
+pub(crate) use support::check_support;
+
+/// The clock of samples and events.
+pub(crate) fn monotonic_nanoseconds() -> u64 {
+    let now = rustix::time::clock_gettime(rustix::time::ClockId::Monotonic);
+    now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
+}

@@ -1,0 +1,74 @@
+//! Reading samples from the ring.
+
+use std::os::fd::{AsFd, BorrowedFd};
+
+use aya::maps::{MapData, RingBuf};
+use flame_ebpf::{STACK_PAGE_RECORD, SampleHeader, StackPage};
+use flame_unwind::walk::WalkEnd;
+
+use crate::sample::{Sample, StackPages, UnwalkedStack};
+
+pub(super) struct Records {
+    ring: RingBuf<MapData>,
+    /// By CPU: the time of the sample that is arriving, and its pages so far.
+    arriving: Vec<(u64, StackPages)>,
+}
+
+impl Records {
+    pub fn new(ring: RingBuf<MapData>, cpus: usize) -> Self {
+        let arriving = std::iter::repeat_with(Default::default)
+            .take(cpus)
+            .collect();
+        Self { ring, arriving }
+    }
+
+    pub fn descriptor(&self) -> BorrowedFd<'_> {
+        self.ring.as_fd()
+    }
+
+    pub fn read(&mut self) -> Vec<Sample> {
+        let mut samples = Vec::new();
+        while let Some(record) = self.ring.next() {
+            if record.starts_with(&STACK_PAGE_RECORD.to_ne_bytes()) {
+                let page: &StackPage = bytemuck::from_bytes(&record);
+                pages_of(&mut self.arriving, page.cpu, page.time).push(page.address, &page.bytes);
+            } else {
+                let (header, words) = record.split_at(size_of::<SampleHeader>());
+                let header: &SampleHeader = bytemuck::from_bytes(header);
+                let pages = std::mem::take(pages_of(&mut self.arriving, header.cpu, header.time));
+                samples.push(decode(header, bytemuck::cast_slice(words), pages));
+            }
+        }
+        samples
+    }
+}
+
+/// Pages from an earlier time belong to a sample that did not fit the ring.
+fn pages_of(arriving: &mut [(u64, StackPages)], cpu: u32, time: u64) -> &mut StackPages {
+    let entry = &mut arriving[cpu as usize];
+    if entry.0 != time {
+        *entry = (time, StackPages::default());
+    }
+    &mut entry.1
+}
+
+fn decode(header: &SampleHeader, words: &[u64], pages: StackPages) -> Sample {
+    let (kernel, user) = words.split_at(header.kernel_depth as usize);
+    let end = WalkEnd::from_number(header.end);
+    let is_return_address = |depth| u64::from(depth > 0);
+    Sample {
+        time: header.time,
+        task: header.task,
+        slot: (header.hash != 0).then_some((header.cpu, header.table, header.hash)),
+        generation: header.generation,
+        kernel_frames: (kernel.iter().enumerate())
+            .map(|(depth, address)| address.wrapping_sub(is_return_address(depth)))
+            .collect(),
+        user_frames: bytemuck::cast_slice(user).to_vec(),
+        end,
+        rest: (end == WalkEnd::UnknownCode).then(|| {
+            let registers = header.registers;
+            Box::new(UnwalkedStack { registers, pages })
+        }),
+    }
+}

@@ -1,0 +1,78 @@
+//! perf's records of fork, exec, mmap and exit.
+
+use std::io;
+use std::path::PathBuf;
+
+use perf_event::data::Record;
+use perf_event::events::Software;
+use perf_event::{Builder, Clock, SampleFlag, Sampler};
+
+use crate::track::{Change, Event, MapEntry};
+
+/// About 2,000 records.
+const BUFFER_BYTES: usize = 256 << 10;
+const PERF_RECORD_MISC_COMM_EXEC: u16 = 1 << 13;
+
+pub(super) fn open(cpu: usize) -> io::Result<Sampler> {
+    Builder::new(Software::DUMMY)
+        .any_pid()
+        .one_cpu(cpu)
+        .mmap(true)
+        .mmap2(true)
+        .comm(true)
+        .comm_exec(true)
+        .task(true)
+        .sample(SampleFlag::TIME)
+        .sample_id_all(true)
+        .clockid(Clock::MONOTONIC)
+        .wakeup_watermark(1)
+        .enabled(true)
+        .build()?
+        .sampled(BUFFER_BYTES)
+}
+
+pub(super) fn read(buffer: &mut Sampler, events: &mut Vec<Event>) {
+    while let Some(record) = buffer.next_record() {
+        let is_exec = record.misc() & PERF_RECORD_MISC_COMM_EXEC != 0;
+        // The time is the only field that `sample_id_all` appends.
+        let time = record
+            .to_contiguous()
+            .last_chunk()
+            .map(|time| u64::from_ne_bytes(*time));
+        if let (Some(time), Ok(parsed)) = (time, record.parse_record())
+            && let Some((pid, change)) = change_of(parsed, is_exec)
+        {
+            events.push(Event { time, pid, change });
+        }
+    }
+}
+
+fn change_of(record: Record<'_>, is_exec: bool) -> Option<(u32, Change)> {
+    let (pid, change) = match record {
+        Record::Lost(lost) => return Some((0, Change::Lost(lost.lost))),
+        Record::Fork(fork) if fork.pid == fork.tid => {
+            (fork.pid, Change::Fork { parent: fork.ppid })
+        }
+        Record::Comm(comm) if is_exec => (comm.pid, Change::Exec),
+        Record::Exit(exit) if exit.pid == exit.tid => (exit.pid, Change::MainThreadExit),
+        Record::Mmap2(map) => {
+            let entry = MapEntry {
+                addresses: map.addr..map.addr.checked_add(map.len)?,
+                file_offset: map.pgoff,
+                device: rustix::fs::makedev(map.maj()?, map.min()?),
+                inode: map.ino()?,
+                path: PathBuf::from(map.filename_os()),
+            };
+            (
+                map.pid,
+                Change::Map {
+                    thread: map.tid,
+                    entry,
+                },
+            )
+        }
+        _ => return None,
+    };
+    // Processes outside the sampler's PID namespace are reported with pid 0.
+    (pid != 0).then_some((pid, change))
+}

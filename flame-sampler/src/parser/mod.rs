@@ -1,0 +1,42 @@
+//! Parsing ELF files in a helper process without privileges.
+//!
+//! The files belong to any user, and one that is truncated while it is mapped raises SIGBUS. So the
+//! sampler opens them and hands over descriptors, checks the answers, and restarts the helper when
+//! it dies or takes too long.
+
+mod budget;
+mod client;
+mod confine;
+mod helper;
+mod wire;
+
+pub(crate) use client::Parser;
+use flame_unwind::Identity;
+use flame_unwind::names::Location;
+pub use helper::run_helper_if_requested;
+use serde::{Deserialize, Serialize};
+
+/// The helper's `argv[0]`, which is how it knows what it is.
+const HELPER_NAME: &str = "flame-parser";
+
+/// Each comes with the descriptor of the file that it is about.
+#[derive(Serialize, Deserialize)]
+enum Request {
+    Table,
+    Identity,
+    /// A second descriptor is the separate debug file.
+    Locate {
+        /// The same for the same file, so that the helper can keep its DWARF parsed.
+        file_number: u64,
+        use_dwarf: bool,
+        file_offsets: Vec<u64>,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+enum Response {
+    Table(Vec<u32>),
+    Identity(Identity),
+    Locations(Vec<Location>),
+    Failed(String),
+}

@@ -1,0 +1,71 @@
+//! Finding the separate debug file of a stripped binary.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use flame_unwind::Identity;
+
+use crate::parser::Parser;
+use crate::track::{Deadline, MappedFile, Root};
+
+const DEBUG_FOLDER: &str = "/usr/lib/debug";
+
+#[derive(Default)]
+pub(super) struct DebugFiles {
+    deadline: Deadline,
+}
+
+impl DebugFiles {
+    /// Looks where gdb does, under the root of the process and then under ours.
+    pub fn find(&mut self, file: &Arc<MappedFile>, parser: &mut Parser) -> Option<File> {
+        let identity = parser
+            .identity(file, None)
+            .filter(|identity| !identity.has_dwarf)?;
+        let paths = candidate_paths(&identity, &file.open.as_ref()?.path);
+        let binary = Arc::clone(file);
+        let candidates = self.deadline.run(file.key.device, move || {
+            let own_root = Root::own();
+            let process_root = binary.open.as_ref().and_then(|open| open.root.as_ref());
+            let open = |path: &PathBuf| {
+                let is_shared = path.starts_with(DEBUG_FOLDER);
+                let mut roots = process_root
+                    .into_iter()
+                    .chain(own_root.iter().filter(|_| is_shared));
+                roots.find_map(|root| root.open(path, |stat| stat.st_ino != binary.key.inode))
+            };
+            paths.iter().filter_map(open).collect::<Vec<_>>()
+        })?;
+        candidates.into_iter().find(|candidate| {
+            parser
+                .identity(file, Some(candidate))
+                .is_some_and(|found| belong(&identity, &found))
+        })
+    }
+}
+
+/// A build id can be forged, so the code must also have the same place and size.
+fn belong(binary: &Identity, debug_file: &Identity) -> bool {
+    binary.build_id == debug_file.build_id
+        && binary.text.is_some()
+        && binary.text == debug_file.text
+}
+
+fn candidate_paths(identity: &Identity, binary: &Path) -> Vec<PathBuf> {
+    let mut paths = Vec::new();
+    if let Some([first, rest @ ..]) = identity.build_id.as_deref() {
+        let rest: String = rest.iter().map(|byte| format!("{byte:02x}")).collect();
+        paths.push(format!("{DEBUG_FOLDER}/.build-id/{first:02x}/{rest}.debug").into());
+    }
+    let link = identity
+        .debug_link
+        .as_deref()
+        .map(|link| Path::new(OsStr::from_bytes(link)));
+    if let (Some(name), Some(folder)) = (link.and_then(Path::file_name), binary.parent()) {
+        let mirrored = Path::new(DEBUG_FOLDER).join(folder.strip_prefix("/").unwrap_or(folder));
+        paths.extend([folder.into(), folder.join(".debug"), mirrored].map(|it| it.join(name)));
+    }
+    paths
+}

@@ -1,0 +1,176 @@
+//! The names already learnt for code in files and in the kernel.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Instant;
+
+use flame_unwind::names::{KernelNamer, Location};
+use foldhash::HashMap;
+
+use super::debug_file::DebugFiles;
+use super::pending::Stack;
+use crate::parser::Parser;
+use crate::track::{FileKey, MappedFile};
+
+/// About 12 MiB. Past it the files used longest ago are forgotten, down to half.
+const MAX_LOCATIONS: usize = 50_000;
+/// Keeps each answer within the parser's limits.
+const MAX_OFFSETS_PER_REQUEST: usize = 8192;
+
+/// A kernel function and an offset in it.
+pub(super) type KernelName = (String, u32);
+
+pub(super) struct Names {
+    use_dwarf: bool,
+    files: HashMap<FileKey, FileNames>,
+    files_seen: u64,
+    debug_files: DebugFiles,
+    kernel_namer: KernelNamer,
+    /// For the last stacks learnt only, since modules come and go.
+    kernel: HashMap<u64, Option<KernelName>>,
+}
+
+struct FileNames {
+    number: u64,
+    /// By the first file offset that each applies to.
+    locations: BTreeMap<u64, Location>,
+    /// The parser failed on this file, and is not asked again.
+    is_unreadable: bool,
+    last_used: Instant,
+}
+
+impl FileNames {
+    fn get(&self, file_offset: u64) -> Option<&Location> {
+        let (_, location) = self.locations.range(..=file_offset).next_back()?;
+        location
+            .applies_to
+            .contains(&file_offset)
+            .then_some(location)
+    }
+
+    fn insert(&mut self, file_offset: u64, mut location: Location) {
+        // A function can have another nested in it, which would hide the rest of its range.
+        let known_before = self.locations.range(..=file_offset).next_back();
+        if known_before.is_some_and(|(start, _)| *start >= location.applies_to.start) {
+            location.applies_to.start = file_offset;
+        }
+        self.locations.insert(location.applies_to.start, location);
+    }
+}
+
+impl Names {
+    pub fn new(use_dwarf: bool) -> Self {
+        Self {
+            use_dwarf,
+            files: HashMap::default(),
+            files_seen: 0,
+            debug_files: DebugFiles::default(),
+            kernel_namer: KernelNamer::default(),
+            kernel: HashMap::default(),
+        }
+    }
+
+    /// Looks up whatever frames of `stacks` are not known yet.
+    pub fn learn(&mut self, stacks: &[(Arc<Stack>, u64)], parser: &mut Parser) {
+        self.forget_oldest();
+        self.learn_kernel(
+            stacks
+                .iter()
+                .flat_map(|(stack, _)| &stack.kernel_frames)
+                .copied(),
+        );
+
+        let now = Instant::now();
+        let mut missing: HashMap<FileKey, (&Arc<MappedFile>, Vec<u64>)> = HashMap::default();
+        for (file, offset) in stacks.iter().flat_map(|(stack, _)| stack.file_offsets()) {
+            let names = self.files.entry(file.key).or_insert_with(|| {
+                self.files_seen += 1;
+                FileNames {
+                    number: self.files_seen,
+                    locations: BTreeMap::new(),
+                    is_unreadable: file.open.is_none(),
+                    last_used: now,
+                }
+            });
+            names.last_used = now;
+            if !names.is_unreadable && names.get(offset).is_none() {
+                missing
+                    .entry(file.key)
+                    .or_insert((file, Vec::new()))
+                    .1
+                    .push(offset);
+            }
+        }
+        for (file, mut offsets) in missing.into_values() {
+            offsets.sort_unstable();
+            offsets.dedup();
+            self.learn_file(file, &offsets, parser);
+        }
+    }
+
+    pub fn in_file(&self, file: &MappedFile, file_offset: u64) -> Option<&Location> {
+        self.files.get(&file.key)?.get(file_offset)
+    }
+
+    pub fn in_kernel(&self, address: u64) -> Option<&KernelName> {
+        self.kernel.get(&address)?.as_ref()
+    }
+
+    fn learn_kernel(&mut self, addresses: impl Iterator<Item = u64>) {
+        self.kernel = addresses.map(|address| (address, None)).collect();
+        let addresses: Vec<u64> = self.kernel.keys().copied().collect();
+        if let Some(highest) = addresses.iter().max() {
+            self.kernel_namer.refresh_for(*highest);
+            self.kernel.extend(
+                addresses
+                    .iter()
+                    .copied()
+                    .zip(self.kernel_namer.name(&addresses)),
+            );
+        }
+    }
+
+    fn learn_file(&mut self, file: &Arc<MappedFile>, offsets: &[u64], parser: &mut Parser) {
+        let debug_file = self.debug_files.find(file, parser);
+        let Some(names) = self.files.get_mut(&file.key) else {
+            return;
+        };
+        for offsets in offsets.chunks(MAX_OFFSETS_PER_REQUEST) {
+            let numbered = (&**file, names.number);
+            let mut locate =
+                |debug_file, use_dwarf| parser.locate(numbered, debug_file, use_dwarf, offsets);
+            let is_plain = debug_file.is_none() && !self.use_dwarf;
+            // Debug information that is too large or too damaged costs only what it would add.
+            let found = locate(debug_file.as_ref(), self.use_dwarf)
+                .or_else(|| if is_plain { None } else { locate(None, false) });
+            let Some(locations) = found else {
+                names.is_unreadable = true;
+                return;
+            };
+            for (offset, location) in offsets.iter().zip(locations) {
+                if names.get(*offset) != Some(&location) {
+                    names.insert(*offset, location);
+                }
+            }
+        }
+    }
+
+    fn forget_oldest(&mut self) {
+        let size = |names: &FileNames| 1 + names.locations.len();
+        let mut total: usize = self.files.values().map(size).sum();
+        if total <= MAX_LOCATIONS {
+            return;
+        }
+        let mut by_age: Vec<_> = self
+            .files
+            .iter()
+            .map(|(key, it)| (it.last_used, *key))
+            .collect();
+        by_age.sort_unstable_by_key(|(last_used, _)| *last_used);
+        for (_, key) in by_age {
+            if total > MAX_LOCATIONS / 2 {
+                total -= self.files.remove(&key).as_ref().map_or(0, size);
+            }
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! Finishing the walks that the kernel could not, and giving it what it lacked.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use flame_ebpf::{Code, MAX_MAPPINGS, UserFrame};
+use flame_unwind::walk::{self, MAX_FRAMES, Rule, WalkEnd};
+
+use super::tables::Tables;
+use crate::kernel::{ProcessMap, TableMaps};
+use crate::parser::Parser;
+use crate::sample::{Sample, UnwalkedStack};
+use crate::track::{AddressSpace, MappedFile, Mapping};
+
+/// Code that replaced other code may soon be replaced in turn, which the kernel learns too late. So
+/// for this long its walks finish here, where each sample meets the mappings of its own moment.
+const SETTLING_TIME: Duration = Duration::from_secs(5);
+/// JITs keep their code in many small mappings between guard pages, which the kernel gets as one.
+const MAX_JIT_GAP_BYTES: u64 = 64 << 10;
+
+pub(super) struct Walker {
+    tables: Tables,
+    processes: Arc<ProcessMap>,
+}
+
+impl Walker {
+    pub fn new(maps: TableMaps) -> Self {
+        Self {
+            tables: Tables::new(maps.arena),
+            processes: maps.processes,
+        }
+    }
+
+    pub fn finish(
+        &mut self,
+        sample: &mut Sample,
+        rest: &UnwalkedStack,
+        space: &AddressSpace,
+        parser: &mut Parser,
+    ) {
+        sample.end = self.walk(&mut sample.user_frames, rest, space, parser);
+        let code = self.code_for_kernel(space, sample.time);
+        self.processes.insert(&sample.task, space.generation, &code);
+    }
+
+    /// Keeps the tables that the kernel uses from being evicted.
+    pub fn note_use<'a>(&mut self, frames: impl Iterator<Item = (&'a Arc<MappedFile>, u64)>) {
+        let now = Instant::now();
+        frames.for_each(|(file, _)| self.tables.note_use(file, now));
+    }
+
+    fn walk(
+        &mut self,
+        frames: &mut Vec<UserFrame>,
+        rest: &UnwalkedStack,
+        space: &AddressSpace,
+        parser: &mut Parser,
+    ) -> WalkEnd {
+        let mut registers = rest.registers;
+        while frames.len() < MAX_FRAMES {
+            let code_address = registers.code_address();
+            let frame = UserFrame {
+                code_address,
+                stack_pointer: registers.stack_pointer(),
+            };
+            let Some(mapping) = space.find(code_address) else {
+                // An interrupted instruction is real; a return address outside all code is not.
+                frames.extend(frames.is_empty().then_some(frame));
+                return WalkEnd::UnknownCode;
+            };
+            frames.push(frame);
+            let rule = (mapping.file())
+                .and_then(|file| self.tables.get(file, parser))
+                .and_then(|table| walk::find_rule(table, mapping.file_offset(code_address)))
+                .unwrap_or(Rule::FRAME_POINTER);
+            if let Err(end) = walk::step(rule, &mut registers, &rest.pages) {
+                return end;
+            }
+        }
+        WalkEnd::TooDeep
+    }
+
+    /// The mappings that are ready to walk, or the most recently used if there are too many.
+    fn code_for_kernel(&self, space: &AddressSpace, time: u64) -> Vec<Code> {
+        let has_settled = |mapping: &&Mapping| {
+            let age = Duration::from_nanos(time.saturating_sub(mapping.replaced_at));
+            mapping.replaced_at == 0 || age > SETTLING_TIME
+        };
+        let now = Instant::now();
+        let mut ready: Vec<(Code, Instant)> = Vec::new();
+        for run in space.mappings().chunk_by(is_same_jit_region) {
+            if !run.iter().all(|mapping| has_settled(&mapping)) {
+                continue;
+            }
+            let (slot, last_used) = match run[0].file().map(|file| self.tables.peek(file)) {
+                None => (None, now),
+                Some(Some(entry)) => (entry.slot, entry.last_used),
+                Some(None) => continue,
+            };
+            let code = Code {
+                start: run[0].addresses.start,
+                end: run[run.len() - 1].addresses.end,
+                bias: run[0].bias,
+                table: slot.map_or(0, |slot| slot.position),
+                serial: slot.map_or(0, |slot| slot.serial),
+            };
+            ready.push((code, last_used));
+        }
+        if ready.len() > MAX_MAPPINGS {
+            ready.sort_by_key(|(_, last_used)| Reverse(*last_used));
+            ready.truncate(MAX_MAPPINGS);
+            ready.sort_by_key(|(code, _)| code.start);
+        }
+        ready.into_iter().map(|(code, _)| code).collect()
+    }
+}
+
+fn is_same_jit_region(low: &Mapping, high: &Mapping) -> bool {
+    low.file().or(high.file()).is_none()
+        && high.addresses.start - low.addresses.end <= MAX_JIT_GAP_BYTES
+}

@@ -1,0 +1,55 @@
+//! A sample on its way from the kernel to the profile.
+
+use flame_ebpf::{PAGE_BYTES, Task, UserFrame};
+use flame_unwind::walk::{Memory, Registers, WalkEnd};
+
+/// Names a count slot: the CPU, its table and the hash.
+pub(crate) type SlotKey = (u32, u32, u64);
+
+pub(crate) struct Sample {
+    /// Monotonic nanoseconds.
+    pub time: u64,
+    pub task: Task,
+    /// Where the repeats of this sample are counted, if they are.
+    pub slot: Option<SlotKey>,
+    /// The generation of the mappings that the kernel walked with.
+    pub generation: u64,
+    /// Innermost first, each inside its instruction.
+    pub kernel_frames: Vec<u64>,
+    /// Innermost first.
+    pub user_frames: Vec<UserFrame>,
+    pub end: WalkEnd,
+    /// What it takes to go on with a walk that met unknown code.
+    pub rest: Option<Box<UnwalkedStack>>,
+}
+
+/// The first frame not yet walked and the stack above it. It is never stored.
+pub(crate) struct UnwalkedStack {
+    pub registers: Registers,
+    pub pages: StackPages,
+}
+
+/// Copies of stack pages, by ascending address.
+#[derive(Default)]
+pub(crate) struct StackPages(Vec<(u64, Box<[u8]>)>);
+
+impl StackPages {
+    pub fn push(&mut self, address: u64, bytes: &[u8]) {
+        self.0.push((address, bytes.into()));
+    }
+
+    pub fn size_in_bytes(&self) -> usize {
+        self.0.len() * PAGE_BYTES
+    }
+}
+
+impl Memory for StackPages {
+    fn read(&self, address: u64) -> Option<u64> {
+        let following = self.0.partition_point(|(start, _)| *start <= address);
+        let (start, bytes) = &self.0[following.checked_sub(1)?];
+        let word = bytes
+            .get(usize::try_from(address - start).ok()?..)?
+            .first_chunk()?;
+        Some(u64::from_ne_bytes(*word))
+    }
+}

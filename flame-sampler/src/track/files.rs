@@ -1,0 +1,203 @@
+//! The files that processes have mapped, opened at once so that names outlive the process, its
+//! container and the file's own deletion.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use foldhash::HashMap;
+use rustix::fs::{AtFlags, Statx, StatxFlags, statx};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+use super::{Backing, Deadline, MapEntry, Root, open, vdso};
+
+/// A build runs the same compiler again and again, but an open file keeps its mount busy.
+const KEEP_UNUSED: Duration = Duration::from_secs(2);
+/// Keeps one user from taking every descriptor.
+const MAX_FILES_PER_USER: usize = 4096;
+
+/// What makes two mappings the same file. A build id does not: any user can copy one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct FileKey {
+    pub device: u64,
+    pub inode: u64,
+    pub size: u64,
+    changed: (i64, u32),
+}
+
+pub(crate) struct MappedFile {
+    pub key: FileKey,
+    /// The file's name without its folder.
+    pub module: String,
+    /// `None` if it could not be opened.
+    pub open: Option<OpenFile>,
+}
+
+pub(crate) struct OpenFile {
+    pub file: File,
+    pub owner: u32,
+    /// As the process sees it, under `root`.
+    pub path: PathBuf,
+    pub root: Option<Root>,
+    modified: (i64, u32),
+}
+
+impl MappedFile {
+    pub fn unopened((device, inode): (u64, u64), path: &Path) -> Self {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        Self {
+            key: FileKey {
+                device,
+                inode,
+                ..FileKey::default()
+            },
+            module: name.strip_suffix(" (deleted)").unwrap_or(&name).to_owned(),
+            open: None,
+        }
+    }
+
+    fn opened(id: (u64, u64), path: &Path, file: File, root: Option<Root>) -> Option<Self> {
+        let stat = cached_stat(&file)?;
+        Some(Self {
+            key: key_of(id, &stat),
+            open: Some(OpenFile {
+                file,
+                owner: stat.stx_uid,
+                path: path.into(),
+                root,
+                modified: (stat.stx_mtime.tv_sec, stat.stx_mtime.tv_nsec),
+            }),
+            ..Self::unopened(id, path)
+        })
+    }
+
+    /// The open file, unless it has been written to since it was mapped. Deleting it is no change.
+    pub fn unchanged(&self) -> Option<&OpenFile> {
+        self.open.as_ref().filter(|open| {
+            cached_stat(&open.file).is_some_and(|stat| {
+                (
+                    stat.stx_size,
+                    (stat.stx_mtime.tv_sec, stat.stx_mtime.tv_nsec),
+                ) == (self.key.size, open.modified)
+            })
+        })
+    }
+
+    fn has_current_key(&self) -> bool {
+        let stat = self.open.as_ref().and_then(|open| cached_stat(&open.file));
+        stat.is_some_and(|stat| key_of((self.key.device, self.key.inode), &stat) == self.key)
+    }
+}
+
+fn key_of((device, inode): (u64, u64), stat: &Statx) -> FileKey {
+    FileKey {
+        device,
+        inode,
+        size: stat.stx_size,
+        changed: (stat.stx_ctime.tv_sec, stat.stx_ctime.tv_nsec),
+    }
+}
+
+/// Never asks a network or FUSE server, so it cannot hang.
+fn cached_stat(file: &File) -> Option<Statx> {
+    let flags = AtFlags::EMPTY_PATH | AtFlags::STATX_DONT_SYNC;
+    statx(file, "", flags, StatxFlags::BASIC_STATS).ok()
+}
+
+#[derive(Default)]
+pub(super) struct Files {
+    /// By device and inode, which cannot be reused while the file is open, with the last use.
+    open: HashMap<(u64, u64), (Arc<MappedFile>, Instant)>,
+    vdso: Option<Arc<MappedFile>>,
+    deadline: Deadline,
+}
+
+impl Files {
+    /// What `entry`, a mapping of `thread`, holds; `None` for the kernel's own pages.
+    pub fn backing_of(
+        &mut self,
+        entry: &MapEntry,
+        thread: u32,
+        ancestors: impl Iterator<Item = u32>,
+    ) -> Option<Backing> {
+        let is_32_bit = entry.addresses.start >> 32 == 0;
+        match entry.path.to_str() {
+            Some("[vsyscall]") => None,
+            Some(vdso::PATH) if is_32_bit => Some(Backing::File(Arc::new(MappedFile::unopened(
+                (0, 1),
+                "vdso32".as_ref(),
+            )))),
+            Some(vdso::PATH) => self.vdso().map(Backing::File),
+            _ if entry.inode == 0 => Some(Backing::Anonymous),
+            _ => Some(Backing::File(self.file(entry, thread, ancestors))),
+        }
+    }
+
+    pub fn close_unused(&mut self) {
+        self.open
+            .retain(|_, (file, used)| Arc::strong_count(file) > 1 || used.elapsed() < KEEP_UNUSED);
+    }
+
+    fn vdso(&mut self) -> Option<Arc<MappedFile>> {
+        if self.vdso.is_none() {
+            let file = MappedFile::opened((0, 0), "vdso".as_ref(), vdso::copy()?, None)?;
+            self.vdso = Some(Arc::new(file));
+        }
+        self.vdso.clone()
+    }
+
+    fn file(
+        &mut self,
+        entry: &MapEntry,
+        thread: u32,
+        ancestors: impl Iterator<Item = u32>,
+    ) -> Arc<MappedFile> {
+        let id = (entry.device, entry.inode);
+        if let Some((file, used)) = self.open.get_mut(&id)
+            && file.has_current_key()
+        {
+            *used = Instant::now();
+            return Arc::clone(file);
+        }
+        let (wanted, ancestors) = (entry.clone(), Vec::from_iter(ancestors));
+        let opened = self.deadline.run(entry.device, move || {
+            let (file, root) = open::mapped_file(&wanted, thread, &ancestors)?;
+            MappedFile::opened(id, &wanted.path, file, root)
+        });
+        match opened.flatten().filter(|file| self.is_within_budget(file)) {
+            Some(file) => {
+                let file = Arc::new(file);
+                self.open.insert(id, (Arc::clone(&file), Instant::now()));
+                file
+            }
+            None => Arc::new(MappedFile::unopened(id, &entry.path)),
+        }
+    }
+
+    fn is_within_budget(&self, new: &MappedFile) -> bool {
+        let owner = |file: &MappedFile| file.open.as_ref().map(|open| open.owner);
+        let of_same_owner = self
+            .open
+            .values()
+            .filter(|(file, _)| owner(file) == owner(new));
+        self.open.len() < MAX_FILES_PER_USER
+            || owner(new) == Some(0)
+            || of_same_owner.count() < MAX_FILES_PER_USER
+    }
+}
+
+/// Every binary in use takes two descriptors, and the usual soft limit is 1,024. Returns the old one.
+pub(crate) fn raise_descriptor_limit() -> Rlimit {
+    let before @ Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
+    if let Err(error) = setrlimit(
+        Resource::Nofile,
+        Rlimit {
+            current: maximum,
+            maximum,
+        },
+    ) {
+        tracing::warn!("cannot raise the limit on open files: {error}");
+    }
+    before
+}

@@ -1,0 +1,161 @@
+//! The processes that we know, and how events change them.
+
+use std::sync::Arc;
+
+use flame_ebpf::member;
+use foldhash::{HashMap, HashSet};
+
+use super::files::Files;
+use super::{AddressSpace, Change, Deadline, Event, MapEntry, Mapping, procfs};
+use crate::kernel::Members;
+
+/// How far up the process tree to look for a live process with the same root folder.
+const MAX_ANCESTORS: usize = 8;
+
+/// A process that predates the sampler is unknown until it is sampled or forks.
+pub(crate) struct Processes {
+    by_pid: HashMap<u32, Process>,
+    /// Processes whose main thread has exited, and those of them already seen to be gone.
+    exiting: HashSet<u32>,
+    gone: HashSet<u32>,
+    members: Option<Arc<Members>>,
+    files: Files,
+    deadline: Deadline,
+}
+
+#[derive(Default)]
+struct Process {
+    space: Arc<AddressSpace>,
+    parent: Option<u32>,
+}
+
+#[derive(Default)]
+pub(crate) struct Outcome {
+    /// The mappings that the kernel has for this process are now wrong.
+    pub replaced_code: bool,
+}
+
+impl Processes {
+    /// With `members`, other processes are ignored.
+    pub fn new(members: Option<Arc<Members>>) -> Self {
+        Self {
+            by_pid: HashMap::default(),
+            exiting: HashSet::default(),
+            gone: HashSet::default(),
+            members,
+            files: Files::default(),
+            deadline: Deadline::default(),
+        }
+    }
+
+    pub fn space_of(&mut self, pid: u32) -> Arc<AddressSpace> {
+        if !self.by_pid.contains_key(&pid) {
+            self.scan(pid);
+        }
+        self.by_pid
+            .get(&pid)
+            .map(|it| Arc::clone(&it.space))
+            .unwrap_or_default()
+    }
+
+    pub fn apply(&mut self, event: &Event) -> Outcome {
+        let pid = event.pid;
+        match &event.change {
+            Change::Fork { parent } => {
+                self.forget(pid);
+                if *parent != 0 && self.is_followed(*parent) {
+                    let space = self.space_of(*parent);
+                    self.by_pid.insert(
+                        pid,
+                        Process {
+                            space,
+                            parent: Some(*parent),
+                        },
+                    );
+                }
+            }
+            Change::Exec if self.is_followed(pid) => {
+                self.by_pid.entry(pid).or_default().space = Arc::default();
+            }
+            Change::Map { thread, entry } => {
+                let replaced_code = self.map(pid, *thread, entry, event.time);
+                return Outcome { replaced_code };
+            }
+            Change::MainThreadExit if self.by_pid.contains_key(&pid) => {
+                self.exiting.insert(pid);
+            }
+            Change::Exec | Change::MainThreadExit | Change::Lost(_) => {}
+        }
+        Outcome::default()
+    }
+
+    /// Forgets the processes that were gone at the last sweep, whose samples are all in by now.
+    pub fn sweep(&mut self) {
+        for pid in std::mem::take(&mut self.gone) {
+            self.forget(pid);
+        }
+        self.gone
+            .extend(self.exiting.iter().filter(|pid| procfs::has_ended(**pid)));
+        self.files.close_unused();
+    }
+
+    pub fn forget_all(&mut self) -> Vec<u32> {
+        self.exiting.clear();
+        self.gone.clear();
+        self.by_pid.drain().map(|(pid, _)| pid).collect()
+    }
+
+    fn forget(&mut self, pid: u32) {
+        self.by_pid.remove(&pid);
+        self.exiting.remove(&pid);
+        self.gone.remove(&pid);
+    }
+
+    fn is_followed(&self, pid: u32) -> bool {
+        self.members
+            .as_ref()
+            .is_none_or(|members| matches!(members.get(pid), member::SAMPLED | member::LAUNCHED))
+    }
+
+    fn scan(&mut self, pid: u32) {
+        // Reading the maps waits for a lock that the process can hold as long as it likes.
+        let Some(maps) = self.deadline.run(pid.into(), move || procfs::code_of(pid)) else {
+            return;
+        };
+        self.by_pid.insert(pid, Process::default());
+        if maps.thread != pid || maps.entries.is_empty() {
+            self.exiting.insert(pid);
+        }
+        for entry in &maps.entries {
+            self.map(pid, maps.thread, entry, 0);
+        }
+    }
+
+    fn map(&mut self, pid: u32, thread: u32, entry: &MapEntry, time: u64) -> bool {
+        let Some(process) = self.by_pid.get(&pid) else {
+            return false;
+        };
+        let ancestors = std::iter::successors(process.parent, |pid| self.by_pid.get(pid)?.parent);
+        let Some(backing) = self
+            .files
+            .backing_of(entry, thread, ancestors.take(MAX_ANCESTORS))
+        else {
+            return false;
+        };
+        // The kernel gives memory without a file, such as the vDSO, no meaningful offset.
+        let file_offset = if entry.inode == 0 {
+            0
+        } else {
+            entry.file_offset
+        };
+        let mapping = Mapping {
+            addresses: entry.addresses.clone(),
+            bias: entry.addresses.start.wrapping_sub(file_offset),
+            backing,
+            replaced_at: 0,
+        };
+        self.by_pid
+            .get_mut(&pid)
+            .is_some_and(|process| Arc::make_mut(&mut process.space).insert(mapping, time))
+    }
+}

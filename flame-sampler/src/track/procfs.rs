@@ -1,0 +1,140 @@
+//! What `/proc` says about processes.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use foldhash::HashMap;
+
+use super::MapEntry;
+use crate::Error;
+
+/// The executable mappings of a process, and the thread through which they were read.
+pub(super) struct Code {
+    pub thread: u32,
+    pub entries: Vec<MapEntry>,
+}
+
+pub(crate) fn check_namespace() -> Result<(), Error> {
+    // A /proc of an ancestor namespace lists our pid there too.
+    let own = status_field("self", "NSpid:");
+    if own == Some(std::process::id().to_string()) {
+        Ok(())
+    } else {
+        Err(Error::ForeignProc)
+    }
+}
+
+/// The process that `id` names, or that has a thread with that id.
+pub(crate) fn process_of_thread(id: u32) -> Result<u32, Error> {
+    let pid = status_field(id, "Tgid:").and_then(|pid| pid.parse().ok());
+    pid.ok_or(Error::NoSuchProcess(id))
+}
+
+pub(crate) fn descendants(root: u32) -> Vec<u32> {
+    let mut children: HashMap<u32, Vec<u32>> = HashMap::default();
+    for pid in numbered_entries("/proc".as_ref()) {
+        if let Some(parent) = status_field(pid, "PPid:").and_then(|pid| pid.parse().ok()) {
+            children.entry(parent).or_default().push(pid);
+        }
+    }
+    let mut found = children.remove(&root).unwrap_or_default();
+    let mut next = 0;
+    while let Some(pid) = found.get(next) {
+        found.extend(children.remove(pid).unwrap_or_default());
+        next += 1;
+    }
+    found
+}
+
+/// Whether the process has no thread left. One that nobody has waited for counts as ended.
+pub(super) fn has_ended(pid: u32) -> bool {
+    status_field(pid, "State:").is_none_or(|state| {
+        state.starts_with(['Z', 'X']) && status_field(pid, "Threads:").is_none_or(|n| n == "1")
+    })
+}
+
+/// Once the main thread has exited, only the other threads' entries have the maps.
+pub(super) fn code_of(pid: u32) -> Code {
+    let read = |thread| {
+        let maps = fs::read(format!("/proc/{thread}/maps")).ok()?;
+        let entries = maps
+            .split(|byte| *byte == b'\n')
+            .filter_map(parse_code)
+            .collect();
+        (!maps.is_empty()).then_some(Code { thread, entries })
+    };
+    read(pid)
+        .or_else(|| numbered_entries(format!("/proc/{pid}/task").as_ref()).find_map(read))
+        .unwrap_or(Code {
+            thread: pid,
+            entries: Vec::new(),
+        })
+}
+
+pub(super) fn status_field(process: impl std::fmt::Display, name: &str) -> Option<String> {
+    let status = fs::read(format!("/proc/{process}/status")).ok()?;
+    let status = String::from_utf8_lossy(&status);
+    Some(
+        status
+            .lines()
+            .find_map(|line| line.strip_prefix(name))?
+            .trim()
+            .to_owned(),
+    )
+}
+
+fn numbered_entries(folder: &Path) -> impl Iterator<Item = u32> + use<> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+}
+
+/// Parses a line of `maps`, if it is executable: `start-end perms offset major:minor inode path`.
+fn parse_code(line: &[u8]) -> Option<MapEntry> {
+    let mut fields = line.splitn(6, |byte| *byte == b' ');
+    let mut text = || std::str::from_utf8(fields.next()?).ok();
+    let hex = |digits| u64::from_str_radix(digits, 16).ok();
+    let (start, end) = text()?.split_once('-')?;
+    text().filter(|permissions| permissions.contains('x'))?;
+    let file_offset = hex(text()?)?;
+    let (major, minor) = text()?.split_once(':')?;
+    Some(MapEntry {
+        addresses: hex(start)?..hex(end)?,
+        file_offset,
+        device: rustix::fs::makedev(hex(major)? as u32, hex(minor)? as u32),
+        inode: text()?.parse().ok()?,
+        path: PathBuf::from(OsStr::from_bytes(
+            fields.next().unwrap_or_default().trim_ascii_start(),
+        )),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_keeps_its_spaces_and_bytes() {
+        let entry = parse_code(b"55d0-55f0 r-xp 00002000 fe:01 77     /opt/my app/\xff (deleted)");
+        let expected = MapEntry {
+            addresses: 0x55d0..0x55f0,
+            file_offset: 0x2000,
+            device: rustix::fs::makedev(0xfe, 1),
+            inode: 77,
+            path: OsStr::from_bytes(b"/opt/my app/\xff (deleted)").into(),
+        };
+        assert_eq!(entry, Some(expected));
+    }
+
+    #[test]
+    fn data_is_left_out_and_anonymous_code_is_kept() {
+        assert_eq!(parse_code(b"55d0-55f0 rw-p 00002000 fe:01 77 /bin/x"), None);
+        assert_eq!(
+            parse_code(b"55d0-55f0 rwxp 00000000 00:00 0 ")
+                .unwrap()
+                .inode,
+            0
+        );
+    }
+}
