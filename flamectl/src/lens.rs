@@ -128,6 +128,11 @@ impl Lens {
         self.selection.labels.extend(filters);
     }
 
+    #[cfg(feature = "record")]
+    pub fn shows_offsets(&self) -> bool {
+        self.view.offsets
+    }
+
     /// Fails if `profile` lacks the column that `--metric` names.
     pub fn view(&self, profile: &Profile) -> Result<View> {
         let mut view = self.view;

@@ -30,6 +30,9 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Sample a process, a cgroup, a command or everything, starting now
+    #[cfg(feature = "record")]
+    Record(commands::record::Args),
     /// Rank the functions whose cost changed from A to B
     Diff(diff::Args),
     /// List functions by self and total weight
@@ -45,8 +48,12 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    #[cfg(feature = "record")]
+    flame_sampler::run_helper_if_requested();
     let Cli { socket, command } = Cli::parse();
     let outcome = match command {
+        #[cfg(feature = "record")]
+        Command::Record(args) => commands::record::run(args),
         Command::Diff(args) => diff::run(args, &socket),
         Command::Top(args) => top::run(args, &socket),
         Command::Flamegraph(args) => flamegraph::run(args, &socket),

@@ -1,0 +1,107 @@
+//! `flamectl record`.
+
+mod progress;
+mod subject;
+mod summary;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use flame_sampler::{MAX_HZ, Options, Sampler, Target};
+use progress::Interrupt;
+use subject::Subject;
+
+use crate::output::{Format, OutputArgs};
+use crate::{terminal, time};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    target: TargetArgs,
+    /// Stop after this long, such as 30s [default: at the target's end or Ctrl-C]
+    #[arg(short, long, value_parser = parse_duration)]
+    duration: Option<Duration>,
+    /// Samples a second on each CPU
+    #[arg(short = 'F', long, default_value_t = 999)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_HZ)))]
+    hz: u32,
+    /// Do not read DWARF for inlined frames and lines, which is slow for large programs
+    #[arg(long, conflicts_with_all = ["lines", "files"])]
+    no_inline: bool,
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+#[derive(clap::Args)]
+#[group(required = true, multiple = false)]
+struct TargetArgs {
+    /// Sample this process, with its threads and children
+    #[arg(short, long)]
+    pid: Option<u32>,
+    /// Sample this cgroup and those below it
+    #[arg(long, value_name = "PATH")]
+    cgroup: Option<PathBuf>,
+    /// Sample every process in this PID namespace
+    #[arg(short, long)]
+    all: bool,
+    /// Run this command and sample it, with its threads and children
+    #[arg(last = true, value_name = "CMD")]
+    command: Vec<OsString>,
+}
+
+impl TargetArgs {
+    fn target(&self) -> Target {
+        match (self.pid, &self.cgroup) {
+            (Some(pid), _) => Target::Process(pid),
+            (_, Some(path)) => Target::Cgroup(path.clone()),
+            _ if self.all => Target::All,
+            _ => Target::Spawned,
+        }
+    }
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let output = args.output.prepare(Format::Svg, Some("flame"))?;
+    let target = args.target.target();
+    let mut options = Options::new(target.clone(), args.hz);
+    options.source_lines = !args.no_inline;
+    options.offsets = output.lens.shows_offsets();
+
+    progress::show_sampler_warnings();
+    let interrupt = Interrupt::catch()?;
+    let sampler = Sampler::start(options)?;
+    let mut subject = Subject::begin(&target, &args.target.command, &sampler)?;
+    let limit = args.duration.map_or(String::new(), |limit| {
+        format!(" for {}", time::show_duration(limit))
+    });
+    terminal::note(format_args!(
+        "sampling {subject} with eBPF at {} Hz{limit}; Ctrl-C stops and writes the profile",
+        args.hz
+    ));
+    progress::follow(&sampler, &subject, args.duration, &interrupt);
+
+    sampler.pause()?;
+    let status = subject.end(&interrupt);
+    let batch = progress::while_naming(|| sampler.stop())?;
+    summary::print(&batch);
+    let status = status?;
+    if batch.stats.samples == 0 {
+        let advice = "no samples were taken, as nothing used the CPU for long enough; record for \
+                      longer, or while there is load";
+        if target != Target::Spawned {
+            bail!(advice);
+        }
+        terminal::warn(advice);
+    }
+    output.write(&batch.profile)?;
+    Ok(status)
+}
+
+/// A bare number is seconds, as in other profilers.
+fn parse_duration(text: &str) -> Result<Duration, &'static str> {
+    let parsed = time::parse_duration(text).or_else(|_| time::parse_duration(&format!("{text}s")));
+    Ok(parsed?.unsigned_abs())
+}

@@ -1,0 +1,73 @@
+//! Waiting for a recording to end, and showing that it goes on.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use flame_sampler::Sampler;
+use indicatif::{HumanCount, ProgressBar};
+use signal_hook::consts::{SIGINT, SIGTERM};
+use tracing_subscriber::EnvFilter;
+
+use super::subject::Subject;
+
+const TICK: Duration = Duration::from_millis(100);
+
+/// Whether Ctrl-C or SIGTERM has come. More of them change nothing, so the profile is always written.
+pub struct Interrupt(Arc<AtomicBool>);
+
+impl Interrupt {
+    pub fn catch() -> io::Result<Self> {
+        let flag = Arc::default();
+        for signal in [SIGINT, SIGTERM] {
+            signal_hook::flag::register(signal, Arc::clone(&flag))?;
+        }
+        Ok(Self(flag))
+    }
+
+    pub fn came(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
+/// `FLAMECTL_LOG=debug` shows more. `RUST_LOG` is left to the command that is recorded.
+pub fn show_sampler_warnings() {
+    let filter = EnvFilter::try_from_env("FLAMECTL_LOG").unwrap_or_else(|_| "warn".into());
+    tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(io::stderr)
+        .with_ansi(false)
+        .with_target(false)
+        .without_time()
+        .init();
+}
+
+/// Returns at the subject's end, the `limit` or an interrupt. Only a terminal shows the progress.
+pub fn follow(
+    sampler: &Sampler,
+    subject: &Subject,
+    limit: Option<Duration>,
+    interrupt: &Interrupt,
+) {
+    let spinner = ProgressBar::new_spinner();
+    let started = Instant::now();
+    loop {
+        let left = limit.map_or(TICK, |limit| limit.saturating_sub(started.elapsed()));
+        if left.is_zero() || interrupt.came() || subject.ends_within(left.min(TICK)) {
+            break;
+        }
+        let (seconds, samples) = (started.elapsed().as_secs_f64(), sampler.samples_taken());
+        spinner.set_message(format!("{seconds:.1} s, {} samples", HumanCount(samples)));
+        spinner.tick();
+    }
+    spinner.finish_and_clear();
+}
+
+pub fn while_naming<T>(work: impl FnOnce() -> T) -> T {
+    let spinner = ProgressBar::new_spinner().with_message("naming frames");
+    spinner.enable_steady_tick(TICK);
+    let result = work();
+    spinner.finish_and_clear();
+    result
+}

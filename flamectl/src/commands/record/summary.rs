@@ -1,0 +1,34 @@
+//! The last lines of a recording: how much was sampled, how well, and what was lost.
+
+use flame_sampler::Batch;
+use indicatif::HumanCount;
+
+use crate::terminal::{self, percent};
+
+pub fn print(Batch { profile, stats, .. }: &Batch) {
+    // Rounded down, so that 100% means all.
+    let share = |part: u64, whole: u64| (percent(part as f64, whole as f64) * 10.0).floor() / 10.0;
+    let losses = [
+        (stats.lost_samples, "samples"),
+        (
+            stats.stacks_dropped,
+            "stacks (their samples count under [truncated])",
+        ),
+        (stats.lost_events, "process events"),
+    ];
+    let losses: Vec<String> = (losses.into_iter())
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, what)| format!("{} {what}", HumanCount(count)))
+        .collect();
+    let lost = match losses.as_slice() {
+        [] => "nothing lost".into(),
+        some => format!("lost {}", some.join(", ")),
+    };
+    terminal::note(format_args!(
+        "{} samples in {:.1} s: {:.1}% whole stacks, {:.1}% named frames, {lost}",
+        HumanCount(stats.samples),
+        profile.duration.unwrap_or_default().as_secs_f64(),
+        share(stats.whole_stacks, stats.samples),
+        share(stats.named_frames, stats.frames),
+    ));
+}
