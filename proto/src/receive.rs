@@ -1,6 +1,6 @@
 //! Chunks put together into a profile.
 
-use flame_profile::{Frame, FrameId, FrameKind, LabelsId, Metric, NameId, Profile, StackId, Unit};
+use flame_profile::{Frame, FrameId, LabelsId, Metric, NameId, Profile, StackId, Unit};
 
 use crate::v1;
 
@@ -68,7 +68,7 @@ impl Tables {
                 file: entry(&self.names, frame.file, "name")?,
                 line: frame.line,
                 offset: frame.offset,
-                kind: frame_kind(frame.kind()),
+                kind: frame.kind().into(),
                 inlined: frame.inlined,
             }));
         }
@@ -122,15 +122,5 @@ fn metric(metric: v1::Metric) -> Metric {
     Metric {
         name: metric.name,
         unit,
-    }
-}
-
-fn frame_kind(kind: v1::FrameKind) -> FrameKind {
-    match kind {
-        v1::FrameKind::Unspecified | v1::FrameKind::Native => FrameKind::Native,
-        v1::FrameKind::Kernel => FrameKind::Kernel,
-        v1::FrameKind::Jit => FrameKind::Jit,
-        v1::FrameKind::Interpreted => FrameKind::Interpreted,
-        v1::FrameKind::Marker => FrameKind::Marker,
     }
 }

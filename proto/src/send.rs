@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, mem};
 
-use flame_profile::{FrameId, FrameKind, LabelsId, NameId, Profile, StackId, Unit};
+use flame_profile::{FrameId, LabelsId, NameId, Profile, StackId, Unit};
 use prost::Message;
 
 use crate::v1;
@@ -96,7 +96,7 @@ impl<'a> Sender<'a> {
             file: self.name(frame.file),
             line: frame.line,
             offset: frame.offset,
-            kind: wire_kind(frame.kind).into(),
+            kind: v1::FrameKind::from(frame.kind).into(),
             inlined: frame.inlined,
         };
         self.bytes += frame.encoded_len() + ENTRY_OVERHEAD;
@@ -153,15 +153,5 @@ fn unit_name(unit: &Unit) -> &str {
         Unit::Nanoseconds => "nanoseconds",
         Unit::Bytes => "bytes",
         Unit::Other(name) => name,
-    }
-}
-
-fn wire_kind(kind: FrameKind) -> v1::FrameKind {
-    match kind {
-        FrameKind::Native => v1::FrameKind::Native,
-        FrameKind::Kernel => v1::FrameKind::Kernel,
-        FrameKind::Jit => v1::FrameKind::Jit,
-        FrameKind::Interpreted => v1::FrameKind::Interpreted,
-        FrameKind::Marker => v1::FrameKind::Marker,
     }
 }

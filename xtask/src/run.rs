@@ -127,7 +127,7 @@ impl Session {
             keep_one_cpu_busy();
         }
         let typed = self.flamectl_as_typed();
-        let range = format!("{}s", self.started.elapsed().as_secs() + 1);
+        let range = format!("{seconds}s");
         println!("\n$ {typed} top {range}");
         process::run(&mut self.flamectl(&["top", &range]))?;
         println!(

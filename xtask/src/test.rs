@@ -1,6 +1,6 @@
 //! `cargo xtask test`: installs what the tests need and runs them all.
 
-use std::{env, ffi::OsString, path::Path, process::Command};
+use std::{env, ffi::OsStr, path::Path, process::Command};
 
 use anyhow::{Context, Result};
 
@@ -39,7 +39,9 @@ pub fn run(args: &Args) -> Result<()> {
     install_grpcurl(&tools)?;
     let inherited = env::var_os("PATH").unwrap_or_default();
     let path = env::join_paths(env::split_paths(&inherited).chain([tools.join("bin")]))?;
-    rust_tests(args, &path)
+    let rust = rust_tests(args, &path);
+    let web = web_tests();
+    rust.and(web)
 }
 
 fn install_packages() -> Result<()> {
@@ -79,7 +81,7 @@ fn install_grpcurl(tools: &Path) -> Result<()> {
 }
 
 /// Cargo builds as the user and runs one test binary at a time, as shares of CPU time require.
-fn rust_tests(args: &Args, path: &OsString) -> Result<()> {
+fn rust_tests(args: &Args, path: &OsStr) -> Result<()> {
     // Tests of one package also start the programs of another.
     process::run(process::cargo().args(["build", "--workspace", "--locked"]))?;
     let mut cargo = process::cargo();
@@ -97,4 +99,17 @@ fn rust_tests(args: &Args, path: &OsString) -> Result<()> {
         cargo.args(["--", "--include-ignored"]);
     }
     process::run(&mut cargo)
+}
+
+/// The linter and type checker of the pictures' script, then its tests in a browser.
+fn web_tests() -> Result<()> {
+    let flamectl = process::target_dir()?.join("debug/flamectl");
+    let npm = |args: &[&str]| {
+        let mut npm = Command::new("npm");
+        npm.current_dir(process::workspace_root().join("web-tests"));
+        process::run(npm.args(args).env("FLAMECTL", &flamectl))
+    };
+    npm(&["ci", "--prefer-offline", "--no-audit", "--no-fund"])?;
+    npm(&["run", "lint"])?;
+    npm(&["test"])
 }

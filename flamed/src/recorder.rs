@@ -1,0 +1,178 @@
+//! Moves samples from the sampler, through the open window, into the store.
+
+use std::{
+    collections::BTreeMap,
+    mem,
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
+
+use anyhow::{Context, Result};
+use flame_profile::Profile;
+use flame_proto::v1::SampleStats;
+use flame_sampler::{Batch, Options, Sampler, Stats, Target};
+
+use crate::{
+    settings::Settings,
+    store::{Snapshot, Store, Window},
+    time::{Moment, Span, WindowClock},
+};
+
+/// A recorder for async code. No one holds it while reading shards or talking to a client.
+#[derive(Clone)]
+pub struct SharedRecorder(Arc<Mutex<Recorder>>);
+
+impl SharedRecorder {
+    /// Runs `work`, which may block, on a thread of its own.
+    pub async fn with<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Recorder) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let recorder = self.0.clone();
+        let work = move || work(&mut recorder.lock().unwrap_or_else(PoisonError::into_inner));
+        tokio::task::spawn_blocking(work).await?
+    }
+
+    /// Closes each window when it is due. Returns only when the sampler fails.
+    pub async fn keep_closing_windows(&self) -> Result<()> {
+        let remaining = |recorder: &mut Recorder| Ok(recorder.clock.remaining(Moment::now()));
+        loop {
+            tokio::time::sleep(self.with(remaining).await?).await;
+            self.with(Recorder::close_window).await?;
+        }
+    }
+}
+
+/// A sample is in the sampler, in the open window or in the store, and never in two of them.
+pub struct Recorder {
+    /// `None` once stopped.
+    sampler: Option<Sampler>,
+    clock: WindowClock,
+    resolution: Duration,
+    labels: BTreeMap<String, String>,
+    open_profile: Profile,
+    open_stats: SampleStats,
+    store: Store,
+    store_is_failing: bool,
+    /// Since the start.
+    pub stats: SampleStats,
+    /// The samples of windows that could not be written.
+    pub unstored_samples: u64,
+}
+
+impl Recorder {
+    pub fn start(settings: &Settings, store: Store) -> Result<SharedRecorder> {
+        let target = settings.cgroup.clone().map_or(Target::All, Target::Cgroup);
+        let mut options = Options::new(target, settings.hz);
+        options.source_lines = settings.source_lines;
+        let recorder = Self {
+            sampler: Some(Sampler::start(options)?),
+            clock: WindowClock::new(settings.window, Moment::now()),
+            resolution: settings.window,
+            labels: settings.labels(),
+            open_profile: Profile::cpu(),
+            open_stats: SampleStats::default(),
+            store,
+            store_is_failing: false,
+            stats: SampleStats::default(),
+            unstored_samples: 0,
+        };
+        Ok(SharedRecorder(Arc::new(Mutex::new(recorder))))
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
+    /// Moves the samples taken so far into the open window.
+    pub fn drain(&mut self) -> Result<()> {
+        let batch = self
+            .sampler
+            .as_ref()
+            .context("flamed is stopping")?
+            .drain()?;
+        self.absorb(batch);
+        Ok(())
+    }
+
+    /// Every window up to `now`. The open one has its samples only if `range` holds it.
+    pub fn snapshot(&mut self, range: Span, now: Moment) -> Result<Snapshot> {
+        let span = self.clock.open_span(now);
+        let mut profile = Profile::cpu();
+        if range.holds_midpoint_of(span) {
+            self.drain()?;
+            profile = self.open_profile.clone();
+        }
+        Ok(self.store.snapshot().with_open_window(Window {
+            span,
+            resolution: self.resolution,
+            profile,
+            labels: self.labels.clone(),
+            stats: self.open_stats,
+        }))
+    }
+
+    /// Ends sampling and stores the open window, also if the sampler has failed.
+    pub fn stop(&mut self) -> Result<()> {
+        let now = Moment::now();
+        let last = self.sampler.take().context("flamed is stopping")?.stop();
+        let stopped = last.map(|batch| self.absorb(batch));
+        self.store_open_window(now)?;
+        Ok(stopped?)
+    }
+
+    fn close_window(&mut self) -> Result<()> {
+        let now = Moment::now();
+        self.drain()?;
+        let stored = self.store_open_window(now);
+        match (
+            &stored,
+            mem::replace(&mut self.store_is_failing, stored.is_err()),
+        ) {
+            (Err(error), false) => tracing::error!("{error:#}; `flamectl status` counts the loss"),
+            (Ok(()), true) => tracing::info!("windows are being stored again"),
+            _ => {}
+        }
+        self.store.prune(self.clock.trusted_time(now));
+        Ok(())
+    }
+
+    fn absorb(&mut self, batch: Batch) {
+        let stats = sample_stats(batch.stats);
+        self.stats += stats;
+        self.open_stats += stats;
+        if self.open_profile.duration.is_none() && self.open_profile.is_empty() {
+            self.open_profile = batch.profile;
+        } else {
+            self.open_profile.merge(&batch.profile);
+        }
+    }
+
+    fn store_open_window(&mut self, now: Moment) -> Result<()> {
+        let window = Window {
+            span: self.clock.close(now),
+            resolution: self.resolution,
+            profile: mem::replace(&mut self.open_profile, Profile::cpu()),
+            labels: self.labels.clone(),
+            stats: mem::take(&mut self.open_stats),
+        };
+        let stored = self.store.append(&window);
+        if stored.is_err() {
+            self.unstored_samples += window.stats.samples;
+        }
+        stored.with_context(|| format!("cannot store a window in {}", self.store.path().display()))
+    }
+}
+
+fn sample_stats(stats: Stats) -> SampleStats {
+    SampleStats {
+        samples: stats.samples,
+        whole_stacks: stats.whole_stacks,
+        frames: stats.frames,
+        named_frames: stats.named_frames,
+        lost_samples: stats.lost_samples,
+        stacks_dropped: stats.stacks_dropped,
+        deferred_walks: stats.deferred_walks,
+        lost_events: stats.lost_events,
+    }
+}

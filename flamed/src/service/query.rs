@@ -1,0 +1,98 @@
+//! The `Query` call.
+
+use std::iter;
+
+use anyhow::Result;
+use flame_proto::v1::{self, query_response::Part};
+use tokio::sync::mpsc;
+use tokio_stream::wrappers::ReceiverStream;
+use tonic::Status;
+
+use super::{Service, wire};
+use crate::{
+    filter::Filter,
+    store::{Answer, Query},
+    time::{Moment, Span, WallTime},
+    usage,
+};
+
+pub type Responses = ReceiverStream<Result<v1::QueryResponse, Status>>;
+
+pub fn parse(request: v1::QueryRequest) -> Result<Query, Status> {
+    let range = request.range.unwrap_or_default();
+    let [Some(start), Some(end)] = [range.start, range.end].map(|time| time.map(wire::wall_time))
+    else {
+        return Err(Status::invalid_argument(
+            "set both range.start and range.end",
+        ));
+    };
+    if end < start {
+        return Err(Status::invalid_argument(
+            "the range ends before it starts; swap its ends",
+        ));
+    }
+    let filters = request.filters.into_iter().map(Filter::try_from);
+    let filters = filters.collect::<Result<_, _>>();
+    Ok(Query {
+        range: Span { start, end },
+        filters: filters.map_err(|error| Status::invalid_argument(error.to_string()))?,
+    })
+}
+
+pub async fn answer(service: &Service, query: Query) -> Result<Responses> {
+    let turn = service.reads.clone().acquire_owned().await?;
+    let range = query.range;
+    let snapshot = service.recorder.with(move |recorder| {
+        let now = Moment::now();
+        Ok((recorder.snapshot(range, now)?, now.wall))
+    });
+    let (snapshot, now) = snapshot.await?;
+    let read = tokio::task::spawn_blocking(move || {
+        let _turn = turn;
+        let answer = snapshot.answer(&query);
+        (
+            summary(&answer, range, snapshot.span(), now),
+            answer.profile,
+        )
+    });
+    let (summary, profile) = read.await?;
+
+    // A slow client holds up only this task, which has no lock and no turn.
+    let (sender, receiver) = mpsc::channel(1);
+    tokio::spawn(async move {
+        let chunks = flame_proto::profile_chunks(&profile).map(Part::Chunk);
+        for part in iter::once(Part::Summary(summary)).chain(chunks) {
+            let response = v1::QueryResponse { part: Some(part) };
+            if sender.send(Ok(response)).await.is_err() {
+                break;
+            }
+        }
+        drop(profile);
+        usage::release_free_memory();
+    });
+    Ok(ReceiverStream::new(receiver))
+}
+
+fn summary(
+    answer: &Answer,
+    range: Span,
+    available: Option<Span>,
+    now: WallTime,
+) -> v1::QuerySummary {
+    let past = Span {
+        end: range.end.min(now),
+        ..range
+    };
+    let gaps = past.without(answer.covered.clone());
+    v1::QuerySummary {
+        resolved: answer.resolved.map(wire::range),
+        sampled: answer.profile.duration.and_then(wire::duration),
+        resolution: wire::duration(answer.resolution),
+        windows: answer.windows,
+        gaps: gaps.into_iter().map(wire::range).collect(),
+        samples: answer.profile.total(0) as u64,
+        stats: Some(answer.stats),
+        available: available.map(wire::range),
+        warnings: answer.warnings.clone(),
+    }
+}

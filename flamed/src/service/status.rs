@@ -1,0 +1,50 @@
+//! The `Status` call.
+
+use anyhow::{Context, Result};
+use flame_proto::v1;
+
+use super::{Service, wire};
+use crate::{recorder::Recorder, store::FORMAT_VERSION, usage::Usage};
+
+pub async fn report(service: &Service) -> Result<v1::StatusResponse> {
+    let recorded = service.recorder.with(|recorder| {
+        recorder.drain()?;
+        Ok((recorder.stats, store_status(recorder)))
+    });
+    let (stats, store) = recorded.await?;
+    let usage = tokio::task::spawn_blocking(Usage::measure).await?;
+    let usage = usage.context("flamed cannot read its own entry in /proc")?;
+    let settings = &service.settings;
+    let cgroup = settings
+        .cgroup
+        .as_ref()
+        .map(|path| path.display().to_string());
+    Ok(v1::StatusResponse {
+        version: env!("CARGO_PKG_VERSION").into(),
+        uptime: wire::duration(service.started.elapsed()),
+        hz: settings.hz,
+        window: wire::duration(settings.window),
+        stats: Some(stats),
+        cpu_time: wire::duration(usage.cpu_time),
+        memory_bytes: usage.resident_bytes,
+        store: Some(store),
+        cgroup: cgroup.unwrap_or_default(),
+        labels: settings.labels(),
+    })
+}
+
+fn store_status(recorder: &Recorder) -> v1::StoreStatus {
+    let store = recorder.store();
+    let span = store.snapshot().span();
+    v1::StoreStatus {
+        path: store.path().display().to_string(),
+        size_bytes: store.bytes(),
+        max_size_bytes: store.limits().max_bytes,
+        retention: wire::duration(store.limits().retention),
+        oldest: span.map(|span| wire::timestamp(span.start)),
+        newest: span.map(|span| wire::timestamp(span.end)),
+        format_version: FORMAT_VERSION,
+        damaged_shards: store.damaged_shards() as u32,
+        unstored_samples: recorder.unstored_samples,
+    }
+}

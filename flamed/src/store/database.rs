@@ -1,0 +1,102 @@
+//! One sled database, used as a durable list of values.
+
+use std::{
+    fs::{self, File, TryLockError},
+    io,
+    panic::{AssertUnwindSafe, catch_unwind},
+    path::{Path, PathBuf},
+    sync::atomic::{AtomicU64, Ordering},
+    thread,
+    time::{Duration, Instant},
+};
+
+use super::{ShardError, folder::sync};
+
+/// Part of the format: sled refuses another. Its default of 512 KiB takes up to twice the space.
+const SEGMENT_BYTES: usize = 64 << 10;
+const CACHE_BYTES: u64 = 1 << 20;
+const LOCK_PATIENCE: Duration = Duration::from_secs(5);
+
+pub struct Database {
+    db: sled::Db,
+    path: PathBuf,
+    /// sled puts large pages in files named by their place in its log. Those below are synced.
+    next_blob: AtomicU64,
+}
+
+impl Database {
+    pub fn open(path: &Path) -> Result<Self, ShardError> {
+        wait_for_close(&path.join("db"))?;
+        let config = sled::Config::new()
+            .path(path)
+            .segment_size(SEGMENT_BYTES)
+            .cache_capacity(CACHE_BYTES)
+            .flush_every_ms(None);
+        Ok(Self {
+            db: without_panic(|| config.open())?,
+            path: path.into(),
+            next_blob: AtomicU64::new(0),
+        })
+    }
+
+    pub fn get(&self, position: u64) -> Result<Option<sled::IVec>, ShardError> {
+        without_panic(|| self.db.get(position.to_be_bytes()))
+    }
+
+    /// Returns once the value is on the disk, which sled's `flush` alone does not see to.
+    pub fn put(&self, position: u64, value: &[u8]) -> Result<(), ShardError> {
+        without_panic(|| {
+            self.db.insert(position.to_be_bytes(), value)?;
+            self.db.flush()
+        })?;
+        self.sync_new_blobs()?;
+        File::open(self.path.join("db"))?.sync_data()?;
+        if position == 0 {
+            sync(&self.path.join("conf"))?;
+            sync(&self.path)?;
+            sync(&self.path.join(".."))?;
+        }
+        Ok(())
+    }
+
+    fn sync_new_blobs(&self) -> io::Result<()> {
+        let folder = self.path.join("blobs");
+        let first_new = self.next_blob.load(Ordering::Relaxed);
+        for entry in fs::read_dir(&folder)? {
+            let entry = entry?;
+            let number = entry.file_name().to_string_lossy().parse::<u64>();
+            if let Some(number) = number.ok().filter(|&number| number >= first_new) {
+                match sync(&entry.path()) {
+                    Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                    synced => synced?,
+                }
+                sync(&folder)?;
+                self.next_blob.fetch_max(number + 1, Ordering::Relaxed);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// sled's threads keep its file locked for a moment after the database is dropped.
+fn wait_for_close(file: &Path) -> io::Result<()> {
+    let Ok(file) = File::open(file) else {
+        return Ok(());
+    };
+    let deadline = Instant::now() + LOCK_PATIENCE;
+    loop {
+        match file.try_lock() {
+            Ok(()) => return file.unlock(),
+            Err(TryLockError::WouldBlock) if Instant::now() < deadline => {
+                thread::sleep(Duration::from_millis(2));
+            }
+            Err(error) => return Err(error.into()),
+        }
+    }
+}
+
+/// sled meets some damage with a panic.
+fn without_panic<T>(call: impl FnOnce() -> sled::Result<T>) -> Result<T, ShardError> {
+    let result = catch_unwind(AssertUnwindSafe(call));
+    Ok(result.map_err(|_| ShardError::damaged("sled cannot make sense of it"))??)
+}

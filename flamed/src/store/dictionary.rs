@@ -1,0 +1,163 @@
+//! Turns windows into records, giving each name, frame, stack and label set its number in a shard.
+
+use std::collections::{BTreeMap, HashMap};
+
+use flame_profile::{FrameId, LabelsId, Profile, StackId};
+use flame_proto::v1::{Frame, FrameKind, Label, LabelSet};
+use foldhash::fast::RandomState;
+use indexmap::IndexSet;
+
+use super::{
+    Window,
+    record::{Additions, Record, Row, Rows},
+    tables::Tables,
+};
+use crate::time::nanos;
+
+/// The tables of the shard being written, by content.
+pub struct Dictionary {
+    names: IndexSet<String, RandomState>,
+    frames: IndexSet<Frame, RandomState>,
+    /// (callers, frame). Entry 0 only holds the place of the empty stack.
+    stacks: IndexSet<(u32, u32), RandomState>,
+    label_sets: IndexSet<Vec<Label>, RandomState>,
+}
+
+impl From<Tables> for Dictionary {
+    fn from(tables: Tables) -> Self {
+        Self {
+            names: tables.names.into_iter().collect(),
+            frames: tables.frames.into_iter().collect(),
+            stacks: tables.stacks.into_iter().collect(),
+            label_sets: tables.label_sets.into_iter().collect(),
+        }
+    }
+}
+
+impl Dictionary {
+    /// Roughly the memory that the entries take.
+    pub fn bytes(&self) -> usize {
+        32 * self.stacks.len()
+            + 128 * (self.names.len() + self.frames.len() + self.label_sets.len())
+    }
+
+    /// The record of a window. Later records count on this one having been stored.
+    pub fn record(&mut self, window: &Window) -> Record {
+        let profile = &window.profile;
+        let mut encoder = Encoder {
+            dictionary: self,
+            profile,
+            common_labels: &window.labels,
+            additions: Additions::default(),
+            frames: HashMap::default(),
+            stacks: HashMap::from_iter([(StackId::EMPTY, 0)]),
+            label_sets: HashMap::default(),
+        };
+        let rows = profile.rows().map(|row| Row {
+            stack: encoder.stack(row.stack),
+            labels: encoder.labels(row.labels),
+            samples: row.values[0] as u64,
+            time_ns: row.values[1] as u64,
+        });
+        Record {
+            start: window.span.start,
+            length_ns: window.span.end - window.span.start,
+            sampled_ns: nanos(profile.duration.unwrap_or_default()).unsigned_abs(),
+            resolution_ns: nanos(window.resolution).unsigned_abs(),
+            stats: window.stats,
+            rows: Rows::new(rows.collect()),
+            additions: encoder.additions,
+        }
+    }
+}
+
+/// Maps the ids of one profile to the shard's numbers, and collects the entries that are new.
+struct Encoder<'a> {
+    dictionary: &'a mut Dictionary,
+    profile: &'a Profile,
+    common_labels: &'a BTreeMap<String, String>,
+    additions: Additions,
+    frames: HashMap<FrameId, u32, RandomState>,
+    stacks: HashMap<StackId, u32, RandomState>,
+    label_sets: HashMap<LabelsId, u32, RandomState>,
+}
+
+impl Encoder<'_> {
+    fn name(&mut self, name: &str) -> u32 {
+        let names = &mut self.dictionary.names;
+        names.get_index_of(name).unwrap_or_else(|| {
+            self.additions.names.push(name.into());
+            names.insert_full(name.into()).0
+        }) as u32
+    }
+
+    fn frame(&mut self, id: FrameId) -> u32 {
+        if let Some(&number) = self.frames.get(&id) {
+            return number;
+        }
+        let frame = self.profile.frame(id);
+        let frame = Frame {
+            function: self.name(self.profile.name(frame.function)),
+            module: self.name(self.profile.name(frame.module)),
+            file: self.name(self.profile.name(frame.file)),
+            line: frame.line,
+            offset: frame.offset,
+            kind: FrameKind::from(frame.kind).into(),
+            inlined: frame.inlined,
+        };
+        let (number, is_new) = self.dictionary.frames.insert_full(frame);
+        if is_new {
+            self.additions.frames.push(frame);
+        }
+        self.frames.insert(id, number as u32);
+        number as u32
+    }
+
+    fn stack(&mut self, mut id: StackId) -> u32 {
+        let mut unmapped = Vec::new();
+        while !self.stacks.contains_key(&id)
+            && let Some((callers, frame)) = self.profile.pop(id)
+        {
+            unmapped.push((id, frame));
+            id = callers;
+        }
+        let mut callers = self.stacks[&id];
+        for (id, frame) in unmapped.into_iter().rev() {
+            let frame = self.frame(frame);
+            let (number, is_new) = self.dictionary.stacks.insert_full((callers, frame));
+            if is_new {
+                self.additions.stack_callers.push(number as u32 - callers);
+                self.additions.stack_frames.push(frame);
+            }
+            callers = number as u32;
+            self.stacks.insert(id, callers);
+        }
+        callers
+    }
+
+    fn labels(&mut self, id: LabelsId) -> u32 {
+        if let Some(&number) = self.label_sets.get(&id) {
+            return number;
+        }
+        let common = self
+            .common_labels
+            .iter()
+            .map(|(key, value)| (&**key, &**value));
+        let labels = self
+            .profile
+            .labels(id)
+            .chain(common)
+            .map(|(key, value)| Label {
+                key: self.name(key),
+                value: self.name(value),
+            });
+        let mut labels: Vec<Label> = labels.collect();
+        labels.sort_unstable_by_key(|label| label.key);
+        let (number, is_new) = self.dictionary.label_sets.insert_full(labels.clone());
+        if is_new {
+            self.additions.label_sets.push(LabelSet { labels });
+        }
+        self.label_sets.insert(id, number as u32);
+        number as u32
+    }
+}

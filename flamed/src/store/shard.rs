@@ -1,0 +1,220 @@
+//! One shard, shared by the writer and any readers.
+
+use std::{
+    fs, io,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
+};
+
+use super::{ShardError, database::Database, manifest::Manifest, record::Record, tables::Tables};
+
+pub struct Shard {
+    number: u64,
+    path: PathBuf,
+    path_if_damaged: PathBuf,
+    /// Held while the database opens, so that its folder does not move meanwhile.
+    database: Mutex<Weak<Database>>,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    manifest: Manifest,
+    bytes: u64,
+    standing: Standing,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Standing {
+    #[default]
+    InService,
+    SetAside,
+    Deleted,
+}
+
+impl Shard {
+    pub fn new(number: u64, path: PathBuf, path_if_damaged: PathBuf) -> Self {
+        Self {
+            number,
+            path,
+            path_if_damaged,
+            database: Mutex::default(),
+            state: Mutex::default(),
+        }
+    }
+
+    /// Reads the manifest, or makes it anew from the database if it is damaged.
+    pub fn load(self) -> Self {
+        self.measure();
+        if let Some(manifest) = Manifest::read(&self.path) {
+            self.state().manifest = manifest;
+        } else if self.recover().is_err() || self.manifest().windows == 0 {
+            self.set_aside("its manifest is unreadable");
+        }
+        self
+    }
+
+    pub fn already_set_aside(self) -> Self {
+        let manifest = Manifest::read(&self.path_if_damaged);
+        self.state().manifest = manifest.unwrap_or_default();
+        self.state().standing = Standing::SetAside;
+        self
+    }
+
+    pub fn number(&self) -> u64 {
+        self.number
+    }
+
+    pub fn path_if_damaged(&self) -> &Path {
+        &self.path_if_damaged
+    }
+
+    pub fn manifest(&self) -> Manifest {
+        self.state().manifest
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.state().bytes
+    }
+
+    pub fn is_in_service(&self) -> bool {
+        self.state().standing == Standing::InService
+    }
+
+    pub fn is_set_aside(&self) -> bool {
+        self.state().standing == Standing::SetAside
+    }
+
+    pub fn is_deleted(&self) -> bool {
+        self.state().standing == Standing::Deleted
+    }
+
+    /// Hands the first `windows` records to `visit`, and returns the tables that they make.
+    pub fn read(
+        &self,
+        windows: u64,
+        visit: impl FnMut(&Tables, &Record),
+    ) -> Result<Tables, ShardError> {
+        let tables = self
+            .open()
+            .and_then(|db| scan(&db, windows, windows, visit));
+        self.measure();
+        self.set_aside_if_damaged(tables)
+    }
+
+    /// Reads every record, and brings the manifest up to them.
+    pub fn recover(&self) -> Result<(Arc<Database>, Tables), ShardError> {
+        let counted = self.manifest();
+        let mut found = Manifest::default();
+        let recovered = self.open().and_then(|database| {
+            let count = |_: &Tables, record: &Record| found.add(record.span());
+            let tables = scan(&database, counted.windows, u64::MAX, count)?;
+            if found != counted {
+                self.commit(found)?;
+            }
+            Ok((database, tables))
+        });
+        self.set_aside_if_damaged(recovered)
+    }
+
+    /// Records that the database durably holds these windows.
+    pub fn commit(&self, manifest: Manifest) -> io::Result<()> {
+        manifest.write(&self.path)?;
+        self.state().manifest = manifest;
+        self.measure();
+        Ok(())
+    }
+
+    pub fn delete(&self) {
+        self.retire(Standing::Deleted, || {
+            // Without windows to account for, a shard that is left half deleted is not damaged.
+            let _ = Manifest::default().write(&self.path);
+            fs::remove_dir_all(self.path.join("db")).ok();
+            fs::remove_dir_all(&self.path)
+        });
+    }
+
+    fn set_aside(&self, reason: &str) {
+        self.retire(Standing::SetAside, || {
+            let (from, to) = (self.path.display(), self.path_if_damaged.display());
+            tracing::error!("shard {from} is damaged ({reason}); moving it to {to}");
+            fs::rename(&self.path, &self.path_if_damaged)
+        });
+    }
+
+    fn set_aside_if_damaged<T>(&self, result: Result<T, ShardError>) -> Result<T, ShardError> {
+        if let Err(ShardError::Damaged(reason)) = &result {
+            self.set_aside(reason);
+        }
+        result
+    }
+
+    fn retire(&self, standing: Standing, remove: impl FnOnce() -> io::Result<()>) {
+        let _not_opening = lock(&self.database);
+        if self.is_in_service() {
+            self.state().standing = standing;
+            if let Err(error) = remove() {
+                tracing::error!("cannot remove shard {}: {error}", self.path.display());
+            }
+        }
+    }
+
+    /// sled allows one handle, so whoever has the database open shares it.
+    fn open(&self) -> Result<Arc<Database>, ShardError> {
+        let mut shared = lock(&self.database);
+        if !self.is_in_service() {
+            return Err(ShardError::Retired);
+        }
+        if let Some(database) = shared.upgrade() {
+            return Ok(database);
+        }
+        let database = Arc::new(Database::open(&self.path.join("db"))?);
+        *shared = Arc::downgrade(&database);
+        Ok(database)
+    }
+
+    fn measure(&self) {
+        let bytes = disk_usage(&self.path);
+        self.state().bytes = bytes;
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        lock(&self.state)
+    }
+}
+
+/// Reads records from the first: `required` of them, then as many as there are up to `most`.
+fn scan(
+    database: &Database,
+    required: u64,
+    most: u64,
+    mut visit: impl FnMut(&Tables, &Record),
+) -> Result<Tables, ShardError> {
+    let mut tables = Tables::default();
+    for position in 0..most {
+        let Some(value) = database.get(position)? else {
+            if position < required {
+                let reason = format!("it holds {position} of its {required} windows");
+                return Err(ShardError::Damaged(reason));
+            }
+            break;
+        };
+        let mut record = Record::from_value(&value)?;
+        tables.extend(&mut record)?;
+        visit(&tables, &record);
+    }
+    Ok(tables)
+}
+
+fn disk_usage(path: &Path) -> u64 {
+    let own = path
+        .symlink_metadata()
+        .map_or(0, |file| file.blocks() * 512);
+    let children = fs::read_dir(path).into_iter().flatten().flatten();
+    own + children.map(|child| disk_usage(&child.path())).sum::<u64>()
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
