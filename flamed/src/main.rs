@@ -42,7 +42,8 @@ fn main() -> ExitCode {
 }
 
 fn start_logging() {
-    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| "info,sled=error".into());
+    // The store reports what goes wrong in sled once; sled would for every window.
+    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| "info,sled=off".into());
     tracing_subscriber::fmt()
         .with_env_filter(filter)
         .with_writer(io::stderr)

@@ -128,14 +128,15 @@ impl Session {
         }
         let typed = self.flamectl_as_typed();
         let range = format!("{seconds}s");
-        println!("\n$ {typed} top {range}");
-        process::run(&mut self.flamectl(&["top", &range]))?;
+        println!("\n$ {typed} top {range} --limit 10");
+        process::run(&mut self.flamectl(&["top", &range, "--limit", "10"]))?;
         println!(
             "\nflamed is sampling; Ctrl-C stops it. In another terminal, try:\n\n  \
              {typed} top 5m\n  \
              {typed} flamegraph 5m > flame.svg\n  \
-             {typed} diff 20s..10s 10s    # or clock times: diff 10:00 11:00\n  \
-             {typed} status\n"
+             {typed} status\n\n\
+             After 20 seconds, compare two ranges (clock times work too: diff 10:00 11:00):\n\n  \
+             {typed} diff 20s..10s 10s\n"
         );
         Ok(())
     }

@@ -82,8 +82,6 @@ fn install_grpcurl(tools: &Path) -> Result<()> {
 
 /// Cargo builds as the user and runs one test binary at a time, as shares of CPU time require.
 fn rust_tests(args: &Args, path: &OsStr) -> Result<()> {
-    // Tests of one package also start the programs of another.
-    process::run(process::cargo().args(["build", "--workspace", "--locked"]))?;
     let mut cargo = process::cargo();
     cargo.args(["test", "--workspace", "--locked", "--no-fail-fast"]);
     cargo.env("PATH", path);
