@@ -1,0 +1,59 @@
+//! Shares and totals against what a program is known to do.
+
+use crate::lab::Lab;
+
+#[test]
+fn a_program_without_frame_pointers_is_measured_70_20_10_and_in_total() {
+    let Some(lab) = Lab::open(&[]) else { return };
+    lab.build("split", &[]);
+
+    let recording = lab.record(&["--", "./split", "8"]);
+
+    recording.assert_whole_with(99.0, "main;round_of_work");
+    for (function, expected) in [("seventy", 70.0), ("twenty", 20.0), ("ten", 10.0)] {
+        let measured = recording.percent_with(&format!("round_of_work;{function}"));
+        println!("{function}: {measured:.2}%");
+        assert!(
+            (measured - expected).abs() <= 3.0,
+            "{function} has {measured:.1}%"
+        );
+    }
+    let expected = recording.stdout.trim().parse::<f64>().unwrap() * 999.0;
+    let samples = recording.samples() as f64;
+    println!("{samples} samples for {expected:.0} expected");
+    assert!(
+        (samples / expected - 1.0).abs() <= 0.02,
+        "{samples} samples, not {expected:.0}"
+    );
+}
+
+#[test]
+fn time_is_samples_times_the_period_at_any_rate() {
+    let Some(lab) = Lab::open(&[]) else { return };
+    lab.build("split", &[]);
+
+    let recording = lab.record(&["-F", "250", "--metric", "time", "--", "./split", "2"]);
+
+    let nanoseconds = recording.samples();
+    assert_eq!(nanoseconds % 4_000_000, 0);
+    assert!(
+        (1.6..2.6).contains(&(nanoseconds as f64 / 1e9)),
+        "{nanoseconds} ns"
+    );
+}
+
+#[test]
+fn a_sample_in_a_system_call_has_user_and_then_kernel_frames() {
+    let Some(lab) = Lab::open(&[]) else { return };
+    lab.build("reader", &[]);
+
+    let recording = lab.record(&["--", "./reader"]);
+
+    recording.assert_share(95.0, "user and kernel", |stack| {
+        stack
+            .split_once(";main;read_zeros;")
+            .is_some_and(|(root, below)| {
+                root.starts_with(";reader;_start;") && below.contains(";vfs_read_[k];")
+            })
+    });
+}
