@@ -13,7 +13,8 @@ pub use maps::{
     BLOCK_BYTES, BLOCK_WORDS, Code, CountSlot, CpuState, MAX_MAPPINGS, ProcessCode, member,
 };
 pub use records::{
-    MAX_KERNEL_FRAMES, PAGE_BYTES, SAMPLE_RECORD, STACK_PAGE_RECORD, SampleHeader, StackPage, Task,
-    UserFrame,
+    MAX_KERNEL_FRAMES, MAX_PYTHON_FRAMES, PAGE_BYTES, PYTHON_NAME_EPOCH_BITS, PYTHON_NAME_RECORD,
+    PYTHON_TEXT_BYTES, PythonFrame, PythonName, PythonText, SAMPLE_RECORD, STACK_PAGE_RECORD,
+    SampleHeader, StackPage, Task, UserFrame,
 };
 pub use settings::{KernelOffsets, Settings};

@@ -1,6 +1,7 @@
 //! The values of the maps.
 
 use bytemuck::{Pod, Zeroable};
+use flame_unwind::walk::PythonLayout;
 
 use crate::Task;
 
@@ -88,6 +89,8 @@ pub struct ProcessCode {
     pub exec_count: u64,
     /// Echoed in samples, so that user space can tell those walked with replaced mappings.
     pub generation: u64,
+    /// All zero in a process without Python.
+    pub python: PythonLayout,
     /// Ascending. Unused entries start and end at `i64::MAX`.
     pub mappings: [Code; MAX_MAPPINGS],
 }

@@ -34,6 +34,14 @@ pub struct KernelOffsets {
     pub task_self_exec_id: u32,
     pub task_mm: u32,
     pub task_thread_fsbase: u32,
+    pub task_real_cred: u32,
+    /// `exec_state` in kernels that have it, else `mm`.
+    pub task_dumpable_holder: u32,
+    /// The field of that structure whose two low bits tell whether the process is dumpable.
+    pub holder_dumpable: u32,
+    pub cred_uid: u32,
+    pub cred_euid: u32,
+    pub cred_suid: u32,
     pub mm_start_code: u32,
     pub mm_start_stack: u32,
     pub pid_level: u32,

@@ -1,5 +1,7 @@
 //! A sample on its way from the kernel to the profile.
 
+use std::sync::Arc;
+
 use flame_ebpf::{PAGE_BYTES, Task, UserFrame};
 use flame_unwind::walk::{Memory, Registers, WalkEnd};
 
@@ -18,9 +20,25 @@ pub(crate) struct Sample {
     pub kernel_frames: Vec<u64>,
     /// Innermost first.
     pub user_frames: Vec<UserFrame>,
+    pub python: PythonStack,
     pub end: WalkEnd,
     /// What it takes to go on with a walk that met unknown code.
     pub rest: Option<Box<UnwalkedStack>>,
+}
+
+#[derive(Default)]
+pub(crate) struct PythonStack {
+    /// Innermost first.
+    pub entries: Vec<PythonEntry>,
+    /// Whether the outer frames are missing.
+    pub is_cut: bool,
+}
+
+pub(crate) enum PythonEntry {
+    /// A function, with its name unless that could not be read.
+    Call(Option<Arc<str>>),
+    /// The calls since the last such entry ran in the native frame that holds this address.
+    OnNativeStack(u64),
 }
 
 /// The first frame not yet walked and the stack above it. It is never stored.

@@ -13,7 +13,11 @@ mod elf;
 #[cfg(feature = "std")]
 pub mod names;
 #[cfg(feature = "std")]
+mod python;
+#[cfg(feature = "std")]
 pub mod table;
 
 #[cfg(feature = "std")]
 pub use elf::{Elf, Error, Identity};
+#[cfg(feature = "std")]
+pub use python::find_python;

@@ -1,5 +1,7 @@
 //! Counting a sample in its CPU's table, and sending the frames of stacks that are new there.
 
+use core::mem::offset_of;
+
 use aya_ebpf::bindings::{BPF_RB_AVAIL_DATA, BPF_RB_FORCE_WAKEUP, BPF_RB_NO_WAKEUP};
 use flame_ebpf::{CountSlot, CpuState, SampleHeader, Task};
 
@@ -39,7 +41,12 @@ pub fn send_unfinished(state: &mut CpuState, scratch: &mut Scratch) {
 fn send(scratch: &Scratch, wake: bool) -> bool {
     let length = size_of::<SampleHeader>() + 8 * bounded::<FRAME_WORDS>(scratch.word_count);
     // SAFETY: `words` follows `header` without padding, and `length` ends inside it.
-    let record = unsafe { core::slice::from_raw_parts((&raw const *scratch).cast::<u8>(), length) };
+    let record = unsafe {
+        let start = (&raw const *scratch)
+            .cast::<u8>()
+            .add(offset_of!(Scratch, header));
+        core::slice::from_raw_parts(start, length)
+    };
     let flags = if wake {
         BPF_RB_FORCE_WAKEUP
     } else {
@@ -78,14 +85,13 @@ fn find_slot(header: &SampleHeader) -> Option<&'static mut CountSlot> {
         .find(|slot| slot.hash == header.hash || slot.hash == 0)
 }
 
+/// Mixes the stack into the header's hash, which starts as that of the task.
 #[inline(always)]
 fn hash_sample(scratch: &mut Scratch) {
     let header = &mut scratch.header;
-    header.hash = mix(
-        mix(hash_task(&header.task), header.generation),
-        header.end.into(),
-    );
-    let frames = header.kernel_depth + header.user_depth;
+    let end = header.end | (header.python_is_cut << 16);
+    header.hash = mix(mix(header.hash, header.generation), end.into());
+    let frames = header.kernel_depth + header.user_depth + header.python_depth;
     HashFrames(scratch).run(frames);
     scratch.header.hash |= 1;
 }
@@ -96,7 +102,7 @@ impl Loop for HashFrames<'_> {
     #[inline(always)]
     fn turn(&mut self, frame: u32) -> Option<()> {
         let Scratch { header, words, .. } = self.0;
-        // A user frame takes two words, and its stack pointer does not tell stacks apart.
+        // Other frames than the kernel's take two words, of which the second is a stack address.
         let word = frame + frame.saturating_sub(header.kernel_depth);
         header.hash = mix(header.hash, words[bounded::<FRAME_WORDS>(word)]);
         Some(())
@@ -104,7 +110,7 @@ impl Loop for HashFrames<'_> {
 }
 
 #[inline(always)]
-fn hash_task(task: &Task) -> u64 {
+pub fn hash_task(task: &Task) -> u64 {
     let words: &[u64; size_of::<Task>() / 8] = bytemuck::must_cast_ref(task);
     words
         .iter()
@@ -112,7 +118,7 @@ fn hash_task(task: &Task) -> u64 {
 }
 
 #[inline(always)]
-fn mix(hash: u64, word: u64) -> u64 {
+pub fn mix(hash: u64, word: u64) -> u64 {
     let product = (hash ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     product ^ (product >> 29)
 }

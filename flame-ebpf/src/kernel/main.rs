@@ -7,6 +7,8 @@
 mod count;
 mod maps;
 mod members;
+mod python;
+mod python_name;
 mod sample;
 mod stack_copy;
 mod sys;

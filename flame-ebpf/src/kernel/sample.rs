@@ -7,25 +7,29 @@ use flame_ebpf::{Code, CpuState, MAX_KERNEL_FRAMES, SAMPLE_RECORD, SampleHeader}
 use flame_unwind::walk::WalkEnd;
 
 use crate::maps::{CPUS, SCRATCH, entry};
+use crate::python::PythonWalk;
+use crate::python_name::SENT_SLOTS;
 use crate::sys::{self, bounded};
 use crate::task::{TaskRef, describe_if_sampled};
 use crate::x86_64::SavedRegisters;
 use crate::{count, stack_copy, user_walk};
 
-/// Room for the deepest kernel and user stacks together, as a power of two.
-pub const FRAME_WORDS: usize = 4096;
+/// Room for the deepest kernel, user and Python stacks together, as a power of two.
+pub const FRAME_WORDS: usize = 8192;
 
 /// A sample being built. The verifier does not track values kept in a map, so loops over this state
 /// cost it one pass.
 #[repr(C)]
 pub struct Scratch {
-    pub header: SampleHeader,
-    /// Follows the header, as it does in the ring.
-    pub words: [u64; FRAME_WORDS],
     pub word_count: u32,
     /// The mapping of the last frame, which is usually that of the next.
     pub code: Code,
     pub saved: SavedRegisters,
+    pub python: PythonWalk,
+    pub header: SampleHeader,
+    /// Follows the header, as it does in the ring.
+    pub words: [u64; FRAME_WORDS],
+    pub python_sent: [u64; SENT_SLOTS],
 }
 
 impl Scratch {
@@ -67,6 +71,7 @@ fn take(context: &PerfEventContext, task: TaskRef, state: &mut CpuState, scratch
     let header = &mut scratch.header;
     header.kind = SAMPLE_RECORD;
     header.time = sys::monotonic_nanoseconds();
+    header.hash = count::hash_task(&header.task);
     header.table = (state.active_table % 2) as u32;
     if let Some(frames) = scratch.words.first_chunk_mut::<MAX_KERNEL_FRAMES>() {
         header.kernel_depth = sys::kernel_stack(context.as_ptr(), frames);

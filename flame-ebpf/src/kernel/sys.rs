@@ -28,12 +28,28 @@ pub fn read_user<T: Pod>(address: u64) -> Option<T> {
     }
 }
 
+/// The field at `offset` of a structure in user memory; zero if it cannot be read.
+#[inline(always)]
+pub fn read_user_field<T: Pod>(structure: u64, offset: u32) -> T {
+    let mut value = MaybeUninit::<T>::uninit();
+    let address = structure.wrapping_add(offset.into());
+    // SAFETY: the helper checks the source, and fills the destination even when it fails.
+    unsafe {
+        bpf::bpf_probe_read_user(
+            value.as_mut_ptr().cast(),
+            size_of::<T>() as u32,
+            address as _,
+        );
+        value.assume_init()
+    }
+}
+
 /// Fills `destination`, with zeros if it returns false.
 #[inline(always)]
-pub fn copy_from_user<T: Pod>(destination: &mut T, address: u64) -> bool {
-    let destination = (&raw mut *destination).cast();
-    // SAFETY: the helper checks the source, and any bytes are a valid `T`.
-    unsafe { bpf::bpf_probe_read_user(destination, size_of::<T>() as u32, address as _) == 0 }
+pub fn copy_from_user(destination: &mut [u8], address: u64) -> bool {
+    let size = destination.len() as u32;
+    // SAFETY: the helper checks the source, and writes `size` bytes.
+    unsafe { bpf::bpf_probe_read_user(destination.as_mut_ptr().cast(), size, address as _) == 0 }
 }
 
 /// The field at `offset` of a kernel structure; zero if it cannot be read.

@@ -1,6 +1,5 @@
 //! Reading a `task_struct`, and deciding whether to sample it.
 
-use aya_ebpf::helpers::bpf_get_current_uid_gid;
 use flame_ebpf::{Task, member};
 
 use crate::maps::setting;
@@ -11,6 +10,8 @@ use crate::sys::{self, read_field};
 const MAX_NAMESPACE_LEVEL: u32 = 32;
 const UPID_BYTES: u32 = 16;
 const MAX_CGROUP_LEVEL: i32 = 32;
+const DUMPABLE_BITS: u32 = 3;
+const DUMPABLE_BY_OWNER: u32 = 1;
 
 /// The address of a `task_struct`.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -72,7 +73,7 @@ pub fn describe_if_sampled(current: TaskRef, task: &mut Task) -> Option<()> {
     if setting!(cgroup_id) != 0 && !is_in_cgroup(setting!(cgroup_id)) {
         return None;
     }
-    task.uid = bpf_get_current_uid_gid() as u32;
+    describe_user(current, task);
     task.cgroup_id = sys::cgroup_id();
     task.start_time = read_field(leader.0, setting!(offsets.task_start_time));
     task.exec_count = read_field(leader.0, setting!(offsets.task_self_exec_id));
@@ -80,6 +81,18 @@ pub fn describe_if_sampled(current: TaskRef, task: &mut Task) -> Option<()> {
     sys::copy_from_kernel(&mut task.process_name, leader.0.wrapping_add(comm));
     sys::copy_from_kernel(&mut task.thread_name, current.0.wrapping_add(comm));
     Some(())
+}
+
+#[inline(always)]
+fn describe_user(current: TaskRef, task: &mut Task) {
+    let credentials = read_field(current.0, setting!(offsets.task_real_cred));
+    task.uid = read_field(credentials, setting!(offsets.cred_uid));
+    let effective: u32 = read_field(credentials, setting!(offsets.cred_euid));
+    let saved: u32 = read_field(credentials, setting!(offsets.cred_suid));
+    let holder = read_field(current.0, setting!(offsets.task_dumpable_holder));
+    let dumpable = read_field::<u32>(holder, setting!(offsets.holder_dumpable)) & DUMPABLE_BITS;
+    let differences = (task.uid ^ effective) | (task.uid ^ saved) | (dumpable ^ DUMPABLE_BY_OWNER);
+    task.is_users_own = (differences == 0).into();
 }
 
 /// Tries each level, because a process in a cgroup namespace cannot learn its target's.

@@ -4,6 +4,7 @@ use flame_ebpf::{BLOCK_WORDS, Code, MAX_MAPPINGS, ProcessCode, Task};
 use flame_unwind::walk::{self, MAX_FRAMES, Rule, WalkEnd, Words, mask_if_at_most};
 
 use crate::maps::{PROCESSES, TABLES};
+use crate::python;
 use crate::sample::Scratch;
 use crate::sys::{self, Loop, UserMemory, bounded};
 use crate::task::TaskRef;
@@ -14,6 +15,8 @@ pub fn walk(task: TaskRef, scratch: &mut Scratch) {
     scratch.saved.load();
     scratch.saved.restore(&mut scratch.header.registers);
     scratch.header.user_depth = 0;
+    scratch.header.python_depth = 0;
+    scratch.header.python_is_cut = 0;
     scratch.header.generation = 0;
 
     // io_uring's workers share a process's memory but have never run in it.
@@ -23,7 +26,7 @@ pub fn walk(task: TaskRef, scratch: &mut Scratch) {
         push_frame(scratch);
         WalkEnd::Compat32
     } else if let Some(process) = known_code(&scratch.header.task) {
-        return walk_known(process, scratch);
+        return walk_known(task, process, scratch);
     } else {
         WalkEnd::UnknownCode
     };
@@ -42,15 +45,19 @@ fn describes(process: &ProcessCode, task: &Task) -> bool {
 }
 
 #[inline(always)]
-fn walk_known(process: &'static ProcessCode, scratch: &mut Scratch) {
+fn walk_known(task: TaskRef, process: &'static ProcessCode, scratch: &mut Scratch) {
     scratch.header.generation = process.generation;
     scratch.header.end = WalkEnd::TooDeep as u32;
     scratch.code.end = 0;
     Walk { process, scratch }.run(MAX_FRAMES as u32);
+    if process.python.interpreters != 0 {
+        python::walk(task, &process.python, scratch);
+    }
     // User space may have given the entry's memory to another process meanwhile.
     if !describes(core::hint::black_box(process), &scratch.header.task) {
         scratch.word_count = scratch.header.kernel_depth;
         scratch.header.user_depth = 0;
+        scratch.header.python_depth = 0;
         scratch.saved.restore(&mut scratch.header.registers);
         scratch.header.end = WalkEnd::UnknownCode as u32;
     }

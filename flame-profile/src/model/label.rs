@@ -8,6 +8,9 @@ pub const COMM: &str = "comm";
 pub const THREAD: &str = "thread";
 /// The real user id.
 pub const UID: &str = "uid";
+/// The user id, only while the process is that user's own: its real, effective and saved ids agree
+/// and it is dumpable.
+pub const OWNER: &str = "owner";
 /// The path of the cgroup (version 2) below its mount point, such as `/system.slice/redis.service`.
 pub const CGROUP: &str = "cgroup";
 /// The systemd unit, where the cgroup path names one.

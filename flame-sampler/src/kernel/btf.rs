@@ -23,6 +23,10 @@ pub(super) fn kernel_offsets() -> Result<KernelOffsets, Error> {
         btf.offset_of(structure, field)
             .ok_or_else(|| Error::NoBtf(format!("it lacks {structure}.{field}")))
     };
+    let (task_dumpable_holder, holder_dumpable) = match offset("task_exec_state", "dumpable") {
+        Ok(dumpable) => (offset("task_struct", "exec_state")?, dumpable),
+        Err(_) => (offset("task_struct", "mm")?, offset("mm_struct", "flags")?),
+    };
     Ok(KernelOffsets {
         task_group_leader: offset("task_struct", "group_leader")?,
         task_thread_pid: offset("task_struct", "thread_pid")?,
@@ -31,6 +35,12 @@ pub(super) fn kernel_offsets() -> Result<KernelOffsets, Error> {
         task_self_exec_id: offset("task_struct", "self_exec_id")?,
         task_mm: offset("task_struct", "mm")?,
         task_thread_fsbase: offset("task_struct", "thread")? + offset("thread_struct", "fsbase")?,
+        task_real_cred: offset("task_struct", "real_cred")?,
+        task_dumpable_holder,
+        holder_dumpable,
+        cred_uid: offset("cred", "uid")?,
+        cred_euid: offset("cred", "euid")?,
+        cred_suid: offset("cred", "suid")?,
         mm_start_code: offset("mm_struct", "start_code")?,
         mm_start_stack: offset("mm_struct", "start_stack")?,
         pid_level: offset("pid", "level")?,

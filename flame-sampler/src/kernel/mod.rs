@@ -8,6 +8,7 @@ mod feed;
 mod load;
 mod members;
 mod process_map;
+mod python_names;
 mod records;
 mod shared;
 mod side_band;

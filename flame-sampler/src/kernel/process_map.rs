@@ -3,7 +3,9 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use aya::maps::{HashMap, MapData};
+use bytemuck::Zeroable;
 use flame_ebpf::{Code, MAX_MAPPINGS, ProcessCode, Task};
+use flame_unwind::walk::PythonLayout;
 
 type Entries = HashMap<MapData, u32, [u64; size_of::<ProcessCode>() / 8]>;
 
@@ -16,11 +18,17 @@ impl ProcessMap {
     }
 
     /// `code` is ascending, and has at most [`MAX_MAPPINGS`] entries.
-    pub fn insert(&self, task: &Task, generation: u64, code: &[Code]) {
+    pub fn insert(
+        &self,
+        task: &Task,
+        generation: u64,
+        code: &[Code],
+        python: Option<PythonLayout>,
+    ) {
         let unused = Code {
             start: i64::MAX as u64,
             end: i64::MAX as u64,
-            ..bytemuck::Zeroable::zeroed()
+            ..Zeroable::zeroed()
         };
         let mut mappings = [unused; MAX_MAPPINGS];
         mappings[..code.len()].copy_from_slice(code);
@@ -28,6 +36,7 @@ impl ProcessMap {
             start_time: task.start_time,
             exec_count: task.exec_count,
             generation,
+            python: python.unwrap_or_else(Zeroable::zeroed),
             mappings,
         };
         if let Err(error) = self

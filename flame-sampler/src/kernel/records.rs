@@ -3,15 +3,17 @@
 use std::os::fd::{AsFd, BorrowedFd};
 
 use aya::maps::{MapData, RingBuf};
-use flame_ebpf::{STACK_PAGE_RECORD, SampleHeader, StackPage};
+use flame_ebpf::{PYTHON_NAME_RECORD, PythonFrame, STACK_PAGE_RECORD, SampleHeader, StackPage};
 use flame_unwind::walk::WalkEnd;
 
-use crate::sample::{Sample, StackPages, UnwalkedStack};
+use super::python_names::PythonNames;
+use crate::sample::{PythonEntry, PythonStack, Sample, StackPages, UnwalkedStack};
 
 pub(super) struct Records {
     ring: RingBuf<MapData>,
     /// By CPU: the time of the sample that is arriving, and its pages so far.
     arriving: Vec<(u64, StackPages)>,
+    python_names: PythonNames,
 }
 
 impl Records {
@@ -19,7 +21,11 @@ impl Records {
         let arriving = std::iter::repeat_with(Default::default)
             .take(cpus)
             .collect();
-        Self { ring, arriving }
+        Self {
+            ring,
+            arriving,
+            python_names: PythonNames::default(),
+        }
     }
 
     pub fn descriptor(&self) -> BorrowedFd<'_> {
@@ -32,11 +38,18 @@ impl Records {
             if record.starts_with(&STACK_PAGE_RECORD.to_ne_bytes()) {
                 let page: &StackPage = bytemuck::from_bytes(&record);
                 pages_of(&mut self.arriving, page.cpu, page.time).push(page.address, &page.bytes);
+            } else if record.starts_with(&PYTHON_NAME_RECORD.to_ne_bytes()) {
+                self.python_names.insert(bytemuck::from_bytes(&record));
             } else {
                 let (header, words) = record.split_at(size_of::<SampleHeader>());
                 let header: &SampleHeader = bytemuck::from_bytes(header);
                 let pages = std::mem::take(pages_of(&mut self.arriving, header.cpu, header.time));
-                samples.push(decode(header, bytemuck::cast_slice(words), pages));
+                samples.push(decode(
+                    header,
+                    bytemuck::cast_slice(words),
+                    pages,
+                    &self.python_names,
+                ));
             }
         }
         samples
@@ -52,8 +65,9 @@ fn pages_of(arriving: &mut [(u64, StackPages)], cpu: u32, time: u64) -> &mut Sta
     &mut entry.1
 }
 
-fn decode(header: &SampleHeader, words: &[u64], pages: StackPages) -> Sample {
+fn decode(header: &SampleHeader, words: &[u64], pages: StackPages, names: &PythonNames) -> Sample {
     let (kernel, user) = words.split_at(header.kernel_depth as usize);
+    let (user, python) = user.split_at(2 * header.user_depth as usize);
     let end = WalkEnd::from_number(header.end);
     let is_return_address = |depth| u64::from(depth > 0);
     Sample {
@@ -65,10 +79,25 @@ fn decode(header: &SampleHeader, words: &[u64], pages: StackPages) -> Sample {
             .map(|(depth, address)| address.wrapping_sub(is_return_address(depth)))
             .collect(),
         user_frames: bytemuck::cast_slice(user).to_vec(),
+        python: PythonStack {
+            entries: python_entries(bytemuck::cast_slice(python), names),
+            is_cut: header.python_is_cut != 0,
+        },
         end,
         rest: (end == WalkEnd::UnknownCode).then(|| {
             let registers = header.registers;
             Box::new(UnwalkedStack { registers, pages })
         }),
     }
+}
+
+fn python_entries(frames: &[PythonFrame], names: &PythonNames) -> Vec<PythonEntry> {
+    let entries = frames.iter().flat_map(|frame| {
+        let address = frame.native_stack_address;
+        [
+            (frame.function != 0).then(|| PythonEntry::Call(names.get(frame.function))),
+            (address != 0).then_some(PythonEntry::OnNativeStack(address)),
+        ]
+    });
+    entries.flatten().collect()
 }

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use flame_unwind::Identity;
 use flame_unwind::names::Location;
+use flame_unwind::walk::PythonLayout;
 
 use super::budget::TimeBudget;
 use super::{HELPER_NAME, Request, Response, wire};
@@ -38,6 +39,14 @@ impl Parser {
     pub fn table(&mut self, file: &MappedFile) -> Option<Vec<u32>> {
         match self.ask(file, &Request::Table, |own| vec![own])? {
             Response::Table(table) => Some(table),
+            _ => None,
+        }
+    }
+
+    /// The layout of the Python interpreter in `file`, or its version if that is not known.
+    pub fn python(&mut self, file: &MappedFile) -> Option<Result<PythonLayout, String>> {
+        match self.ask(file, &Request::Python, |own| vec![own])? {
+            Response::Python(found) => Some(found?.map(bytemuck::cast)),
             _ => None,
         }
     }

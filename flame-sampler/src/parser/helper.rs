@@ -8,7 +8,7 @@ use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 
 use flame_unwind::names::{FileNamer, Location, Source};
-use flame_unwind::{Elf, table};
+use flame_unwind::{Elf, find_python, table};
 use indexmap::IndexMap;
 use memmap2::Mmap;
 use rustix::fs::{MemfdFlags, memfd_create};
@@ -63,6 +63,7 @@ fn answer(
     let elf = Elf::parse(&data)?;
     Ok(match request {
         Request::Table => Response::Table(table::build(&elf)?),
+        Request::Python => Response::Python(find_python(&elf).map(|it| it.map(bytemuck::cast))),
         Request::Identity => Response::Identity(elf.identity()),
         Request::Locate {
             file_number,

@@ -13,6 +13,7 @@ mod wire;
 pub(crate) use client::Parser;
 use flame_unwind::Identity;
 use flame_unwind::names::Location;
+use flame_unwind::walk::PythonLayout;
 pub use helper::run_helper_if_requested;
 use serde::{Deserialize, Serialize};
 
@@ -24,6 +25,7 @@ const HELPER_NAME: &str = "flame-parser";
 enum Request {
     Table,
     Identity,
+    Python,
     /// A second descriptor is the separate debug file.
     Locate {
         /// The same for the same file, so that the helper can keep its DWARF parsed.
@@ -37,6 +39,8 @@ enum Request {
 enum Response {
     Table(Vec<u32>),
     Identity(Identity),
+    /// The words of a `PythonLayout`, or a version that has none.
+    Python(Option<Result<[u64; size_of::<PythonLayout>() / 8], String>>),
     Locations(Vec<Location>),
     Failed(String),
 }

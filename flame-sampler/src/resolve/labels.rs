@@ -13,6 +13,7 @@ pub(super) fn intern(profile: &mut Profile, task: &Task, cgroup: Option<&str>) -
         (label::COMM, Some(&*process)),
         (label::THREAD, Some(&*thread)),
         (label::UID, Some(&*uid)),
+        (label::OWNER, Some(&*uid).filter(|_| task.is_users_own != 0)),
         (label::CGROUP, cgroup),
         (label::UNIT, cgroup.and_then(systemd_unit)),
         (label::CONTAINER, cgroup.and_then(container_id)),

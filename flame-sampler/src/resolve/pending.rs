@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use flame_ebpf::Task;
 
+use super::python::{self, PythonCall};
 use crate::sample::Sample;
 use crate::track::{AddressSpace, MappedFile};
 
@@ -19,6 +20,7 @@ pub(super) struct Stack {
     /// Addresses, innermost first.
     pub kernel_frames: Vec<u64>,
     pub user_frames: Vec<u64>,
+    pub python_calls: Vec<PythonCall>,
     pub is_whole: bool,
 }
 
@@ -34,7 +36,12 @@ impl Stack {
                 .iter()
                 .map(|frame| frame.code_address)
                 .collect(),
-            is_whole: sample.end.is_whole(),
+            python_calls: python::place(
+                sample.python.entries,
+                &sample.user_frames,
+                sample.end.is_whole(),
+            ),
+            is_whole: sample.end.is_whole() && !sample.python.is_cut,
         }
     }
 
@@ -45,6 +52,7 @@ impl Stack {
             space: Arc::default(),
             kernel_frames: Vec::new(),
             user_frames: Vec::new(),
+            python_calls: Vec::new(),
             is_whole: false,
         }
     }
@@ -68,7 +76,8 @@ pub(super) struct Pending {
 impl Pending {
     pub fn add(&mut self, stack: Arc<Stack>, samples: u64) {
         self.since.get_or_insert_with(Instant::now);
-        self.frames += 1 + stack.kernel_frames.len() + stack.user_frames.len();
+        self.frames +=
+            1 + stack.kernel_frames.len() + stack.user_frames.len() + stack.python_calls.len();
         self.stacks.push((stack, samples));
     }
 

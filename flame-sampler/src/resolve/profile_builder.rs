@@ -10,8 +10,9 @@ use foldhash::HashMap;
 use super::labels;
 use super::names::Names;
 use super::pending::Stack;
+use super::place::{self, Place};
 use crate::parser::Parser;
-use crate::track::{FileKey, MappedFile};
+use crate::track::MappedFile;
 use crate::{Options, Stats};
 
 pub(super) struct ProfileBuilder {
@@ -19,15 +20,6 @@ pub(super) struct ProfileBuilder {
     names: Names,
     period_nanoseconds: f64,
     keep_offsets: bool,
-}
-
-/// An instruction, identified in the same way in every process.
-#[derive(PartialEq, Eq, Hash)]
-enum Place {
-    Kernel(u64),
-    File(FileKey, u64),
-    Anonymous,
-    Unmapped,
 }
 
 /// The frames that one instruction stands for, outermost first.
@@ -53,7 +45,7 @@ impl ProfileBuilder {
     pub fn add(&mut self, stacks: &[(Arc<Stack>, u64)], parser: &mut Parser) -> Stats {
         self.names.learn(stacks, parser);
         let mut stats = Stats::default();
-        let mut expansions: HashMap<Place, Expansion> = HashMap::default();
+        let mut expansions: HashMap<Place<'_>, Expansion> = HashMap::default();
         let mut label_sets: HashMap<Task, LabelsId> = HashMap::default();
         for (stack, samples) in stacks {
             let mut id = StackId::EMPTY;
@@ -61,9 +53,9 @@ impl ProfileBuilder {
                 let marker = self.plain_frame(TRUNCATED, "", FrameKind::Marker, None);
                 id = self.profile.push(id, marker);
             }
-            for (place, file) in places_from_root(stack) {
+            for place in place::from_root(stack) {
                 let expansion =
-                    (expansions.entry(place)).or_insert_with_key(|place| self.expand(place, file));
+                    (expansions.entry(place)).or_insert_with_key(|place| self.expand(place));
                 id = expansion
                     .frames
                     .iter()
@@ -83,10 +75,18 @@ impl ProfileBuilder {
         stats
     }
 
-    fn expand(&mut self, place: &Place, file: Option<&MappedFile>) -> Expansion {
-        let (name, kind) = match (place, file) {
-            (Place::File(_, offset), Some(file)) => return self.expand_in_file(file, *offset),
-            (Place::Kernel(address), _) => match self.names.in_kernel(*address).cloned() {
+    fn expand(&mut self, place: &Place<'_>) -> Expansion {
+        let (name, kind) = match place {
+            Place::File(file, offset) => return self.expand_in_file(file, *offset),
+            Place::Python(Some(name)) => {
+                let frame = self.plain_frame(name, "", FrameKind::Interpreted, None);
+                return Expansion {
+                    frames: vec![frame],
+                    is_named: true,
+                };
+            }
+            Place::Python(None) => ("[python]", FrameKind::Interpreted),
+            Place::Kernel(address) => match self.names.in_kernel(*address).cloned() {
                 Some((name, offset)) => {
                     let frame = self.plain_frame(&name, "kernel", FrameKind::Kernel, Some(offset));
                     return Expansion {
@@ -96,8 +96,8 @@ impl ProfileBuilder {
                 }
                 None => ("[kernel]", FrameKind::Kernel),
             },
-            (Place::Anonymous, _) => ("[anonymous]", FrameKind::Jit),
-            _ => ("[unknown]", FrameKind::Native),
+            Place::Anonymous => ("[anonymous]", FrameKind::Jit),
+            Place::Unmapped => ("[unknown]", FrameKind::Native),
         };
         Expansion {
             frames: vec![self.plain_frame(name, "", kind, None)],
@@ -157,28 +157,4 @@ impl ProfileBuilder {
         };
         self.profile.intern_frame(frame)
     }
-}
-
-fn places_from_root(stack: &Stack) -> impl Iterator<Item = (Place, Option<&MappedFile>)> {
-    let user = stack
-        .user_frames
-        .iter()
-        .rev()
-        .map(|address| match stack.space.find(*address) {
-            Some(mapping) => match mapping.file() {
-                Some(file) => (
-                    Place::File(file.key, mapping.file_offset(*address)),
-                    Some(&**file),
-                ),
-                None => (Place::Anonymous, None),
-            },
-            None => (Place::Unmapped, None),
-        });
-    user.chain(
-        stack
-            .kernel_frames
-            .iter()
-            .rev()
-            .map(|address| (Place::Kernel(*address), None)),
-    )
 }

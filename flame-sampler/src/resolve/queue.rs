@@ -110,6 +110,7 @@ fn size_in_bytes(sample: &Sample) -> usize {
     size_of::<Message>()
         + size_of_val(&sample.kernel_frames[..])
         + size_of_val(&sample.user_frames[..])
+        + size_of_val(&sample.python.entries[..])
         + sample
             .rest
             .as_ref()

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use flame_ebpf::{Code, MAX_MAPPINGS, UserFrame};
-use flame_unwind::walk::{self, MAX_FRAMES, Rule, WalkEnd};
+use flame_unwind::walk::{self, MAX_FRAMES, PythonLayout, Rule, WalkEnd};
 
+use super::python::Interpreters;
 use super::tables::Tables;
 use crate::kernel::{ProcessMap, TableMaps};
 use crate::parser::Parser;
@@ -21,6 +22,7 @@ const MAX_JIT_GAP_BYTES: u64 = 64 << 10;
 
 pub(super) struct Walker {
     tables: Tables,
+    interpreters: Interpreters,
     processes: Arc<ProcessMap>,
 }
 
@@ -28,6 +30,7 @@ impl Walker {
     pub fn new(maps: TableMaps) -> Self {
         Self {
             tables: Tables::new(maps.arena),
+            interpreters: Interpreters::default(),
             processes: maps.processes,
         }
     }
@@ -39,9 +42,13 @@ impl Walker {
         space: &AddressSpace,
         parser: &mut Parser,
     ) {
+        let python = self.interpreters.find(space, parser);
+        if python.is_some() && sample.python.entries.is_empty() {
+            // Python frames cannot be read later, so the kernel must not wait for the tables.
+            self.tell_kernel(sample, space, python);
+        }
         sample.end = self.walk(&mut sample.user_frames, rest, space, parser);
-        let code = self.code_for_kernel(space, sample.time);
-        self.processes.insert(&sample.task, space.generation, &code);
+        self.tell_kernel(sample, space, python);
     }
 
     /// Keeps the tables that the kernel uses from being evicted.
@@ -79,6 +86,12 @@ impl Walker {
             }
         }
         WalkEnd::TooDeep
+    }
+
+    fn tell_kernel(&self, sample: &Sample, space: &AddressSpace, python: Option<PythonLayout>) {
+        let code = self.code_for_kernel(space, sample.time);
+        self.processes
+            .insert(&sample.task, space.generation, &code, python);
     }
 
     /// The mappings that are ready to walk, or the most recently used if there are too many.

@@ -2,6 +2,7 @@
 //! container and the file's own deletion.
 
 use std::fs::File;
+use std::hash::{Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -32,6 +33,20 @@ pub(crate) struct MappedFile {
     pub module: String,
     /// `None` if it could not be opened.
     pub open: Option<OpenFile>,
+}
+
+impl PartialEq for MappedFile {
+    fn eq(&self, other: &Self) -> bool {
+        self.key == other.key
+    }
+}
+
+impl Eq for MappedFile {}
+
+impl Hash for MappedFile {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.key.hash(state);
+    }
 }
 
 pub(crate) struct OpenFile {

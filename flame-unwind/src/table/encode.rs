@@ -55,7 +55,7 @@ fn lay_out(rows: &[(u32, u32)], rules: impl Iterator<Item = u32>) -> Vec<u32> {
         let kept = &inside[inside.len().saturating_sub(MAX_ROWS_IN_GRANULE)..];
         table.extend(
             kept.iter()
-                .map(|&(offset, rule)| rule << GRANULE_BITS | offset % (1 << GRANULE_BITS)),
+                .map(|&(offset, rule)| (rule << GRANULE_BITS) | (offset % (1 << GRANULE_BITS))),
         );
         remaining = rest;
     }

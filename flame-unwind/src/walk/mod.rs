@@ -3,10 +3,12 @@
 //! The kernel program inlines all of this, so it has no panics and no unbounded loops.
 
 mod lookup;
+mod python;
 mod rule;
 pub mod x86_64;
 
 pub use lookup::{GRANULE_BITS, HEADER_WORDS, RULE_WORDS, Words, find_rule};
+pub use python::PythonLayout;
 pub use rule::{Rule, RuleKind};
 pub use x86_64::{Registers, step};
 

@@ -95,11 +95,21 @@ impl Registers {
 
 /// Moves `registers` from a frame to its caller.
 #[inline(always)]
-pub fn step(rule: Rule, registers: &mut Registers, memory: &impl Memory) -> Result<(), WalkEnd> {
+pub fn step(
+    mut rule: Rule,
+    registers: &mut Registers,
+    memory: &impl Memory,
+) -> Result<(), WalkEnd> {
     match rule.kind {
         RuleKind::Root => return Err(WalkEnd::Root),
         RuleKind::Clone if registers.general[RAX as usize] == 0 => return Err(WalkEnd::Root),
         RuleKind::Signal => return return_from_signal(registers, memory),
+        RuleKind::FramePointer if registers.is_return_address == 0 => {
+            rule = memory
+                .read(registers.pc)
+                .and_then(rule_outside_frame)
+                .unwrap_or(rule);
+        }
         _ => {}
     }
 
@@ -137,6 +147,23 @@ pub fn step(rule: Rule, registers: &mut Registers, memory: &impl Memory) -> Resu
     registers.pc = return_address;
     registers.is_return_address = 1;
     Ok(())
+}
+
+/// The rule for the instructions at which a function has not yet set its frame pointer, or has
+/// already restored its caller's. A frame-pointer step there would skip the caller.
+#[inline(always)]
+fn rule_outside_frame(code: u64) -> Option<Rule> {
+    match code.to_le_bytes() {
+        // push rbp; ret; ret n
+        [0x55 | 0xc3 | 0xc2, ..]
+        // The JVM's stack probe before `push rbp`, and its safepoint check after `pop rbp`.
+        | [0x89, 0x84, 0x24, _, _, _, 0xff, 0x55]
+        | [0x49, 0x3b, 0xa7, _, _, 0, 0, 0x0f]
+        | [0x0f, 0x87, _, _, _, _, 0xc3, _] => Some(Rule::ENTRY),
+        // mov rbp, rsp, in its two encodings
+        [0x48, 0x89, 0xe5, ..] | [0x48, 0x8b, 0xec, ..] => Some(Rule::stack_height(16)),
+        _ => None,
+    }
 }
 
 #[inline(always)]
