@@ -216,7 +216,9 @@ impl Collector {
             sample.rest = None;
         }
         let cgroup = self.cgroups.path_of(sample.task.cgroup_id);
+        let jit = self.processes.jit_of(&sample.task, &space);
         self.queue.send_sample(Placed {
+            jit,
             sample,
             space,
             cgroup,

@@ -19,10 +19,12 @@
 //! | `collector` | thread: merges samples and process events by time, and never waits for a parser |
 //! | `track` | what each process has mapped, with its files held open |
 //! | `resolve` | thread: loads tables, finishes walks, names frames and builds the profile |
+//! | `jit` | names for generated code, from perf maps and jitdump files |
 //! | `parser` | the helper process that parses ELF files without privileges |
 
 mod collector;
 mod error;
+mod jit;
 mod kernel;
 mod options;
 mod parser;

@@ -33,6 +33,8 @@ pub struct Options {
     pub source_lines: bool,
     /// Whether frames keep their offset in the function, which makes most stacks distinct.
     pub offsets: bool,
+    /// Whether to ask running JVMs for the names of their code, which sends each one SIGQUIT.
+    pub jvm_attach: bool,
 }
 
 impl Options {
@@ -43,6 +45,7 @@ impl Options {
             hz,
             source_lines: false,
             offsets: false,
+            jvm_attach: false,
         }
     }
 

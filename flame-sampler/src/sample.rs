@@ -1,5 +1,6 @@
 //! A sample on its way from the kernel to the profile.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use flame_ebpf::{PAGE_BYTES, Task, UserFrame};
@@ -24,6 +25,11 @@ pub(crate) struct Sample {
     pub end: WalkEnd,
     /// What it takes to go on with a walk that met unknown code.
     pub rest: Option<Box<UnwalkedStack>>,
+}
+
+/// The text of a [`Task`]'s process or thread name.
+pub(crate) fn task_name(name: &[u8; 16]) -> Cow<'_, str> {
+    String::from_utf8_lossy(name.split(|byte| *byte == 0).next().unwrap_or_default())
 }
 
 #[derive(Default)]

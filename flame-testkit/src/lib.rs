@@ -2,6 +2,8 @@
 
 mod kernel_source;
 mod live;
+mod tools;
 
 pub use kernel_source::kernel_source_hash;
 pub use live::{Live, live};
+pub use tools::tool;

@@ -1,6 +1,7 @@
 //! Builds, runs and tests this workspace.
 
 mod apt;
+mod conda;
 mod ebpf;
 mod process;
 mod run;

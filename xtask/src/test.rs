@@ -4,12 +4,14 @@ use std::{env, ffi::OsStr, path::Path, process::Command};
 
 use anyhow::{Context, Result};
 
-use crate::{apt, process};
+use crate::{apt, conda, process};
 
 /// The programs that the tests start, each with its package.
-const PROGRAMS: [(&str, &str); 9] = [
+const PROGRAMS: &[(&str, &str)] = &[
     ("cc", "build-essential"),
     ("c++", "build-essential"),
+    ("make", "build-essential"),
+    ("javac", "default-jdk-headless"),
     ("/usr/bin/python3", "python3"),
     ("redis-server", "redis-server"),
     ("redis-benchmark", "redis-tools"),
@@ -37,6 +39,9 @@ pub fn run(args: &Args) -> Result<()> {
     install_packages()?;
     let tools = process::target_dir()?.join("tools");
     install_grpcurl(&tools)?;
+    if args.full {
+        install_runtimes()?;
+    }
     let inherited = env::var_os("PATH").unwrap_or_default();
     let path = env::join_paths(env::split_paths(&inherited).chain([tools.join("bin")]))?;
     let rust = rust_tests(args, &path);
@@ -53,20 +58,23 @@ fn install_packages() -> Result<()> {
     apt::install(&packages)
 }
 
+/// Each Python that the kernel program reads, and the profiler that its frames are compared with.
+fn install_runtimes() -> Result<()> {
+    let runtimes = process::target_dir()?.join("runtimes");
+    for minor in 10..=14 {
+        let prefix = runtimes.join(format!("python3.{minor}"));
+        conda::install(&prefix, &format!("python=3.{minor}"), "python3")?;
+    }
+    conda::install(&runtimes.join("py-spy"), "py-spy", "py-spy")
+}
+
 /// Debian 12 has no package of it.
 fn install_grpcurl(tools: &Path) -> Result<()> {
     if process::is_installed("grpcurl") || tools.join("bin/grpcurl").exists() {
         return Ok(());
     }
-    eprintln!("xtask: installing grpcurl into {}", tools.display());
     let installed = if process::is_installed("micromamba") {
-        process::run(
-            Command::new("micromamba")
-                .args(["create", "--yes", "--quiet", "--channel", "conda-forge"])
-                .arg("--prefix")
-                .arg(tools)
-                .arg("grpcurl"),
-        )
+        conda::install(tools, "grpcurl", "grpcurl")
     } else {
         if !process::is_installed("go") {
             apt::install(&["golang-go", "ca-certificates"])?;

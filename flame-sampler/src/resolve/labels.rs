@@ -1,13 +1,13 @@
 //! The labels of a sampled task.
 
-use std::borrow::Cow;
-
 use flame_ebpf::Task;
 use flame_profile::{LabelsId, Profile, label};
 
+use crate::sample::task_name;
+
 pub(super) fn intern(profile: &mut Profile, task: &Task, cgroup: Option<&str>) -> LabelsId {
     let (pid, uid) = (task.pid.to_string(), task.uid.to_string());
-    let (process, thread) = (text_of(&task.process_name), text_of(&task.thread_name));
+    let (process, thread) = (task_name(&task.process_name), task_name(&task.thread_name));
     let labels = [
         (label::PID, Some(&*pid)),
         (label::COMM, Some(&*process)),
@@ -21,10 +21,6 @@ pub(super) fn intern(profile: &mut Profile, task: &Task, cgroup: Option<&str>) -
     let pod = cgroup.and_then(pod_uid);
     let labels = labels.into_iter().chain([(label::POD, pod.as_deref())]);
     profile.intern_labels(labels.filter_map(|(key, value)| Some((key, value?))))
-}
-
-fn text_of(name: &[u8]) -> Cow<'_, str> {
-    String::from_utf8_lossy(name.split(|byte| *byte == 0).next().unwrap_or_default())
 }
 
 /// The innermost unit, so that a user's service is not just `user@1000.service`.

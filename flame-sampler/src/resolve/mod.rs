@@ -1,7 +1,9 @@
 //! The thread that turns samples into a profile. It alone waits for the parser.
 
 mod debug_file;
+mod frames;
 mod labels;
+mod late_names;
 mod names;
 mod pending;
 mod place;
@@ -85,7 +87,7 @@ impl Resolver {
                 reply,
             } => {
                 self.name_pending();
-                let mut profile = self.builder.take_profile();
+                let mut profile = self.builder.take_profile(&mut self.stats);
                 profile.duration = Some(duration);
                 let mut stats = std::mem::take(&mut self.stats);
                 stats += Stats {
@@ -100,22 +102,15 @@ impl Resolver {
         }
     }
 
-    fn add_sample(
-        &mut self,
-        Placed {
-            mut sample,
-            space,
-            cgroup,
-        }: Placed,
-    ) {
+    fn add_sample(&mut self, mut placed: Placed) {
+        let Placed { sample, space, .. } = &mut placed;
         if let Some(rest) = sample.rest.take() {
-            self.walker
-                .finish(&mut sample, &rest, &space, &mut self.parser);
+            self.walker.finish(sample, &rest, space, &mut self.parser);
             self.stats.deferred_walks += 1;
             self.stats.stacks_dropped += u64::from(sample.end == WalkEnd::Unreadable);
         }
         let slot = sample.slot;
-        let stack = Arc::new(Stack::new(sample, space, cgroup));
+        let stack = Arc::new(Stack::new(placed));
         self.counted
             .extend(slot.map(|slot| (slot, Arc::clone(&stack))));
         self.pending.add(stack, 1);

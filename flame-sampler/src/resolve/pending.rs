@@ -3,10 +3,11 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use flame_ebpf::Task;
+use flame_ebpf::{Task, UserFrame};
 
 use super::python::{self, PythonCall};
-use crate::sample::Sample;
+use super::queue::Placed;
+use crate::jit::JitProcess;
 use crate::track::{AddressSpace, MappedFile};
 
 /// Waiting stacks take memory and keep their files open.
@@ -17,6 +18,8 @@ pub(super) struct Stack {
     pub task: Task,
     pub cgroup: Option<Arc<str>>,
     pub space: Arc<AddressSpace>,
+    /// Present if a frame is in generated code.
+    pub jit: Option<Arc<JitProcess>>,
     /// Addresses, innermost first.
     pub kernel_frames: Vec<u64>,
     pub user_frames: Vec<u64>,
@@ -25,8 +28,21 @@ pub(super) struct Stack {
 }
 
 impl Stack {
-    pub fn new(sample: Sample, space: Arc<AddressSpace>, cgroup: Option<Arc<str>>) -> Self {
+    pub fn new(
+        Placed {
+            sample,
+            space,
+            cgroup,
+            jit,
+        }: Placed,
+    ) -> Self {
+        let is_generated = |frame: &UserFrame| {
+            space
+                .find(frame.code_address)
+                .is_some_and(|mapping| mapping.file().is_none())
+        };
         Self {
+            jit: jit.filter(|_| sample.user_frames.iter().any(is_generated)),
             task: sample.task,
             cgroup,
             space,
@@ -50,6 +66,7 @@ impl Stack {
             task,
             cgroup,
             space: Arc::default(),
+            jit: None,
             kernel_frames: Vec::new(),
             user_frames: Vec::new(),
             python_calls: Vec::new(),

@@ -1,6 +1,9 @@
 //! The frames of a stack in one order, whatever kind of code they ran.
 
+use std::sync::Arc;
+
 use super::pending::Stack;
+use crate::jit::JitProcess;
 use crate::track::MappedFile;
 
 /// Where a frame was running. Equal places get equal names.
@@ -10,7 +13,7 @@ pub(super) enum Place<'a> {
     /// With the file offset.
     File(&'a MappedFile, u64),
     Python(Option<&'a str>),
-    Anonymous,
+    Jit(Option<&'a Arc<JitProcess>>, u64),
     Unmapped,
 }
 
@@ -39,6 +42,6 @@ fn of_address(stack: &Stack, address: u64) -> Place<'_> {
     };
     match mapping.file() {
         Some(file) => Place::File(file, mapping.file_offset(address)),
-        None => Place::Anonymous,
+        None => Place::Jit(stack.jit.as_ref(), address),
     }
 }

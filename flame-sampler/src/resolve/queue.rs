@@ -7,6 +7,7 @@ use std::time::Duration;
 use flame_ebpf::Task;
 
 use crate::Batch;
+use crate::jit::JitProcess;
 use crate::sample::{Sample, SlotKey, StackPages};
 use crate::track::AddressSpace;
 
@@ -19,6 +20,8 @@ pub(crate) struct Placed {
     pub sample: Sample,
     pub space: Arc<AddressSpace>,
     pub cgroup: Option<Arc<str>>,
+    /// Present if the process has generated code.
+    pub jit: Option<Arc<JitProcess>>,
 }
 
 pub(crate) enum Message {

@@ -59,6 +59,10 @@ impl AddressSpace {
         &self.mappings
     }
 
+    pub fn files(&self) -> impl Iterator<Item = &Arc<MappedFile>> {
+        self.mappings.iter().filter_map(Mapping::file)
+    }
+
     pub fn find(&self, address: u64) -> Option<&Mapping> {
         let index = self
             .mappings

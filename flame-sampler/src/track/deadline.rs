@@ -29,6 +29,16 @@ impl Deadline {
         culprit: u64,
         call: impl FnOnce() -> T + Send + 'static,
     ) -> Option<T> {
+        self.run_within(TIME_LIMIT, culprit, call)
+    }
+
+    /// The same for a call that may rightly take up to `limit`.
+    pub fn run_within<T: Send + 'static>(
+        &mut self,
+        limit: Duration,
+        culprit: u64,
+        call: impl FnOnce() -> T + Send + 'static,
+    ) -> Option<T> {
         self.hung_at.retain(|_, time| time.elapsed() < PENALTY);
         if self.hung_at.contains_key(&culprit) {
             return None;
@@ -38,13 +48,15 @@ impl Deadline {
         worker
             .send(Box::new(move || drop(reply.send(call()))))
             .ok()?;
-        match answer.recv_timeout(TIME_LIMIT) {
+        match answer.recv_timeout(limit) {
             Ok(result) => {
                 self.worker = Some(worker);
                 Some(result)
             }
             Err(RecvTimeoutError::Timeout) => {
-                tracing::warn!("a file took over {TIME_LIMIT:?} to open; its code stays unnamed");
+                tracing::warn!(
+                    "a file did not answer within {limit:?}, so some code stays unnamed"
+                );
                 self.hung_at.insert(culprit, Instant::now());
                 None
             }

@@ -3,6 +3,7 @@
 
 use std::fs::File;
 use std::hash::{Hash, Hasher};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -99,10 +100,26 @@ impl MappedFile {
         })
     }
 
+    /// Reads the file, so it is only for those in memory.
+    fn is_elf(&self) -> bool {
+        let mut magic = [0; 4];
+        let is_read = |open: &OpenFile| open.file.read_exact_at(&mut magic, 0).is_ok();
+        self.open.as_ref().is_some_and(is_read) && magic == *b"\x7fELF"
+    }
+
     fn has_current_key(&self) -> bool {
         let stat = self.open.as_ref().and_then(|open| cached_stat(&open.file));
         stat.is_some_and(|stat| key_of((self.key.device, self.key.inode), &stat) == self.key)
     }
+}
+
+/// Some JITs write their code through one mapping of shared memory and run it through another.
+fn is_shared_memory(path: &Path) -> bool {
+    let path = path.to_string_lossy();
+    ["/memfd:", "/dev/zero", "/anon_hugepage"]
+        .iter()
+        .any(|start| path.starts_with(start))
+        && path.ends_with(" (deleted)")
 }
 
 fn key_of((device, inode): (u64, u64), stat: &Statx) -> FileKey {
@@ -145,7 +162,15 @@ impl Files {
             )))),
             Some(vdso::PATH) => self.vdso().map(Backing::File),
             _ if entry.inode == 0 => Some(Backing::Anonymous),
-            _ => Some(Backing::File(self.file(entry, thread, ancestors))),
+            _ => {
+                let file = self.file(entry, thread, ancestors);
+                let is_generated = is_shared_memory(&entry.path) && !file.is_elf();
+                Some(if is_generated {
+                    Backing::Anonymous
+                } else {
+                    Backing::File(file)
+                })
+            }
         }
     }
 

@@ -1,7 +1,7 @@
 //! Opening paths that users choose, without following them out of their own root or into a device.
 
 use std::fs::File;
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::path::Path;
 
 use rustix::fs::{FileType, Mode, OFlags, ResolveFlags, Stat, fstat, openat2};
@@ -22,21 +22,29 @@ impl Root {
 
     /// Opens the regular file at `path`, if it passes `accept`. Links resolve inside this root.
     pub fn open(&self, path: &Path, accept: impl Fn(&Stat) -> bool) -> Option<File> {
-        self.open_with(path, OFlags::empty(), accept)
+        reopen(&self.resolve(path, OFlags::empty())?, accept)
     }
 
-    fn open_with(
-        &self,
-        path: &Path,
-        flags: OFlags,
-        accept: impl Fn(&Stat) -> bool,
-    ) -> Option<File> {
+    /// The same, unless the last part of `path` is a link.
+    pub fn open_unless_link(&self, path: &Path, accept: impl Fn(&Stat) -> bool) -> Option<File> {
+        reopen(&self.resolve(path, OFlags::NOFOLLOW)?, accept)
+    }
+
+    /// The folder at `path`, as a root of its own.
+    pub fn folder(&self, path: &Path) -> Option<Self> {
+        self.resolve(path, OFlags::DIRECTORY).map(Self)
+    }
+
+    fn resolve(&self, path: &Path, flags: OFlags) -> Option<OwnedFd> {
         let flags = flags | OFlags::PATH | OFlags::CLOEXEC;
         let resolve = ResolveFlags::IN_ROOT | ResolveFlags::NO_MAGICLINKS;
-        reopen(
-            &openat2(&self.0, path, flags, Mode::empty(), resolve).ok()?,
-            accept,
-        )
+        openat2(&self.0, path, flags, Mode::empty(), resolve).ok()
+    }
+}
+
+impl AsFd for Root {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
     }
 }
 

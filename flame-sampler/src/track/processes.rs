@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use flame_ebpf::member;
+use flame_ebpf::{Task, member};
 use foldhash::{HashMap, HashSet};
 
 use super::files::Files;
 use super::{AddressSpace, Change, Deadline, Event, MapEntry, Mapping, procfs};
+use crate::jit::JitProcess;
 use crate::kernel::Members;
 
 /// How far up the process tree to look for a live process with the same root folder.
@@ -27,6 +28,7 @@ pub(crate) struct Processes {
 struct Process {
     space: Arc<AddressSpace>,
     parent: Option<u32>,
+    jit: Option<Arc<JitProcess>>,
 }
 
 #[derive(Default)]
@@ -58,6 +60,17 @@ impl Processes {
             .unwrap_or_default()
     }
 
+    /// What naming the generated code of `task` will take, if it has any in `space`.
+    pub fn jit_of(&mut self, task: &Task, space: &Arc<AddressSpace>) -> Option<Arc<JitProcess>> {
+        let process = self.by_pid.get_mut(&task.pid)?;
+        if process.jit.is_none() && space.mappings().iter().any(|it| it.file().is_none()) {
+            let (task, space) = (*task, Arc::clone(space));
+            let inspect = move || Arc::new(JitProcess::inspect(&task, &space));
+            process.jit = self.deadline.run(task.pid.into(), inspect);
+        }
+        process.jit.clone()
+    }
+
     pub fn apply(&mut self, event: &Event) -> Outcome {
         let pid = event.pid;
         match &event.change {
@@ -70,12 +83,17 @@ impl Processes {
                         Process {
                             space,
                             parent: Some(*parent),
+                            jit: None,
                         },
                     );
                 }
             }
             Change::Exec if self.is_followed(pid) => {
-                self.by_pid.entry(pid).or_default().space = Arc::default();
+                let process = self.by_pid.entry(pid).or_default();
+                *process = Process {
+                    parent: process.parent,
+                    ..Process::default()
+                };
             }
             Change::Map { thread, entry } => {
                 let replaced_code = self.map(pid, *thread, entry, event.time);

@@ -49,7 +49,7 @@ pub(crate) fn descendants(root: u32) -> Vec<u32> {
 }
 
 /// Whether the process has no thread left. One that nobody has waited for counts as ended.
-pub(super) fn has_ended(pid: u32) -> bool {
+pub(crate) fn has_ended(pid: u32) -> bool {
     status_field(pid, "State:").is_none_or(|state| {
         state.starts_with(['Z', 'X']) && status_field(pid, "Threads:").is_none_or(|n| n == "1")
     })
@@ -73,7 +73,7 @@ pub(super) fn code_of(pid: u32) -> Code {
         })
 }
 
-pub(super) fn status_field(process: impl std::fmt::Display, name: &str) -> Option<String> {
+pub(crate) fn status_field(process: impl std::fmt::Display, name: &str) -> Option<String> {
     let status = fs::read(format!("/proc/{process}/status")).ok()?;
     let status = String::from_utf8_lossy(&status);
     Some(

@@ -40,7 +40,8 @@ impl Lab {
     pub fn open(programs: &[&str]) -> Option<Self> {
         let _live = live(&[programs, &["cc"]].concat())?;
         Some(Self {
-            folder: TempDir::new().unwrap(),
+            // Some tests hide /tmp under a mount of their own.
+            folder: TempDir::new_in("/var/tmp").unwrap(),
             _live,
         })
     }

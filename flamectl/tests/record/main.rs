@@ -2,8 +2,12 @@
 #![cfg(feature = "record")]
 
 mod accuracy;
+mod jit;
 mod lab;
+mod lifecycle;
+mod python;
 mod real_programs;
 mod recording;
 mod refusals;
 mod targets;
+mod walks;

@@ -1,6 +1,7 @@
 //! `flamectl record`.
 
 mod progress;
+mod runtime_flags;
 mod subject;
 mod summary;
 
@@ -31,6 +32,9 @@ pub struct Args {
     /// Do not read DWARF for inlined frames and lines, which is slow for large programs
     #[arg(long, conflicts_with_all = ["lines", "files"])]
     no_inline: bool,
+    /// Do not ask running JVMs for the names of their code
+    #[arg(long)]
+    no_jvm_attach: bool,
     #[command(flatten)]
     output: OutputArgs,
 }
@@ -68,6 +72,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let target = args.target.target();
     let mut options = Options::new(target.clone(), args.hz);
     options.source_lines = !args.no_inline;
+    options.jvm_attach = !args.no_jvm_attach;
     options.offsets = output.lens.shows_offsets();
 
     progress::show_sampler_warnings();

@@ -13,6 +13,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, PidfdFlags, Signal, kill_process, pidfd_open};
 
 use super::progress::Interrupt;
+use super::runtime_flags;
 use crate::terminal;
 
 /// A terminal sends Ctrl-C to the command too, which may be shutting down already.
@@ -34,7 +35,14 @@ impl Subject {
             (Target::Cgroup(path), _) => format!("cgroup {}", path.display()),
             (_, [program, arguments @ ..]) => {
                 let name = format!("`{}`", program.display());
-                let started = sampler.spawn(Command::new(program).args(arguments));
+                let flags = runtime_flags::needed_by(program);
+                if !flags.is_empty() {
+                    let flags = flags.join(" ");
+                    terminal::note(format_args!(
+                        "adding {flags} to name the code that {name} generates"
+                    ));
+                }
+                let started = sampler.spawn(Command::new(program).args(flags).args(arguments));
                 child = Some(started.map_err(|error| {
                     anyhow!("cannot start {name}: {error}; check its path and permissions")
                 })?);

@@ -1,0 +1,100 @@
+//! Keeping up with a file that a runtime appends to, or now and then writes anew.
+
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+
+use super::code_index::CodeIndex;
+use crate::track::Deadline;
+
+/// Also the largest record: a larger one ends the reading of its file.
+const CHUNK_BYTES: usize = 4 << 20;
+/// Bounds the time that one update takes. The next goes on from there.
+const MAX_CHUNKS_PER_UPDATE: usize = 64;
+const WITNESS_BYTES: usize = 256;
+
+/// Takes bytes and whether they start the file; returns how many of them were complete records.
+pub(super) type Parse = fn(&[u8], bool, &mut CodeIndex) -> usize;
+
+#[derive(Default)]
+pub(super) struct Follower {
+    pub index: CodeIndex,
+    position: u64,
+    /// The bytes just before `position`. If they have changed, the file was written anew.
+    witness: Vec<u8>,
+}
+
+impl Follower {
+    /// Reads what is new in `file`, until the index takes `max_bytes`.
+    pub fn update(
+        &mut self,
+        file: File,
+        parse: Parse,
+        max_bytes: usize,
+        (deadline, culprit): (&mut Deadline, u64),
+    ) {
+        let file = Arc::new(file);
+        for _ in 0..MAX_CHUNKS_PER_UPDATE {
+            let (file, from) = (Arc::clone(&file), self.position - self.witness.len() as u64);
+            let Some(chunk) = deadline.run(culprit, move || read_chunk(&file, from)) else {
+                return;
+            };
+            let Some(new) = chunk.strip_prefix(&self.witness[..]) else {
+                (self.position, self.witness) = (0, Vec::new());
+                continue;
+            };
+            if self.index.size_in_bytes() >= max_bytes {
+                // The newest code is the likeliest to run, so the old gives way.
+                self.index = CodeIndex::default();
+            }
+            let used = parse(new, self.position == 0, &mut self.index);
+            if used == 0 {
+                return;
+            }
+            let end = self.witness.len() + used;
+            self.witness = chunk[end.saturating_sub(WITNESS_BYTES)..end].into();
+            self.position += used as u64;
+        }
+    }
+}
+
+fn read_chunk(file: &File, from: u64) -> Vec<u8> {
+    let left = file
+        .metadata()
+        .map_or(0, |metadata| metadata.len().saturating_sub(from));
+    let mut chunk = vec![0; left.min(CHUNK_BYTES as u64) as usize];
+    let length = file.read_at(&mut chunk, from).unwrap_or(0);
+    chunk.truncate(length);
+    chunk
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::perf_map;
+    use super::*;
+
+    #[test]
+    fn a_map_is_followed_as_it_grows_and_when_it_is_written_anew() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let (mut follower, mut deadline) = (Follower::default(), Deadline::default());
+        let mut names_after = |contents: &str| {
+            std::fs::write(&file, contents).unwrap();
+            follower.update(
+                file.reopen().unwrap(),
+                perf_map::parse,
+                1 << 20,
+                (&mut deadline, 0),
+            );
+            [0x100, 0x200]
+                .map(|address| follower.index.get(address).map_or("", |it| it.0).to_owned())
+        };
+
+        assert_eq!(names_after("100 10 one\n200 10 t"), ["one", ""]);
+        assert_eq!(names_after("100 10 one\n200 10 two\n"), ["one", "two"]);
+        assert_eq!(
+            names_after("100 10 uno\n200 10 dos\n300 10 tres\n"),
+            ["uno", "dos"]
+        );
+        assert_eq!(names_after("200 10 short\n"), ["uno", "short"]);
+    }
+}

@@ -1,0 +1,105 @@
+//! What must be learnt about a process with a JIT while it is still alive.
+
+use std::fs::File;
+use std::hash::{Hash, Hasher};
+use std::os::fd::OwnedFd;
+use std::time::{Duration, SystemTime};
+
+use flame_ebpf::Task;
+use rustix::fs::Stat;
+use rustix::process::{Pid, PidfdFlags, pidfd_open};
+
+use crate::kernel::monotonic_nanoseconds;
+use crate::sample::task_name;
+use crate::track::{AddressSpace, Root, procfs};
+
+/// File times are compared in whole seconds, and lag behind the clock.
+const CLOCK_SLACK: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Runtime {
+    Node,
+    Jvm { keeps_frame_pointer: bool },
+    Other,
+}
+
+pub(crate) struct JitProcess {
+    pub(super) pid: u32,
+    pub(super) name: String,
+    /// The pid that the process knows itself by, which is in the names of its files.
+    pub(super) own_pid: u32,
+    /// Its `/tmp`, which a container's root no longer leads to once its mounts are gone.
+    pub(super) temporary_folder: Option<Root>,
+    pub(super) pidfd: Option<OwnedFd>,
+    pub(super) runtime: Runtime,
+    started: SystemTime,
+}
+
+impl JitProcess {
+    pub fn inspect(task: &Task, space: &AddressSpace) -> Self {
+        let pid = task.pid;
+        let pids = procfs::status_field(pid, "NSpid:").unwrap_or_default();
+        let age = Duration::from_nanos(monotonic_nanoseconds().saturating_sub(task.start_time));
+        Self {
+            pid,
+            name: task_name(&task.process_name).into(),
+            own_pid: pids
+                .rsplit('\t')
+                .next()
+                .and_then(|pid| pid.parse().ok())
+                .unwrap_or(pid),
+            temporary_folder: Root::of_process(pid).and_then(|root| root.folder("/tmp".as_ref())),
+            pidfd: Pid::from_raw(pid as i32)
+                .and_then(|it| pidfd_open(it, PidfdFlags::empty()).ok()),
+            runtime: runtime_of(pid, space),
+            started: SystemTime::now() - age,
+        }
+    }
+
+    /// Anyone can make a file in `/tmp`, so the map must be `uid`'s, no link, and not the one that
+    /// an earlier process with this pid left.
+    pub(super) fn open_perf_map(&self, uid: u32) -> Option<File> {
+        let is_its_own = |stat: &Stat| {
+            let written = Duration::from_secs(stat.st_mtime.try_into().unwrap_or(0));
+            let written = SystemTime::UNIX_EPOCH.checked_add(written + CLOCK_SLACK);
+            stat.st_uid == uid && written.is_some_and(|written| written >= self.started)
+        };
+        let path = format!("perf-{}.map", self.own_pid);
+        self.temporary_folder
+            .as_ref()?
+            .open_unless_link(path.as_ref(), is_its_own)
+    }
+}
+
+fn runtime_of(pid: u32, space: &AddressSpace) -> Runtime {
+    let has = |wanted: fn(&str) -> bool| space.files().any(|file| wanted(&file.module));
+    if has(|module| module == "libjvm.so") {
+        let mentions_flag = |file| {
+            let words = std::fs::read(format!("/proc/{pid}/{file}")).unwrap_or_default();
+            String::from_utf8_lossy(&words).contains("+PreserveFramePointer")
+        };
+        Runtime::Jvm {
+            keeps_frame_pointer: ["cmdline", "environ"].into_iter().any(mentions_flag),
+        }
+    } else if has(|module| matches!(module, "node" | "nodejs") || module.starts_with("libnode.so"))
+    {
+        Runtime::Node
+    } else {
+        Runtime::Other
+    }
+}
+
+/// There is one value for each process, and pids are reused, so its address is its identity.
+impl PartialEq for JitProcess {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
+}
+
+impl Eq for JitProcess {}
+
+impl Hash for JitProcess {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        std::ptr::hash(self, state);
+    }
+}
