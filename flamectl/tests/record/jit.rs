@@ -43,7 +43,7 @@ fn assert_hot(recording: &Recording, function: &str, root: &str) {
 fn node_is_given_its_flags_and_its_hot_function_is_named() {
     let Some(lab) = node_lab() else { return };
 
-    let recording = record_with_own_tmp(&lab, "$RECORD -- node shop.js 4; ls");
+    let recording = record_with_own_tmp(&lab, "$RECORD -- node shop.js 8; ls");
 
     assert_hot(&recording, "checksum (shop.js)", ";node::Start;");
     assert!(
@@ -59,16 +59,13 @@ fn node_is_given_its_flags_and_its_hot_function_is_named() {
 }
 
 #[test]
-fn a_running_node_is_named_from_its_jitdump() {
+fn node_is_named_from_a_jitdump_alone() {
     let Some(lab) = node_lab() else { return };
 
-    let script = format!("node --perf-prof shop.js 600 & {UNTIL_READY}; $RECORD --pid $! -d 2s");
+    // Behind `env` it gets no flags from us. V8 buffers its dump until it exits.
+    let recording = record_with_own_tmp(&lab, "$RECORD -- env node --perf-prof shop.js 2");
 
-    assert_hot(
-        &record_with_own_tmp(&lab, &script),
-        "checksum (shop.js)",
-        ";node::Start;",
-    );
+    recording.assert_whole_with(60.0, "checksum (shop.js)_[j]");
 }
 
 #[test]
@@ -90,7 +87,7 @@ fn a_node_without_the_flag_is_told_which_it_lacks() {
 fn java_is_given_its_flags_and_its_hot_method_is_named() {
     let Some(lab) = java_lab() else { return };
 
-    let recording = record_with_own_tmp(&lab, "$RECORD -- java -XX:-Inline Shop 40");
+    let recording = record_with_own_tmp(&lab, "$RECORD -- java -XX:-Inline Shop 25");
 
     assert_hot(&recording, "Shop.checksum", ";JavaMain;");
     assert!(
