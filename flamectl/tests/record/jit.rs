@@ -43,7 +43,7 @@ fn assert_hot(recording: &Recording, function: &str, root: &str) {
 fn node_is_given_its_flags_and_its_hot_function_is_named() {
     let Some(lab) = node_lab() else { return };
 
-    let recording = record_with_own_tmp(&lab, "$RECORD -- node shop.js 8; ls");
+    let recording = record_with_own_tmp(&lab, "$RECORD -- node shop.js 8; ls . /tmp");
 
     assert_hot(&recording, "checksum (shop.js)", ";node::Start;");
     assert!(
@@ -51,11 +51,13 @@ fn node_is_given_its_flags_and_its_hot_function_is_named() {
         "{}",
         recording.stderr
     );
-    assert!(
-        !recording.stdout.contains("isolate"),
-        "a log was left: {}",
-        recording.stdout
-    );
+    for litter in ["isolate-", "perf-"] {
+        assert!(
+            !recording.stdout.contains(litter),
+            "left behind: {}",
+            recording.stdout
+        );
+    }
 }
 
 #[test]

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::fmt;
 use std::os::fd::OwnedFd;
 use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
 use std::process::{Child, Command, ExitCode};
 use std::time::Duration;
 
@@ -25,6 +26,8 @@ pub struct Subject {
     /// Becomes readable when the process has ended.
     pidfd: Option<OwnedFd>,
     child: Option<Child>,
+    /// The perf map that the command writes only because of the options that we added.
+    perf_map: Option<PathBuf>,
 }
 
 impl Subject {
@@ -55,7 +58,13 @@ impl Subject {
         let pidfd = pidfd
             .map(|pid| pidfd_open(pid, PidfdFlags::empty()))
             .transpose();
+        let has_added_flags = command
+            .first()
+            .is_some_and(|it| !runtime_flags::needed_by(it).is_empty());
         Ok(Self {
+            perf_map: pid
+                .filter(|_| has_added_flags)
+                .map(|pid| format!("/tmp/perf-{pid}.map").into()),
             pidfd: pidfd.map_err(|_| anyhow!("{description} has ended; record one that runs"))?,
             description,
             child,
@@ -96,6 +105,15 @@ impl Subject {
             }
             (code, _) => ExitCode::from(code.unwrap_or(0) as u8),
         })
+    }
+}
+
+impl Drop for Subject {
+    fn drop(&mut self) {
+        if let Some(path) = &self.perf_map {
+            // A command that failed early has written none.
+            let _ = std::fs::remove_file(path);
+        }
     }
 }
 
