@@ -19,13 +19,18 @@ pub fn install(packages: &[&str]) -> Result<()> {
         "this system has no apt-get; install its equivalents of these Debian packages: {names}"
     );
     eprintln!("xtask: installing {names}");
-    process::run(process::as_root("apt-get", "update the package lists")?.args(["update", "-qq"]))?;
+    update()?;
     process::run(
         process::as_root("env", "install packages")?
             .args(["DEBIAN_FRONTEND=noninteractive", "apt-get", "install"])
             .args(["-qq", "--yes", "--no-install-recommends"])
             .args(missing),
     )
+}
+
+/// Fetches the lists of packages.
+pub fn update() -> Result<()> {
+    process::run(process::as_root("apt-get", "update the package lists")?.args(["update", "-qq"]))
 }
 
 fn is_installed(package: &str) -> bool {

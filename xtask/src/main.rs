@@ -6,6 +6,7 @@ mod ebpf;
 mod process;
 mod run;
 mod test;
+mod vm;
 
 use std::process::ExitCode;
 
@@ -21,6 +22,8 @@ enum Task {
     Test(test::Args),
     /// Rebuild the committed object of the kernel programs
     Ebpf(ebpf::Args),
+    /// Run the whole-host tests in QEMU, on Debian's kernel
+    Vm(vm::Args),
 }
 
 fn main() -> ExitCode {
@@ -28,6 +31,7 @@ fn main() -> ExitCode {
         Task::Run(args) => run::run(&args),
         Task::Test(args) => test::run(&args),
         Task::Ebpf(args) => ebpf::run(&args),
+        Task::Vm(args) => vm::run(&args),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

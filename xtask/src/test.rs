@@ -4,7 +4,7 @@ use std::{env, ffi::OsStr, path::Path, process::Command};
 
 use anyhow::{Context, Result};
 
-use crate::{apt, conda, process};
+use crate::{apt, conda, process, vm};
 
 /// The programs that the tests start, each with its package.
 const PROGRAMS: &[(&str, &str)] = &[
@@ -30,7 +30,7 @@ const KEPT_VARIABLES: &str = "CI,CARGO,CARGO_HOME,CARGO_MANIFEST_DIR,PROPTEST_CA
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Also run the tests marked as ignored, and more cases of each property test
+    /// Also run the tests marked as ignored, those in QEMU, and more cases of each property test
     #[arg(long)]
     full: bool,
 }
@@ -46,7 +46,8 @@ pub fn run(args: &Args) -> Result<()> {
     let path = env::join_paths(env::split_paths(&inherited).chain([tools.join("bin")]))?;
     let rust = rust_tests(args, &path);
     let web = web_tests();
-    rust.and(web)
+    let whole_host = args.full.then(|| vm::run(&vm::Args::default()));
+    rust.and(web).and(whole_host.unwrap_or(Ok(())))
 }
 
 fn install_packages() -> Result<()> {
@@ -102,7 +103,7 @@ fn rust_tests(args: &Args, path: &OsStr) -> Result<()> {
     }
     if args.full {
         cargo.env("PROPTEST_CASES", "4096");
-        cargo.args(["--", "--include-ignored"]);
+        cargo.args(["--", "--include-ignored", "--skip=in_guest::"]);
     }
     process::run(&mut cargo)
 }

@@ -38,7 +38,11 @@ impl Drop for Running {
 impl Lab {
     /// `None`, with a notice, where the test cannot run. `cc` is always needed.
     pub fn open(programs: &[&str]) -> Option<Self> {
-        let _live = live(&[programs, &["cc"]].concat())?;
+        Self::without_compiler(&[programs, &["cc"]].concat())
+    }
+
+    pub fn without_compiler(programs: &[&str]) -> Option<Self> {
+        let _live = live(programs)?;
         Some(Self {
             // Some tests hide /tmp under a mount of their own.
             folder: TempDir::new_in("/var/tmp").unwrap(),

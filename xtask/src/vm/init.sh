@@ -1,0 +1,15 @@
+#!/bin/busybox sh
+# The guest's first process.
+/bin/busybox --install -s /bin
+export PATH=/usr/local/bin:/usr/bin:/bin CI=true
+mkdir -p /proc /sys /dev /run /tmp
+chmod 1777 /tmp
+mount -t proc proc /proc
+mount -t sysfs sysfs /sys
+mount -t devtmpfs devtmpfs /dev
+mount -t securityfs securityfs /sys/kernel/security
+mount -t cgroup2 cgroup2 /sys/fs/cgroup
+
+echo "Linux $(uname -r) on $(nproc) CPUs"
+@TESTS@ 2>&1 | cat
+reboot -f

@@ -1,0 +1,73 @@
+//! Running the guest, and reading its verdict from its console.
+
+use std::{
+    io::{BufRead, BufReader},
+    path::Path,
+    process::{Command, Stdio},
+    time::Duration,
+};
+
+use anyhow::{Context, Result, bail, ensure};
+
+pub const TIME_LIMIT: Duration = Duration::from_secs(15 * 60);
+
+/// The tests change the system, so they run only where they find `flamed.test_guest`.
+const KERNEL_ARGUMENTS: &str = "console=ttyS0 quiet panic=-1 mitigations=off flamed.test_guest";
+/// The exit status of `timeout` when the time is up.
+const TIMED_OUT: i32 = 124;
+
+pub fn run_tests(kernel: &Path, initramfs: &Path, time_limit: Duration) -> Result<()> {
+    let mut qemu = Command::new("timeout")
+        .args(["--foreground", &time_limit.as_secs_f64().to_string()])
+        .args(["qemu-system-x86_64", "-accel", "tcg", "-smp", "2", "-m", "2G"])
+        .args(["-nodefaults", "-display", "none", "-serial", "stdio"])
+        .args(["-no-reboot", "-append", KERNEL_ARGUMENTS, "-kernel"])
+        .arg(kernel)
+        .arg("-initrd")
+        .arg(initramfs)
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .spawn()
+        .context("cannot start QEMU")?;
+    let console = BufReader::new(qemu.stdout.take().context("QEMU has no console")?);
+    let mut summary = None;
+    for line in console.split(b'\n') {
+        let line = String::from_utf8_lossy(&line?).trim_end().to_owned();
+        println!("{line}");
+        if line.starts_with("test result: ") {
+            summary = Some(line);
+        }
+    }
+    let status = qemu.wait()?;
+    ensure!(
+        status.code() != Some(TIMED_OUT),
+        "the guest did not finish in {}; raise --time-limit if it was still making progress",
+        humantime::format_duration(time_limit)
+    );
+    ensure!(status.success(), "QEMU failed: {status}");
+    judge(summary.as_deref())
+}
+
+fn judge(summary: Option<&str>) -> Result<()> {
+    match summary.map(|line| line.strip_prefix("test result: ok. ")) {
+        None => bail!("the guest stopped before its tests had ended; see its console above"),
+        Some(None) => bail!("tests failed in the guest"),
+        Some(Some(counts)) if counts.starts_with("0 passed") => {
+            bail!("no test ran in the guest; check the filter")
+        }
+        Some(Some(_)) => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::judge;
+
+    #[test]
+    fn only_a_run_in_which_tests_passed_and_none_failed_is_good() {
+        assert!(judge(Some("test result: ok. 10 passed; 0 failed; 0 ignored")).is_ok());
+        assert!(judge(Some("test result: ok. 0 passed; 0 failed; 0 ignored")).is_err());
+        assert!(judge(Some("test result: FAILED. 9 passed; 1 failed")).is_err());
+        assert!(judge(None).is_err());
+    }
+}
