@@ -8,10 +8,10 @@ use std::time::{Duration, Instant};
 use flame_unwind::walk::WalkEnd;
 use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd, poll};
 
-use crate::kernel::{Feed, ProcessMap};
+use crate::kernel::ProcessMap;
 use crate::resolve::{Message, Placed, Queue};
 use crate::sample::Sample;
-use crate::track::cgroups::CgroupPaths;
+use crate::source::Source;
 use crate::track::{Change, Event, Processes};
 use crate::{Batch, Error, Options};
 
@@ -49,9 +49,8 @@ impl Remote {
 }
 
 pub(crate) struct Collector {
-    feed: Feed,
+    feed: Box<dyn Source>,
     processes: Processes,
-    cgroups: CgroupPaths,
     code: Arc<ProcessMap>,
     queue: Queue,
     requests: mpsc::Receiver<Request>,
@@ -68,7 +67,7 @@ impl Collector {
     /// Starts the timers.
     pub fn start(
         options: &Options,
-        mut feed: Feed,
+        mut feed: Box<dyn Source>,
         processes: Processes,
         code: Arc<ProcessMap>,
         queue: Queue,
@@ -84,7 +83,6 @@ impl Collector {
         let collector = Self {
             feed,
             processes,
-            cgroups: CgroupPaths::new(),
             code,
             queue,
             requests,
@@ -133,7 +131,7 @@ impl Collector {
     }
 
     fn wait_until(&self, deadline: Instant) {
-        let descriptors = self.feed.descriptors().chain([self.bell.as_fd()]);
+        let descriptors = (self.feed.descriptors().into_iter()).chain([self.bell.as_fd()]);
         let mut watched: Vec<_> = descriptors
             .map(|descriptor| PollFd::from_borrowed_fd(descriptor, PollFlags::IN))
             .collect();
@@ -160,7 +158,7 @@ impl Collector {
         // The resolver must know a stack before it hears of its repeats.
         self.collect();
         for (task, samples) in counts.without_stack {
-            let cgroup = self.cgroups.path_of(task.cgroup_id);
+            let cgroup = self.feed.cgroup_path(task.cgroup_id);
             self.queue.send(Message::WithoutStack {
                 task,
                 cgroup,
@@ -215,7 +213,7 @@ impl Collector {
             sample.end = WalkEnd::BadFrame;
             sample.rest = None;
         }
-        let cgroup = self.cgroups.path_of(sample.task.cgroup_id);
+        let cgroup = self.feed.cgroup_path(sample.task.cgroup_id);
         let jit = self.processes.jit_of(&sample.task, &space);
         self.queue.send_sample(Placed {
             jit,

@@ -21,6 +21,43 @@ pub enum Error {
     /// The kernel does not describe its own structures.
     #[error("cannot read the kernel's BTF: {0}; boot a kernel built with CONFIG_DEBUG_INFO_BTF=y")]
     NoBtf(String),
+    /// The sysctl `kernel.perf_event_paranoid` is too high for this user and target.
+    #[error(
+        "no permission to use perf events, as kernel.perf_event_paranoid is {level}; run `sudo \
+         sysctl kernel.perf_event_paranoid={needed}`, or run as root (with sudo)"
+    )]
+    Paranoid {
+        /// Its value.
+        level: i32,
+        /// The highest value that would do.
+        needed: i32,
+    },
+    /// Something other than the sysctl refuses perf events.
+    #[error(
+        "a seccomp filter or a security module denies perf events; run as root (with sudo), and \
+         give a container CAP_PERFMON"
+    )]
+    PerfDenied,
+    /// Perf events may not look into the process.
+    #[error(
+        "process {0} is another user's, or has made itself undumpable; sample it as root (with sudo)"
+    )]
+    ForeignProcess(u32),
+    /// Even the smallest perf buffers exceed the limits on locked memory.
+    #[error(
+        "no locked memory is left for perf's buffers; end your other profilers, or raise `ulimit \
+         -l` or kernel.perf_event_mlock_kb"
+    )]
+    NoLockedMemory,
+    /// Perf events take two descriptors for each thread on each CPU.
+    #[error("too many threads for the limit on open files; raise `ulimit -Hn`, or use eBPF")]
+    TooManyEvents,
+    /// Perf events cannot tell version 2 cgroups apart.
+    #[error(
+        "the perf_event controller is not in the version 2 cgroup hierarchy; sample a pid, or use \
+         eBPF"
+    )]
+    NoPerfController,
     /// The machine is not x86-64.
     #[error("sampling works on x86-64 only; reading and drawing profiles works everywhere")]
     Architecture,
@@ -55,6 +92,15 @@ pub enum Error {
 }
 
 impl Error {
+    /// Whether [`Backend::PerfEvents`](crate::Backend) may work where eBPF failed with this.
+    pub fn is_particular_to_ebpf(&self) -> bool {
+        use Error::{KernelTooOld, NoBtf, NoPrivilege, System};
+        matches!(
+            self,
+            NoPrivilege | KernelTooOld(_) | NoBtf(_) | System { .. }
+        )
+    }
+
     /// Turns a failed step of the set-up into an error.
     pub(crate) fn during<E: std::error::Error + 'static>(
         action: &'static str,

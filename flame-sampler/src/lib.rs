@@ -1,4 +1,4 @@
-//! Samples the stacks of Linux processes with eBPF.
+//! Samples the stacks of Linux processes with eBPF, or with plain perf events.
 //!
 //! ```no_run
 //! use flame_sampler::{Options, Sampler, Target};
@@ -16,6 +16,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | `kernel` | loads the programs and reads their maps |
+//! | `perf` | the other source of samples: copies of stacks from plain perf events |
 //! | `collector` | thread: merges samples and process events by time, and never waits for a parser |
 //! | `track` | what each process has mapped, with its files held open |
 //! | `resolve` | thread: loads tables, finishes walks, names frames and builds the profile |
@@ -28,14 +29,17 @@ mod jit;
 mod kernel;
 mod options;
 mod parser;
+mod perf;
 mod resolve;
 mod sample;
 mod sampler;
+mod source;
 mod stats;
 mod track;
 
 pub use error::Error;
-pub use options::{MAX_HZ, Options, Target};
+pub use kernel::ebpf_obstacles;
+pub use options::{Backend, MAX_HZ, Options, Target};
 pub use parser::run_helper_if_requested;
 pub use sampler::{Batch, Sampler};
 pub use stats::Stats;

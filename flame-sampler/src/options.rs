@@ -21,12 +21,25 @@ pub enum Target {
     Spawned,
 }
 
+/// How samples are taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Backend {
+    /// Walks and counts stacks in the kernel. It needs privileges.
+    Ebpf,
+    /// Copies up to 64 KiB of each stack, and walks it in this process. Where the kernel allows it,
+    /// it samples a user's own processes without privileges.
+    PerfEvents,
+}
+
 /// The settings of a [`Sampler`](crate::Sampler).
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Options {
     /// The processes to sample.
     pub target: Target,
+    /// How samples are taken; [`Backend::Ebpf`] at first.
+    pub backend: Backend,
     /// Samples a second on each CPU, from 1 to [`MAX_HZ`].
     pub hz: u32,
     /// Whether to read DWARF for inlined frames, files and lines, which costs memory.
@@ -42,6 +55,7 @@ impl Options {
     pub fn new(target: Target, hz: u32) -> Self {
         Self {
             target,
+            backend: Backend::Ebpf,
             hz,
             source_lines: false,
             offsets: false,

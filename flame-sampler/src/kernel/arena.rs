@@ -16,7 +16,8 @@ pub(crate) struct TableSlot {
 
 pub(crate) struct Arena {
     words: Shared<u32>,
-    cpus: Arc<Cpus>,
+    /// `None` if only user space walks.
+    cpus: Option<Arc<Cpus>>,
     /// Position to length, serial number included.
     taken: BTreeMap<usize, usize>,
     last_serial: u32,
@@ -24,7 +25,7 @@ pub(crate) struct Arena {
 
 impl Arena {
     /// `seed` makes serial numbers unlikely to turn up as words of a later table.
-    pub(super) fn new(words: Shared<u32>, cpus: Arc<Cpus>, seed: u32) -> Self {
+    pub(super) fn new(words: Shared<u32>, cpus: Option<Arc<Cpus>>, seed: u32) -> Self {
         Self {
             words,
             cpus,
@@ -68,7 +69,9 @@ impl Arena {
             // SAFETY: the pointer is valid, and the kernel reads the word whole.
             unsafe { serial.write_volatile(0) };
         }
-        self.cpus.wait_for_samples_in_flight();
+        if let Some(cpus) = &self.cpus {
+            cpus.wait_for_samples_in_flight();
+        }
         self.taken.remove(&position);
     }
 

@@ -8,6 +8,7 @@ use super::shared::Shared;
 use crate::sample::SlotKey;
 
 /// What the tables that have just gone idle held.
+#[derive(Default)]
 pub(crate) struct Counts {
     pub table: u32,
     /// Samples beyond the first, which came through the ring.

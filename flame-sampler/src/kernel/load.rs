@@ -15,6 +15,7 @@ use super::records::Records;
 use super::shared::Shared;
 use super::timers::Timers;
 use super::{Arena, Cpus, Feed, Members, ProcessMap, btf};
+use crate::track::cgroups::CgroupPaths;
 use crate::{Error, Options, Target};
 
 /// Built by `cargo xtask ebpf`.
@@ -36,6 +37,16 @@ pub(crate) struct Loaded {
 pub(crate) struct TableMaps {
     pub arena: Arena,
     pub processes: Arc<ProcessMap>,
+}
+
+impl TableMaps {
+    /// For walks in user space alone.
+    pub fn without_kernel() -> Result<Self, Error> {
+        Ok(Self {
+            arena: Arena::new(Shared::private(TABLE_BYTES / 4)?, None, 0),
+            processes: Arc::default(),
+        })
+    }
 }
 
 struct Sizes {
@@ -106,7 +117,7 @@ pub(crate) fn load(options: &Options, cgroup_id: Option<u64>) -> Result<Loaded, 
     let cpus = Arc::new(Cpus(Shared::map(&ebpf, "CPUS", sizes.cpus)?));
     let table_words = Shared::map(&ebpf, "TABLES", TABLE_BYTES / 4)?;
     let tables = TableMaps {
-        arena: Arena::new(table_words, Arc::clone(&cpus), random(1) as u32),
+        arena: Arena::new(table_words, Some(Arc::clone(&cpus)), random(1) as u32),
         processes: Arc::new(ProcessMap::new(take_map(&mut ebpf, "PROCESSES"))),
     };
     let feed = Feed {
@@ -115,6 +126,7 @@ pub(crate) fn load(options: &Options, cgroup_id: Option<u64>) -> Result<Loaded, 
         counts: CountTables::new(Shared::map(&ebpf, "COUNTS", count_slots)?),
         cpus,
         diagnostics: EbpfLogger::init(&mut ebpf).map_err(Error::during("read the BPF log"))?,
+        cgroups: CgroupPaths::new(),
         lost_reported: 0,
         _programs: ebpf,
     };

@@ -11,17 +11,20 @@ mod process_map;
 mod python_names;
 mod records;
 mod shared;
-mod side_band;
+pub(crate) mod side_band;
 mod support;
 mod timers;
 
 pub(crate) use arena::{Arena, TableSlot};
+pub(crate) use counts::Counts;
 pub(crate) use cpus::Cpus;
 pub(crate) use feed::Feed;
 pub(crate) use load::{Loaded, TableMaps, load};
 pub(crate) use members::Members;
 pub(crate) use process_map::ProcessMap;
-pub(crate) use support::check_support;
+pub use support::ebpf_obstacles;
+pub(crate) use support::{check_architecture, check_support};
+pub(crate) use timers::online_cpus;
 
 /// The clock of samples and events.
 pub(crate) fn monotonic_nanoseconds() -> u64 {

@@ -10,11 +10,14 @@ use flame_unwind::walk::PythonLayout;
 type Entries = HashMap<MapData, u32, [u64; size_of::<ProcessCode>() / 8]>;
 
 /// An entry that is missing, or that the kernel evicted, costs one walk in user space.
-pub(crate) struct ProcessMap(Mutex<Entries>);
+///
+/// The default has no kernel program to tell.
+#[derive(Default)]
+pub(crate) struct ProcessMap(Option<Mutex<Entries>>);
 
 impl ProcessMap {
     pub(super) fn new(entries: Entries) -> Self {
-        Self(Mutex::new(entries))
+        Self(Some(Mutex::new(entries)))
     }
 
     /// `code` is ascending, and has at most [`MAX_MAPPINGS`] entries.
@@ -39,9 +42,8 @@ impl ProcessMap {
             python: python.unwrap_or_else(Zeroable::zeroed),
             mappings,
         };
-        if let Err(error) = self
-            .entries()
-            .insert(task.pid, bytemuck::cast_ref(&entry), 0)
+        if let Some(mut entries) = self.entries()
+            && let Err(error) = entries.insert(task.pid, bytemuck::cast_ref(&entry), 0)
         {
             tracing::debug!(
                 "cannot give the kernel the mappings of {}: {error}",
@@ -52,10 +54,11 @@ impl ProcessMap {
 
     pub fn remove(&self, pid: u32) {
         // Most processes have no entry.
-        let _ = self.entries().remove(&pid);
+        let _ = self.entries().map(|mut entries| entries.remove(&pid));
     }
 
-    fn entries(&self) -> MutexGuard<'_, Entries> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    fn entries(&self) -> Option<MutexGuard<'_, Entries>> {
+        let entries = self.0.as_ref()?.lock();
+        Some(entries.unwrap_or_else(PoisonError::into_inner))
     }
 }

@@ -33,6 +33,16 @@ impl<T: Pod> Shared<T> {
         })
     }
 
+    /// Zeroed memory that no kernel program sees.
+    pub fn private(len: usize) -> Result<Self, Error> {
+        let memory = MmapOptions::new().len(len * size_of::<T>()).map_anon();
+        Ok(Self {
+            memory: memory.map_err(Error::during("reserve memory"))?.into(),
+            len,
+            element: PhantomData,
+        })
+    }
+
     pub fn len(&self) -> usize {
         self.len
     }

@@ -10,28 +10,43 @@ use perf_event::{Builder, Clock, SampleFlag, Sampler};
 use crate::track::{Change, Event, MapEntry};
 
 /// About 2,000 records.
-const BUFFER_BYTES: usize = 256 << 10;
+pub(crate) const BUFFER_BYTES: usize = 256 << 10;
 const PERF_RECORD_MISC_COMM_EXEC: u16 = 1 << 13;
 
+/// The side band of everything on a CPU, with a buffer of its own.
 pub(super) fn open(cpu: usize) -> io::Result<Sampler> {
-    Builder::new(Software::DUMMY)
+    builder()
         .any_pid()
         .one_cpu(cpu)
-        .mmap(true)
-        .mmap2(true)
-        .comm(true)
-        .comm_exec(true)
-        .task(true)
-        .sample(SampleFlag::TIME)
-        .sample_id_all(true)
-        .clockid(Clock::MONOTONIC)
         .wakeup_watermark(1)
         .enabled(true)
         .build()?
         .sampled(BUFFER_BYTES)
 }
 
+pub(crate) fn builder<'a>() -> Builder<'a> {
+    let mut event = Builder::new(Software::DUMMY);
+    stamp(&mut event).mmap(true).mmap2(true);
+    event.comm(true).comm_exec(true).task(true);
+    event
+}
+
+/// Makes an event end each record with its time, by the clock that samples use.
+pub(crate) fn stamp<'a, 'b>(event: &'b mut Builder<'a>) -> &'b mut Builder<'a> {
+    event.sample(SampleFlag::TIME).sample_id_all(true);
+    event.clockid(Clock::MONOTONIC)
+}
+
 pub(super) fn read(buffer: &mut Sampler, events: &mut Vec<Event>) {
+    read_with(buffer, events, |_, _| {});
+}
+
+/// Also shows each record, with its time, to `observe`.
+pub(crate) fn read_with(
+    buffer: &mut Sampler,
+    events: &mut Vec<Event>,
+    mut observe: impl FnMut(u64, &Record<'_>),
+) {
     while let Some(record) = buffer.next_record() {
         let is_exec = record.misc() & PERF_RECORD_MISC_COMM_EXEC != 0;
         // The time is the only field that `sample_id_all` appends.
@@ -39,10 +54,10 @@ pub(super) fn read(buffer: &mut Sampler, events: &mut Vec<Event>) {
             .to_contiguous()
             .last_chunk()
             .map(|time| u64::from_ne_bytes(*time));
-        if let (Some(time), Ok(parsed)) = (time, record.parse_record())
-            && let Some((pid, change)) = change_of(parsed, is_exec)
-        {
-            events.push(Event { time, pid, change });
+        if let (Some(time), Ok(parsed)) = (time, record.parse_record()) {
+            observe(time, &parsed);
+            let change = change_of(parsed, is_exec);
+            events.extend(change.map(|(pid, change)| Event { time, pid, change }));
         }
     }
 }

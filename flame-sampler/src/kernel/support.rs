@@ -2,16 +2,39 @@
 
 use rustix::thread::{CapabilitySet, capabilities};
 
+use super::btf;
 use crate::Error;
+use crate::track::procfs;
 
 /// The first release with `bpf_loop`.
 const OLDEST_KERNEL: (u32, u32) = (5, 17);
 
+/// Each known reason why this process cannot sample with eBPF. It loads nothing.
+pub fn ebpf_obstacles() -> Vec<Error> {
+    let checks = [
+        check_architecture(),
+        check_running_release(),
+        btf::kernel_offsets().map(drop),
+        check_capabilities(),
+        procfs::check_namespace(),
+    ];
+    checks.into_iter().filter_map(Result::err).collect()
+}
+
+/// The checks that cost nothing. Loading reads the BTF.
 pub(crate) fn check_support() -> Result<(), Error> {
-    if !cfg!(target_arch = "x86_64") {
-        return Err(Error::Architecture);
-    }
-    check_release(&rustix::system::uname().release().to_string_lossy())?;
+    check_running_release().and_then(|()| check_capabilities())
+}
+
+pub(crate) fn check_architecture() -> Result<(), Error> {
+    (cfg!(target_arch = "x86_64").then_some(())).ok_or(Error::Architecture)
+}
+
+fn check_running_release() -> Result<(), Error> {
+    check_release(&rustix::system::uname().release().to_string_lossy())
+}
+
+fn check_capabilities() -> Result<(), Error> {
     let held = capabilities(None).map_err(Error::during("read the capabilities"))?;
     let suffices = |needed| held.effective.contains(needed);
     if suffices(CapabilitySet::SYS_ADMIN) || suffices(CapabilitySet::BPF | CapabilitySet::PERFMON) {

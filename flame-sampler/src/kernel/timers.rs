@@ -11,6 +11,7 @@ use perf_event::{Builder, Counter, Sampler};
 
 use super::{Cpus, side_band};
 use crate::Error;
+use crate::perf::{self, Scope};
 use crate::track::Event;
 
 pub(super) struct Timers {
@@ -35,9 +36,10 @@ impl Timers {
             by_cpu: BTreeMap::new(),
         };
         for cpu in online_cpus().map_err(Error::during("list the CPUs"))? {
+            // With CAP_PERFMON, only a sysctl that refuses every perf event can be in the way.
             let events = timers
                 .open_cpu(cpu)
-                .map_err(Error::during("open a perf event"))?;
+                .map_err(|error| perf::explain(error, Scope::OwnProcesses))?;
             timers.by_cpu.insert(cpu, events);
         }
         Ok(timers)
@@ -111,7 +113,7 @@ impl Timers {
     }
 }
 
-fn online_cpus() -> io::Result<Vec<usize>> {
+pub(crate) fn online_cpus() -> io::Result<Vec<usize>> {
     let cpus = aya::util::online_cpus().map_err(|(_, error)| error)?;
     Ok(cpus.into_iter().map(|cpu| cpu as usize).collect())
 }

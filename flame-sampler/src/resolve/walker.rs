@@ -81,6 +81,7 @@ impl Walker {
                 .and_then(|file| self.tables.get(file, parser))
                 .and_then(|table| walk::find_rule(table, mapping.file_offset(code_address)))
                 .unwrap_or(Rule::FRAME_POINTER);
+            let rule = crate::perf::without_popped_registers(rule, &registers, &rest.pages);
             if let Err(end) = walk::step(rule, &mut registers, &rest.pages) {
                 return end;
             }

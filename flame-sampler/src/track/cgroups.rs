@@ -17,15 +17,18 @@ const MAX_REMEMBERED: usize = 16_384;
 
 /// The id of a cgroup given by its folder, or by its path inside the hierarchy.
 pub(crate) fn id_of(path: &Path) -> Result<u64, Error> {
+    let metadata = folder_of(path)?.metadata();
+    Ok(metadata.map_err(Error::during("read the cgroup"))?.ino())
+}
+
+pub(crate) fn folder_of(path: &Path) -> Result<PathBuf, Error> {
     let inside = path.strip_prefix("/").unwrap_or(path);
     let candidates = [
         Some(path.to_owned()),
         mount_point().map(|mount| mount.join(inside)),
     ];
     (candidates.into_iter().flatten())
-        .filter(|folder| is_cgroup2(folder))
-        .find_map(|folder| folder.metadata().ok().filter(|it| it.is_dir()))
-        .map(|metadata| metadata.ino())
+        .find(|folder| is_cgroup2(folder) && folder.is_dir())
         .ok_or_else(|| Error::NoSuchCgroup(path.into()))
 }
 

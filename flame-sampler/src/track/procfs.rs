@@ -48,6 +48,28 @@ pub(crate) fn descendants(root: u32) -> Vec<u32> {
     found
 }
 
+pub(crate) fn threads(pid: u32) -> impl Iterator<Item = u32> {
+    numbered_entries(format!("/proc/{pid}/task").as_ref())
+}
+
+pub(crate) fn name_of(thread: u32) -> Option<Vec<u8>> {
+    let line = fs::read(format!("/proc/{thread}/comm")).ok()?;
+    Some(line.strip_suffix(b"\n")?.into())
+}
+
+/// The real user id.
+pub(crate) fn user_of(thread: u32) -> Option<u32> {
+    let ids = status_field(thread, "Uid:")?;
+    ids.split_whitespace().next()?.parse().ok()
+}
+
+/// The path of the version 2 cgroup.
+pub(crate) fn cgroup_of(thread: u32) -> Option<String> {
+    let lines = fs::read(format!("/proc/{thread}/cgroup")).ok()?;
+    let lines = String::from_utf8_lossy(&lines);
+    Some(lines.lines().find_map(|it| it.strip_prefix("0::"))?.into())
+}
+
 /// Whether the process has no thread left. One that nobody has waited for counts as ended.
 pub(crate) fn has_ended(pid: u32) -> bool {
     status_field(pid, "State:").is_none_or(|state| {
@@ -66,7 +88,7 @@ pub(super) fn code_of(pid: u32) -> Code {
         (!maps.is_empty()).then_some(Code { thread, entries })
     };
     read(pid)
-        .or_else(|| numbered_entries(format!("/proc/{pid}/task").as_ref()).find_map(read))
+        .or_else(|| threads(pid).find_map(read))
         .unwrap_or(Code {
             thread: pid,
             entries: Vec::new(),

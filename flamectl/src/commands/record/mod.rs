@@ -1,5 +1,6 @@
 //! `flamectl record`.
 
+pub(super) mod choice;
 mod progress;
 mod runtime_flags;
 mod subject;
@@ -11,7 +12,8 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use flame_sampler::{MAX_HZ, Options, Sampler, Target};
+use choice::Choice;
+use flame_sampler::{MAX_HZ, Options, Target};
 use progress::Interrupt;
 use subject::Subject;
 
@@ -29,6 +31,9 @@ pub struct Args {
     #[arg(short = 'F', long, default_value_t = 999)]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_HZ)))]
     hz: u32,
+    /// How to take samples [default: the first of these that works]
+    #[arg(long)]
+    sampler: Option<Choice>,
     /// Do not read DWARF for inlined frames and lines, which is slow for large programs
     #[arg(long, conflicts_with_all = ["lines", "files"])]
     no_inline: bool,
@@ -77,13 +82,13 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
     progress::show_sampler_warnings();
     let interrupt = Interrupt::catch()?;
-    let sampler = Sampler::start(options)?;
+    let (sampler, choice) = choice::start(args.sampler, options)?;
     let mut subject = Subject::begin(&target, &args.target.command, &sampler)?;
     let limit = args.duration.map_or(String::new(), |limit| {
         format!(" for {}", time::show_duration(limit))
     });
     terminal::note(format_args!(
-        "sampling {subject} with eBPF at {} Hz{limit}; Ctrl-C stops and writes the profile",
+        "sampling {subject} with {choice} at {} Hz{limit}; Ctrl-C stops and writes the profile",
         args.hz
     ));
     progress::follow(&sampler, &subject, args.duration, &interrupt);

@@ -1,0 +1,258 @@
+//! The perf events: a timer and a side band for each CPU, or for each thread on each CPU.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use foldhash::HashSet;
+use perf_event::events::Software;
+use perf_event::{Builder, Counter, ReadFormat};
+
+use super::permission::{Features, Scope, explain};
+use super::rings::Rings;
+use super::{record, x86_64};
+use crate::kernel::{online_cpus, side_band};
+use crate::track::{cgroups, procfs};
+use crate::{Error, Options, Target};
+
+/// The most that perf copies. It takes a little off, to keep a record under 64 KiB.
+const MAX_STACK_BYTES: usize = 65_528;
+/// Where memory is short, stacks are cut so that a ring holds this many.
+const MIN_SAMPLES_PER_RING: usize = 8;
+/// A thread that starts while the others get their events may or may not inherit one.
+const SEARCHES_FOR_THREADS: usize = 3;
+const PERF_EVENT_IOC_SET_OUTPUT: libc::Ioctl = 0x2405;
+
+pub(super) struct Events {
+    period: Duration,
+    stack_bytes: u32,
+    features: Features,
+    cgroup: Option<File>,
+    follows_cpus: bool,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// By CPU: the rings for samples and for the side band.
+    outputs: BTreeMap<usize, [OwnedFd; 2]>,
+    pairs: Vec<Pair>,
+    /// By the timers that have been closed.
+    lost_samples: u64,
+}
+
+struct Pair {
+    cpu: usize,
+    timer: Counter,
+    side_band: Counter,
+    /// How long the side band had been enabled at the last look.
+    last_age: Option<Duration>,
+}
+
+#[derive(Clone, Copy)]
+enum Subject {
+    Cpu,
+    /// With the threads and processes that it starts.
+    Thread { id: u32, from_exec: bool },
+}
+
+impl Events {
+    pub fn new(
+        options: &Options,
+        features: Features,
+        rings: &BTreeMap<usize, Rings>,
+    ) -> Result<Self, Error> {
+        let cgroup = match &options.target {
+            Target::Cgroup(path) => Some(File::open(cgroups::folder_of(path)?)),
+            _ => None,
+        };
+        let ring_bytes = rings.values().map(|it| it.sample_bytes).min().unwrap_or(0);
+        let stack_bytes = MAX_STACK_BYTES.min(ring_bytes / MIN_SAMPLES_PER_RING);
+        if stack_bytes < MAX_STACK_BYTES {
+            tracing::warn!(
+                "locked memory allows for only {} KiB of each stack; raise `ulimit -l` or \
+                 kernel.perf_event_mlock_kb",
+                stack_bytes >> 10
+            );
+        }
+        let events = Self {
+            period: options.period(),
+            stack_bytes: stack_bytes as u32,
+            features,
+            cgroup: (cgroup.transpose()).map_err(Error::during("open the cgroup"))?,
+            follows_cpus: matches!(options.target, Target::All | Target::Cgroup(_)),
+            state: Mutex::default(),
+        };
+        (rings.iter())
+            .try_for_each(|(cpu, rings)| events.add_outputs(*cpu, rings))
+            .map_err(Error::during("share a perf buffer"))?;
+        Ok(events)
+    }
+
+    pub fn add_outputs(&self, cpu: usize, rings: &Rings) -> io::Result<()> {
+        let [samples, side_band] = rings.descriptors().map(|it| it.try_clone_to_owned());
+        self.state().outputs.insert(cpu, [samples?, side_band?]);
+        Ok(())
+    }
+
+    pub fn follow_cpu(&self, cpu: usize, start: bool) -> Result<(), Error> {
+        let mut state = self.state();
+        let opened = self.open(Subject::Cpu, cpu, &state.outputs[&cpu]);
+        let mut pair = opened.map_err(|error| match error.raw_os_error() {
+            Some(libc::ENOENT) if self.cgroup.is_some() => Error::NoPerfController,
+            _ => explain(error, Scope::Cpus),
+        })?;
+        if start {
+            (pair.timer.enable()).map_err(Error::during("start a timer"))?;
+        }
+        state.pairs.push(pair);
+        Ok(())
+    }
+
+    /// Follows a process that is about to call `execve`, from that call on.
+    pub fn follow_launch(&self, pid: u32) -> Result<(), Error> {
+        (self.follow_thread(pid, true)).map_err(|error| explain(error, Scope::OwnProcesses))
+    }
+
+    /// Follows every thread of `root` and of its descendants.
+    pub fn follow_tree(&self, root: u32) -> Result<(), Error> {
+        let mut tried = HashSet::default();
+        for _ in 0..SEARCHES_FOR_THREADS {
+            let known = tried.len();
+            for pid in std::iter::once(root).chain(procfs::descendants(root)) {
+                let threads = procfs::threads(pid).filter(|thread| tried.insert(*thread));
+                self.follow_threads(Vec::from_iter(threads), pid, pid == root)?;
+            }
+            if tried.len() == known {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn start(&self) -> io::Result<()> {
+        (self.state().pairs.iter_mut()).try_for_each(|pair| pair.timer.enable())
+    }
+
+    pub fn stop(&self) {
+        for pair in &mut self.state().pairs {
+            // Only a timer whose CPU is gone refuses, and it has stopped already.
+            let _ = pair.timer.disable();
+        }
+    }
+
+    /// The online CPUs that should have events and do not. A CPU's events die for good when it
+    /// goes offline, however briefly, and then stop ageing. Those of a thread live on.
+    pub fn unfollowed_cpus(&self) -> Vec<usize> {
+        if !self.follows_cpus {
+            return Vec::new();
+        }
+        let state = &mut *self.state();
+        let dead = state.pairs.extract_if(.., |pair| {
+            let age = (pair.side_band.read_full().ok()).and_then(|it| it.time_enabled());
+            std::mem::replace(&mut pair.last_age, age) == age
+        });
+        state.lost_samples += dead.map(|mut pair| pair.lost_samples()).sum::<u64>();
+        let mut cpus = online_cpus().unwrap_or_default();
+        cpus.retain(|cpu| state.pairs.iter().all(|pair| pair.cpu != *cpu));
+        cpus
+    }
+
+    /// All the samples that did not fit a ring, or 0 where the kernel cannot be asked.
+    pub fn lost_samples(&self) -> u64 {
+        let state = &mut *self.state();
+        state.lost_samples + state.pairs.iter_mut().map(Pair::lost_samples).sum::<u64>()
+    }
+
+    fn follow_threads(&self, threads: Vec<u32>, pid: u32, is_root: bool) -> Result<(), Error> {
+        for thread in threads {
+            let Err(error) = self.follow_thread(thread, false) else {
+                continue;
+            };
+            match error.raw_os_error() {
+                Some(libc::ESRCH) => {}
+                Some(libc::EACCES) if is_root => return Err(Error::ForeignProcess(pid)),
+                Some(libc::EACCES) => {
+                    tracing::warn!("left out: {}", Error::ForeignProcess(pid));
+                    break;
+                }
+                _ => return Err(explain(error, Scope::OwnProcesses)),
+            }
+        }
+        Ok(())
+    }
+
+    /// An event that children inherit cannot have a ring unless it is bound to one CPU.
+    fn follow_thread(&self, id: u32, from_exec: bool) -> io::Result<()> {
+        let State { outputs, pairs, .. } = &mut *self.state();
+        for (cpu, outputs) in outputs {
+            pairs.push(self.open(Subject::Thread { id, from_exec }, *cpu, outputs)?);
+        }
+        Ok(())
+    }
+
+    fn open(&self, subject: Subject, cpu: usize, outputs: &[OwnedFd; 2]) -> io::Result<Pair> {
+        let (mut timer, mut side_band) = (self.timer(), side_band::builder());
+        for event in [&mut timer, &mut side_band] {
+            event.one_cpu(cpu);
+            match subject {
+                Subject::Cpu => event.any_pid(),
+                Subject::Thread { id, from_exec } => {
+                    (event.observe_pid(id as i32).inherit(true)).enable_on_exec(from_exec)
+                }
+            };
+        }
+        if let Some(cgroup) = &self.cgroup {
+            timer.observe_cgroup(cgroup);
+        }
+        let mut pair = Pair {
+            cpu,
+            side_band: redirect(side_band.build()?, &outputs[1])?,
+            timer: redirect(timer.build()?, &outputs[0])?,
+            last_age: None,
+        };
+        if !matches!(subject, Subject::Thread { from_exec: true, .. }) {
+            pair.side_band.enable()?;
+        }
+        Ok(pair)
+    }
+
+    fn timer<'a>(&self) -> Builder<'a> {
+        let mut timer = Builder::new(Software::CPU_CLOCK);
+        side_band::stamp(&mut timer)
+            .sample_period(self.period.as_nanos() as u64)
+            .sample(record::FIELDS)
+            .sample_regs_user(x86_64::REGISTER_MASK)
+            .sample_stack_user(self.stack_bytes)
+            .exclude_callchain_user(true)
+            .exclude_kernel(!self.features.kernel)
+            .exclude_idle(true);
+        if self.features.lost_counts {
+            timer.read_format(ReadFormat::LOST);
+        }
+        timer
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Pair {
+    fn lost_samples(&mut self) -> u64 {
+        let reading = self.timer.read_full().ok();
+        reading.and_then(|it| it.lost()).unwrap_or(0)
+    }
+}
+
+fn redirect(event: Counter, ring: &OwnedFd) -> io::Result<Counter> {
+    let (own, ring) = (event.as_raw_fd(), ring.as_raw_fd());
+    // SAFETY: both descriptors are open, and the request reads no memory.
+    match unsafe { libc::ioctl(own, PERF_EVENT_IOC_SET_OUTPUT, ring) } {
+        0 => Ok(event),
+        _ => Err(io::Error::last_os_error()),
+    }
+}

@@ -1,0 +1,147 @@
+//! Sampling without eBPF. Each sample is a copy of the user registers and stack, which the resolver
+//! walks as it does the stacks that the kernel program could not finish.
+
+mod events;
+mod launch;
+mod losses;
+mod permission;
+mod record;
+mod rings;
+mod tasks;
+mod x86_64;
+
+use std::collections::BTreeMap;
+use std::os::fd::BorrowedFd;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use events::Events;
+pub(crate) use launch::Launcher;
+use losses::Losses;
+pub(crate) use permission::{Scope, explain};
+use rings::Rings;
+use tasks::Tasks;
+pub(crate) use x86_64::without_popped_registers;
+
+use crate::kernel::{Counts, monotonic_nanoseconds, online_cpus, side_band};
+use crate::sample::Sample;
+use crate::source::Source;
+use crate::track::Event;
+use crate::{Error, Options, Target};
+
+pub(crate) struct PerfEvents {
+    events: Arc<Events>,
+    rings: BTreeMap<usize, Rings>,
+    tasks: Tasks,
+    losses: Losses,
+    /// Read together with the last samples.
+    process_events: Vec<Event>,
+    samples_taken: Arc<AtomicU64>,
+}
+
+/// What the sampler's own thread keeps.
+pub(crate) struct Handle {
+    pub samples_taken: Arc<AtomicU64>,
+    pub sees_kernel: bool,
+    /// Present under [`Target::Spawned`].
+    pub launcher: Option<Launcher>,
+}
+
+impl PerfEvents {
+    /// `root` is the process under [`Target::Process`]. The timers wait for `start_timers`.
+    pub fn open(options: &Options, root: Option<u32>) -> Result<(Self, Handle), Error> {
+        let scope = match options.target {
+            Target::All | Target::Cgroup(_) => Scope::Cpus,
+            Target::Process(_) | Target::Spawned => Scope::OwnProcesses,
+        };
+        let features = permission::probe(scope)?;
+        let cpus = online_cpus().map_err(Error::during("list the CPUs"))?;
+        let rings = rings::open_largest(&cpus)?;
+        let events = Arc::new(Events::new(options, features, &rings)?);
+        match root {
+            Some(root) => events.follow_tree(root)?,
+            None if scope == Scope::Cpus => {
+                (cpus.iter()).try_for_each(|cpu| events.follow_cpu(*cpu, false))?;
+            }
+            None => {}
+        }
+        let handle = Handle {
+            samples_taken: Arc::default(),
+            sees_kernel: features.kernel,
+            launcher: (options.target == Target::Spawned).then(|| Launcher(Arc::clone(&events))),
+        };
+        let source = Self {
+            events,
+            rings,
+            tasks: Tasks::default(),
+            losses: Losses::new(options.period()),
+            process_events: Vec::new(),
+            samples_taken: Arc::clone(&handle.samples_taken),
+        };
+        Ok((source, handle))
+    }
+
+    fn revive_cpu(&mut self, cpu: usize) -> Option<()> {
+        if !self.rings.contains_key(&cpu) {
+            let rings = Rings::open(cpu, self.rings.values().next()?.sample_bytes).ok()?;
+            self.events.add_outputs(cpu, &rings).ok()?;
+            self.rings.insert(cpu, rings);
+        }
+        self.events.follow_cpu(cpu, true).ok()?;
+        self.tasks.forget_timers();
+        tracing::info!("CPU {cpu} came online");
+        Some(())
+    }
+}
+
+impl Source for PerfEvents {
+    fn start_timers(&mut self) -> Result<(), Error> {
+        (self.events.start()).map_err(Error::during("start the timers"))
+    }
+
+    fn stop_timers(&mut self) {
+        self.events.stop();
+    }
+
+    fn revive_timers(&mut self) -> bool {
+        self.tasks.sweep();
+        let cpus = self.events.unfollowed_cpus().into_iter();
+        cpus.filter_map(|cpu| self.revive_cpu(cpu)).count() > 0
+    }
+
+    fn descriptors(&self) -> Vec<BorrowedFd<'_>> {
+        self.rings.values().flat_map(Rings::descriptors).collect()
+    }
+
+    fn read_samples(&mut self) -> (Vec<Sample>, u64) {
+        let horizon = monotonic_nanoseconds();
+        let mut ticks = Vec::new();
+        for (cpu, rings) in &mut self.rings {
+            record::read(&mut rings.samples, *cpu, &mut ticks, &mut self.losses);
+        }
+        for rings in self.rings.values_mut() {
+            side_band::read_with(&mut rings.side_band, &mut self.process_events, |time, it| {
+                self.tasks.note(time, it);
+            });
+        }
+        let samples = self.tasks.describe(ticks, horizon);
+        self.samples_taken.fetch_add(samples.len() as u64, Relaxed);
+        (samples, horizon)
+    }
+
+    fn read_events(&mut self, events: &mut Vec<Event>) {
+        events.append(&mut self.process_events);
+    }
+
+    fn flip(&mut self) -> Counts {
+        Counts::default()
+    }
+
+    fn take_lost_samples(&mut self) -> u64 {
+        self.losses.take(self.events.lost_samples())
+    }
+
+    fn cgroup_path(&mut self, id: u64) -> Option<Arc<str>> {
+        self.tasks.cgroup_path(id)
+    }
+}

@@ -1,0 +1,153 @@
+//! Who a sample belongs to. Names follow the side band; the user and the cgroup are in no record,
+//! so they are read from `/proc` once a second, or taken from the parent if the process is gone.
+
+use std::sync::Arc;
+
+use flame_ebpf::Task;
+use foldhash::HashMap;
+use indexmap::IndexSet;
+use perf_event::data::Record;
+
+use super::record::Tick;
+use crate::sample::Sample;
+use crate::track::procfs;
+
+type Name = [u8; 16];
+
+#[derive(Default)]
+pub(super) struct Tasks {
+    threads: HashMap<u32, Thread>,
+    /// Not yet applied, each with its time.
+    changes: Vec<(u64, Change)>,
+    /// A sample's `cgroup_id` is a position in this, plus one.
+    cgroups: IndexSet<Arc<str>>,
+}
+
+enum Change {
+    Start { thread: u32, creator: u32 },
+    Rename { thread: u32, name: Name },
+    End { thread: u32 },
+    Lost,
+}
+
+#[derive(Default)]
+struct Thread {
+    name: Option<Name>,
+    uid: Option<u32>,
+    cgroup_id: u64,
+    /// Whether `/proc` has been asked since the last sweep.
+    is_fresh: bool,
+    /// Sweeps since its end.
+    ended: Option<u8>,
+    /// By CPU. A thread that started while events were being opened can have two timers.
+    timers: HashMap<usize, u64>,
+}
+
+impl Tasks {
+    pub fn note(&mut self, time: u64, record: &Record<'_>) {
+        let change = match record {
+            Record::Fork(fork) => Change::Start {
+                thread: fork.tid,
+                creator: fork.ptid,
+            },
+            Record::Comm(comm) => Change::Rename {
+                thread: comm.tid,
+                name: name_of(&comm.comm),
+            },
+            Record::Exit(exit) => Change::End { thread: exit.tid },
+            Record::Lost(_) => Change::Lost,
+            _ => return,
+        };
+        self.changes.push((time, change));
+    }
+
+    /// Fills in the task of each sample. No later call has samples from before `horizon`.
+    pub fn describe(&mut self, mut ticks: Vec<Tick>, horizon: u64) -> Vec<Sample> {
+        ticks.sort_by_key(|tick| tick.sample.time);
+        self.changes.sort_by_key(|(time, _)| *time);
+        let mut samples = Vec::with_capacity(ticks.len());
+        for mut tick in ticks {
+            self.apply_until(tick.sample.time);
+            let timers = &mut self.thread(tick.thread).timers;
+            if *timers.entry(tick.cpu).or_insert(tick.timer) == tick.timer {
+                self.fill(&mut tick.sample.task, tick.thread);
+                samples.push(tick.sample);
+            }
+        }
+        self.apply_until(horizon);
+        samples
+    }
+
+    pub fn cgroup_path(&self, id: u64) -> Option<Arc<str>> {
+        self.cgroups.get_index(id.checked_sub(1)? as usize).cloned()
+    }
+
+    /// Forgets the threads that had ended at the last sweep. The others are read again when needed.
+    pub fn sweep(&mut self) {
+        self.threads.retain(|_, thread| {
+            thread.is_fresh = false;
+            thread.ended = thread.ended.map(|sweeps| sweeps + 1);
+            thread.ended < Some(2)
+        });
+    }
+
+    /// A CPU's new timer is not a second one.
+    pub fn forget_timers(&mut self) {
+        (self.threads.values_mut()).for_each(|thread| thread.timers.clear());
+    }
+
+    fn apply_until(&mut self, time: u64) {
+        let due = self.changes.partition_point(|(it, _)| *it <= time);
+        for (_, change) in Vec::from_iter(self.changes.drain(..due)) {
+            match change {
+                // Tasks outside this PID namespace all have id 0.
+                Change::Start { thread: 0, .. } => {}
+                Change::Start { thread, creator } => {
+                    let creator = self.thread(creator);
+                    let new = Thread {
+                        name: creator.name,
+                        uid: creator.uid,
+                        cgroup_id: creator.cgroup_id,
+                        ..Thread::default()
+                    };
+                    self.threads.insert(thread, new);
+                }
+                Change::Rename { thread, name } => {
+                    let thread = self.threads.entry(thread).or_default();
+                    // A thread that calls `execve` takes over the id of the main thread.
+                    if thread.ended.take().is_some() {
+                        thread.timers.clear();
+                    }
+                    (thread.name, thread.is_fresh) = (Some(name), false);
+                }
+                Change::End { thread } => self.threads.entry(thread).or_default().ended = Some(0),
+                Change::Lost => self.threads.clear(),
+            }
+        }
+    }
+
+    fn fill(&mut self, task: &mut Task, thread: u32) {
+        let unknown = name_of(b"[unknown]");
+        task.process_name = self.thread(task.pid).name.unwrap_or(unknown);
+        let thread = self.thread(thread);
+        task.thread_name = thread.name.unwrap_or(unknown);
+        task.uid = thread.uid.unwrap_or(u32::MAX);
+        task.cgroup_id = thread.cgroup_id;
+    }
+
+    fn thread(&mut self, id: u32) -> &mut Thread {
+        let thread = self.threads.entry(id).or_default();
+        if !std::mem::replace(&mut thread.is_fresh, true) {
+            thread.name = (thread.name).or_else(|| Some(name_of(&procfs::name_of(id)?)));
+            thread.uid = procfs::user_of(id).or(thread.uid);
+            if let Some(path) = procfs::cgroup_of(id) {
+                thread.cgroup_id = self.cgroups.insert_full(path.into()).0 as u64 + 1;
+            }
+        }
+        thread
+    }
+}
+
+fn name_of(text: &[u8]) -> Name {
+    std::array::from_fn(|index| text.get(index).copied().unwrap_or(0))
+}

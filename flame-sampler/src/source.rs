@@ -1,0 +1,35 @@
+//! Where the collector gets samples and process events from: eBPF, or plain perf events.
+
+use std::os::fd::BorrowedFd;
+use std::sync::Arc;
+
+use crate::Error;
+use crate::kernel::Counts;
+use crate::sample::Sample;
+use crate::track::Event;
+
+pub(crate) trait Source: Send {
+    fn start_timers(&mut self) -> Result<(), Error>;
+
+    fn stop_timers(&mut self);
+
+    /// Follows CPU hot-plugging. Returns true if events may have been missed.
+    fn revive_timers(&mut self) -> bool;
+
+    /// What to poll for work.
+    fn descriptors(&self) -> Vec<BorrowedFd<'_>>;
+
+    /// The samples that wait, and the time up to which no more will come.
+    fn read_samples(&mut self) -> (Vec<Sample>, u64);
+
+    /// Appends the events that wait, which include all that came before the samples last read.
+    fn read_events(&mut self, events: &mut Vec<Event>);
+
+    /// The samples that were only counted since the last call.
+    fn flip(&mut self) -> Counts;
+
+    fn take_lost_samples(&mut self) -> u64;
+
+    /// The path of the cgroup that a sample's `cgroup_id` stands for.
+    fn cgroup_path(&mut self, id: u64) -> Option<Arc<str>>;
+}
