@@ -38,7 +38,8 @@ impl TaskRef {
                 // The idle task has id 0.
                 return Some(read_field(upid, 0)).filter(|id| *id != 0);
             }
-            if level >= own_level {
+            // The compiler would merge the two limits into one that Linux 6.1 cannot prove finite.
+            if level >= core::hint::black_box(own_level) {
                 break;
             }
             upid = upid.wrapping_add(UPID_BYTES.into());

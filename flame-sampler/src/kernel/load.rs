@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use aya::maps::{Map, MapError};
 use aya::programs::{PerfEvent, ProgramError, ProgramFd, RawTracePoint};
-use aya::{Ebpf, EbpfLoader};
+use aya::{Ebpf, EbpfLoader, VerifierLogLevel};
 use aya_log::EbpfLogger;
 use flame_ebpf::{BLOCK_BYTES, Settings};
 
@@ -93,6 +93,8 @@ pub(crate) fn load(options: &Options, cgroup_id: Option<u64>) -> Result<Loaded, 
     let count_slots = sizes.cpus * 2 * sizes.count_slots;
     let mut ebpf = EbpfLoader::new()
         .btf(None)
+        // A trace of every instruction takes seconds to write, and only when loading has failed.
+        .verifier_log_level(VerifierLogLevel::STATS)
         .override_global("SETTINGS", bytemuck::bytes_of(&settings), true)
         .map_max_entries("CPUS", sizes.cpus as u32)
         .map_max_entries("SCRATCH", sizes.cpus as u32)
