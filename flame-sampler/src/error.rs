@@ -11,8 +11,8 @@ use crate::MAX_HZ;
 pub enum Error {
     /// The process lacks the capabilities for eBPF.
     #[error(
-        "no permission to sample with eBPF; run as root (with sudo), or with CAP_BPF, CAP_PERFMON \
-         and CAP_SYS_PTRACE"
+        "no permission to sample with eBPF; run as root (with sudo), or with CAP_BPF, CAP_PERFMON, \
+         CAP_SYS_PTRACE, CAP_DAC_READ_SEARCH and CAP_SYSLOG"
     )]
     NoPrivilege,
     /// The kernel lacks `bpf_loop`.

@@ -43,6 +43,9 @@ enum Command {
     Collapse(collapse::Args),
     /// Show the daemon's health, cost and stack quality
     Status(status::Args),
+    /// Check what this host lacks for sampling, and say how to mend it
+    #[cfg(feature = "record")]
+    Doctor,
     /// Print a shell's completion script
     Completions(completions::Args),
 }
@@ -59,6 +62,8 @@ fn main() -> ExitCode {
         Command::Flamegraph(args) => flamegraph::run(args, &socket),
         Command::Collapse(args) => collapse::run(args, &socket),
         Command::Status(args) => status::run(args, &socket),
+        #[cfg(feature = "record")]
+        Command::Doctor => commands::doctor::run(&socket),
         Command::Completions(args) => completions::run(args, Cli::command()),
     };
     outcome.unwrap_or_else(|error| {

@@ -56,7 +56,10 @@ struct Pair {
 enum Subject {
     Cpu,
     /// With the threads and processes that it starts.
-    Thread { id: u32, from_exec: bool },
+    Thread {
+        id: u32,
+        from_exec: bool,
+    },
 }
 
 impl Events {
@@ -214,7 +217,13 @@ impl Events {
             timer: redirect(timer.build()?, &outputs[0])?,
             last_age: None,
         };
-        if !matches!(subject, Subject::Thread { from_exec: true, .. }) {
+        if !matches!(
+            subject,
+            Subject::Thread {
+                from_exec: true,
+                ..
+            }
+        ) {
             pair.side_band.enable()?;
         }
         Ok(pair)

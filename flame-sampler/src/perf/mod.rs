@@ -120,9 +120,13 @@ impl Source for PerfEvents {
             record::read(&mut rings.samples, *cpu, &mut ticks, &mut self.losses);
         }
         for rings in self.rings.values_mut() {
-            side_band::read_with(&mut rings.side_band, &mut self.process_events, |time, it| {
-                self.tasks.note(time, it);
-            });
+            side_band::read_with(
+                &mut rings.side_band,
+                &mut self.process_events,
+                |time, it| {
+                    self.tasks.note(time, it);
+                },
+            );
         }
         let samples = self.tasks.describe(ticks, horizon);
         self.samples_taken.fetch_add(samples.len() as u64, Relaxed);

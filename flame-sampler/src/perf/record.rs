@@ -79,6 +79,7 @@ fn decode(mut fields: Fields<'_>, cpu: usize) -> Option<Tick> {
         generation: u64::MAX,
         kernel_frames,
         user_frames: Vec::new(),
+        python: Default::default(),
         end: WalkEnd::NoUserStack,
         rest: None,
     };

@@ -3,6 +3,8 @@
 pub mod collapse;
 pub mod completions;
 pub mod diff;
+#[cfg(feature = "record")]
+pub mod doctor;
 pub mod flamegraph;
 #[cfg(feature = "record")]
 pub mod record;

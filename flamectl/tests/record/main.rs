@@ -2,9 +2,11 @@
 #![cfg(feature = "record")]
 
 mod accuracy;
+mod doctor;
 mod jit;
 mod lab;
 mod lifecycle;
+mod perf_events;
 mod python;
 mod real_programs;
 mod recording;

@@ -28,6 +28,13 @@ impl Recording {
         self.count(|_| true)
     }
 
+    /// What the summary says was lost.
+    pub fn lost_samples(&self) -> u64 {
+        let (_, rest) = self.stderr.split_once(", lost ").unwrap_or_default();
+        let count = rest.split_once(" samples").map_or("0", |(count, _)| count);
+        count.replace(',', "").parse().unwrap_or(0)
+    }
+
     pub fn count(&self, matches: impl Fn(&str) -> bool) -> u64 {
         self.stacks
             .iter()

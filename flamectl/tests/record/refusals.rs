@@ -46,7 +46,8 @@ fn without_privileges_it_says_to_use_sudo() {
         return;
     };
     let mut command = lab.command("setpriv");
-    command.args(["--bounding-set=-all", FLAMECTL, "record", "--", "true"]);
+    command.args(["--bounding-set=-all", FLAMECTL, "record"]);
+    command.args(["--sampler=ebpf", "--", "true"]);
     assert_refused(&mut command, "sudo");
 }
 
@@ -56,7 +57,8 @@ fn a_kernel_that_is_too_old_is_named() {
         return;
     };
     let mut command = lab.command("setarch");
-    command.args(["--uname-2.6", FLAMECTL, "record", "--", "true"]);
+    command.args(["--uname-2.6", FLAMECTL, "record"]);
+    command.args(["--sampler=ebpf", "--", "true"]);
     assert_refused(&mut command, "Linux 2.6.");
 }
 

@@ -48,7 +48,7 @@ impl Sampling {
     }
 }
 
-fn assert_whole_family(recording: &Recording) {
+pub fn assert_whole_family(recording: &Recording) {
     for function in ["in_thread", "in_old_child", "in_new_child", "in_orphan"] {
         let samples = recording.count_with(function);
         assert!(

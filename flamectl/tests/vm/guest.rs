@@ -56,7 +56,7 @@ impl User {
     pub fn start(self, lab: &Lab, words: &[&str]) -> Running {
         let running = Running(self.command(lab, words).spawn().unwrap());
         let name = || fs::read_to_string(format!("/proc/{}/comm", running.pid())).unwrap();
-        wait_until("the program runs", || name().trim() == words[0]);
+        wait_until("the program runs", || words[0].ends_with(name().trim()));
         running
     }
 

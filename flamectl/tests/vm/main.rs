@@ -8,6 +8,7 @@ mod in_guest;
 #[allow(dead_code, reason = "the tests of `record` use all of it")]
 #[path = "../record/lab.rs"]
 mod lab;
+mod recorder;
 #[allow(dead_code, reason = "the tests of `record` use all of it")]
 #[path = "../record/recording.rs"]
 mod recording;

@@ -15,8 +15,7 @@ use crate::process;
 /// Copied with the libraries that they load.
 const HOST_PROGRAMS: [&str; 2] = ["/usr/bin/setpriv", "/usr/bin/python3"];
 /// Under `flamectl/tests`. Each becomes a program in `/usr/local/bin`, as the guest has no compiler.
-const C_PROGRAMS: [&str; 5] = [
-    "record/programs/family.c",
+const C_PROGRAMS: [&str; 4] = [
     "record/programs/reader.c",
     "record/programs/split.c",
     "vm/programs/bpf_runner.c",
@@ -36,7 +35,10 @@ pub fn build(
     tree.link(busybox, "/bin/busybox")?;
     for module in MODULES.map(Path::new) {
         let name = module.file_name().unwrap_or_default();
-        tree.link(&kernel.modules.join(module), Path::new("/modules").join(name))?;
+        tree.link(
+            &kernel.modules.join(module),
+            Path::new("/modules").join(name),
+        )?;
     }
     for program in HOST_PROGRAMS.map(Path::new) {
         tree.link(program, program)?;

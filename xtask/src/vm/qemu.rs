@@ -12,14 +12,24 @@ use anyhow::{Context, Result, bail, ensure};
 pub const TIME_LIMIT: Duration = Duration::from_secs(15 * 60);
 
 /// The tests change the system, so they run only where they find `flamed.test_guest`.
-const KERNEL_ARGUMENTS: &str = "console=ttyS0 quiet panic=-1 mitigations=off flamed.test_guest";
+/// On a busy machine the kernel would find its timer too slow, and give up on it.
+const KERNEL_ARGUMENTS: &str =
+    "flamed.test_guest console=ttyS0 quiet panic=-1 mitigations=off no_timer_check";
 /// The exit status of `timeout` when the time is up.
 const TIMED_OUT: i32 = 124;
 
 pub fn run_tests(kernel: &Path, initramfs: &Path, time_limit: Duration) -> Result<()> {
     let mut qemu = Command::new("timeout")
         .args(["--foreground", &time_limit.as_secs_f64().to_string()])
-        .args(["qemu-system-x86_64", "-accel", "tcg", "-smp", "2", "-m", "2G"])
+        .args([
+            "qemu-system-x86_64",
+            "-accel",
+            "tcg",
+            "-smp",
+            "2",
+            "-m",
+            "2G",
+        ])
         .args(["-nodefaults", "-display", "none", "-serial", "stdio"])
         .args(["-no-reboot", "-append", KERNEL_ARGUMENTS, "-kernel"])
         .arg(kernel)

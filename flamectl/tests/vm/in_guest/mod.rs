@@ -2,4 +2,7 @@
 
 mod daemon;
 mod kernel_code;
+mod perf_events;
+mod python;
+mod unprivileged;
 mod whole_host;

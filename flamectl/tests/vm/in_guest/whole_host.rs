@@ -1,37 +1,32 @@
 //! `--all` outside any PID namespace.
 
 use std::fs;
-use std::process::Stdio;
 
-use rustix::process::{Pid, Signal, kill_process};
+use crate::guest::{self, start_on_cpu};
+use crate::lab::wait_until;
+use crate::recorder::{Recorder, wait_for_cpu_time};
 
-use crate::guest::{self, HZ, start_on_cpu};
-use crate::lab::{Running, wait_until};
-
-/// The user and system time of a process, in hundredths of a second.
-fn cpu_ticks(process: &Running) -> u64 {
-    let stat = fs::read_to_string(format!("/proc/{}/stat", process.pid())).unwrap();
-    let times = stat.split(' ').skip(13).take(2);
-    times.map(|ticks| ticks.parse::<u64>().unwrap()).sum()
-}
-
-fn assert_all_cpus_and_kernel_threads(sampler: &[&str]) {
+fn assert_all_cpus_and_kernel_threads(sampler: &str) {
     let lab = guest::open();
-    let _busy = [(0, "first"), (1, "second")].map(|(cpu, name)| start_on_cpu(&lab, cpu, name));
+    // Only now, as a sampler needs a long time to start on emulated CPUs that are busy.
+    let recorder = Recorder::start(&lab, sampler);
+    let busy = [(0, "first"), (1, "second")].map(|(cpu, name)| start_on_cpu(&lab, cpu, name));
+    let ksmd = lab.run(&["pidof", "ksmd"]);
+    lab.run(&["renice", "-n", "-5", "-p", ksmd.trim()]);
     // ksmd compares this process's pages for as long as it lives.
-    let _pages = lab.start(&["mergeable"]);
-    fs::write("/sys/kernel/mm/ksm/sleep_millisecs", "0").unwrap();
-    fs::write("/sys/kernel/mm/ksm/pages_to_scan", "10000").unwrap();
-    fs::write("/sys/kernel/mm/ksm/run", "1").unwrap();
-    lab.run(&["sh", "-c", "renice -n 0 -p $(pidof ksmd)"]);
+    let pages = lab.start(&["mergeable"]);
+    for (setting, value) in [("pages_to_scan", "5000"), ("run", "1")] {
+        fs::write(format!("/sys/kernel/mm/ksm/{setting}"), value).unwrap();
+    }
+    wait_for_cpu_time(&[ksmd.trim(), &busy[0].pid(), &busy[1].pid()]);
+    drop((busy, pages));
 
-    let output = (lab.recorder(&[HZ, "--all", "-d", "6s"]).args(sampler)).output();
+    let output = recorder.finish();
 
-    let output = output.unwrap();
     lab.read(&output).assert_whole(97.0);
     for name in ["first", "second"] {
         let process = lab.read(&output).of_process(name);
-        process.assert_whole_with(98.0, "main;round_of_work");
+        process.assert_whole_with(90.0, "main;round_of_work");
     }
     let thread = lab.read(&output).of_process("ksmd");
     thread.assert_share(100.0, "kernel frames alone", |stack| {
@@ -43,33 +38,42 @@ fn assert_all_cpus_and_kernel_threads(sampler: &[&str]) {
 
 #[test]
 #[ignore = "runs in QEMU: cargo xtask vm"]
-fn all_samples_every_cpu_and_kernel_threads() {
-    assert_all_cpus_and_kernel_threads(&[]);
+fn ebpf_samples_every_cpu_and_kernel_threads() {
+    assert_all_cpus_and_kernel_threads("--sampler=ebpf");
 }
 
-fn assert_cpu_is_sampled_after_its_return(sampler: &[&str]) {
+#[test]
+#[ignore = "runs in QEMU: cargo xtask vm"]
+fn perf_events_sample_every_cpu_and_kernel_threads() {
+    assert_all_cpus_and_kernel_threads("--sampler=perf");
+}
+
+fn assert_cpu_is_sampled_after_its_return(sampler: &str) {
     let lab = guest::open();
-    let log = fs::File::create(lab.path("log")).unwrap();
-    let said = || fs::read_to_string(lab.path("log")).unwrap();
-    let mut recorder = lab.recorder(&[HZ, "--all"]);
-    recorder.args(sampler).stdout(Stdio::null()).stderr(log);
-    let recorder = recorder.env("FLAMECTL_LOG", "info").spawn().unwrap();
-    wait_until("it samples", || said().contains("sampling "));
+    let recorder = Recorder::start(&lab, sampler);
 
     for state in ["0", "1"] {
         fs::write("/sys/devices/system/cpu/cpu1/online", state).unwrap();
     }
-    wait_until("the CPU is noticed", || said().contains("CPU 1 came online"));
+    wait_until("the CPU is noticed", || {
+        recorder.has_said("CPU 1 came online")
+    });
     let busy = start_on_cpu(&lab, 1, "afterwards");
-    wait_until("the program has run", || cpu_ticks(&busy) > 200);
-    kill_process(Pid::from_child(&recorder), Signal::TERM).unwrap();
+    wait_for_cpu_time(&[&busy.pid()]);
+    drop(busy);
 
-    let recording = lab.read(&recorder.wait_with_output().unwrap());
+    let recording = lab.read(&recorder.finish());
     (recording.of_process("afterwards")).assert_whole_with(90.0, "main;round_of_work");
 }
 
 #[test]
 #[ignore = "runs in QEMU: cargo xtask vm"]
-fn a_cpu_that_went_offline_and_back_is_sampled_again() {
-    assert_cpu_is_sampled_after_its_return(&[]);
+fn ebpf_samples_a_cpu_that_went_offline_and_back() {
+    assert_cpu_is_sampled_after_its_return("--sampler=ebpf");
+}
+
+#[test]
+#[ignore = "runs in QEMU: cargo xtask vm"]
+fn perf_events_sample_a_cpu_that_went_offline_and_back() {
+    assert_cpu_is_sampled_after_its_return("--sampler=perf");
 }

@@ -1,0 +1,57 @@
+//! A `record --all` that runs while a test makes its load.
+
+use std::fs::{self, File};
+use std::path::PathBuf;
+use std::process::Output;
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::guest::HZ;
+use crate::lab::{Lab, Running, wait_until};
+
+pub struct Recorder {
+    process: Running,
+    log: PathBuf,
+}
+
+impl Recorder {
+    pub fn start(lab: &Lab, sampler: &str) -> Self {
+        let log = lab.path("log");
+        let mut command = lab.recorder(&[HZ, "--all", "--no-inline", sampler]);
+        command.env("FLAMECTL_LOG", "info");
+        let process = command.stderr(File::create(&log).unwrap()).spawn();
+        let recorder = Self {
+            process: Running(process.unwrap()),
+            log,
+        };
+        wait_until("it samples", || recorder.has_said("; Ctrl-C stops"));
+        recorder
+    }
+
+    pub fn has_said(&self, words: &str) -> bool {
+        let said = fs::read_to_string(&self.log).unwrap();
+        assert!(!said.contains("error: "), "{said}");
+        said.contains(words)
+    }
+
+    pub fn finish(mut self) -> Output {
+        kill_process(Pid::from_child(&self.process.0), Signal::TERM).unwrap();
+        Output {
+            status: self.process.0.wait().unwrap(),
+            stdout: Vec::new(),
+            stderr: fs::read(&self.log).unwrap(),
+        }
+    }
+}
+
+/// Waits until each process has run for two more seconds, which is about 200 samples.
+pub fn wait_for_cpu_time(pids: &[&str]) {
+    let nanoseconds = |pid: &&str| {
+        let times = fs::read_to_string(format!("/proc/{pid}/schedstat")).unwrap();
+        times.split(' ').next().unwrap().parse::<u64>().unwrap()
+    };
+    let before = Vec::from_iter(pids.iter().map(nanoseconds));
+    for (pid, before) in pids.iter().zip(before) {
+        wait_until("it has run", || nanoseconds(pid) > before + 2_000_000_000);
+    }
+}
