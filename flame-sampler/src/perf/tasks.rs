@@ -33,6 +33,8 @@ enum Change {
 #[derive(Default)]
 struct Thread {
     name: Option<Name>,
+    /// Monotonic nanoseconds.
+    start_time: Option<u64>,
     uid: Option<u32>,
     cgroup_id: u64,
     /// Whether `/proc` has been asked since the last sweep.
@@ -98,7 +100,7 @@ impl Tasks {
 
     fn apply_until(&mut self, time: u64) {
         let due = self.changes.partition_point(|(it, _)| *it <= time);
-        for (_, change) in Vec::from_iter(self.changes.drain(..due)) {
+        for (time, change) in Vec::from_iter(self.changes.drain(..due)) {
             match change {
                 // Tasks outside this PID namespace all have id 0.
                 Change::Start { thread: 0, .. } => {}
@@ -106,6 +108,7 @@ impl Tasks {
                     let creator = self.thread(creator);
                     let new = Thread {
                         name: creator.name,
+                        start_time: Some(time),
                         uid: creator.uid,
                         cgroup_id: creator.cgroup_id,
                         ..Thread::default()
@@ -128,7 +131,9 @@ impl Tasks {
 
     fn fill(&mut self, task: &mut Task, thread: u32) {
         let unknown = name_of(b"[unknown]");
-        task.process_name = self.thread(task.pid).name.unwrap_or(unknown);
+        let leader = self.thread(task.pid);
+        task.process_name = leader.name.unwrap_or(unknown);
+        task.start_time = leader.start_time.unwrap_or(0);
         let thread = self.thread(thread);
         task.thread_name = thread.name.unwrap_or(unknown);
         task.uid = thread.uid.unwrap_or(u32::MAX);
@@ -139,6 +144,7 @@ impl Tasks {
         let thread = self.threads.entry(id).or_default();
         if !std::mem::replace(&mut thread.is_fresh, true) {
             thread.name = (thread.name).or_else(|| Some(name_of(&procfs::name_of(id)?)));
+            thread.start_time = thread.start_time.or_else(|| procfs::start_time_of(id));
             thread.uid = procfs::user_of(id).or(thread.uid);
             if let Some(path) = procfs::cgroup_of(id) {
                 thread.cgroup_id = self.cgroups.insert_full(path.into()).0 as u64 + 1;

@@ -4,11 +4,15 @@ use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use foldhash::HashMap;
+use rustix::param::clock_ticks_per_second;
+use rustix::time::{ClockId, clock_gettime};
 
 use super::MapEntry;
 use crate::Error;
+use crate::kernel::monotonic_nanoseconds;
 
 /// The executable mappings of a process, and the thread through which they were read.
 pub(super) struct Code {
@@ -55,6 +59,17 @@ pub(crate) fn threads(pid: u32) -> impl Iterator<Item = u32> {
 pub(crate) fn name_of(thread: u32) -> Option<Vec<u8>> {
     let line = fs::read(format!("/proc/{thread}/comm")).ok()?;
     Some(line.strip_suffix(b"\n")?.into())
+}
+
+/// In monotonic nanoseconds. `/proc` has it in clock ticks that include suspension.
+pub(crate) fn start_time_of(thread: u32) -> Option<u64> {
+    let stat = fs::read(format!("/proc/{thread}/stat")).ok()?;
+    let after_name = std::str::from_utf8(stat.rsplit(|byte| *byte == b')').next()?).ok()?;
+    let ticks: u64 = after_name.split_whitespace().nth(19)?.parse().ok()?;
+    let started = Duration::from_secs(ticks) / clock_ticks_per_second() as u32;
+    let now = Duration::try_from(clock_gettime(ClockId::Boottime)).ok()?;
+    let age = now.saturating_sub(started).as_nanos() as u64;
+    Some(monotonic_nanoseconds().saturating_sub(age))
 }
 
 /// The real user id.
