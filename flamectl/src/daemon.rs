@@ -1,44 +1,47 @@
 //! Calls to flamed.
 
-use std::io::{self, ErrorKind};
-use std::path::Path;
+mod address;
+mod failure;
+
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+pub use address::Address;
+use address::Credentials;
+use anyhow::{Context, Result};
+use failure::failed_call;
 use flame_profile::Profile;
 use flame_proto::ProfileReceiver;
 use flame_proto::v1::profiler_client::ProfilerClient;
 use flame_proto::v1::{self, query_response::Part};
 use jiff::Timestamp;
 use tokio::runtime::Runtime;
-use tonic::Code;
-use tonic::transport::{Channel, Endpoint};
+use tonic::service::interceptor::InterceptedService;
+use tonic::transport::Channel;
 
 /// A daemon that is stopped or stuck fails a call after two of these, however long a query may take.
 const PING_PATIENCE: Duration = Duration::from_secs(5);
 
 pub struct Daemon<'a> {
-    socket: &'a Path,
-    client: ProfilerClient<Channel>,
+    address: &'a Address,
+    client: ProfilerClient<InterceptedService<Channel, Credentials>>,
     runtime: Runtime,
 }
 
 impl<'a> Daemon<'a> {
-    pub fn connect(socket: &'a Path) -> Result<Self> {
+    pub fn connect(address: &'a Address) -> Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .build()?;
-        let path = socket
-            .to_str()
-            .context("the socket's path is not UTF-8; rename it")?;
-        let endpoint = Endpoint::from_shared(format!("unix://{path}"))?
+        let credentials = address.credentials()?;
+        let endpoint = (address.endpoint()?)
+            .connect_timeout(2 * PING_PATIENCE)
             .http2_keep_alive_interval(PING_PATIENCE)
             .keep_alive_timeout(PING_PATIENCE);
         let channel = (runtime.block_on(endpoint.connect()))
-            .map_err(|error| unreachable_socket(socket, &error.into()))?;
+            .map_err(|error| failure::unreachable(address, &error.into()))?;
         Ok(Self {
-            socket,
-            client: ProfilerClient::new(channel),
+            address,
+            client: ProfilerClient::with_interceptor(channel, credentials),
             runtime,
         })
     }
@@ -48,12 +51,12 @@ impl<'a> Daemon<'a> {
             .runtime
             .block_on(self.client.status(v1::StatusRequest {}));
         Ok(response
-            .map_err(|status| failed_call(self.socket, &status))?
+            .map_err(|status| failed_call(self.address, &status))?
             .into_inner())
     }
 
     pub fn query(&mut self, request: v1::QueryRequest) -> Result<(v1::QuerySummary, Profile)> {
-        let failed = |status| failed_call(self.socket, &status);
+        let failed = |status| failed_call(self.address, &status);
         self.runtime.block_on(async {
             let mut answer = self
                 .client
@@ -75,36 +78,11 @@ impl<'a> Daemon<'a> {
     }
 }
 
-fn unreachable_socket(socket: &Path, error: &anyhow::Error) -> anyhow::Error {
-    let socket = socket.display();
-    let cause = error
-        .chain()
-        .find_map(|cause| cause.downcast_ref::<io::Error>());
-    match cause.map(io::Error::kind) {
-        Some(ErrorKind::NotFound | ErrorKind::ConnectionRefused) => anyhow!(
-            "no daemon is listening on {socket}; start flamed, or name its socket with --socket or {}",
-            flame_proto::SOCKET_ENV
-        ),
-        Some(ErrorKind::PermissionDenied) => {
-            anyhow!("no permission to use {socket}; run flamectl as root, with sudo")
-        }
-        _ => anyhow!(
-            "cannot reach flamed on {socket}: {}; check --socket",
-            error.root_cause()
-        ),
-    }
-}
-
-fn failed_call(socket: &Path, status: &tonic::Status) -> anyhow::Error {
-    let advice = match status.code() {
-        Code::PermissionDenied => "run flamectl as root, with sudo",
-        Code::Unimplemented => "upgrade flamed to the release of flamectl",
-        _ => "check that it is running, and see its log",
-    };
-    anyhow!(
-        "the call to flamed on {} failed: {}; {advice}",
-        socket.display(),
-        status.message()
+/// What to tell a user who does not see the host.
+pub fn own_processes_only(uid: u32) -> String {
+    format!(
+        "only the processes of uid {uid}, without kernel frames; for the whole host use sudo, or \
+         join the group flamed"
     )
 }
 

@@ -9,7 +9,6 @@ mod terminal;
 mod time;
 mod usage;
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
@@ -20,10 +19,8 @@ use commands::{collapse, completions, diff, flamegraph, status, top};
 #[derive(Parser)]
 #[command(name = "flamectl", version, after_help = source::HELP)]
 struct Cli {
-    /// The daemon's socket
-    #[arg(long, global = true, value_name = "PATH", env = flame_proto::SOCKET_ENV)]
-    #[arg(default_value = flame_proto::DEFAULT_SOCKET, help_heading = "Daemon")]
-    socket: PathBuf,
+    #[command(flatten)]
+    address: daemon::Address,
     #[command(subcommand)]
     command: Command,
 }
@@ -53,17 +50,17 @@ enum Command {
 fn main() -> ExitCode {
     #[cfg(feature = "record")]
     flame_sampler::run_helper_if_requested();
-    let Cli { socket, command } = Cli::parse();
+    let Cli { address, command } = Cli::parse();
     let outcome = match command {
         #[cfg(feature = "record")]
         Command::Record(args) => commands::record::run(args),
-        Command::Diff(args) => diff::run(args, &socket),
-        Command::Top(args) => top::run(args, &socket),
-        Command::Flamegraph(args) => flamegraph::run(args, &socket),
-        Command::Collapse(args) => collapse::run(args, &socket),
-        Command::Status(args) => status::run(args, &socket),
+        Command::Diff(args) => diff::run(args, &address),
+        Command::Top(args) => top::run(args, &address),
+        Command::Flamegraph(args) => flamegraph::run(args, &address),
+        Command::Collapse(args) => collapse::run(args, &address),
+        Command::Status(args) => status::run(args, &address),
         #[cfg(feature = "record")]
-        Command::Doctor => commands::doctor::run(&socket),
+        Command::Doctor => commands::doctor::run(&address),
         Command::Completions(args) => completions::run(args, Cli::command()),
     };
     outcome.unwrap_or_else(|error| {

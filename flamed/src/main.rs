@@ -1,26 +1,24 @@
 //! An always-on profiler for Linux.
 
+mod access;
 mod filter;
+mod listen;
+mod logging;
 mod recorder;
 mod service;
 mod settings;
-mod socket;
 mod store;
 mod time;
 mod usage;
 
-use std::{
-    io::{self, IsTerminal},
-    process::ExitCode,
-};
+use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::Parser;
 use rustix::fs::Mode;
 use tokio::signal::unix::{SignalKind, signal};
-use tracing_subscriber::EnvFilter;
 
 use crate::{
+    listen::Listeners,
     recorder::Recorder,
     settings::Settings,
     store::{Limits, Store},
@@ -28,32 +26,24 @@ use crate::{
 
 fn main() -> ExitCode {
     flame_sampler::run_helper_if_requested();
-    let settings = Settings::parse();
-    start_logging();
-    // Stacks show what every user runs, so the store and the socket are for root alone.
+    let settings = match Settings::load() {
+        Ok(settings) => settings,
+        Err(error) => {
+            eprintln!("flamed: {error:#}");
+            return ExitCode::from(2);
+        }
+    };
+    let log_format = settings.log_format;
+    logging::start(log_format);
+    // Stacks show what every user runs, so the store is for root alone.
     rustix::process::umask(Mode::RWXG | Mode::RWXO);
     match run_to_end(settings) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("flamed: {error:#}");
+            logging::fatal(log_format, &error);
             ExitCode::FAILURE
         }
     }
-}
-
-fn start_logging() {
-    // The store reports what goes wrong in sled once; sled would for every window.
-    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| "info,sled=off".into());
-    tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_writer(io::stderr)
-        .with_ansi(io::stderr().is_terminal())
-        .log_internal_errors(false)
-        .init();
-    // The store survives sled's panics on damaged shards, so they are log lines like any other.
-    std::panic::set_hook(Box::new(|panic| {
-        tracing::error!("{}", panic.to_string().replace('\n', " "));
-    }));
 }
 
 fn run_to_end(settings: Settings) -> Result<()> {
@@ -73,18 +63,18 @@ async fn run(settings: Settings) -> Result<()> {
         max_bytes: settings.max_size,
     };
     let store = Store::open(&settings.data_dir, limits)?;
-    let (listener, _claim) = socket::bind(&settings.socket)?;
+    let (listeners, _claim) = Listeners::open(&settings).await?;
     let recorder = Recorder::start(&settings, store)?;
     tracing::info!(
-        "sampling at {} Hz into {}; listening on {}",
-        settings.hz,
-        settings.data_dir.display(),
-        settings.socket.display()
+        hz = settings.hz,
+        data_dir = %settings.data_dir.display(),
+        socket = %settings.socket.display(),
+        "sampling"
     );
 
     let ran = tokio::select! {
         failed = recorder.keep_closing_windows() => failed,
-        failed = service::serve(listener, recorder.clone(), settings) => failed,
+        failed = service::serve(listeners, recorder.clone(), settings) => failed,
         _ = terminate.recv() => Ok(()),
         _ = interrupt.recv() => Ok(()),
     };

@@ -164,7 +164,7 @@ impl Recorder {
     }
 }
 
-fn sample_stats(stats: Stats) -> SampleStats {
+pub fn sample_stats(stats: Stats) -> SampleStats {
     SampleStats {
         samples: stats.samples,
         whole_stacks: stats.whole_stacks,

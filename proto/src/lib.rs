@@ -5,10 +5,12 @@ mod receive;
 mod send;
 #[cfg(test)]
 mod tests;
+mod token;
 
 pub use prost_types::{Duration, Timestamp};
 pub use receive::{InvalidProfile, ProfileReceiver};
 pub use send::profile_chunks;
+pub use token::{InvalidToken, TOKEN_ENV, bearer};
 
 /// The types, client and server generated from `flame/v1/*.proto`.
 #[allow(missing_docs, reason = "generated; the .proto files are the reference")]

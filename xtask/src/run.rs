@@ -136,7 +136,8 @@ impl Session {
              {typed} flamegraph 5m > flame.svg\n  \
              {typed} status\n\n\
              After 20 seconds, compare two ranges (clock times work too: diff 10:00 11:00):\n\n  \
-             {typed} diff 20s..10s 10s\n"
+             {typed} diff 20s..10s 10s\n\n\
+             Root and the group flamed see the whole host; other users see their own processes.\n"
         );
         Ok(())
     }

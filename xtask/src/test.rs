@@ -19,6 +19,13 @@ const PROGRAMS: &[(&str, &str)] = &[
     ("node", "nodejs"),
     ("npm", "npm"),
     ("unshare", "util-linux"),
+    ("setpriv", "util-linux"),
+    ("mount", "mount"),
+    ("openssl", "openssl"),
+    (
+        "/usr/lib/python3/dist-packages/prometheus_client/parser.py",
+        "python3-prometheus-client",
+    ),
 ];
 
 /// The last release that builds with the Go of Debian 12 and Ubuntu 22.04.

@@ -1,10 +1,10 @@
 //! `flamectl collapse`.
 
-use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
 
+use crate::daemon::Address;
 use crate::output::{Format, OutputArgs};
 use crate::source::{self, PID_AT_ROOT, Source, SourceArgs};
 
@@ -27,9 +27,14 @@ fn pid_may_stand_alone(pid: clap::Arg) -> clap::Arg {
         .help("Alone, add the process id to the root; as --pid=N, keep only that process")
 }
 
-pub fn run(args: Args, socket: &Path) -> Result<ExitCode> {
+pub fn run(args: Args, address: &Address) -> Result<ExitCode> {
     let mut output = args.output.prepare(Format::Folded, None)?;
     args.input.narrow(&mut output.lens);
-    output.write(&args.input.loader(socket, &output.lens).sum(&args.sources)?)?;
+    output.write(
+        &args
+            .input
+            .loader(address, &output.lens)
+            .sum(&args.sources)?,
+    )?;
     Ok(ExitCode::SUCCESS)
 }

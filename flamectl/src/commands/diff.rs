@@ -3,13 +3,14 @@
 mod json;
 mod table;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use flame_profile::diff::{Change, Comparison};
 use flame_profile::render;
 
+use crate::daemon::Address;
 use crate::lens::{Lens, LensArgs};
 use crate::output::{Destination, Format, PictureArgs};
 use crate::source::{self, Input, Source, SourceArgs};
@@ -52,13 +53,13 @@ pub struct Args {
     picture: PictureArgs,
 }
 
-pub fn run(args: Args, socket: &Path) -> Result<ExitCode> {
+pub fn run(args: Args, address: &Address) -> Result<ExitCode> {
     let destination = picture_destination(&args)?;
     let mut lens = Lens::from(args.lens);
     args.input.narrow(&mut lens);
     let mut inputs = args
         .input
-        .loader(socket, &lens)
+        .loader(address, &lens)
         .pair(&args.before, &args.after)?;
     for input in &mut inputs {
         input.profile = lens.selection.apply(&input.profile);

@@ -1,11 +1,11 @@
 //! `flamectl flamegraph`.
 
 use std::io::{self, IsTerminal};
-use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
 
+use crate::daemon::Address;
 use crate::output::{Format, OutputArgs};
 use crate::source::{self, Source, SourceArgs};
 
@@ -21,10 +21,15 @@ pub struct Args {
     output: OutputArgs,
 }
 
-pub fn run(args: Args, socket: &Path) -> Result<ExitCode> {
+pub fn run(args: Args, address: &Address) -> Result<ExitCode> {
     let default_stem = io::stdout().is_terminal().then_some("flame");
     let mut output = args.output.prepare(Format::Svg, default_stem)?;
     args.input.narrow(&mut output.lens);
-    output.write(&args.input.loader(socket, &output.lens).sum(&args.sources)?)?;
+    output.write(
+        &args
+            .input
+            .loader(address, &output.lens)
+            .sum(&args.sources)?,
+    )?;
     Ok(ExitCode::SUCCESS)
 }

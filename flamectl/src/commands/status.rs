@@ -1,7 +1,6 @@
 //! `flamectl status`.
 
 use std::io::{self, Write};
-use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -9,7 +8,7 @@ use flame_profile::{Metric, Unit, printable};
 use flame_proto::v1::StatusResponse;
 use serde_json::{Value, json};
 
-use crate::daemon::{Daemon, duration, timestamp};
+use crate::daemon::{Address, Daemon, duration, own_processes_only, timestamp};
 use crate::terminal::{self, percent};
 use crate::time::{Clock, Range, show_duration};
 
@@ -20,8 +19,8 @@ pub struct Args {
     json: bool,
 }
 
-pub fn run(args: Args, socket: &Path) -> Result<ExitCode> {
-    let status = Daemon::connect(socket)?.status()?;
+pub fn run(args: Args, address: &Address) -> Result<ExitCode> {
+    let status = Daemon::connect(address)?.status()?;
     if args.json {
         terminal::print_json(&to_json(&status))?;
     } else {
@@ -37,6 +36,20 @@ fn to_json(status: &StatusResponse) -> Value {
     );
     let seconds = |wire| duration(wire).as_secs_f64();
     let moment = |wire| timestamp(wire).map(|moment| moment.to_string());
+    if let Some(uid) = status.owner {
+        return json!({
+            "version": status.version,
+            "uptime_seconds": seconds(status.uptime),
+            "hz": status.hz,
+            "window_seconds": seconds(status.window),
+            "owner": uid,
+            "store": {
+                "retention_seconds": seconds(store.retention),
+                "oldest": moment(store.oldest),
+                "newest": moment(store.newest),
+            },
+        });
+    }
     json!({
         "version": status.version,
         "uptime_seconds": seconds(status.uptime),
@@ -86,10 +99,10 @@ fn write_text(status: &StatusResponse, output: &mut dyn Write) -> io::Result<()>
         "flamed",
         format!("{}, up {}", status.version, time(status.uptime)),
     )?;
-    let scope = if status.cgroup.is_empty() {
-        "every process"
-    } else {
-        &status.cgroup
+    let scope = match (status.owner, &*status.cgroup) {
+        (Some(_), _) => "your processes",
+        (None, "") => "every process",
+        (None, cgroup) => cgroup,
     };
     line(
         "sampling",
@@ -99,6 +112,14 @@ fn write_text(status: &StatusResponse, output: &mut dyn Write) -> io::Result<()>
             time(status.window)
         ),
     )?;
+    let history = match timestamp(store.oldest).zip(timestamp(store.newest)) {
+        Some((start, end)) => Clock::system().show_range(Range { start, end }),
+        None => "no window stored yet".into(),
+    };
+    if let Some(uid) = status.owner {
+        line("access", own_processes_only(uid))?;
+        return line("history", history);
+    }
     let mut labels: Vec<String> = status
         .labels
         .iter()
@@ -157,11 +178,5 @@ fn write_text(status: &StatusResponse, output: &mut dyn Write) -> io::Result<()>
             ),
         )?;
     }
-    line(
-        "history",
-        match timestamp(store.oldest).zip(timestamp(store.newest)) {
-            Some((start, end)) => Clock::system().show_range(Range { start, end }),
-            None => "no window stored yet".into(),
-        },
-    )
+    line("history", history)
 }

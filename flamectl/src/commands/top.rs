@@ -1,13 +1,13 @@
 //! `flamectl top`.
 
 use std::io::{self, Write};
-use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use flame_profile::{FunctionWeight, Metric, Profile, View};
 use serde_json::json;
 
+use crate::daemon::Address;
 use crate::lens::{Lens, LensArgs};
 use crate::source::{self, Source, SourceArgs};
 use crate::terminal::{self, percent};
@@ -31,10 +31,10 @@ pub struct Args {
     lens: LensArgs,
 }
 
-pub fn run(args: Args, socket: &Path) -> Result<ExitCode> {
+pub fn run(args: Args, address: &Address) -> Result<ExitCode> {
     let mut lens = Lens::from(args.lens);
     args.input.narrow(&mut lens);
-    let profile = lens.select(&args.input.loader(socket, &lens).sum(&[args.source])?)?;
+    let profile = lens.select(&args.input.loader(address, &lens).sum(&[args.source])?)?;
     let view = lens.view(&profile)?;
     let functions = flame_profile::top(&profile, &view);
     if args.json {

@@ -9,6 +9,7 @@ use flame_profile::{Metric, Unit, label};
 use jiff::SignedDuration;
 
 use super::Loader;
+use crate::daemon::Address;
 use crate::lens::Lens;
 use crate::time::{Clock, parse_duration};
 
@@ -59,12 +60,12 @@ impl SourceArgs {
         );
     }
 
-    pub fn loader<'a>(&self, socket: &'a Path, lens: &'a Lens) -> Loader<'a> {
+    pub fn loader<'a>(&self, address: &'a Address, lens: &'a Lens) -> Loader<'a> {
         let mut read_options = ReadOptions::default();
         read_options.format = self.from.as_deref().and_then(Format::named);
         read_options.folded_metric = self.unit.as_deref().map(metric_in);
         Loader {
-            socket,
+            address,
             lens,
             clock: Clock::system(),
             span: self.span,

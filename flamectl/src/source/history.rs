@@ -1,7 +1,6 @@
 //! Profiles of time ranges, from the daemon.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
@@ -9,7 +8,7 @@ use flame_profile::select::LabelFilter;
 use flame_profile::{Metric, Profile, label};
 use flame_proto::v1::{self, LabelMatch};
 
-use crate::daemon::{self, Daemon};
+use crate::daemon::{self, Address, Daemon};
 use crate::terminal;
 use crate::time::{Clock, Range, show_duration};
 
@@ -24,10 +23,11 @@ pub struct Coverage {
     samples: u64,
     stats: v1::SampleStats,
     warnings: Vec<String>,
+    owner: Option<u32>,
 }
 
 pub fn query(
-    socket: &Path,
+    address: &Address,
     range: Range,
     filters: &[LabelFilter],
     clock: &Clock,
@@ -39,7 +39,7 @@ pub fn query(
         }),
         filters: wire_filters(filters),
     };
-    let (summary, profile) = Daemon::connect(socket)?.query(request)?;
+    let (summary, profile) = Daemon::connect(address)?.query(request)?;
     let Some(resolved) = summary.resolved.and_then(from_wire) else {
         summary.warnings.iter().for_each(terminal::warn);
         let advice = advice_on_no_data(range, summary.available.and_then(from_wire), clock);
@@ -52,6 +52,7 @@ pub fn query(
         samples: summary.samples,
         stats: summary.stats.unwrap_or_default(),
         warnings: summary.warnings,
+        owner: summary.owner,
     };
     Ok((profile, coverage))
 }
@@ -64,6 +65,9 @@ impl Coverage {
             Metric::samples().describe(self.samples as f64),
             show_duration(self.sampled),
         ));
+        if let Some(uid) = self.owner {
+            terminal::note(format_args!("  {}", daemon::own_processes_only(uid)));
+        }
         for &gap in self.gaps.iter().take(MOST_GAPS_SHOWN) {
             let length = show_duration(gap.end.duration_since(gap.start).unsigned_abs());
             terminal::note(format_args!("  gap: {} ({length})", clock.show_range(gap)));

@@ -6,7 +6,7 @@ mod history;
 
 use std::ffi::OsString;
 use std::io::{self, IsTerminal};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use flame_profile::Profile;
@@ -16,6 +16,7 @@ use jiff::SignedDuration;
 pub use args::{PID_AT_ROOT, SourceArgs};
 pub use history::Coverage;
 
+use crate::daemon::Address;
 use crate::lens::Lens;
 use crate::terminal;
 use crate::time::{Clock, Range, RangeSpec};
@@ -55,7 +56,7 @@ pub struct Input {
 
 /// Loads sources, and says on standard error what they hold and lack.
 pub struct Loader<'a> {
-    socket: &'a Path,
+    address: &'a Address,
     lens: &'a Lens,
     clock: Clock,
     span: Option<SignedDuration>,
@@ -132,7 +133,7 @@ impl Loader<'_> {
 
     fn history(&self, range: Range, role: &str) -> Result<Input> {
         let filters = &self.lens.selection.labels;
-        let (profile, coverage) = history::query(self.socket, range, filters, &self.clock)?;
+        let (profile, coverage) = history::query(self.address, range, filters, &self.clock)?;
         coverage.report(role, &self.clock);
         Ok(Input {
             profile,

@@ -60,6 +60,15 @@ impl Profiler for Scripted {
         Ok(Response::new(tokio_stream::iter(messages)))
     }
 
+    type RecordStream = tokio_stream::Empty<Result<v1::RecordResponse, Status>>;
+
+    async fn record(
+        &self,
+        _: Request<tonic::Streaming<v1::RecordRequest>>,
+    ) -> Result<Response<Self::RecordStream>, Status> {
+        Err(Status::unimplemented("the script has only a history"))
+    }
+
     async fn status(
         &self,
         _: Request<v1::StatusRequest>,

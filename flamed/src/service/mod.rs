@@ -1,21 +1,24 @@
-//! The gRPC server.
+//! The gRPC calls, and the metrics.
 
+mod metrics;
 mod query;
+mod record;
+mod server;
 mod status;
 mod wire;
 
-use std::{os::unix::net::UnixListener, sync::Arc, time::Instant};
+use std::{sync::Arc, time::Instant};
 
-use anyhow::Result;
-use flame_proto::v1::{
-    self,
-    profiler_server::{Profiler, ProfilerServer},
-};
+use flame_proto::v1::{self, profiler_server::Profiler};
+pub use server::serve;
 use tokio::sync::Semaphore;
-use tokio_stream::wrappers::UnixListenerStream;
-use tonic::{Request, Response, Status, transport::Server};
+use tonic::{Request, Response, Status, Streaming};
 
-use crate::{recorder::SharedRecorder, settings::Settings};
+use crate::{
+    access::{Client, Quota, Scope, View},
+    recorder::SharedRecorder,
+    settings::Settings,
+};
 
 /// Each holds a shard in memory. Two serve both sides of a diff at once, and others wait.
 const CONCURRENT_READS: usize = 2;
@@ -25,58 +28,73 @@ struct Service {
     settings: Settings,
     started: Instant,
     reads: Arc<Semaphore>,
+    connections: Arc<Quota>,
+    calls: Arc<Quota>,
+    recordings: Arc<Quota>,
 }
 
-/// Answers calls until it is dropped.
-pub async fn serve(
-    listener: UnixListener,
-    recorder: SharedRecorder,
-    settings: Settings,
-) -> Result<()> {
-    let (reporter, health) = tonic_health::server::health_reporter();
-    reporter.set_serving::<ProfilerServer<Service>>().await;
-    let reflection = || {
-        tonic_reflection::server::Builder::configure()
-            .register_encoded_file_descriptor_set(flame_proto::FILE_DESCRIPTOR_SET)
-            .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
-    };
-    let service = Service {
-        recorder,
-        settings,
-        started: Instant::now(),
-        reads: Arc::new(Semaphore::new(CONCURRENT_READS)),
-    };
-    let connections = UnixListenerStream::new(listener.try_into()?);
-    Server::builder()
-        .add_service(ProfilerServer::new(service))
-        .add_service(health)
-        .add_service(reflection().build_v1()?)
-        .add_service(reflection().build_v1alpha()?)
-        .serve_with_incoming(connections)
-        .await?;
-    Ok(())
+impl Service {
+    fn new(recorder: SharedRecorder, settings: Settings) -> Self {
+        Self {
+            recorder,
+            settings,
+            started: Instant::now(),
+            reads: Arc::new(Semaphore::new(CONCURRENT_READS)),
+            connections: Quota::new("connections", 32, 128),
+            calls: Quota::new("calls", 8, 32),
+            recordings: Quota::new("recordings", 2, 4),
+        }
+    }
 }
 
 #[tonic::async_trait]
 impl Profiler for Service {
     type QueryStream = query::Responses;
+    type RecordStream = record::Responses;
 
     async fn query(
         &self,
         request: Request<v1::QueryRequest>,
     ) -> Result<Response<Self::QueryStream>, Status> {
-        let query = query::parse(request.into_inner())?;
-        let responses = query::answer(self, query).await;
+        let view = view_of(Client::of(&request)?).await?;
+        let mut request = request.into_inner();
+        if let Some(view) = &view {
+            view.narrow(&mut request.filters)?;
+        }
+        let responses = query::answer(self, query::parse(request)?, view).await;
         responses.map(Response::new).map_err(unavailable)
     }
 
     async fn status(
         &self,
-        _: Request<v1::StatusRequest>,
+        request: Request<v1::StatusRequest>,
     ) -> Result<Response<v1::StatusResponse>, Status> {
-        let status = status::report(self).await;
+        let status = match Client::of(&request)?.scope() {
+            Scope::Host => status::report(self).await,
+            Scope::Owner(uid) => status::report_to_user(self, uid).await,
+        };
         status.map(Response::new).map_err(unavailable)
     }
+
+    async fn record(
+        &self,
+        request: Request<Streaming<v1::RecordRequest>>,
+    ) -> Result<Response<Self::RecordStream>, Status> {
+        let client = Client::of(&request)?;
+        let responses = record::begin(self, client, request.into_inner()).await;
+        responses.map(Response::new)
+    }
+}
+
+async fn view_of(client: Client) -> Result<Option<View>, Status> {
+    blocking(move || View::of(client)).await
+}
+
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, Status> {
+    let done = tokio::task::spawn_blocking(work).await;
+    done.map_err(|_| Status::internal("a thread of flamed has failed"))
 }
 
 fn unavailable(error: anyhow::Error) -> Status {

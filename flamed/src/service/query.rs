@@ -10,6 +10,7 @@ use tonic::Status;
 
 use super::{Service, wire};
 use crate::{
+    access::View,
     filter::Filter,
     store::{Answer, Query},
     time::{Moment, Span, WallTime},
@@ -39,7 +40,7 @@ pub fn parse(request: v1::QueryRequest) -> Result<Query, Status> {
     })
 }
 
-pub async fn answer(service: &Service, query: Query) -> Result<Responses> {
+pub async fn answer(service: &Service, query: Query, view: Option<View>) -> Result<Responses> {
     let turn = service.reads.clone().acquire_owned().await?;
     let range = query.range;
     let snapshot = service.recorder.with(move |recorder| {
@@ -50,10 +51,12 @@ pub async fn answer(service: &Service, query: Query) -> Result<Responses> {
     let read = tokio::task::spawn_blocking(move || {
         let _turn = turn;
         let answer = snapshot.answer(&query);
-        (
-            summary(&answer, range, snapshot.span(), now),
-            answer.profile,
-        )
+        let mut summary = summary(&answer, range, snapshot.span(), now);
+        let Some(view) = view else {
+            return (summary, answer.profile);
+        };
+        view.redact_summary(&mut summary);
+        (summary, view.redact(&answer.profile))
     });
     let (summary, profile) = read.await?;
 
@@ -94,5 +97,6 @@ fn summary(
         stats: Some(answer.stats),
         available: available.map(wire::range),
         warnings: answer.warnings.clone(),
+        owner: None,
     }
 }

@@ -30,6 +30,27 @@ pub async fn report(service: &Service) -> Result<v1::StatusResponse> {
         store: Some(store),
         cgroup: cgroup.unwrap_or_default(),
         labels: settings.labels(),
+        owner: None,
+    })
+}
+
+/// What a user needs to choose a range, and nothing that tells of others.
+pub async fn report_to_user(service: &Service, uid: u32) -> Result<v1::StatusResponse> {
+    let store = service.recorder.with(|recorder| Ok(store_status(recorder)));
+    let store = store.await?;
+    Ok(v1::StatusResponse {
+        version: env!("CARGO_PKG_VERSION").into(),
+        uptime: wire::duration(service.started.elapsed()),
+        hz: service.settings.hz,
+        window: wire::duration(service.settings.window),
+        store: Some(v1::StoreStatus {
+            retention: store.retention,
+            oldest: store.oldest,
+            newest: store.newest,
+            ..Default::default()
+        }),
+        owner: Some(uid),
+        ..Default::default()
     })
 }
 

@@ -63,7 +63,7 @@ impl Host {
     pub fn build(&self, source: &str, name: &str) -> PathBuf {
         let programs = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/daemon/programs");
         let mut cc = Command::new("cc");
-        cc.args(["-O2", "-fomit-frame-pointer", "-o"]);
+        cc.args(["-O2", "-g", "-fomit-frame-pointer", "-o"]);
         succeed(cc.arg(self.path(name)).arg(programs.join(source)));
         self.path(name)
     }
@@ -85,6 +85,7 @@ impl Host {
         nsenter.arg(format!("--mount={}", self.namespace_file("mnt")));
         nsenter.env("RUST_BACKTRACE", "1").env_remove("RUST_LOG");
         nsenter.env("FLAMED_SOCKET", self.socket());
+        nsenter.env_remove("FLAMED_TOKEN");
         nsenter
     }
 
@@ -96,7 +97,11 @@ impl Host {
 
     /// Starts flamed on the test's store, and waits until it answers.
     pub fn start_daemon(&self, args: &[&str]) -> Process {
-        let mut daemon = self.start(self.flamed("store").args(args));
+        self.start_until_it_answers(self.flamed("store").args(args))
+    }
+
+    pub fn start_until_it_answers(&self, flamed: &mut Command) -> Process {
+        let mut daemon = self.start(flamed);
         wait_until("flamed answers", || {
             assert_eq!(daemon.0.try_wait().unwrap(), None, "flamed ended");
             self.flamectl(&["status"])
@@ -110,13 +115,14 @@ impl Host {
 
     /// Runs a command inside the namespace to its end.
     pub fn output(&self, command: &mut Command) -> Output {
-        let log = self.path("stderr");
+        let (result, log) = (self.path("stdout"), self.path("stderr"));
+        command.stdout(File::create(&result).unwrap());
         let status = self
             .start(command.stderr(File::create(&log).unwrap()))
             .wait();
         Output {
             status,
-            stdout: Vec::new(),
+            stdout: fs::read(result).unwrap(),
             stderr: fs::read(log).unwrap(),
         }
     }
@@ -173,7 +179,7 @@ impl Process {
         self.wait()
     }
 
-    fn wait(mut self) -> ExitStatus {
+    pub fn wait(mut self) -> ExitStatus {
         wait_until("the process ends", || self.0.try_wait().unwrap().is_some());
         self.0.wait().unwrap()
     }
@@ -186,7 +192,7 @@ impl Drop for Process {
     }
 }
 
-fn flamectl() -> PathBuf {
+pub fn flamectl() -> PathBuf {
     Path::new(FLAMED).with_file_name("flamectl")
 }
 

@@ -1,6 +1,12 @@
 //! The real flamed and flamectl on the real kernel, each test in a PID namespace of its own.
 
+mod access;
+mod config;
 mod grpc;
 mod history;
 mod host;
+mod limits;
+mod operations;
 mod refusals;
+mod tcp;
+mod users;

@@ -2,14 +2,14 @@
 
 use std::{
     fs,
-    os::unix::fs::{PermissionsExt, chown},
+    os::unix::fs::chown,
     process::{Command, Output},
 };
 
 use crate::host::{FLAMED, Host, succeed};
 
 #[track_caller]
-fn assert_refused(output: Output, words: &[&str]) {
+pub fn assert_refused(output: Output, words: &[&str]) {
     let stderr = String::from_utf8(output.stderr).unwrap();
     assert_eq!(
         (output.status.code(), stderr.lines().count()),
@@ -65,16 +65,6 @@ fn without_privilege_the_daemon_asks_for_root() {
 }
 
 #[test]
-fn the_store_and_the_socket_are_closed_to_other_users() {
-    let Some(host) = Host::new(&[]) else { return };
-    let _daemon = host.start_daemon(&[]);
-    for path in [host.socket(), host.path("store")] {
-        let mode = path.metadata().unwrap().permissions().mode();
-        assert_eq!(mode & 0o077, 0, "{path:?}");
-    }
-}
-
-#[test]
 fn a_range_without_data_or_in_the_future_is_explained() {
     let Some(host) = Host::new(&[]) else { return };
     let top = |range| host.flamectl(&["top", range]).output().unwrap();
@@ -95,6 +85,9 @@ fn a_bad_flag_is_wrong_usage_and_says_what_is_allowed() {
         ("--max-size=big", "such as 500MiB"),
         ("--label=eu", "KEY=VALUE"),
         ("--label=pid=1", "sets pid itself"),
+        ("--label=owner=1000", "sets owner itself"),
+        ("--listen=7070", "HOST:PORT"),
+        ("--record-max-duration=2d", "from 1s to 24h"),
     ];
     for (flag, advice) in cases {
         // With this store, a flag that was wrongly accepted still starts no daemon.

@@ -9,7 +9,7 @@ use flame_sampler::Error;
 use rustix::thread::{CapabilitySet, capabilities};
 
 use super::Finding;
-use crate::daemon::Daemon;
+use crate::daemon::{Address, Daemon};
 
 /// The kernel's `PROC_PID_INIT_INO`.
 const FIRST_PID_NAMESPACE: u64 = 0xefff_fffc;
@@ -18,7 +18,7 @@ const CGROUP_MOUNTS: [&str; 2] = ["/sys/fs/cgroup", "/sys/fs/cgroup/unified"];
 /// Enough to get past the per-CPU symbols, some of which really are at address 0.
 const SYMBOLS_TO_READ: usize = 100;
 
-pub fn findings(socket: &Path) -> [(&'static str, Finding); 11] {
+pub fn findings(address: &Address) -> [(&'static str, Finding); 11] {
     let obstacles = flame_sampler::ebpf_obstacles();
     let unless = |applies: fn(&&Error) -> bool, otherwise: Finding| {
         let obstacle = obstacles.iter().find(applies);
@@ -53,7 +53,7 @@ pub fn findings(socket: &Path) -> [(&'static str, Finding); 11] {
             "PID namespace",
             unless(|it| matches!(it, Error::ForeignProc), pid_namespace()),
         ),
-        ("daemon", daemon(socket)),
+        ("daemon", daemon(address)),
         ("debuginfod", debuginfod()),
     ]
 }
@@ -168,13 +168,9 @@ fn pid_namespace() -> Finding {
     }
 }
 
-fn daemon(socket: &Path) -> Finding {
-    match Daemon::connect(socket).and_then(|mut daemon| daemon.status()) {
-        Ok(status) => Finding::has(format!(
-            "flamed {} answers on {}",
-            status.version,
-            socket.display()
-        )),
+fn daemon(address: &Address) -> Finding {
+    match Daemon::connect(address).and_then(|mut daemon| daemon.status()) {
+        Ok(status) => Finding::has(format!("flamed {} answers on {}", status.version, address)),
         Err(error) => Finding::note(format!("{error:#}")),
     }
 }

@@ -3,13 +3,13 @@
 mod host;
 mod trial;
 
-use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use flame_profile::printable;
 
 use super::record::choice::Choice;
+use crate::daemon::Address;
 use crate::terminal;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -47,8 +47,8 @@ impl Finding {
     }
 }
 
-pub fn run(socket: &Path) -> Result<ExitCode> {
-    for (subject, finding) in host::findings(socket) {
+pub fn run(address: &Address) -> Result<ExitCode> {
+    for (subject, finding) in host::findings(address) {
         finding.print(subject)?;
     }
     let mut usable = None;

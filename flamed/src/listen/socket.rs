@@ -3,12 +3,15 @@
 use std::{
     fs::{self, File, TryLockError},
     io::{self, ErrorKind},
+    os::fd::AsRawFd,
     os::unix::{
-        fs::FileTypeExt,
+        fs::{FileTypeExt, PermissionsExt},
         net::{UnixListener, UnixStream},
     },
     path::{Path, PathBuf},
 };
+
+use rustix::fs::{FileType, Mode, OFlags, fstat, open};
 
 /// Why the daemon cannot listen.
 #[derive(Debug, thiserror::Error)]
@@ -34,7 +37,7 @@ pub struct Claim {
     _lock: File,
 }
 
-/// Listens on `path`, in place of any socket that a dead daemon left. The umask sets its mode.
+/// Listens on `path`, in place of any socket that a dead daemon left. Anyone may connect.
 pub fn bind(path: &Path) -> Result<(UnixListener, Claim), BindError> {
     let failed = |error| BindError::Io(path.into(), error);
     if path.as_os_str().len() > MAX_PATH_BYTES {
@@ -46,9 +49,7 @@ pub fn bind(path: &Path) -> Result<(UnixListener, Claim), BindError> {
     {
         return Err(BindError::NotASocket(path.into()));
     }
-    path.parent()
-        .map_or(Ok(()), fs::create_dir_all)
-        .map_err(failed)?;
+    create_folders_above(path).map_err(failed)?;
     let lock = open_lock(path).map_err(failed)?;
     lock.try_lock().map_err(|error| match error {
         TryLockError::WouldBlock => BindError::Taken(path.into()),
@@ -62,6 +63,7 @@ pub fn bind(path: &Path) -> Result<(UnixListener, Claim), BindError> {
         Err(_) => {}
     }
     let listener = UnixListener::bind(path).map_err(failed)?;
+    set_mode(path, FileType::Socket, 0o666).map_err(failed)?;
     listener.set_nonblocking(true).map_err(failed)?;
     let claim = Claim {
         path: path.into(),
@@ -70,9 +72,29 @@ pub fn bind(path: &Path) -> Result<(UnixListener, Claim), BindError> {
     Ok((listener, claim))
 }
 
+/// Those that exist keep their mode, which can close the socket to some users.
+fn create_folders_above(socket: &Path) -> io::Result<()> {
+    let is_missing = |folder: &&Path| !folder.as_os_str().is_empty() && !folder.exists();
+    let missing = Vec::from_iter(socket.ancestors().skip(1).take_while(is_missing));
+    missing.into_iter().rev().try_for_each(|folder| {
+        fs::create_dir_all(folder)?;
+        set_mode(folder, FileType::Directory, 0o755)
+    })
+}
+
+/// Unlike chmod, it follows no link that someone has swapped in.
+fn set_mode(path: &Path, kind: FileType, mode: u32) -> io::Result<()> {
+    let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    let file = open(path, flags, Mode::empty())?;
+    if FileType::from_raw_mode(fstat(&file)?.st_mode) != kind {
+        return Err(ErrorKind::AlreadyExists.into());
+    }
+    let itself = format!("/proc/self/fd/{}", file.as_raw_fd());
+    fs::set_permissions(itself, PermissionsExt::from_mode(mode))
+}
+
 /// The socket may be in a folder where others can plant a link.
 fn open_lock(socket: &Path) -> io::Result<File> {
-    use rustix::fs::{Mode, OFlags, open};
     let flags = OFlags::CREATE | OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
     let path = socket.with_added_extension("lock");
     Ok(open(path, flags, Mode::RUSR | Mode::WUSR)?.into())

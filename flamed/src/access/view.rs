@@ -1,0 +1,173 @@
+//! Cutting requests and profiles down to what a client may see.
+
+use flame_profile::{FrameKind, LabelsId, Profile, StackId, label};
+use flame_proto::v1::{LabelFilter, LabelMatch, QuerySummary};
+use foldhash::HashMap;
+use tonic::Status;
+
+use super::{Client, PidNamespace};
+
+/// Each is compared with every label set of the range.
+const MOST_FILTER_VALUES: usize = 1024;
+
+/// The samples of one user, without kernel frames, under the pids that the user knows.
+pub struct View {
+    owner: String,
+    /// `None` if the daemon's pids are the ones to show.
+    nested: Option<NestedPids>,
+}
+
+struct NestedPids {
+    namespace: PidNamespace,
+    /// The client's pid for each of the daemon's. Nothing records those of ended processes.
+    seen: HashMap<String, String>,
+}
+
+impl View {
+    /// `None` for a client that sees the host. It reads `/proc`, so it blocks.
+    pub fn of(client: Client) -> Option<Self> {
+        let namespace = match client {
+            Client::Local { pid, .. } => pid,
+            Client::Remote(_) => None,
+        };
+        let owner = client.scope().owner()?.to_string();
+        let namespace = namespace.and_then(PidNamespace::of);
+        let nested = namespace.filter(|namespace| namespace.is_nested());
+        let nested = nested.map(|namespace| NestedPids {
+            namespace,
+            seen: HashMap::default(),
+        });
+        let mut view = Self { owner, nested };
+        view.learn_new_pids();
+        Some(view)
+    }
+
+    pub fn learn_new_pids(&mut self) {
+        if let Some(NestedPids { namespace, seen }) = &mut self.nested {
+            let running = namespace.running();
+            seen.extend(running.map(|(outer, inner)| (outer.to_string(), inner.to_string())));
+        }
+    }
+
+    /// Makes `filters` pass the user's own samples alone.
+    pub fn narrow(&self, filters: &mut Vec<LabelFilter>) -> Result<(), Status> {
+        let values = filters.iter().map(|filter| filter.values.len().max(1));
+        if values.sum::<usize>() > MOST_FILTER_VALUES {
+            return Err(Status::invalid_argument(format!(
+                "the filters have over {MOST_FILTER_VALUES} values; ask for fewer at a time"
+            )));
+        }
+        for filter in filters.iter_mut().filter(|filter| filter.key == label::PID) {
+            if let Some(NestedPids { seen, .. }) = &self.nested {
+                let wanted = seen.iter().filter(|(_, pid)| filter.values.contains(pid));
+                filter.values = wanted.map(|(outer, _)| outer.clone()).collect();
+                filter.set_match(LabelMatch::Equal);
+            }
+        }
+        filters.push(LabelFilter {
+            key: label::OWNER.into(),
+            values: vec![self.owner.clone()],
+            r#match: LabelMatch::Equal.into(),
+        });
+        Ok(())
+    }
+
+    pub fn redact_summary(&self, summary: &mut QuerySummary) {
+        summary.stats = None;
+        summary.owner = self.owner.parse().ok();
+        if !summary.warnings.is_empty() {
+            summary.warnings = vec!["some history is left out; flamed's log says why".into()];
+        }
+    }
+
+    /// A new profile, so that its tables hold no name of what was left out.
+    pub fn redact(&self, whole: &Profile) -> Profile {
+        let mut shown = Profile::new(whole.metrics().to_vec());
+        shown.duration = whole.duration;
+        let mut label_sets = HashMap::default();
+        let mut stacks = HashMap::from_iter([(StackId::EMPTY, StackId::EMPTY)]);
+        for row in whole.rows() {
+            let labels = label_sets.entry(row.labels);
+            let labels = labels.or_insert_with(|| self.own_labels(whole, row.labels, &mut shown));
+            if let Some(labels) = *labels {
+                let stack = user_stack(whole, row.stack, &mut shown, &mut stacks);
+                shown.add(labels, stack, row.values);
+            }
+        }
+        shown
+    }
+
+    fn own_labels(&self, whole: &Profile, id: LabelsId, shown: &mut Profile) -> Option<LabelsId> {
+        whole
+            .label(id, label::OWNER)
+            .filter(|it| *it == self.owner)?;
+        let labels = whole
+            .labels(id)
+            .filter_map(|pair| match (pair, &self.nested) {
+                ((label::PID, pid), Some(nested)) => Some((label::PID, &**nested.seen.get(pid)?)),
+                _ => Some(pair),
+            });
+        Some(shown.intern_labels(labels))
+    }
+}
+
+fn user_stack(
+    whole: &Profile,
+    mut stack: StackId,
+    shown: &mut Profile,
+    copies: &mut HashMap<StackId, StackId>,
+) -> StackId {
+    let mut missing = Vec::new();
+    while let Some((callers, frame)) = whole.pop(stack).filter(|_| !copies.contains_key(&stack)) {
+        missing.push((stack, whole.frame(frame)));
+        stack = callers;
+    }
+    let mut copy = copies[&stack];
+    for (stack, frame) in missing.into_iter().rev() {
+        if frame.kind != FrameKind::Kernel {
+            let frame = shown.adopt_frame(whole, frame);
+            copy = shown.push(copy, frame);
+        }
+        copies.insert(stack, copy);
+    }
+    copy
+}
+
+#[cfg(test)]
+mod tests {
+    use flame_profile::Frame;
+
+    use super::*;
+
+    #[test]
+    fn nothing_of_other_users_or_the_kernel_is_left_in_the_tables() {
+        let mut whole = Profile::cpu();
+        let rows = [
+            (&[(label::OWNER, "7")][..], "mine", "vfs_read"),
+            (&[(label::OWNER, "7")], "mine", "vfs_write"),
+            (&[(label::OWNER, "70")], "theirs", "vfs_read"),
+            (&[(label::UID, "7")], "under_sudo", "vfs_read"),
+        ];
+        for (labels, user, kernel) in rows {
+            let mut stack = StackId::EMPTY;
+            for (name, kind) in [(user, FrameKind::Native), (kernel, FrameKind::Kernel)] {
+                let frame = Frame::new(whole.intern_name(name), kind);
+                let frame = whole.intern_frame(frame);
+                stack = whole.push(stack, frame);
+            }
+            let labels = whole.intern_labels(labels.iter().copied());
+            whole.add(labels, stack, &[1.0, 10.0]);
+        }
+        let (owner, nested) = ("7".into(), None);
+
+        let shown = View { owner, nested }.redact(&whole);
+
+        let values: Vec<_> = shown.rows().map(|row| row.values).collect();
+        assert_eq!(values, [[2.0, 20.0]]);
+        let tables = format!("{shown:?}");
+        assert!(tables.contains("mine"));
+        for hidden in ["theirs", "under_sudo", "vfs_", "\"70\""] {
+            assert!(!tables.contains(hidden), "{hidden} in {tables}");
+        }
+    }
+}

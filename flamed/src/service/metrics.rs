@@ -1,0 +1,116 @@
+//! `/metrics`, in the text format of Prometheus.
+
+use std::{convert::Infallible, fmt::Write, future, sync::Arc, time::Duration};
+
+use flame_proto::v1::StatusResponse;
+use hyper::{
+    Response, StatusCode,
+    header::{CONTENT_TYPE, HeaderValue},
+    server::conn::http1,
+    service::service_fn,
+};
+use hyper_util::rt::TokioIo;
+use tokio::{net::TcpListener, sync::Semaphore, time};
+
+use super::{Service, status};
+use crate::listen::PAUSE_AFTER_FAILED_ACCEPT;
+
+const CONCURRENT_SCRAPES: usize = 8;
+const LONGEST_SCRAPE: Duration = Duration::from_secs(10);
+const TEXT_FORMAT: &str = "text/plain; version=0.0.4; charset=utf-8";
+
+pub async fn serve(listener: Option<TcpListener>, service: &Arc<Service>) -> Infallible {
+    let Some(listener) = listener else {
+        return future::pending().await;
+    };
+    if let Ok(address) = listener.local_addr() {
+        tracing::info!(%address, "serving metrics");
+    }
+    let scrapes = Arc::new(Semaphore::new(CONCURRENT_SCRAPES));
+    loop {
+        let turn = scrapes.clone().acquire_owned().await;
+        let Ok((stream, _)) = listener.accept().await else {
+            time::sleep(PAUSE_AFTER_FAILED_ACCEPT).await;
+            continue;
+        };
+        let service = service.clone();
+        let answer =
+            service_fn(move |request| respond(service.clone(), request.uri().path() == "/metrics"));
+        let mut http = http1::Builder::new();
+        let connection = (http.keep_alive(false)).serve_connection(TokioIo::new(stream), answer);
+        tokio::spawn(async move {
+            // A scraper that fails or stalls has only itself to tell.
+            let _ = time::timeout(LONGEST_SCRAPE, connection).await;
+            drop(turn);
+        });
+    }
+}
+
+async fn respond(service: Arc<Service>, is_metrics: bool) -> Result<Response<String>, Infallible> {
+    let (code, text) = if is_metrics {
+        match status::report(&service).await {
+            Ok(status) => (StatusCode::OK, render(&status, &service)),
+            Err(error) => (StatusCode::SERVICE_UNAVAILABLE, format!("{error:#}\n")),
+        }
+    } else {
+        (StatusCode::NOT_FOUND, "ask for /metrics\n".into())
+    };
+    let mut response = Response::new(text);
+    *response.status_mut() = code;
+    let headers = response.headers_mut();
+    headers.insert(CONTENT_TYPE, HeaderValue::from_static(TEXT_FORMAT));
+    Ok(response)
+}
+
+fn render(status: &StatusResponse, service: &Service) -> String {
+    let stats = status.stats.unwrap_or_default();
+    let store = status.store.clone().unwrap_or_default();
+    let seconds = |time: Option<flame_proto::Duration>| {
+        time.map_or(0.0, |time| {
+            time.seconds as f64 + f64::from(time.nanos) / 1e9
+        })
+    };
+    #[rustfmt::skip]
+    let plain = [
+        ("samples_total", "Samples taken.", stats.samples as f64),
+        ("whole_stacks_total", "Samples whose stack reached its root.", stats.whole_stacks as f64),
+        ("frames_total", "Frames in those samples.", stats.frames as f64),
+        ("named_frames_total", "Frames with a function name.", stats.named_frames as f64),
+        ("deferred_walks_total", "Walks finished in user space.", stats.deferred_walks as f64),
+        ("lost_samples_total", "Samples that are in no profile.", stats.lost_samples as f64),
+        ("dropped_stacks_total", "Samples kept without their stack.", stats.stacks_dropped as f64),
+        ("lost_events_total", "Process events that were lost.", stats.lost_events as f64),
+        ("unstored_samples_total", "Samples that could not be written.", store.unstored_samples as f64),
+        ("cpu_seconds_total", "CPU time of flamed and its helpers.", seconds(status.cpu_time)),
+        ("resident_memory_bytes", "Memory of flamed and its helpers.", status.memory_bytes as f64),
+        ("uptime_seconds", "Time since flamed started.", seconds(status.uptime)),
+        ("store_size_bytes", "Size of the history on disk.", store.size_bytes as f64),
+        ("store_max_size_bytes", "Limit of that size.", store.max_size_bytes as f64),
+        ("store_damaged_shards", "Shards that were set aside.", store.damaged_shards.into()),
+    ];
+    let mut text = String::new();
+    for (name, help, value) in plain {
+        family(&mut text, name, help, [(String::new(), value)]);
+    }
+    let quotas = [&service.connections, &service.calls, &service.recordings];
+    let labels = quotas.map(|quota| (format!("{{resource=\"{}\"}}", quota.what()), quota));
+    let held = labels.clone().map(|(it, quota)| (it, quota.held() as f64));
+    family(&mut text, "clients_holding", "What clients hold now.", held);
+    let refused = labels.map(|(it, quota)| (it, quota.refusals() as f64));
+    let help = "Requests refused at a limit.";
+    family(&mut text, "clients_refused_total", help, refused);
+    text
+}
+
+fn family<const N: usize>(text: &mut String, name: &str, help: &str, series: [(String, f64); N]) {
+    let is_counter = name.ends_with("_total");
+    let kind = if is_counter { "counter" } else { "gauge" };
+    // Writing to a string cannot fail.
+    let _ = writeln!(
+        text,
+        "# HELP flamed_{name} {help}\n# TYPE flamed_{name} {kind}"
+    );
+    for (labels, value) in series {
+        let _ = writeln!(text, "flamed_{name}{labels} {value}");
+    }
+}

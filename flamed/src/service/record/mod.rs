@@ -1,0 +1,171 @@
+//! The `Record` call: one more sampler, for as long as its client stays.
+
+mod plan;
+mod take;
+
+use std::{future, iter, os::fd::OwnedFd, sync::Arc, time::Duration};
+
+use flame_proto::v1::{self, record_request::Action, record_response::Part};
+use flame_sampler::Sampler;
+use plan::Plan;
+use take::Take;
+use tokio::{
+    io::{Interest, unix::AsyncFd},
+    sync::{Notify, mpsc},
+    time::{sleep, timeout},
+};
+use tokio_stream::wrappers::ReceiverStream;
+use tonic::{Status, Streaming};
+
+use super::{Service, blocking, wire};
+use crate::{
+    access::{Client, Permit, View},
+    usage,
+};
+
+const TIME_TO_SEND_START: Duration = Duration::from_secs(10);
+const DRAIN_INTERVAL: Duration = Duration::from_secs(1);
+
+pub type Responses = ReceiverStream<Result<v1::RecordResponse, Status>>;
+type Requests = Streaming<v1::RecordRequest>;
+type Sender = mpsc::Sender<Result<v1::RecordResponse, Status>>;
+
+pub async fn begin(
+    service: &Service,
+    client: Client,
+    mut requests: Requests,
+) -> Result<Responses, Status> {
+    let first = timeout(TIME_TO_SEND_START, requests.message()).await;
+    let first = first.unwrap_or(Ok(None))?;
+    let Some(Action::Start(start)) = first.and_then(|request| request.action) else {
+        return Err(Status::invalid_argument("send `start` first"));
+    };
+    let permit = service.recordings.take(client)?;
+    let settings = service.settings.clone();
+    let (sender, receiver) = mpsc::channel(1);
+    // A task of its own outlives a client that leaves, so the permit lasts as long as the sampler.
+    tokio::spawn(async move {
+        let run = async {
+            let plan = blocking(move || Plan::new(start, client, &settings)).await??;
+            let take = record(plan, client, requests, &sender, permit).await?;
+            let chunks = flame_proto::profile_chunks(&take.profile).map(Part::Chunk);
+            for part in iter::once(Part::Summary(take.summary())).chain(chunks) {
+                send(&sender, part).await?;
+            }
+            Ok(())
+        };
+        if let Err(status) = run.await {
+            let _ = sender.send(Err(status)).await;
+        }
+        usage::release_free_memory();
+    });
+    Ok(ReceiverStream::new(receiver))
+}
+
+async fn record(
+    plan: Plan,
+    client: Client,
+    requests: Requests,
+    sender: &Sender,
+    _permit: Permit,
+) -> Result<Take, Status> {
+    let options = plan.options.clone();
+    let sampler = Arc::new(
+        blocking(|| Sampler::start(options))
+            .await?
+            .map_err(failed)?,
+    );
+    let (target, hz) = (plan.options.target.clone(), plan.options.hz);
+    tracing::info!(?client, ?target, hz, "recording");
+    let take = sample(&sampler, plan, client, requests, sender).await;
+    // Dropping it waits for its threads.
+    blocking(|| drop(sampler)).await?;
+    let samples = take.as_ref().map_or(0, |take| take.stats.samples);
+    tracing::info!(?client, ?target, samples, "recording ended");
+    take
+}
+
+async fn sample(
+    sampler: &Arc<Sampler>,
+    plan: Plan,
+    client: Client,
+    requests: Requests,
+    sender: &Sender,
+) -> Result<Take, Status> {
+    let mut take = Take::new(blocking(move || View::of(client)).await?);
+    let started = v1::RecordStarted {
+        hz: plan.options.hz,
+        duration: wire::duration(plan.duration),
+        owner: client.scope().owner(),
+    };
+    send(sender, Part::Started(started)).await?;
+
+    // Naming frames can be slow, so the timers are stopped beside it and not after it.
+    let (full, paused) = (Notify::new(), Notify::new());
+    let stop = async {
+        let reached_limit = tokio::select! {
+            () = sleep(plan.duration) => plan.duration_is_the_limit,
+            () = end_of(plan.process) => false,
+            () = stop_request(requests) => false,
+            () = sender.closed() => false,
+            () = full.notified() => false,
+        };
+        let sampler = sampler.clone();
+        blocking(move || sampler.pause()).await?.map_err(failed)?;
+        paused.notify_one();
+        Ok::<_, Status>(reached_limit)
+    };
+    let gather = async {
+        loop {
+            let is_last = timeout(DRAIN_INTERVAL, paused.notified()).await.is_ok();
+            let sampler = sampler.clone();
+            let drained = blocking(move || sampler.drain().map(|batch| take.with(batch)));
+            take = drained.await?.map_err(failed)?;
+            if is_last {
+                return Ok(take);
+            }
+            if take.is_full() {
+                full.notify_one();
+            }
+            let samples = take.stats.samples;
+            let part = Some(Part::Progress(v1::RecordProgress { samples }));
+            let _ = sender.try_send(Ok(v1::RecordResponse { part }));
+        }
+    };
+    let (reached_limit, mut take) = tokio::try_join!(stop, gather)?;
+    take.time_limit_reached = reached_limit.then_some(plan.duration);
+    Ok(take)
+}
+
+/// A client that has only closed its side, as grpcurl does, is still waiting for the whole duration.
+async fn stop_request(mut requests: Requests) {
+    loop {
+        match requests.message().await {
+            Ok(Some(request)) if !matches!(request.action, Some(Action::Stop(_))) => {}
+            Ok(None) => future::pending().await,
+            _ => return,
+        }
+    }
+}
+
+async fn end_of(process: Option<OwnedFd>) {
+    // SAFETY: an `OwnedFd` keeps its one descriptor open for as long as it lives.
+    let watch = |pidfd| unsafe { AsyncFd::register_with_interest(pidfd, Interest::READABLE) };
+    match process.map(watch) {
+        Some(Ok(pidfd)) => drop(pidfd.readable().await),
+        _ => future::pending().await,
+    }
+}
+
+async fn send(sender: &Sender, part: Part) -> Result<(), Status> {
+    let sent = sender.send(Ok(v1::RecordResponse { part: Some(part) }));
+    (sent.await).map_err(|_| Status::cancelled("the client has left"))
+}
+
+fn failed(error: flame_sampler::Error) -> Status {
+    use flame_sampler::Error::{NoSuchCgroup, NoSuchProcess};
+    match error {
+        NoSuchProcess(_) | NoSuchCgroup(_) => Status::not_found(error.to_string()),
+        _ => Status::failed_precondition(error.to_string()),
+    }
+}

@@ -1,0 +1,90 @@
+//! What a recording has gathered for its client.
+
+use std::time::Duration;
+
+use flame_profile::{FrameKind, Profile, TRUNCATED};
+use flame_proto::v1::{RecordSummary, SampleStats};
+use flame_sampler::Batch;
+
+use crate::{access::View, recorder::sample_stats};
+
+/// Rows and nodes of the stack tree together, each of which takes about 30 bytes.
+const MOST_ENTRIES: usize = 2_000_000;
+
+pub struct Take {
+    pub profile: Profile,
+    pub stats: SampleStats,
+    pub time_limit_reached: Option<Duration>,
+    view: Option<View>,
+}
+
+impl Take {
+    pub fn new(view: Option<View>) -> Self {
+        Self {
+            profile: Profile::cpu(),
+            stats: SampleStats::default(),
+            time_limit_reached: None,
+            view,
+        }
+    }
+
+    pub fn with(mut self, Batch { profile, stats, .. }: Batch) -> Self {
+        let stats = sample_stats(stats);
+        if let Some(view) = &mut self.view {
+            view.learn_new_pids();
+            let own = view.redact(&profile);
+            self.stats += recount(&own, stats);
+            self.profile.merge(&own);
+        } else {
+            self.stats += stats;
+            self.profile.merge(&profile);
+        }
+        self
+    }
+
+    pub fn is_full(&self) -> bool {
+        // The newest stack has the highest id.
+        let stacks = self.profile.rows().map(|row| row.stack.index()).max();
+        stacks.unwrap_or(0) + self.profile.rows().len() > MOST_ENTRIES
+    }
+
+    pub fn summary(&self) -> RecordSummary {
+        let too_long = self.time_limit_reached.map(|limit| {
+            let limit = humantime::format_duration(limit);
+            format!("sampling ended at flamed's limit of {limit} (--record-max-duration)")
+        });
+        let too_large = self.is_full().then(|| {
+            "sampling ended early, as the profile reached flamed's limit on size; lower --hz".into()
+        });
+        RecordSummary {
+            stats: Some(self.stats),
+            warnings: too_long.into_iter().chain(too_large).collect(),
+        }
+    }
+}
+
+/// The counters of a user's own part. A lost sample has no owner, so all losses are passed on.
+fn recount(own: &Profile, all: SampleStats) -> SampleStats {
+    let mut stats = SampleStats {
+        lost_samples: all.lost_samples,
+        stacks_dropped: all.stacks_dropped,
+        lost_events: all.lost_events,
+        ..SampleStats::default()
+    };
+    for row in own.rows() {
+        let samples = row.values[0] as u64;
+        let mut is_whole = true;
+        for frame in own.frames_leaf_first(row.stack).map(|id| own.frame(id)) {
+            let name = own.name(frame.function);
+            if frame.kind == FrameKind::Marker {
+                is_whole &= name != TRUNCATED;
+            } else if !frame.inlined {
+                stats.frames += samples;
+                stats.named_frames += samples * u64::from(!name.starts_with('['));
+            }
+        }
+        stats.samples += samples;
+        stats.whole_stacks += samples * u64::from(is_whole);
+    }
+    stats
+}

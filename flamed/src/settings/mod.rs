@@ -1,0 +1,167 @@
+//! The command line, over the environment, over the config file.
+
+mod config;
+
+use std::{collections::BTreeMap, env, path::PathBuf, time::Duration};
+
+use bytesize::ByteSize;
+use clap::{ArgAction, CommandFactory, Parser};
+use flame_profile::label;
+use flame_sampler::MAX_HZ;
+
+use crate::logging::LogFormat;
+
+const LONGEST_WINDOW: Duration = Duration::from_secs(600);
+const LONGEST_RECORDING: Duration = Duration::from_hours(24);
+const SHORTEST_RETENTION: Duration = Duration::from_secs(60);
+const SMALLEST_STORE: ByteSize = ByteSize::mib(16);
+
+const SAMPLED_LABELS: [&str; 9] = [
+    label::PID,
+    label::COMM,
+    label::THREAD,
+    label::UID,
+    label::OWNER,
+    label::CGROUP,
+    label::UNIT,
+    label::CONTAINER,
+    label::POD,
+];
+
+/// Samples the stacks of every process all the time, and keeps the history for flamectl.
+#[derive(Clone, Debug, Parser)]
+#[command(version)]
+pub struct Settings {
+    /// Read settings from this TOML file, whose keys are these flags; flags override it
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Keep the history in this folder
+    #[arg(long, value_name = "DIR", default_value = "/var/lib/flamed")]
+    pub data_dir: PathBuf,
+    /// Answer gRPC calls on this Unix socket
+    #[arg(long, value_name = "PATH", env = flame_proto::SOCKET_ENV, default_value = flame_proto::DEFAULT_SOCKET)]
+    pub socket: PathBuf,
+    /// Samples a second on each busy CPU
+    #[arg(long, default_value_t = 19, value_parser = clap::value_parser!(u32).range(1..=1000))]
+    pub hz: u32,
+    /// Sum samples over windows this long, from 1s to 10m
+    #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = window)]
+    pub window: Duration,
+    /// Delete history older than this
+    #[arg(long, value_name = "DURATION", default_value = "30d", value_parser = retention)]
+    pub retention: Duration,
+    /// Delete the oldest history when the store is larger than this
+    #[arg(long, value_name = "SIZE", default_value = "1GiB", value_parser = max_size)]
+    pub max_size: u64,
+    /// Sample only this cgroup and those below it
+    #[arg(long, value_name = "PATH")]
+    pub cgroup: Option<PathBuf>,
+    /// Add a label to every sample; may be repeated
+    #[arg(long = "label", value_name = "KEY=VALUE", value_parser = key_and_value)]
+    labels: Vec<(String, String)>,
+    /// Name inlined functions, files and lines from debug information; takes more memory
+    #[arg(long, value_name = "BOOL", action = ArgAction::Set, default_value = "false")]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    pub source_lines: bool,
+    /// The form of the log on standard error
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    pub log_format: LogFormat,
+    /// Serve Prometheus metrics to anyone at http://ADDR/metrics
+    #[arg(long, value_name = "ADDR", value_parser = address)]
+    pub metrics: Option<String>,
+    /// The highest rate at which a client may record
+    #[arg(long, value_name = "HZ", default_value_t = 1000)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_HZ)))]
+    pub record_max_hz: u32,
+    /// The longest that a client may record, from 1s to 24h
+    #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = recording)]
+    pub record_max_duration: Duration,
+    /// Also answer on TCP; needs TLS, and a token or client certificates
+    #[arg(long, value_name = "ADDR", value_parser = address, help_heading = "TCP")]
+    pub listen: Option<String>,
+    /// The daemon's certificate chain, in PEM
+    #[arg(long, value_name = "FILE", help_heading = "TCP")]
+    pub tls_cert: Option<PathBuf>,
+    /// Its private key, in PEM
+    #[arg(long, value_name = "FILE", help_heading = "TCP")]
+    pub tls_key: Option<PathBuf>,
+    /// Admit clients with a certificate from this authority, in PEM
+    #[arg(long, value_name = "FILE", help_heading = "TCP")]
+    pub tls_client_ca: Option<PathBuf>,
+    /// Admit clients that show the token in this file [default: the token in FLAMED_TOKEN]
+    #[arg(long, value_name = "FILE", help_heading = "TCP")]
+    pub token_file: Option<PathBuf>,
+}
+
+impl Settings {
+    /// Exits on a bad flag, and fails on a bad config file.
+    pub fn load() -> anyhow::Result<Self> {
+        let given = Self::command().get_matches();
+        let mut words = Vec::from_iter(env::args_os());
+        if let Some(path) = given.get_one::<PathBuf>("config") {
+            // The file's labels come first, so that a flag with the same key wins.
+            words.splice(1..1, config::flags(path, &given)?);
+        }
+        Ok(Self::parse_from(words))
+    }
+
+    /// The last value of each key.
+    pub fn labels(&self) -> BTreeMap<String, String> {
+        self.labels.iter().cloned().collect()
+    }
+}
+
+fn duration(text: &str) -> Result<Duration, String> {
+    humantime::parse_duration(text).map_err(|_| "write a duration such as 10s, 5m or 30d".into())
+}
+
+fn window(text: &str) -> Result<Duration, String> {
+    let length = duration(text)?;
+    let allowed = (Duration::from_secs(1)..=LONGEST_WINDOW).contains(&length);
+    allowed
+        .then_some(length)
+        .ok_or("choose from 1s to 10m".into())
+}
+
+fn recording(text: &str) -> Result<Duration, String> {
+    let length = duration(text)?;
+    let allowed = (Duration::from_secs(1)..=LONGEST_RECORDING).contains(&length);
+    allowed
+        .then_some(length)
+        .ok_or("choose from 1s to 24h".into())
+}
+
+fn address(text: &str) -> Result<String, String> {
+    let parts = text.rsplit_once(':');
+    let is_whole =
+        parts.is_some_and(|(host, port)| !host.is_empty() && port.parse::<u16>().is_ok());
+    is_whole
+        .then(|| text.into())
+        .ok_or("write HOST:PORT, such as 127.0.0.1:7070, or 0.0.0.0:7070 for every network".into())
+}
+
+fn retention(text: &str) -> Result<Duration, String> {
+    let age = duration(text)?;
+    (age >= SHORTEST_RETENTION)
+        .then_some(age)
+        .ok_or("choose 1m or more".into())
+}
+
+fn max_size(text: &str) -> Result<u64, String> {
+    let size: ByteSize = text
+        .parse()
+        .map_err(|_| "write a size such as 500MiB or 2GB")?;
+    (size >= SMALLEST_STORE)
+        .then_some(size.as_u64())
+        .ok_or("choose 16MiB or more".into())
+}
+
+fn key_and_value(text: &str) -> Result<(String, String), String> {
+    match text.split_once('=') {
+        None | Some(("", _)) => Err("write KEY=VALUE, such as region=eu".into()),
+        Some((key, _)) if SAMPLED_LABELS.contains(&key) => {
+            Err(format!("flamed sets {key} itself; choose another key"))
+        }
+        Some((key, value)) => Ok((key.into(), value.into())),
+    }
+}
