@@ -2,8 +2,11 @@
 
 use std::ops::Range;
 
-use object::{Architecture, Object, ObjectSection, ObjectSegment, SegmentFlags};
+use object::{Architecture, Object, ObjectSection, ObjectSegment, SectionKind, SegmentFlags};
 use serde::{Deserialize, Serialize};
+
+/// Linkers write about four, and every look-up of an address searches them.
+const MAX_SEGMENTS: usize = 64;
 
 /// Why a file gives no table or no names.
 #[derive(Debug, thiserror::Error)]
@@ -65,6 +68,7 @@ impl<'data> Elf<'data> {
                         SegmentFlags::Elf { p_flags } if p_flags & object::elf::PF_X != 0),
                 })
             })
+            .take(MAX_SEGMENTS)
             .collect();
         Ok(Self {
             data,
@@ -111,6 +115,41 @@ impl<'data> Elf<'data> {
         };
         let start = segment.file_offset + (address - segment.addresses.start);
         &self.data[start as usize..][..(segment.addresses.end - address) as usize]
+    }
+
+    /// The bytes of `addresses`, as far as one segment holds them.
+    pub(crate) fn bytes_in(&self, addresses: &Range<u64>) -> &'data [u8] {
+        let bytes = self.bytes_at(addresses.start);
+        let length = addresses.end.saturating_sub(addresses.start);
+        &bytes[..length.min(bytes.len() as u64) as usize]
+    }
+
+    /// Where the instructions are, ascending and disjoint. Segments may hold constants too, so
+    /// they count only in a file without sections.
+    pub(crate) fn code_ranges(&self) -> Vec<Range<u64>> {
+        let sections = self.object.sections();
+        let mut ranges: Vec<_> = sections
+            .filter(|section| section.kind() == SectionKind::Text)
+            .map(|section| self.loaded(section.address(), section.size()))
+            .collect();
+        if ranges.is_empty() {
+            ranges.extend(self.code_segments().map(|it| it.addresses.clone()));
+        }
+        ranges.sort_unstable_by_key(|range| range.start);
+        ranges.dedup_by(|next, kept| next.start < kept.end);
+        ranges
+    }
+
+    /// The sections of stubs through which calls reach other files.
+    pub(crate) fn plt_sections(&self) -> impl Iterator<Item = Range<u64>> {
+        const MAX_PLT_BYTES: u64 = 8 << 20;
+        let names = [".plt", ".plt.sec", ".plt.got", ".iplt"].into_iter();
+        let sections = names.filter_map(|name| self.object.section_by_name(name));
+        sections.map(|it| self.loaded(it.address(), it.size().min(MAX_PLT_BYTES)))
+    }
+
+    fn loaded(&self, address: u64, size: u64) -> Range<u64> {
+        address..address + size.min(self.bytes_at(address).len() as u64)
     }
 
     pub(crate) fn section_addresses(&self, name: &str) -> Option<Range<u64>> {

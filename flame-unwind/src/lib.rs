@@ -9,6 +9,8 @@
 pub mod walk;
 
 #[cfg(feature = "std")]
+mod code;
+#[cfg(feature = "std")]
 mod elf;
 #[cfg(feature = "std")]
 pub mod names;

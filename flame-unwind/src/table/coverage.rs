@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
+use crate::Elf;
 use crate::walk::Rule;
 
 /// Disjoint ranges of addresses, each with its rows.
@@ -60,6 +61,22 @@ impl Coverage {
         let start = before.map_or(0, |(_, (end, _))| *end);
         let after = self.functions.range(address..).next();
         (start <= address).then(|| start..after.map_or(u64::MAX, |(start, _)| *start))
+    }
+
+    /// The parts of the file's code that have no rules, ascending.
+    pub fn gaps(&self, elf: &Elf<'_>) -> Vec<Range<u64>> {
+        let mut gaps = Vec::new();
+        for code in elf.code_ranges() {
+            let before = self.functions.range(..code.start).next_back();
+            let mut start = before.map_or(0, |(_, (end, _))| *end).max(code.start);
+            for (next, (end, _)) in self.functions.range(code.clone()) {
+                gaps.push(start..*next);
+                start = *end;
+            }
+            gaps.push(start..code.end);
+        }
+        gaps.retain(|gap| !gap.is_empty());
+        gaps
     }
 
     /// Each covered range, ascending, with its `(bytes from its start, rule number)` rows.

@@ -72,10 +72,8 @@ impl<'data> EhFrame<'data> {
         let addresses = elf
             .section_addresses(".eh_frame")
             .or_else(|| Some(address_from_header(elf)?..u64::MAX))?;
-        let bytes = elf.bytes_at(addresses.start);
-        let length = (addresses.end - addresses.start).min(bytes.len() as u64);
         Some(Self {
-            section: Section::new(&bytes[..length as usize], LittleEndian),
+            section: Section::new(elf.bytes_in(&addresses), LittleEndian),
             bases: BaseAddresses::default().set_eh_frame(addresses.start),
         })
     }

@@ -6,6 +6,8 @@ mod cfi_rule;
 mod coverage;
 pub(crate) mod eh_frame;
 mod encode;
+mod flow;
+mod plt;
 mod stubs;
 
 use coverage::Coverage;
@@ -20,6 +22,8 @@ pub fn build(elf: &Elf<'_>) -> Result<Vec<u32>, Error> {
     // The first source to describe an address wins.
     let mut coverage = Coverage::default();
     eh_frame::cover(elf, &mut coverage);
+    plt::cover(elf, &mut coverage);
     stubs::cover(elf, &mut coverage);
+    flow::cover(elf, &mut coverage);
     encode::encode(elf, &coverage)
 }

@@ -1,45 +1,52 @@
-//! Rules for the few pieces of a C library's assembly that have no unwind information.
+//! Rules for the assembly around the system calls that change stacks.
 
-use object::Object;
+use memchr::memmem;
 
 use super::Coverage;
 use crate::Elf;
 use crate::walk::{Rule, RuleKind};
 
 const SYSCALL: &[u8] = &[0x0f, 0x05];
-/// The dynamic linker's entry code, the longest known, has 60 bytes.
-const MAX_ENTRY_BYTES: u64 = 64;
 /// `syscall; test; jl; jz; ret`, between the two halves of glibc's `clone` and `clone3`.
 const MAX_CLONE_GAP_BYTES: u64 = 16;
+/// `mov $SYS_rt_sigreturn, %rax; syscall`, and the same with `%eax`.
+const SIGNAL_RETURNS: [&[u8]; 2] = [
+    &[0x48, 0xc7, 0xc0, 15, 0, 0, 0, 0x0f, 0x05],
+    &[0xb8, 15, 0, 0, 0, 0x0f, 0x05],
+];
+/// `syscall; test %eax, %eax; jne`, after which the child clears `%ebp`.
+const MUSL_CLONE: &[u8] = &[0x0f, 0x05, 0x85, 0xc0, 0x75];
 
 pub(super) fn cover(elf: &Elf<'_>, coverage: &mut Coverage) {
-    cover_entry_point(elf, coverage);
-    cover_clone(elf, coverage);
-}
-
-fn cover_entry_point(elf: &Elf<'_>, coverage: &mut Coverage) {
-    // A library's entry point is 0 or the start of `.text`; only programs clear `rbp` or pass on
-    // `rsp` first.
-    const FIRST_INSTRUCTIONS: [&[u8]; 3] =
-        [&[0x31, 0xed], &[0x48, 0x31, 0xed], &[0x48, 0x89, 0xe7]];
-    const ENDBR64: &[u8] = &[0xf3, 0x0f, 0x1e, 0xfa];
-
-    let entry = elf.object.entry();
-    let code = elf.bytes_at(entry);
-    let code = code.strip_prefix(ENDBR64).unwrap_or(code);
-    if FIRST_INSTRUCTIONS
-        .iter()
-        .any(|first| code.starts_with(first))
-        && let Some(gap) = coverage.gap_around(entry)
-    {
-        let end = gap.end.min(entry.saturating_add(MAX_ENTRY_BYTES));
-        coverage.add_uniform(entry..end, Rule::of_kind(RuleKind::Root));
+    cover_glibc_clone(elf, coverage);
+    let signal_returns = SIGNAL_RETURNS.map(memmem::Finder::new);
+    let musl_clone = memmem::Finder::new(MUSL_CLONE);
+    for gap in coverage.gaps(elf) {
+        let bytes = elf.bytes_in(&gap);
+        for finder in &signal_returns {
+            for start in finder.find_iter(bytes).map(|at| gap.start + at as u64) {
+                // A handler's return address is looked up one byte early, and a thread inside the
+                // call is already past it.
+                let end = (start + finder.needle().len() as u64).saturating_add(1);
+                let addresses = start.saturating_sub(1).max(gap.start)..end.min(gap.end);
+                coverage.add_uniform(addresses, Rule::of_kind(RuleKind::Signal));
+            }
+        }
+        for at in musl_clone.find_iter(bytes) {
+            if let [child_bytes @ 0..0x80, 0x31, 0xed, ..] = bytes[at + MUSL_CLONE.len()..] {
+                let after_call = gap.start + (at + SYSCALL.len()) as u64;
+                let child = gap.start + (at + MUSL_CLONE.len() + 1) as u64;
+                let end = child.saturating_add(child_bytes.into());
+                coverage.add_uniform(after_call..child, Rule::of_kind(RuleKind::Clone));
+                coverage.add_uniform(child..end, Rule::of_kind(RuleKind::Root));
+            }
+        }
     }
 }
 
 /// glibc ends the unwind information of `clone` before the system call, because no one rule fits
 /// both the parent and the child.
-fn cover_clone(elf: &Elf<'_>, coverage: &mut Coverage) {
+fn cover_glibc_clone(elf: &Elf<'_>, coverage: &mut Coverage) {
     let gaps: Vec<_> = coverage
         .functions()
         .filter(|(addresses, _)| elf.bytes_at(addresses.end).starts_with(SYSCALL))
