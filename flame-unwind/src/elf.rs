@@ -140,6 +140,12 @@ impl<'data> Elf<'data> {
         ranges
     }
 
+    /// The address and bytes of each segment that holds no code.
+    pub(crate) fn data_segments(&self) -> impl Iterator<Item = (u64, &'data [u8])> {
+        let segments = self.segments.iter().filter(|segment| !segment.executable);
+        segments.map(|it| (it.addresses.start, self.bytes_in(&it.addresses)))
+    }
+
     /// The sections of stubs through which calls reach other files.
     pub(crate) fn plt_sections(&self) -> impl Iterator<Item = Range<u64>> {
         const MAX_PLT_BYTES: u64 = 8 << 20;

@@ -13,6 +13,8 @@ mod code;
 #[cfg(feature = "std")]
 mod elf;
 #[cfg(feature = "std")]
+mod go;
+#[cfg(feature = "std")]
 pub mod names;
 #[cfg(feature = "std")]
 mod python;

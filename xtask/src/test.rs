@@ -26,6 +26,15 @@ const PROGRAMS: &[(&str, &str)] = &[
         "/usr/lib/python3/dist-packages/prometheus_client/parser.py",
         "python3-prometheus-client",
     ),
+    ("/usr/bin/go", "golang-go"),
+    ("musl-gcc", "musl-tools"),
+    ("ld.lld", "lld"),
+    ("ld.mold", "mold"),
+    ("/usr/include/x86_64-linux-gnu/gmp.h", "libgmp-dev"),
+    ("perf", "linux-perf"),
+    ("debuginfod", "debuginfod"),
+    ("ip", "iproute2"),
+    ("xz", "xz-utils"),
 ];
 
 /// The last release that builds with the Go of Debian 12 and Ubuntu 22.04.
@@ -66,13 +75,15 @@ fn install_packages() -> Result<()> {
     apt::install(&packages)
 }
 
-/// Each Python that the kernel program reads, and the profiler that its frames are compared with.
+/// The current Go, each Python that the kernel program reads, and the profiler that its frames are
+/// compared with.
 fn install_runtimes() -> Result<()> {
     let runtimes = process::target_dir()?.join("runtimes");
     for minor in 10..=14 {
         let prefix = runtimes.join(format!("python3.{minor}"));
         conda::install(&prefix, &format!("python=3.{minor}"), "python3")?;
     }
+    conda::install(&runtimes.join("go"), "go-nocgo", "go")?;
     conda::install(&runtimes.join("py-spy"), "py-spy", "py-spy")
 }
 

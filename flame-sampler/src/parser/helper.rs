@@ -7,7 +7,7 @@ use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 
-use flame_unwind::names::{FileNamer, Location, Source};
+use flame_unwind::names::{FileNamer, Source};
 use flame_unwind::{Elf, find_python, table};
 use indexmap::IndexMap;
 use memmap2::Mmap;
@@ -74,7 +74,7 @@ fn answer(
                 Some(namer) => namer,
                 None => Namer::new(files, use_dwarf)?,
             };
-            let locations = namer.locate(&elf, &file_offsets);
+            let locations = namer.namer.locate(&elf, &file_offsets);
             if use_dwarf {
                 kept.insert(file_number, namer);
                 kept.drain(..kept.len().saturating_sub(MAX_KEPT_NAMERS));
@@ -106,13 +106,6 @@ impl Namer {
             namer: FileNamer::new(sources.collect()),
             _files: files,
         })
-    }
-
-    fn locate(&self, elf: &Elf<'_>, file_offsets: &[u64]) -> Vec<Location> {
-        file_offsets
-            .iter()
-            .map(|offset| self.namer.locate(elf, *offset))
-            .collect()
     }
 }
 

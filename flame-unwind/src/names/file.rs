@@ -7,8 +7,9 @@ use std::path::PathBuf;
 use blazesym::symbolize::{self, CodeInfo, Input, Sym, Symbolizer};
 
 use super::demangle::demangle;
-use super::{Function, FunctionStart, Location};
-use crate::table::eh_frame;
+use super::exports::Exports;
+use super::{Found, Function, FunctionStart, Location, go, plt};
+use crate::table::{self, Piece, eh_frame};
 use crate::{Elf, Error};
 
 /// A file to read symbols from: the binary itself or its separate debug file.
@@ -23,8 +24,11 @@ pub struct Source {
 pub struct FileNamer {
     symbolizer: Symbolizer,
     sources: Vec<Source>,
-    /// Ascending; read only once some code turns out to have no symbol with a size.
+    // Each is read at first need, and ascending.
+    exports: OnceCell<Exports>,
+    plt_stubs: OnceCell<Vec<(Range<u64>, String)>>,
     unwind_ranges: OnceCell<Vec<Range<u64>>>,
+    traced_pieces: OnceCell<Vec<Piece>>,
 }
 
 impl FileNamer {
@@ -38,18 +42,29 @@ impl FileNamer {
                 .set_debug_dirs(Some(no_folders))
                 .build(),
             sources,
-            unwind_ranges: OnceCell::new(),
+exports: OnceCell::new(), plt_stubs: OnceCell::new(), unwind_ranges: OnceCell::new(), traced_pieces: OnceCell::new(),
         }
     }
 
-    /// Names the instruction at `file_offset` of `elf`, the file that the sources describe.
-    pub fn locate(&self, elf: &Elf<'_>, file_offset: u64) -> Location {
-        let Some(address) = elf.code_address(file_offset) else {
-            return Location::unknown(file_offset);
+    /// Names the instructions at `file_offsets` of `elf`, the file that the sources describe.
+    pub fn locate(&self, elf: &Elf<'_>, file_offsets: &[u64]) -> Vec<Location> {
+        let go_table = crate::go::Table::find(elf);
+        let with_source = self.sources.iter().any(|source| source.use_dwarf);
+        let plt = Vec::from_iter(elf.plt_sections());
+        let find = |address| {
+            if plt.iter().any(|section| section.contains(&address)) {
+                return self.find_plt_stub(elf, address);
+            }
+            (go_table.as_ref())
+                .and_then(|table| go::find(table, address, with_source))
+                .or_else(|| self.find_symbol(elf, address))
+                .or_else(|| self.find_without_symbol(elf, address))
         };
-        let found = self
-            .find_symbol(elf, address)
-            .or_else(|| self.find_unnamed(elf, address));
+        let locate = |&offset| Self::in_file(elf, offset, elf.code_address(offset).and_then(find));
+        file_offsets.iter().map(locate).collect()
+    }
+
+    fn in_file(elf: &Elf<'_>, file_offset: u64, found: Option<Found>) -> Location {
         let Some(found) = found else {
             return Location::unknown(file_offset);
         };
@@ -58,7 +73,7 @@ impl FileNamer {
             .filter(|offsets| offsets.contains(&file_offset));
         let start_offsets = elf.code_offsets(&(found.start..found.start));
         Location {
-            applies_to: applies_to.unwrap_or(file_offset..file_offset + 1),
+            applies_to: applies_to.unwrap_or(file_offset..file_offset.saturating_add(1)),
             function_start: start_offsets.map(|offsets| FunctionStart {
                 address: found.start,
                 file_offset: offsets.start,
@@ -76,34 +91,48 @@ impl FileNamer {
                 .ok()
                 .flatten()
                 .filter(|symbol| !symbol.name.is_empty())?;
-            let function = match symbol.size {
-                Some(size) => symbol.addr..symbol.addr.saturating_add(size as u64),
+            let piece = match symbol.size {
+                Some(size) => Piece::whole(symbol.addr..symbol.addr.saturating_add(size as u64)),
                 // DWARF gives no size for a function in several pieces, but has placed the address.
-                None if symbol.code_info.is_some() && symbol.addr == 0 => address..address + 1,
+                None if symbol.code_info.is_some() && symbol.addr == 0 => self
+                    .piece_at(elf, address)
+                    .unwrap_or(Piece::whole(address..address + 1)),
                 // An assembly label names only the function that starts at it, never a neighbour.
                 None => self
-                    .unwind_range(elf, address)
-                    .filter(|range| range.start == symbol.addr)?,
+                    .piece_at(elf, address)
+                    .filter(|piece| piece.function == symbol.addr)?,
             };
+            let mut functions = functions_of(&symbol);
+            (self.exports(elf)).improve(elf, piece.function, &mut functions[0].name);
             Some(Found {
-                start: function.start,
+                start: piece.function,
                 applies_to: if source.use_dwarf {
                     address..address + 1
                 } else {
-                    function
+                    piece.addresses
                 },
-                functions: functions_of(&symbol),
+                functions,
             })
         })
     }
 
-    fn find_unnamed(&self, elf: &Elf<'_>, address: u64) -> Option<Found> {
-        let function = self.unwind_range(elf, address)?;
+    fn find_plt_stub(&self, elf: &Elf<'_>, address: u64) -> Option<Found> {
+        let stubs = (self.plt_stubs).get_or_init(|| plt::stubs(elf, self.exports(elf)));
+        let (addresses, name) = holding(stubs, address, |(addresses, _)| addresses)?;
+        Some(Found::whole(addresses.clone(), Some(name.clone())))
+    }
+
+    fn find_without_symbol(&self, elf: &Elf<'_>, address: u64) -> Option<Found> {
+        let piece = self.piece_at(elf, address)?;
+        let name = self.exports(elf).vdso_wrapper_of(elf, piece.function);
         Some(Found {
-            start: function.start,
-            applies_to: function,
-            functions: Vec::new(),
+            start: piece.function,
+            ..Found::whole(piece.addresses, name)
         })
+    }
+
+    fn exports(&self, elf: &Elf<'_>) -> &Exports {
+        self.exports.get_or_init(|| Exports::of(elf))
     }
 
     fn symbolize(
@@ -119,25 +148,29 @@ impl FileNamer {
         Ok(self.symbolizer.symbolize_single(&source, input)?.into_sym())
     }
 
-    fn unwind_range(&self, elf: &Elf<'_>, address: u64) -> Option<Range<u64>> {
+    /// The function around `address`, as the unwind table knows it.
+    fn piece_at(&self, elf: &Elf<'_>, address: u64) -> Option<Piece> {
         let ranges = self.unwind_ranges.get_or_init(|| {
             let mut ranges = eh_frame::function_ranges(elf);
             ranges.sort_unstable_by_key(|range| range.start);
             ranges
         });
-        let before = &ranges[..ranges.partition_point(|range| range.start <= address)];
-        before
-            .last()
-            .filter(|range| range.contains(&address))
-            .cloned()
+        if let Some(range) = holding(ranges, address, |range| range) {
+            return Some(Piece::whole(range.clone()));
+        }
+        let pieces = self.traced_pieces.get_or_init(|| {
+            let mut pieces = table::traced_pieces(elf);
+            pieces.sort_unstable_by_key(|piece| piece.addresses.start);
+            pieces
+        });
+        holding(pieces, address, |piece| &piece.addresses).cloned()
     }
 }
 
-/// A [`Location`] in virtual addresses.
-struct Found {
-    start: u64,
-    applies_to: Range<u64>,
-    functions: Vec<Function>,
+/// The last of the ascending `items` to start at or before `address`, if it holds it.
+fn holding<T>(items: &[T], address: u64, range: impl Fn(&T) -> &Range<u64>) -> Option<&T> {
+    let before = &items[..items.partition_point(|item| range(item).start <= address)];
+    before.last().filter(|item| range(item).contains(&address))
 }
 
 fn functions_of(symbol: &Sym<'_>) -> Vec<Function> {

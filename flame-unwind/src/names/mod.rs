@@ -1,8 +1,11 @@
 //! What the code at an address is called.
 
 mod demangle;
+mod exports;
 mod file;
+mod go;
 mod kernel;
+mod plt;
 
 use std::ops::Range;
 
@@ -39,6 +42,23 @@ pub struct Function {
     pub file: String,
     /// The line that is running, or 0.
     pub line: u32,
+}
+
+/// A [`Location`] in virtual addresses.
+struct Found {
+    start: u64,
+    applies_to: Range<u64>,
+    functions: Vec<Function>,
+}
+
+impl Found {
+    fn whole(function: Range<u64>, name: Option<String>) -> Self {
+        Self {
+            start: function.start,
+            applies_to: function,
+            functions: Vec::from_iter(name.map(Function::named)),
+        }
+    }
 }
 
 impl Location {

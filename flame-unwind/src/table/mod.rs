@@ -7,10 +7,12 @@ mod coverage;
 pub(crate) mod eh_frame;
 mod encode;
 mod flow;
+mod go;
 mod plt;
 mod stubs;
 
 use coverage::Coverage;
+pub(crate) use flow::Piece;
 
 use crate::{Elf, Error};
 
@@ -19,11 +21,22 @@ pub fn build(elf: &Elf<'_>) -> Result<Vec<u32>, Error> {
     if !elf.is_x86_64() {
         return Err(Error::Architecture);
     }
-    // The first source to describe an address wins.
+    let (coverage, _) = cover(elf);
+    encode::encode(elf, &coverage)
+}
+
+/// The functions that only following the code finds, in no order.
+pub(crate) fn traced_pieces(elf: &Elf<'_>) -> Vec<Piece> {
+    if elf.is_x86_64() { cover(elf).1 } else { Vec::new() }
+}
+
+/// The first source to describe an address wins.
+fn cover(elf: &Elf<'_>) -> (Coverage, Vec<Piece>) {
     let mut coverage = Coverage::default();
     eh_frame::cover(elf, &mut coverage);
     plt::cover(elf, &mut coverage);
     stubs::cover(elf, &mut coverage);
-    flow::cover(elf, &mut coverage);
-    encode::encode(elf, &coverage)
+    go::cover(elf, &mut coverage);
+    let pieces = flow::cover(elf, &mut coverage);
+    (coverage, pieces)
 }

@@ -6,6 +6,7 @@ mod doctor;
 mod jit;
 mod lab;
 mod lifecycle;
+mod linking;
 mod perf_events;
 mod python;
 mod real_programs;

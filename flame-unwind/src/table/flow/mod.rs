@@ -29,6 +29,12 @@ pub(crate) struct Piece {
     pub function: u64,
 }
 
+impl Piece {
+    pub fn whole(addresses: Range<u64>) -> Self {
+        Self { function: addresses.start, addresses }
+    }
+}
+
 /// Returns the pieces of the functions found, in no order.
 pub(super) fn cover(elf: &Elf<'_>, coverage: &mut Coverage) -> Vec<Piece> {
     let survey = Survey::of(elf, coverage.gaps(elf));

@@ -1,0 +1,121 @@
+//! One function's record in Go's table: the runtime's `_func`.
+
+use std::ops::Range;
+
+use gimli::{EndianSlice, LittleEndian, Reader};
+
+use super::{Table, u32_at};
+
+// Positions in the record.
+const NAME: usize = 4;
+const STACK_HEIGHTS: usize = 16;
+const FILES: usize = 20;
+const LINES: usize = 24;
+const VALUE_TABLE_COUNT: usize = 28;
+const UNIT: usize = 32;
+
+const WRITES_STACK_POINTER: u8 = 2;
+const IS_ASSEMBLY: u8 = 4;
+/// `PCDATA_InlTreeIndex` and `FUNCDATA_InlTree`.
+const INLINED_CALL_NUMBERS: usize = 2;
+const INLINED_CALLS: usize = 3;
+const MAX_INLINE_DEPTH: usize = 64;
+const MAX_NAME_BYTES: usize = 64 << 10;
+
+pub(crate) struct Function<'a> {
+    pub(super) table: &'a Table<'a>,
+    /// Up to the next function, so with padding.
+    pub extent: Range<u64>,
+    pub(super) record: &'a [u8],
+}
+
+impl<'a> Function<'a> {
+    pub fn name(&self) -> Option<&'a str> {
+        text_at(self.table.names, u32_at(self.record, NAME)?)
+    }
+
+    pub fn is_assembly(&self) -> bool {
+        self.has_flag(IS_ASSEMBLY)
+    }
+
+    /// Whether it changes `rsp` in a way that [`Function::stack_heights`] leaves out.
+    pub fn writes_stack_pointer(&self) -> bool {
+        self.has_flag(WRITES_STACK_POINTER)
+    }
+
+    /// The bytes between `rsp` and the return address. C code that Go's linker took in has none.
+    pub fn stack_heights(&self) -> impl Iterator<Item = (Range<u64>, i32)> {
+        self.values(STACK_HEIGHTS)
+    }
+
+    /// The path of the source file and the line, in the innermost inlined function.
+    pub fn place(&self, address: u64) -> Option<(&'a str, u32)> {
+        let number = u32_at(self.record, UNIT)?.checked_add(self.value(FILES, address)?)?;
+        let name = u32_at(self.table.unit_files, number as usize * 4)?;
+        let file = text_at(self.table.file_names, name)?;
+        Some((file, self.value(LINES, address)?))
+    }
+
+    /// The functions inlined at `address`, innermost first, each with an address on the line of the
+    /// call to it. `None` if the data is not as this reader knows it.
+    pub fn inlined_calls(&self, mut address: u64) -> Option<Vec<(&'a str, u64)>> {
+        let value_tables = u32_at(self.record, VALUE_TABLE_COUNT)? as usize;
+        let data_count = usize::from(*self.record.get(self.fixed_bytes() - 1)?);
+        if value_tables <= INLINED_CALL_NUMBERS || data_count <= INLINED_CALLS {
+            return None;
+        }
+        let field = |number: usize| self.fixed_bytes() + number * 4;
+        let position = u32_at(self.record, field(value_tables + INLINED_CALLS))?;
+        let tree = self.table.function_data.get(position as usize..)?;
+        let (size, name_at) = if self.table.is_1_20 { (16, 4) } else { (20, 12) };
+        let mut calls = Vec::new();
+        while let Some(number) = self.value(field(INLINED_CALL_NUMBERS), address) {
+            let call = tree.get(number as usize * size + name_at..)?;
+            address = self.extent.start.checked_add(u32_at(call, 4)?.into())?;
+            if !self.extent.contains(&address) || calls.len() == MAX_INLINE_DEPTH {
+                return None;
+            }
+            calls.push((text_at(self.table.names, u32_at(call, 0)?)?, address));
+        }
+        Some(calls)
+    }
+
+    fn fixed_bytes(&self) -> usize {
+        if self.table.is_1_20 { 44 } else { 40 }
+    }
+
+    fn has_flag(&self, flag: u8) -> bool {
+        (self.record.get(self.fixed_bytes() - 3)).is_some_and(|flags| flags & flag != 0)
+    }
+
+    fn value(&self, field: usize, address: u64) -> Option<u32> {
+        let (_, value) = self.values(field).find(|(to, _)| to.contains(&address))?;
+        value.try_into().ok()
+    }
+
+    /// Decodes pairs of a zigzag change of the value and the bytes of code for which it holds.
+    fn values(&self, field: usize) -> impl Iterator<Item = (Range<u64>, i32)> {
+        let position = u32_at(self.record, field).filter(|position| *position != 0);
+        let bytes = position.and_then(|position| self.table.values.get(position as usize..));
+        let mut bytes = EndianSlice::new(bytes.unwrap_or_default(), LittleEndian);
+        let (mut address, mut value) = (self.extent.start, -1_i32);
+        std::iter::from_fn(move || {
+            let change = bytes.read_uleb128_u32().ok()?;
+            if change == 0 && address != self.extent.start {
+                return None;
+            }
+            value = value.wrapping_add((change >> 1) as i32 ^ -((change & 1) as i32));
+            let start = address;
+            address = start.checked_add(bytes.read_uleb128_u32().ok()?.into())?;
+            (start < address && address <= self.extent.end).then_some((start..address, value))
+        })
+    }
+}
+
+/// The string that starts at `position`, which must be where the one before has ended.
+fn text_at(strings: &[u8], position: u32) -> Option<&str> {
+    let (before, rest) = strings.split_at_checked(position as usize)?;
+    let length = memchr::memchr(0, &rest[..rest.len().min(MAX_NAME_BYTES)])?;
+    let text = str::from_utf8(&rest[..length]).ok()?;
+    before.last().is_none_or(|last| *last == 0).then_some(text)
+}
