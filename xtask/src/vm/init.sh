@@ -2,8 +2,8 @@
 # The guest's first process.
 /bin/busybox --install -s /bin
 export PATH=/usr/local/bin:/usr/bin:/bin CI=true
-mkdir -p /proc /sys /dev /run /tmp
-chmod 1777 /tmp
+mkdir -p /proc /sys /dev /run /tmp /var/tmp
+chmod 1777 /tmp /var/tmp
 mount -t proc proc /proc
 mount -t sysfs sysfs /sys
 mount -t devtmpfs devtmpfs /dev

@@ -24,7 +24,9 @@ fn frames_in_a_module_and_in_a_bpf_program_are_named() {
 
     let output = recorder.finish();
 
-    (lab.read(&output).of_process("dd")).assert_whole_with(30.0, "brd_submit_bio_[k]");
+    (lab.read(&output).of_process("dd")).assert_share(30.0, "in the module", |stack| {
+        stack.contains(";__submit_bio_[k];brd_submit_bio_[k];")
+    });
     (lab.read(&output).of_process("bpf_runner")).assert_share(70.0, "in the program", |stack| {
         let below = stack.split_once(";main;").map_or("", |(_, below)| below);
         below.contains("count_down_[k];")

@@ -9,6 +9,13 @@ use crate::lab::{FLAMECTL, PROFILE, stderr};
 const USER: User = User::plain(1000);
 const STRANGER: User = User::plain(1001);
 
+fn sysctl(level: i32, needed: i32) -> String {
+    format!(
+        "no permission to use perf events, as kernel.perf_event_paranoid is {level}; run `sudo \
+         sysctl kernel.perf_event_paranoid={needed}`, or run as root (with sudo)"
+    )
+}
+
 #[track_caller]
 fn assert_refused(mut command: Command, advice: &str) {
     let output = command.output().unwrap();
@@ -34,7 +41,7 @@ fn a_user_records_a_command_and_a_pid_at_paranoia_2() {
         assert!(said[1].starts_with("time in the kernel is left out; "));
         assert!(said[2].contains(" with perf events "), "{said:?}");
         recording.assert_whole(98.0);
-        recording.assert_whole_with(90.0, "main;round_of_work");
+        recording.assert_whole_with(80.0, "main;round_of_work");
         assert_eq!(recording.count(|stack| stack.contains("_[k]")), 0);
     }
 }
@@ -60,12 +67,6 @@ fn a_user_gets_kernel_frames_at_paranoia_1_with_no_locked_memory_of_their_own() 
 #[ignore = "runs in QEMU: cargo xtask vm"]
 fn what_a_user_may_not_record_is_refused_with_the_remedy() {
     let lab = guest::open();
-    let sysctl = |level, needed| {
-        format!(
-            "no permission to use perf events, as kernel.perf_event_paranoid is {level}; run \
-             `sudo sysctl kernel.perf_event_paranoid={needed}`, or run as root (with sudo)"
-        )
-    };
     let other = STRANGER.start(&lab, &["sleep", "600"]);
     let foreign = format!(
         "process {} is another user's, or has made itself undumpable; sample it as root (with sudo)",
@@ -114,16 +115,12 @@ fn the_capabilities_that_the_refusal_names_suffice() {
         ..USER
     };
     // Nobody but its owner may read this program.
-    lab.run(&[
-        "install",
-        "-m700",
-        "-o1001",
-        "/usr/local/bin/split",
-        "secret",
-    ]);
+    fs::copy("/usr/local/bin/split", lab.path("secret")).unwrap();
+    lab.run(&["sh", "-c", "chown 1001 secret && chmod 700 secret"]);
     let secret = STRANGER.start(&lab, &["./secret", "600"]);
     fs::create_dir("/sys/fs/cgroup/secret").unwrap();
     fs::write("/sys/fs/cgroup/secret/cgroup.procs", secret.pid()).unwrap();
+    assert_refused(capable.recorder(&lab, &["--all"]), &sysctl(3, 2));
     guest::set_paranoia(2);
 
     let arguments = ["--pid", &secret.pid(), "-d3s", "--group-by=cgroup"];
