@@ -2,6 +2,8 @@
 
 mod address;
 mod failure;
+#[cfg(feature = "record")]
+mod record;
 
 use std::time::Duration;
 
@@ -14,6 +16,8 @@ use flame_proto::ProfileReceiver;
 use flame_proto::v1::profiler_client::ProfilerClient;
 use flame_proto::v1::{self, query_response::Part};
 use jiff::Timestamp;
+#[cfg(feature = "record")]
+pub use record::Session;
 use tokio::runtime::Runtime;
 use tonic::service::interceptor::InterceptedService;
 use tonic::transport::Channel;

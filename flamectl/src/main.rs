@@ -53,7 +53,7 @@ fn main() -> ExitCode {
     let Cli { address, command } = Cli::parse();
     let outcome = match command {
         #[cfg(feature = "record")]
-        Command::Record(args) => commands::record::run(args),
+        Command::Record(args) => commands::record::run(args, &address),
         Command::Diff(args) => diff::run(args, &address),
         Command::Top(args) => top::run(args, &address),
         Command::Flamegraph(args) => flamegraph::run(args, &address),

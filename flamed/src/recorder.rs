@@ -65,6 +65,7 @@ impl Recorder {
         let target = settings.cgroup.clone().map_or(Target::All, Target::Cgroup);
         let mut options = Options::new(target, settings.hz);
         options.source_lines = settings.source_lines;
+        options.jvm_attach = settings.jvm_attach;
         let recorder = Self {
             sampler: Some(Sampler::start(options)?),
             clock: WindowClock::new(settings.window, Moment::now()),

@@ -59,6 +59,7 @@ impl Lab {
         command.current_dir(&self.folder).stdin(Stdio::null());
         // Tests that want a server set their own.
         command.env_remove("DEBUGINFOD_URLS");
+        command.env("FLAMED_SOCKET", "no-daemon");
         command
     }
 

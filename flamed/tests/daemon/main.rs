@@ -7,6 +7,7 @@ mod history;
 mod host;
 mod limits;
 mod operations;
+mod recording;
 mod refusals;
 mod tcp;
 mod users;

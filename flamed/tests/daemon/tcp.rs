@@ -112,6 +112,14 @@ fn a_token_admits_a_client_that_verifies_the_server() {
         assert_refused(host.run_as(ROOT, &script), &[reason]);
     }
 
+    let spinner = host.spin(ROOT, "own");
+    let record = trusting.replace("status", "record --token-file token --format folded -o -");
+    let script = format!("{record} --no-inline -d 1s --pid {}", spinner.inner_pid());
+    assert!(host.stdout_of(ROOT, &script).contains("own_work"));
+    drop(spinner);
+    let local_command = host.run_as(ROOT, &format!("{record} -- true"));
+    assert_eq!(local_command.status.code(), Some(2));
+
     host.offer_grpcurl();
     let grpcurl =
         |flags: &str, verb| host.run_as(ROOT, &format!("grpcurl {flags} {address} {verb}"));

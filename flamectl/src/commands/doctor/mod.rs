@@ -7,9 +7,10 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use flame_profile::printable;
+use flame_sampler::Backend;
 
 use super::record::choice::Choice;
-use crate::daemon::Address;
+use crate::daemon::{Address, Daemon};
 use crate::terminal;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -52,10 +53,17 @@ pub fn run(address: &Address) -> Result<ExitCode> {
         finding.print(subject)?;
     }
     let mut usable = None;
-    for choice in [Choice::Ebpf, Choice::Perf] {
-        let finding = trial::run(choice);
+    for (choice, backend) in [
+        (Choice::Ebpf, Backend::Ebpf),
+        (Choice::Perf, Backend::PerfEvents),
+    ] {
+        let finding = trial::run(backend);
         finding.print(&format!("trial of {choice}"))?;
         usable = usable.or((finding.0 != Verdict::Lacks).then_some(choice));
+    }
+    let daemon_answers = || Daemon::connect(address).is_ok_and(|mut it| it.status().is_ok());
+    if (address.is_remote() || !matches!(usable, Some(Choice::Ebpf))) && daemon_answers() {
+        usable = Some(Choice::Daemon);
     }
     terminal::print(|output| match usable {
         Some(choice) => writeln!(output, "\nrecord would sample with {choice}"),

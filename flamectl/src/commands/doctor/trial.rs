@@ -4,21 +4,21 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use flame_sampler::{Options, Target};
+use flame_sampler::{Backend, Options, Target};
 
 use super::Finding;
-use crate::commands::record::choice::{Choice, WITHOUT_KERNEL};
+use crate::commands::record::choice::{WITHOUT_KERNEL, sampler_with};
 
 const HZ: u32 = 499;
 const ENOUGH_SAMPLES: u64 = 20;
 const PATIENCE: Duration = Duration::from_secs(5);
 
-pub fn run(choice: Choice) -> Finding {
-    sample_children(choice).unwrap_or_else(|error| Finding::lacks(format!("{error:#}")))
+pub fn run(backend: Backend) -> Finding {
+    sample_children(backend).unwrap_or_else(|error| Finding::lacks(format!("{error:#}")))
 }
 
-fn sample_children(choice: Choice) -> Result<Finding> {
-    let sampler = choice.start(&Options::new(Target::Spawned, HZ))?;
+fn sample_children(backend: Backend) -> Result<Finding> {
+    let sampler = sampler_with(backend, &Options::new(Target::Spawned, HZ))?;
     let started = Instant::now();
     while sampler.samples_taken() < ENOUGH_SAMPLES && started.elapsed() < PATIENCE {
         // The one program that is sure to be here, doing something that only takes CPU time.

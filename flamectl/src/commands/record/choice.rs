@@ -1,54 +1,104 @@
 //! Which sampler records.
 
+use std::ffi::OsString;
 use std::fmt;
+use std::time::Duration;
 
+use anyhow::{Result, bail};
 use flame_sampler::{Backend, Error, Options, Sampler};
 
+use super::recording::Recording;
+use super::through_daemon;
+use crate::daemon::{Address, Daemon};
 use crate::terminal;
+use crate::usage::Usage;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Choice {
     /// Walk stacks in the kernel, which needs root
     Ebpf,
+    /// Have flamed take the samples
+    Daemon,
     /// Copy stacks with plain perf events
     Perf,
-}
-
-impl Choice {
-    pub fn start(self, options: &Options) -> Result<Sampler, Error> {
-        let mut options = options.clone();
-        options.backend = match self {
-            Self::Ebpf => Backend::Ebpf,
-            Self::Perf => Backend::PerfEvents,
-        };
-        Sampler::start(options)
-    }
 }
 
 impl fmt::Display for Choice {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(match self {
             Self::Ebpf => "eBPF",
+            Self::Daemon => "the daemon",
             Self::Perf => "perf events",
         })
     }
 }
 
-/// Starts the sampler that was asked for, or else the best that works, and says what it lacks.
-pub fn start(asked_for: Option<Choice>, options: Options) -> Result<(Sampler, Choice), Error> {
-    let first = asked_for.unwrap_or(Choice::Ebpf);
-    let (sampler, choice) = match first.start(&options) {
-        Err(error) if asked_for.is_none() && error.is_particular_to_ebpf() => {
-            let sampler = Choice::Perf.start(&options)?;
-            terminal::note(format_args!("falling back to perf events: {error}"));
-            (sampler, Choice::Perf)
+/// What to record, whichever sampler does it.
+pub struct Order<'a> {
+    pub options: Options,
+    pub duration: Option<Duration>,
+    pub command: &'a [OsString],
+    pub address: &'a Address,
+}
+
+impl Order<'_> {
+    /// Starts the sampler that was asked for, or else the best that works, and says what it lacks.
+    pub fn start(&self, asked_for: Option<Choice>) -> Result<(Recording, Choice)> {
+        let is_remote = self.address.is_remote();
+        let Some(choice) = asked_for.or(is_remote.then_some(Choice::Daemon)) else {
+            return self.first_that_works();
+        };
+        let recording = match choice {
+            Choice::Ebpf | Choice::Perf if is_remote => bail!(Usage(format!(
+                "{choice} would sample this host; leave out --sampler or --connect"
+            ))),
+            Choice::Daemon if is_remote && !self.command.is_empty() => bail!(Usage(
+                "a command would run on this host; with --connect use --pid, --cgroup or --all"
+                    .into()
+            )),
+            Choice::Daemon => self.in_daemon(Daemon::connect(self.address)?)?,
+            Choice::Ebpf => self.here(Backend::Ebpf)?,
+            Choice::Perf => self.here(Backend::PerfEvents)?,
+        };
+        Ok((recording, choice))
+    }
+
+    fn first_that_works(&self) -> Result<(Recording, Choice)> {
+        let no_ebpf = match self.here(Backend::Ebpf) {
+            Err(error) if error.is_particular_to_ebpf() => error,
+            started => return Ok((started?, Choice::Ebpf)),
+        };
+        // Many hosts have no daemon, which is not worth a line.
+        match Daemon::connect(self.address).map(|daemon| self.in_daemon(daemon)) {
+            Ok(Ok(recording)) => return Ok((recording, Choice::Daemon)),
+            Ok(Err(error)) => terminal::note(format_args!("not using the daemon: {error:#}")),
+            Err(_) => {}
         }
-        started => (started?, first),
-    };
+        let sampler = sampler_with(Backend::PerfEvents, &self.options)?;
+        terminal::note(format_args!("falling back to perf events: {no_ebpf}"));
+        Ok((announced(sampler), Choice::Perf))
+    }
+
+    fn here(&self, backend: Backend) -> Result<Recording, Error> {
+        sampler_with(backend, &self.options).map(announced)
+    }
+
+    fn in_daemon(&self, daemon: Daemon) -> Result<Recording> {
+        through_daemon::start(daemon, &self.options, self.duration, self.command)
+    }
+}
+
+pub fn sampler_with(backend: Backend, options: &Options) -> Result<Sampler, Error> {
+    let mut options = options.clone();
+    options.backend = backend;
+    Sampler::start(options)
+}
+
+fn announced(sampler: Sampler) -> Recording {
     if !sampler.sees_kernel() {
         terminal::note(WITHOUT_KERNEL);
     }
-    Ok((sampler, choice))
+    Recording::Here(sampler)
 }
 
 pub const WITHOUT_KERNEL: &str = "time in the kernel is left out; to include it, run `sudo sysctl \

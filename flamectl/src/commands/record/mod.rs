@@ -1,10 +1,13 @@
 //! `flamectl record`.
 
 pub(super) mod choice;
+mod held;
 mod progress;
+mod recording;
 mod runtime_flags;
 mod subject;
 mod summary;
+mod through_daemon;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -12,11 +15,12 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use choice::Choice;
+use choice::{Choice, Order};
 use flame_sampler::{MAX_HZ, Options, Target};
 use progress::Interrupt;
 use subject::Subject;
 
+use crate::daemon::Address;
 use crate::output::{Format, OutputArgs};
 use crate::{terminal, time};
 
@@ -72,7 +76,7 @@ impl TargetArgs {
     }
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
+pub fn run(args: Args, address: &Address) -> Result<ExitCode> {
     let output = args.output.prepare(Format::Svg, Some("flame"))?;
     let target = args.target.target();
     let mut options = Options::new(target.clone(), args.hz);
@@ -82,8 +86,14 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
     progress::show_sampler_warnings();
     let interrupt = Interrupt::catch()?;
-    let (sampler, choice) = choice::start(args.sampler, options)?;
-    let mut subject = Subject::begin(&target, &args.target.command, &sampler)?;
+    let order = Order {
+        options,
+        duration: args.duration,
+        command: &args.target.command,
+        address,
+    };
+    let (mut recording, choice) = order.start(args.sampler)?;
+    let mut subject = Subject::begin(&target, &args.target.command, &mut recording)?;
     let limit = args.duration.map_or(String::new(), |limit| {
         format!(" for {}", time::show_duration(limit))
     });
@@ -91,11 +101,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
         "sampling {subject} with {choice} at {} Hz{limit}; Ctrl-C stops and writes the profile",
         args.hz
     ));
-    progress::follow(&sampler, &subject, args.duration, &interrupt);
+    progress::follow(&recording, &subject, args.duration, &interrupt);
 
-    sampler.pause()?;
+    recording.pause()?;
     let status = subject.end(&interrupt);
-    let batch = progress::while_naming(|| sampler.stop())?;
+    let batch = progress::while_naming(|| recording.finish())?;
     summary::print(&batch);
     let status = status?;
     if batch.stats.samples == 0 {

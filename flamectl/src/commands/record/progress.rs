@@ -5,11 +5,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use flame_sampler::Sampler;
 use indicatif::{HumanCount, ProgressBar};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use tracing_subscriber::EnvFilter;
 
+use super::recording::Recording;
 use super::subject::Subject;
 
 const TICK: Duration = Duration::from_millis(100);
@@ -45,7 +45,7 @@ pub fn show_sampler_warnings() {
 
 /// Returns at the subject's end, the `limit` or an interrupt. Only a terminal shows the progress.
 pub fn follow(
-    sampler: &Sampler,
+    recording: &Recording,
     subject: &Subject,
     limit: Option<Duration>,
     interrupt: &Interrupt,
@@ -54,11 +54,15 @@ pub fn follow(
     let started = Instant::now();
     loop {
         let left = limit.map_or(TICK, |limit| limit.saturating_sub(started.elapsed()));
-        if left.is_zero() || interrupt.came() || subject.ends_within(left.min(TICK)) {
+        let is_over = left.is_zero() || interrupt.came() || recording.has_ended();
+        if is_over || subject.ends_within(left.min(TICK)) {
             break;
         }
-        let (seconds, samples) = (started.elapsed().as_secs_f64(), sampler.samples_taken());
-        spinner.set_message(format!("{seconds:.1} s, {} samples", HumanCount(samples)));
+        let seconds = started.elapsed().as_secs_f64();
+        spinner.set_message(match recording.samples_taken() {
+            Some(samples) => format!("{seconds:.1} s, {} samples", HumanCount(samples)),
+            None => format!("{seconds:.1} s"),
+        });
         spinner.tick();
     }
     spinner.finish_and_clear();

@@ -1,7 +1,8 @@
 //! The options that make Node and the JVM name their generated code.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::path::Path;
+use std::process::Command;
 
 const NODE: &[&str] = &[
     "--perf-basic-prof",
@@ -25,4 +26,10 @@ pub fn needed_by(program: &OsStr) -> &'static [&'static str] {
         Some("java") => JAVA,
         _ => &[],
     }
+}
+
+pub fn command_with_flags(program: &OsStr, arguments: &[OsString]) -> Command {
+    let mut command = Command::new(program);
+    command.args(needed_by(program)).args(arguments);
+    command
 }

@@ -5,15 +5,16 @@ use std::fmt;
 use std::os::fd::OwnedFd;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
-use std::process::{Child, Command, ExitCode};
+use std::process::{Child, ExitCode};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
-use flame_sampler::{Sampler, Target};
+use flame_sampler::Target;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, PidfdFlags, Signal, kill_process, pidfd_open};
 
 use super::progress::Interrupt;
+use super::recording::Recording;
 use super::runtime_flags;
 use crate::terminal;
 
@@ -31,7 +32,7 @@ pub struct Subject {
 }
 
 impl Subject {
-    pub fn begin(target: &Target, command: &[OsString], sampler: &Sampler) -> Result<Self> {
+    pub fn begin(target: &Target, command: &[OsString], recording: &mut Recording) -> Result<Self> {
         let mut child = None;
         let description = match (target, command) {
             (Target::Process(pid), _) => format!("process {pid}"),
@@ -45,7 +46,8 @@ impl Subject {
                         "adding {flags} to name the code that {name} generates"
                     ));
                 }
-                let started = sampler.spawn(Command::new(program).args(flags).args(arguments));
+                let started =
+                    recording.launch(&mut runtime_flags::command_with_flags(program, arguments));
                 child = Some(started.map_err(|error| {
                     anyhow!("cannot start {name}: {error}; check its path and permissions")
                 })?);
@@ -53,7 +55,7 @@ impl Subject {
             }
             _ => "every process".into(),
         };
-        let pid = child.as_ref().map(Child::id).or(sampler.process());
+        let pid = child.as_ref().map(Child::id).or(recording.process());
         let pidfd = pid.and_then(|pid| Pid::from_raw(pid.try_into().ok()?));
         let pidfd = pidfd
             .map(|pid| pidfd_open(pid, PidfdFlags::empty()))

@@ -19,12 +19,14 @@ use tonic::{Status, Streaming};
 
 use super::{Service, blocking, wire};
 use crate::{
-    access::{Client, Permit, View},
+    access::{Client, Permit, Scope, View},
     usage,
 };
 
 const TIME_TO_SEND_START: Duration = Duration::from_secs(10);
-const DRAIN_INTERVAL: Duration = Duration::from_secs(1);
+const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
+/// Only a drain shows the profile's size, but it also gives up on JIT names that may still come.
+const SAMPLES_BETWEEN_DRAINS: u64 = 10_000;
 
 pub type Responses = ReceiverStream<Result<v1::RecordResponse, Status>>;
 type Requests = Streaming<v1::RecordRequest>;
@@ -100,6 +102,7 @@ async fn sample(
     };
     send(sender, Part::Started(started)).await?;
 
+    let shows_count = client.scope() == Scope::Host || plan.process.is_some();
     // Naming frames can be slow, so the timers are stopped beside it and not after it.
     let (full, paused) = (Notify::new(), Notify::new());
     let stop = async {
@@ -116,18 +119,30 @@ async fn sample(
         Ok::<_, Status>(reached_limit)
     };
     let gather = async {
+        let mut drained_at = 0;
         loop {
-            let is_last = timeout(DRAIN_INTERVAL, paused.notified()).await.is_ok();
+            let is_last = timeout(PROGRESS_INTERVAL, paused.notified()).await.is_ok();
+            let taken = sampler.samples_taken();
+            let drains = is_last || taken - drained_at >= SAMPLES_BETWEEN_DRAINS;
+            if drains {
+                drained_at = taken;
+            }
             let sampler = sampler.clone();
-            let drained = blocking(move || sampler.drain().map(|batch| take.with(batch)));
-            take = drained.await?.map_err(failed)?;
+            let updated = blocking(move || {
+                take.learn_new_pids();
+                if drains {
+                    take.add(sampler.drain()?);
+                }
+                Ok(take)
+            });
+            take = updated.await?.map_err(failed)?;
             if is_last {
                 return Ok(take);
             }
-            if take.is_full() {
+            if drains && take.is_full() {
                 full.notify_one();
             }
-            let samples = take.stats.samples;
+            let samples = shows_count.then_some(taken);
             let part = Some(Part::Progress(v1::RecordProgress { samples }));
             let _ = sender.try_send(Ok(v1::RecordResponse { part }));
         }

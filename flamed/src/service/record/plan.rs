@@ -61,6 +61,7 @@ impl Plan {
         let mut options = Options::new(target, hz);
         options.source_lines = start.source_lines;
         options.offsets = start.offsets;
+        options.jvm_attach = start.jvm_attach && settings.jvm_attach;
         Ok(Self {
             options,
             duration,

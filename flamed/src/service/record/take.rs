@@ -28,10 +28,13 @@ impl Take {
         }
     }
 
-    pub fn with(mut self, Batch { profile, stats, .. }: Batch) -> Self {
+    pub fn learn_new_pids(&mut self) {
+        self.view.iter_mut().for_each(View::learn_new_pids);
+    }
+
+    pub fn add(&mut self, Batch { profile, stats, .. }: Batch) {
         let stats = sample_stats(stats);
-        if let Some(view) = &mut self.view {
-            view.learn_new_pids();
+        if let Some(view) = &self.view {
             let own = view.redact(&profile);
             self.stats += recount(&own, stats);
             self.profile.merge(&own);
@@ -39,7 +42,6 @@ impl Take {
             self.stats += stats;
             self.profile.merge(&profile);
         }
-        self
     }
 
     pub fn is_full(&self) -> bool {

@@ -1,0 +1,51 @@
+//! A command that has its pid and waits, just before its exec, to be let go.
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::{self, Child, Command};
+use std::thread::{self, JoinHandle};
+
+/// If this is dropped, or flamectl dies, the command never runs.
+pub struct Held {
+    pub pid: u32,
+    leash: UnixStream,
+    /// `spawn` returns only after the exec.
+    spawning: JoinHandle<io::Result<Child>>,
+}
+
+impl Held {
+    pub fn fork(mut command: Command) -> io::Result<Self> {
+        let (mut leash, mut collar) = UnixStream::pair()?;
+        let inherited_leash = leash.as_raw_fd();
+        // SAFETY: the closure makes only system calls, and closes the child's own copy of a
+        // descriptor that the parent keeps open until the fork has happened.
+        unsafe {
+            command.pre_exec(move || {
+                rustix::io::close(inherited_leash);
+                collar.write_all(&process::id().to_ne_bytes())?;
+                collar.read_exact(&mut [0])
+            })
+        };
+        let spawning = thread::spawn(move || command.spawn());
+        let mut pid = [0; 4];
+        match leash.read_exact(&mut pid) {
+            Ok(()) => Ok(Self {
+                pid: u32::from_ne_bytes(pid),
+                leash,
+                spawning,
+            }),
+            Err(error) => Err(join(spawning).err().unwrap_or(error)),
+        }
+    }
+
+    pub fn release(mut self) -> io::Result<Child> {
+        self.leash.write_all(&[0])?;
+        join(self.spawning)
+    }
+}
+
+fn join(spawning: JoinHandle<io::Result<Child>>) -> io::Result<Child> {
+    spawning.join().unwrap_or(Err(ErrorKind::Other.into()))
+}

@@ -1,0 +1,75 @@
+//! Having the daemon take the samples.
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use flame_proto::v1::{self, record_start};
+use flame_sampler::{Batch, Options, Stats, Target};
+
+use super::held::Held;
+use super::recording::Recording;
+use super::runtime_flags::command_with_flags;
+use crate::daemon::{self, Daemon, Session};
+use crate::terminal;
+
+/// Any `command` is held back until it is launched.
+pub fn start(
+    daemon: Daemon,
+    options: &Options,
+    duration: Option<Duration>,
+    command: &[OsString],
+) -> Result<Recording> {
+    let mut held = None;
+    let target = match (&options.target, command) {
+        (Target::Process(pid), _) => record_start::Target::Pid(*pid),
+        (Target::Cgroup(path), _) => record_start::Target::Cgroup(cgroup(path)?),
+        (Target::All, _) => record_start::Target::All(true),
+        (_, [program, arguments @ ..]) => {
+            let command = command_with_flags(program, arguments);
+            let forked = Held::fork(command).context("cannot make a process for the command")?;
+            record_start::Target::Pid(held.insert(forked).pid)
+        }
+        _ => bail!("the daemon cannot record this target; choose another --sampler"),
+    };
+    let session = daemon.record(v1::RecordStart {
+        target: Some(target),
+        hz: options.hz,
+        duration: duration.map(TryInto::try_into).transpose()?,
+        source_lines: options.source_lines,
+        offsets: options.offsets,
+        jvm_attach: options.jvm_attach,
+    })?;
+    if let Some(uid) = session.started.owner {
+        terminal::note(daemon::own_processes_only(uid));
+    }
+    Ok(Recording::InDaemon(session, held))
+}
+
+pub fn finish(session: Session) -> Result<Batch> {
+    let (summary, profile) = session.finish()?;
+    summary.warnings.iter().for_each(terminal::warn);
+    let stats = summary.stats.unwrap_or_default();
+    let stats = Stats {
+        samples: stats.samples,
+        whole_stacks: stats.whole_stacks,
+        frames: stats.frames,
+        named_frames: stats.named_frames,
+        lost_samples: stats.lost_samples,
+        stacks_dropped: stats.stacks_dropped,
+        deferred_walks: stats.deferred_walks,
+        lost_events: stats.lost_events,
+    };
+    Ok(Batch { profile, stats })
+}
+
+/// The daemon does not share our working folder.
+fn cgroup(path: &Path) -> Result<String> {
+    let folder = path.canonicalize().ok();
+    let folder = folder.filter(|folder| folder.starts_with("/sys/fs/cgroup"));
+    let text = folder.as_deref().unwrap_or(path).to_str();
+    Ok(text
+        .context("the cgroup's path is not UTF-8; rename it")?
+        .into())
+}
