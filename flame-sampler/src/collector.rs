@@ -145,6 +145,7 @@ impl Collector {
         let now = self.paused_at.unwrap_or_else(Instant::now);
         self.flip();
         self.queue.send(Message::Drain {
+            is_last: self.paused_at.is_some(),
             duration: now - std::mem::replace(&mut self.last_drain, now),
             lost_samples: self.feed.take_lost_samples(),
             lost_events: std::mem::take(&mut self.lost_events),

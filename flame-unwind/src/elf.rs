@@ -77,6 +77,15 @@ impl<'data> Elf<'data> {
         })
     }
 
+    /// Hides the section headers of the 64-bit file in `data`. The kernel never reads them, so a
+    /// program runs however damaged they are, and its segments still give its unwind table.
+    pub fn hide_sections(data: &mut [u8]) {
+        type Header = object::elf::FileHeader64<object::LittleEndian>;
+        if let Ok((header, _)) = object::from_bytes_mut::<Header>(data) {
+            header.e_shoff.set(object::LittleEndian, 0);
+        }
+    }
+
     /// What locates and checks the separate debug file.
     pub fn identity(&self) -> Identity {
         let debug_link = self.object.gnu_debuglink().ok().flatten();

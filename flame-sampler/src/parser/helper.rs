@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use flame_unwind::names::{FileNamer, Source};
 use flame_unwind::{Elf, find_python, table};
 use indexmap::IndexMap;
-use memmap2::Mmap;
+use memmap2::{Mmap, MmapOptions};
 use rustix::fs::{MemfdFlags, memfd_create};
 
 use super::confine::{MAX_COPY_BYTES, drop_privileges};
@@ -60,7 +60,16 @@ fn answer(
     // SAFETY: the file can change under the mapping. That is why this runs in a process of its own,
     // whose answers are checked and whose death costs only this file's names.
     let data = unsafe { Mmap::map(file) }?;
-    let elf = Elf::parse(&data)?;
+    let mut mended;
+    let elf = match Elf::parse(&data) {
+        Ok(elf) => elf,
+        Err(_) => {
+            // SAFETY: as above, and writes to this mapping never reach the file.
+            mended = unsafe { MmapOptions::new().map_copy(file) }?;
+            Elf::hide_sections(&mut mended);
+            Elf::parse(&mended)?
+        }
+    };
     Ok(match request {
         Request::Table => Response::Table(table::build(&elf)?),
         Request::Python => Response::Python(find_python(&elf).map(|it| it.map(bytemuck::cast))),

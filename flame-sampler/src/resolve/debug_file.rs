@@ -5,28 +5,63 @@ use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use flame_unwind::Identity;
 
+use super::debuginfod::Debuginfod;
 use crate::parser::Parser;
-use crate::track::{Deadline, MappedFile, Root};
+use crate::track::{Deadline, FileKey, MappedFile, Root};
 
 const DEBUG_FOLDER: &str = "/usr/lib/debug";
 
-#[derive(Default)]
 pub(super) struct DebugFiles {
     deadline: Deadline,
+    debuginfod: Option<Debuginfod>,
+}
+
+impl Default for DebugFiles {
+    fn default() -> Self {
+        Self {
+            deadline: Deadline::default(),
+            debuginfod: Debuginfod::from_environment(),
+        }
+    }
 }
 
 impl DebugFiles {
-    /// Looks where gdb does, under the root of the process and then under ours.
+    /// Never waits for the network: a file that must be fetched shows in a later
+    /// [`DebugFiles::take_arrivals`].
     pub fn find(&mut self, file: &Arc<MappedFile>, parser: &mut Parser) -> Option<File> {
         let identity = parser
             .identity(file, None)
             .filter(|identity| !identity.has_dwarf)?;
-        let paths = candidate_paths(&identity, &file.open.as_ref()?.path);
+        let mut belongs = |candidate: &File| {
+            (parser.identity(file, Some(candidate))).is_some_and(|found| belong(&identity, &found))
+        };
+        let mut installed = self.installed(file, &identity).into_iter().flatten();
+        installed.find(&mut belongs).or_else(|| {
+            let build_id = hex(identity.build_id.as_deref()?);
+            let cached = self.debuginfod.as_mut()?.get(&build_id, file.key);
+            cached.filter(belongs)
+        })
+    }
+
+    /// Whether [`DebugFiles::find`] may start a download.
+    pub fn has_servers(&self) -> bool {
+        self.debuginfod.is_some()
+    }
+
+    /// The binaries for which a download has ended, waiting for the others at most `patience`.
+    pub fn take_arrivals(&mut self, patience: Duration) -> Vec<FileKey> {
+        (self.debuginfod.as_mut()).map_or_else(Vec::new, |it| it.take_arrivals(patience))
+    }
+
+    /// Looks where gdb does, under the root of the process and then under ours.
+    fn installed(&mut self, file: &Arc<MappedFile>, identity: &Identity) -> Option<Vec<File>> {
+        let paths = candidate_paths(identity, &file.open.as_ref()?.path);
         let binary = Arc::clone(file);
-        let candidates = self.deadline.run(file.key.device, move || {
+        self.deadline.run(file.key.device, move || {
             let own_root = Root::own();
             let process_root = binary.open.as_ref().and_then(|open| open.root.as_ref());
             let open = |path: &PathBuf| {
@@ -37,11 +72,6 @@ impl DebugFiles {
                 roots.find_map(|root| root.open(path, |stat| stat.st_ino != binary.key.inode))
             };
             paths.iter().filter_map(open).collect::<Vec<_>>()
-        })?;
-        candidates.into_iter().find(|candidate| {
-            parser
-                .identity(file, Some(candidate))
-                .is_some_and(|found| belong(&identity, &found))
         })
     }
 }
@@ -56,7 +86,7 @@ fn belong(binary: &Identity, debug_file: &Identity) -> bool {
 fn candidate_paths(identity: &Identity, binary: &Path) -> Vec<PathBuf> {
     let mut paths = Vec::new();
     if let Some([first, rest @ ..]) = identity.build_id.as_deref() {
-        let rest: String = rest.iter().map(|byte| format!("{byte:02x}")).collect();
+        let rest = hex(rest);
         paths.push(format!("{DEBUG_FOLDER}/.build-id/{first:02x}/{rest}.debug").into());
     }
     let link = identity
@@ -68,4 +98,8 @@ fn candidate_paths(identity: &Identity, binary: &Path) -> Vec<PathBuf> {
         paths.extend([folder.into(), folder.join(".debug"), mirrored].map(|it| it.join(name)));
     }
     paths
+}
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -1,6 +1,7 @@
 //! The thread that turns samples into a profile. It alone waits for the parser.
 
 mod debug_file;
+mod debuginfod;
 mod frames;
 mod labels;
 mod late_names;
@@ -81,11 +82,16 @@ impl Resolver {
                     .retain(|(_, slot_table, _), _| *slot_table != table);
             }
             Message::Drain {
+                is_last,
                 duration,
                 lost_samples,
                 lost_events,
                 reply,
             } => {
+                if is_last {
+                    self.builder
+                        .await_debug_files(self.pending.stacks(), &mut self.parser);
+                }
                 self.name_pending();
                 let mut profile = self.builder.take_profile(&mut self.stats);
                 profile.duration = Some(duration);

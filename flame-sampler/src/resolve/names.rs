@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use flame_unwind::names::{KernelNamer, Location};
 use foldhash::HashMap;
@@ -16,6 +16,8 @@ use crate::track::{FileKey, MappedFile};
 const MAX_LOCATIONS: usize = 50_000;
 /// Keeps each answer within the parser's limits.
 const MAX_OFFSETS_PER_REQUEST: usize = 8192;
+/// How long the last naming of a recording waits for debug files.
+const DOWNLOAD_PATIENCE: Duration = Duration::from_secs(20);
 
 /// A kernel function and an offset in it.
 pub(super) type KernelName = (String, u32);
@@ -73,6 +75,7 @@ impl Names {
     /// Looks up whatever frames of `stacks` are not known yet.
     pub fn learn(&mut self, stacks: &[(Arc<Stack>, u64)], parser: &mut Parser) {
         self.forget_oldest();
+        self.forget_outdated(Duration::ZERO);
         self.learn_kernel(
             stacks
                 .iter()
@@ -105,6 +108,25 @@ impl Names {
             offsets.sort_unstable();
             offsets.dedup();
             self.learn_file(file, &offsets, parser);
+        }
+    }
+
+    /// Once sampling has ended: asks for the debug files that `stacks` lack, and waits for them.
+    pub fn await_debug_files(&mut self, stacks: &[(Arc<Stack>, u64)], parser: &mut Parser) {
+        if !self.debug_files.has_servers() {
+            return;
+        }
+        let frames = stacks.iter().flat_map(|(stack, _)| stack.file_offsets());
+        for file in HashMap::from_iter(frames.map(|(file, _)| (file.key, file))).into_values() {
+            self.debug_files.find(file, parser);
+        }
+        self.forget_outdated(DOWNLOAD_PATIENCE);
+    }
+
+    /// Forgets what was learnt of files whose debug files have been fetched since.
+    fn forget_outdated(&mut self, patience: Duration) {
+        for key in self.debug_files.take_arrivals(patience) {
+            self.files.remove(&key);
         }
     }
 

@@ -102,6 +102,10 @@ impl Pending {
         self.frames > MAX_FRAMES || self.since.is_some_and(|since| since.elapsed() > MAX_WAIT)
     }
 
+    pub fn stacks(&self) -> &[(Arc<Stack>, u64)] {
+        &self.stacks
+    }
+
     /// The stacks, each with its number of samples.
     pub fn take(&mut self) -> Vec<(Arc<Stack>, u64)> {
         std::mem::take(self).stacks

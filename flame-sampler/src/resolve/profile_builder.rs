@@ -65,6 +65,10 @@ impl ProfileBuilder {
         stats
     }
 
+    pub fn await_debug_files(&mut self, stacks: &[(Arc<Stack>, u64)], parser: &mut Parser) {
+        self.frames.names.await_debug_files(stacks, parser);
+    }
+
     /// The profile so far. JIT frames that only now get a name are added to `stats`.
     pub fn take_profile(&mut self, stats: &mut Stats) -> Profile {
         let waiting = std::mem::take(&mut self.frames.late_names).into_waiting();

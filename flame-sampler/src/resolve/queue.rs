@@ -37,6 +37,8 @@ pub(crate) enum Message {
         repeats: Vec<(SlotKey, u64)>,
     },
     Drain {
+        /// Sampling has ended, so the resolver may wait for the network.
+        is_last: bool,
         duration: Duration,
         lost_samples: u64,
         lost_events: u64,

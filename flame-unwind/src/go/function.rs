@@ -67,7 +67,11 @@ impl<'a> Function<'a> {
         let field = |number: usize| self.fixed_bytes() + number * 4;
         let position = u32_at(self.record, field(value_tables + INLINED_CALLS))?;
         let tree = self.table.function_data.get(position as usize..)?;
-        let (size, name_at) = if self.table.is_1_20 { (16, 4) } else { (20, 12) };
+        let (size, name_at) = if self.table.is_1_20 {
+            (16, 4)
+        } else {
+            (20, 12)
+        };
         let mut calls = Vec::new();
         while let Some(number) = self.value(field(INLINED_CALL_NUMBERS), address) {
             let call = tree.get(number as usize * size + name_at..)?;

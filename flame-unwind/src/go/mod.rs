@@ -67,7 +67,8 @@ impl<'data> Table<'data> {
     }
 
     fn function(&self, number: usize) -> Option<Function<'_>> {
-        let address = |number: usize| (self.text).checked_add(u32_at(self.index.get(number)?, 0)?.into());
+        let address =
+            |number: usize| (self.text).checked_add(u32_at(self.index.get(number)?, 0)?.into());
         let position = u32_at(self.index.get(number)?, 4)? as usize;
         Some(Function {
             table: self,

@@ -60,19 +60,25 @@ impl Exports {
     fn aliases<'a>(&'a self, elf: &'a Elf<'a>, address: u64) -> impl Iterator<Item = &'a str> {
         let from = &self.0[self.0.partition_point(|symbol| symbol.0 < address)..];
         let same = from.iter().take_while(move |symbol| symbol.0 == address);
-        same.take(MAX_ALIASES).filter_map(|&(_, is_dynamic, index)| {
-            let table = match is_dynamic {
-                true => elf.object.dynamic_symbol_table(),
-                false => elf.object.symbol_table(),
-            };
-            let name = table?.symbol_by_index(SymbolIndex(index)).ok()?.name();
-            name.ok().filter(|name| !name.is_empty())
-        })
+        same.take(MAX_ALIASES)
+            .filter_map(|&(_, is_dynamic, index)| {
+                let table = match is_dynamic {
+                    true => elf.object.dynamic_symbol_table(),
+                    false => elf.object.symbol_table(),
+                };
+                let name = table?.symbol_by_index(SymbolIndex(index)).ok()?.name();
+                name.ok().filter(|name| !name.is_empty())
+            })
     }
 }
 
 /// The lowest is the best. `__vdso_time` comes before `time`, which is its caller's name.
 fn rank(name: &str) -> (bool, usize, usize, &str) {
     let underscores = name.len() - name.trim_start_matches('_').len();
-    (!name.starts_with(VDSO_PREFIX), underscores, name.len(), name)
+    (
+        !name.starts_with(VDSO_PREFIX),
+        underscores,
+        name.len(),
+        name,
+    )
 }

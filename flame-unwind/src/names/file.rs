@@ -42,7 +42,10 @@ impl FileNamer {
                 .set_debug_dirs(Some(no_folders))
                 .build(),
             sources,
-exports: OnceCell::new(), plt_stubs: OnceCell::new(), unwind_ranges: OnceCell::new(), traced_pieces: OnceCell::new(),
+            exports: OnceCell::new(),
+            plt_stubs: OnceCell::new(),
+            unwind_ranges: OnceCell::new(),
+            traced_pieces: OnceCell::new(),
         }
     }
 

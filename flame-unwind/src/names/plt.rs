@@ -26,7 +26,11 @@ pub(super) fn stubs(elf: &Elf<'_>, exports: &Exports) -> Vec<(Range<u64>, String
                 slot = Some(own);
             } else if let Some(stub) = slot.take().and_then(|slot| by_slot.get_mut(&slot)) {
                 // The second half of a lazy stub, which runs at the first call.
-                stub.end = if stub.end == first { instruction.next_ip() } else { stub.end };
+                stub.end = if stub.end == first {
+                    instruction.next_ip()
+                } else {
+                    stub.end
+                };
             }
         }
     }

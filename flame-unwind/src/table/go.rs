@@ -12,8 +12,12 @@ use crate::{Elf, code};
 /// Where goroutines and threads start.
 const ROOTS: [&str; 3] = ["runtime.goexit", "runtime.mstart", "runtime.rt0_go"];
 /// These leave their stack for good: by the time of a sample, another thread may be running on it.
-const ROOTS_ONCE_SWITCHED: [&str; 4] =
-    ["runtime.mcall", "runtime.morestack", "runtime.clone", "gogo"];
+const ROOTS_ONCE_SWITCHED: [&str; 4] = [
+    "runtime.mcall",
+    "runtime.morestack",
+    "runtime.clone",
+    "gogo",
+];
 const PROLOGUE_INSTRUCTIONS: usize = 12;
 
 pub(super) fn cover(elf: &Elf<'_>, coverage: &mut Coverage) {
@@ -48,7 +52,11 @@ fn cover_function(elf: &Elf<'_>, function: &Function<'_>, coverage: &mut Coverag
     let saves_rbp =
         !function.is_assembly() || (instructions().take(PROLOGUE_INSTRUCTIONS)).any(stores_rbp);
     let rule_for = |height: i32| Rule {
-        rbp_offset: if saves_rbp && height > 0 { -16 } else { Rule::NOT_SAVED },
+        rbp_offset: if saves_rbp && height > 0 {
+            -16
+        } else {
+            Rule::NOT_SAVED
+        },
         ..Rule::stack_height(height.saturating_add(8))
     };
     let mut rows = Vec::from_iter(heights.iter().map(|(at, it)| (at.start, rule_for(*it))));

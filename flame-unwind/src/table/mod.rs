@@ -27,7 +27,11 @@ pub fn build(elf: &Elf<'_>) -> Result<Vec<u32>, Error> {
 
 /// The functions that only following the code finds, in no order.
 pub(crate) fn traced_pieces(elf: &Elf<'_>) -> Vec<Piece> {
-    if elf.is_x86_64() { cover(elf).1 } else { Vec::new() }
+    if elf.is_x86_64() {
+        cover(elf).1
+    } else {
+        Vec::new()
+    }
 }
 
 /// The first source to describe an address wins.

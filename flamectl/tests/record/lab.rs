@@ -85,6 +85,12 @@ impl Lab {
         self.run(&[&[compiler, &source(file), "-o", output], &usual[..], flags].concat());
     }
 
+    pub fn rewrite(&self, name: &str, change: impl FnOnce(&mut Vec<u8>)) {
+        let mut bytes = std::fs::read(self.path(name)).unwrap();
+        change(&mut bytes);
+        std::fs::write(self.path(name), bytes).unwrap();
+    }
+
     pub fn start(&self, words: &[&str]) -> Running {
         Running(
             self.command(words[0])

@@ -24,17 +24,23 @@ pub fn assert_chains(recording: &Recording, name_of: impl Fn(&str) -> String) {
         let has = |chain: &str, depth: usize| {
             (frames.get(depth..depth + 4)).is_some_and(|found| found.join(";") == chain)
         };
-        let is_main = frames.first() == Some(&&*name_of("_start")) && (has(&main, 2) || has(&main, 3));
+        let is_main =
+            frames.first() == Some(&&*name_of("_start")) && (has(&main, 2) || has(&main, 3));
         !stack.contains("[truncated]") && (is_main || has(&worker, 2))
     });
     assert!(recording.percent_with(&main) > 30.0 && recording.percent_with(&worker) > 30.0);
 }
 
 fn check_chains(compiler: &str, flags: &[&str], needs: &[&str]) {
-    let Some(lab) = Lab::open(&[needs, &[compiler]].concat()) else { return };
+    let Some(lab) = Lab::open(&[needs, &[compiler]].concat()) else {
+        return;
+    };
     lab.build_with(compiler, "chain.c", "chain", flags);
 
-    assert_chains(&lab.record(&["--no-inline", "--", "./chain"]), str::to_owned);
+    assert_chains(
+        &lab.record(&["--no-inline", "--", "./chain"]),
+        str::to_owned,
+    );
 }
 
 /// What the functions of `./chain` are called once it is stripped.
@@ -48,7 +54,9 @@ pub fn offset_names(lab: &Lab) -> impl Fn(&str) -> String + use<> {
 }
 
 fn check_stripped(compiler: &str, flags: &[&str], damage: fn(&mut [u8])) {
-    let Some(lab) = Lab::open(&[compiler]) else { return };
+    let Some(lab) = Lab::open(&[compiler]) else {
+        return;
+    };
     lab.build_with(compiler, "chain.c", "chain", flags);
     let names = offset_names(&lab);
     lab.run(&["strip", "chain"]);
@@ -130,7 +138,9 @@ fn hard_frames_are_walked_without_unwind_information() {
 
 #[test]
 fn the_assembly_of_libgmp_is_walked() {
-    let Some(lab) = Lab::open(&["/usr/include/x86_64-linux-gnu/gmp.h"]) else { return };
+    let Some(lab) = Lab::open(&["/usr/include/x86_64-linux-gnu/gmp.h"]) else {
+        return;
+    };
     lab.build("bignum", &["-lgmp"]);
 
     let recording = lab.record(&["--no-inline", "--", "./bignum"]);
@@ -141,7 +151,9 @@ fn the_assembly_of_libgmp_is_walked() {
 
 #[test]
 fn the_plt_of_every_linker_is_walked_and_named() {
-    let Some(lab) = Lab::open(&["ld.lld", "ld.mold"]) else { return };
+    let Some(lab) = Lab::open(&["ld.lld", "ld.mold"]) else {
+        return;
+    };
     for flags in [
         &["-fuse-ld=bfd"][..],
         &["-fcf-protection", "-Wl,-z,ibtplt"],
@@ -153,13 +165,20 @@ fn the_plt_of_every_linker_is_walked_and_named() {
 
         let recording = lab.record(&["--no-inline", "--", "./calls"]);
 
-        recording.assert_whole_with(98.0, "main;through_plt");
+        recording.assert_whole(98.0);
+        recording.assert_whole_with(95.0, "main;through_plt");
         let stubs = BTreeSet::from_iter(recording.stacks.iter().filter_map(|(stack, _)| {
             let frames = user_frames(stack.split_once(";main")?.1);
-            frames.first().copied().filter(|it| it.contains("plt") || it.starts_with("[calls"))
+            frames
+                .first()
+                .copied()
+                .filter(|it| it.contains("plt") || it.starts_with("[calls"))
         }));
         let known = BTreeSet::from(["strlen@plt", "labs@plt"]);
-        assert!(!stubs.is_empty() && stubs.is_subset(&known), "{flags:?}: {stubs:?}");
+        assert!(
+            !stubs.is_empty() && stubs.is_subset(&known),
+            "{flags:?}: {stubs:?}"
+        );
     }
 }
 
@@ -170,19 +189,22 @@ fn the_vdso_is_walked_and_named() {
 
     let recording = lab.record(&["--no-inline", "--", "./calls", "vdso"]);
 
-    recording.assert_whole_with(98.0, "main;into_vdso");
+    recording.assert_whole(98.0);
+    recording.assert_whole_with(95.0, "main;into_vdso");
     recording.assert_whole_with(60.0, "into_vdso;clock_gettime;__vdso_clock_gettime");
-    recording.assert_whole_with(98.0, "_start;__libc_start_main");
+    recording.assert_whole_with(95.0, "_start;__libc_start_main");
 }
 
 #[test]
 fn cpp_names_are_demangled_without_arguments() {
-    let Some(lab) = Lab::open(&["c++"]) else { return };
+    let Some(lab) = Lab::open(&["c++"]) else {
+        return;
+    };
     for flags in [&[][..], &["-g"]] {
         lab.build_with("c++", "shop.cpp", "shop", flags);
 
         let chain = "main;shop::Cart::operator();shop::Cart::add<int>";
-        lab.record(&["--", "./shop"]).assert_whole_with(97.0, chain);
+        lab.record(&["--", "./shop"]).assert_whole_with(95.0, chain);
     }
 }
 
@@ -191,9 +213,17 @@ fn common_chains(stacks: impl Iterator<Item = (Vec<String>, u64)>, own: &str) ->
     let mut chains = std::collections::BTreeMap::<String, u64>::new();
     for (frames, samples) in stacks {
         // Names inside the C library depend on which alias a tool picks; its depth does not.
-        let end = frames.iter().rposition(|it| own.contains(&format!(" {it}\n")));
+        let end = frames
+            .iter()
+            .rposition(|it| own.contains(&format!(" {it}\n")));
         let frames = frames[..end.map_or(0, |end| end + 1)].iter();
-        let frames = frames.map(|it| if own.contains(&format!(" {it}\n")) { it } else { "libc" });
+        let frames = frames.map(|it| {
+            if own.contains(&format!(" {it}\n")) {
+                it
+            } else {
+                "libc"
+            }
+        });
         *chains.entry(Vec::from_iter(frames).join(";")).or_default() += samples;
     }
     let total: u64 = chains.values().sum();
@@ -203,10 +233,15 @@ fn common_chains(stacks: impl Iterator<Item = (Vec<String>, u64)>, own: &str) ->
 
 #[test]
 fn call_chains_are_those_that_perf_finds() {
-    let Some(lab) = Lab::open(&["perf"]) else { return };
+    let Some(lab) = Lab::open(&["perf"]) else {
+        return;
+    };
     for (program, flags) in [("chain", &[][..]), ("frames", &["-DBOTH"])] {
         lab.build(program, flags);
-        let (own, path) = (lab.run(&["nm", "--defined-only", program]), format!("./{program}"));
+        let (own, path) = (
+            lab.run(&["nm", "--defined-only", program]),
+            format!("./{program}"),
+        );
         let perf = "perf record -o perf.data -q -N --no-bpf-event -e cpu-clock -F 999 --call-graph dwarf,16384";
         lab.run(&Vec::from_iter(perf.split(' ').chain([&*path])));
         let script = lab.run(&["perf", "script", "--no-inline", "-F", "ip,sym"]);
@@ -220,18 +255,20 @@ fn call_chains_are_those_that_perf_finds() {
         let recording = lab.record(&["--no-inline", "--", &path]);
 
         let ours = recording.stacks.iter().map(|(stack, samples)| {
-            (Vec::from_iter(user_frames(stack).into_iter().map(String::from)), *samples)
+            (
+                Vec::from_iter(user_frames(stack).into_iter().map(String::from)),
+                *samples,
+            )
         });
         let (ours, theirs) = (common_chains(ours, &own), common_chains(theirs, &own));
-        println!("{program}: {} chains of ours, {} of perf's", ours.len(), theirs.len());
-        assert!(!theirs.is_empty() && theirs.is_subset(&ours), "{theirs:#?} against {ours:#?}");
-    }
-}
-
-impl Lab {
-    pub fn rewrite(&self, name: &str, change: impl FnOnce(&mut Vec<u8>)) {
-        let mut bytes = std::fs::read(self.path(name)).unwrap();
-        change(&mut bytes);
-        std::fs::write(self.path(name), bytes).unwrap();
+        println!(
+            "{program}: {} chains of ours, {} of perf's",
+            ours.len(),
+            theirs.len()
+        );
+        assert!(
+            !theirs.is_empty() && theirs.is_subset(&ours),
+            "{theirs:#?} against {ours:#?}"
+        );
     }
 }

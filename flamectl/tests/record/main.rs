@@ -2,7 +2,10 @@
 #![cfg(feature = "record")]
 
 mod accuracy;
+mod bad_files;
+mod debug_info;
 mod doctor;
+mod go;
 mod jit;
 mod lab;
 mod lifecycle;

@@ -112,7 +112,10 @@ impl Frame {
         }
         let (stored, depth) = match instruction.mnemonic() {
             Mnemonic::Push => (target, next.height),
-            Mnemonic::Mov => (register_of(instruction, 1), self.memory_depth(instruction, 0)),
+            Mnemonic::Mov => (
+                register_of(instruction, 1),
+                self.memory_depth(instruction, 0),
+            ),
             _ => return next,
         };
         match stored {

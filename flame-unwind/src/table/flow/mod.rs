@@ -31,7 +31,10 @@ pub(crate) struct Piece {
 
 impl Piece {
     pub fn whole(addresses: Range<u64>) -> Self {
-        Self { function: addresses.start, addresses }
+        Self {
+            function: addresses.start,
+            addresses,
+        }
     }
 }
 

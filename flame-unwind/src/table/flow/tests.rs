@@ -47,7 +47,13 @@ fn the_analysis_of_the_c_library_agrees_with_its_unwind_information() {
         }
     }
 
-    println!("{total} instructions, {unknown} unknown, {} wrong", wrong.len());
-    assert!(total > 100_000 && unknown * 100 < total * 3, "{unknown} of {total} unknown");
+    println!(
+        "{total} instructions, {unknown} unknown, {} wrong",
+        wrong.len()
+    );
+    assert!(
+        total > 100_000 && unknown * 100 < total * 3,
+        "{unknown} of {total} unknown"
+    );
     assert!(wrong.len() * 1000 < total, "wrong at {wrong:x?}");
 }

@@ -1,0 +1,221 @@
+//! Fetching debug files by build id from the servers in `DEBUGINFOD_URLS`, on a thread of its own.
+//!
+//! The cache is shared with gdb and elfutils: `BUILD_ID/debuginfo`, empty if no server had the file.
+
+use std::env;
+use std::error::Error;
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
+
+use foldhash::HashMap;
+use ureq::Agent;
+use ureq::tls::{Certificate, RootCerts, TlsConfig};
+
+use crate::track::FileKey;
+
+/// How long a file that no server had is not asked for again; elfutils' default.
+const MISS_LIFETIME: Duration = Duration::from_secs(600);
+const CONNECT_TIME_LIMIT: Duration = Duration::from_secs(5);
+const DEFAULT_MAX_SECONDS: u64 = 300;
+const DEFAULT_MAX_BYTES: u64 = 1 << 30;
+/// Any user can run binaries with new build ids.
+const MAX_WAITING: usize = 256;
+const MAX_CACHE_BYTES: u64 = 8 << 30;
+const MAX_BUILD_ID_DIGITS: usize = 128;
+
+pub(super) struct Debuginfod {
+    cache: PathBuf,
+    requests: mpsc::Sender<String>,
+    /// Each build id asked for, and whether its file has arrived.
+    answers: mpsc::Receiver<(String, bool)>,
+    waiting: HashMap<String, Vec<FileKey>>,
+}
+
+impl Debuginfod {
+    /// `None` unless servers are configured.
+    pub fn from_environment() -> Option<Self> {
+        let urls = env::var("DEBUGINFOD_URLS").ok()?;
+        let servers = urls.split_whitespace().filter(|url| url.contains("://"));
+        let servers = Vec::from_iter(servers.map(|url| url.trim_end_matches('/').to_owned()));
+        servers.first()?;
+        let Some(cache) = cache_folder() else {
+            tracing::warn!("debuginfod is off for want of a cache; set DEBUGINFOD_CACHE_PATH");
+            return None;
+        };
+        let (requests, asked) = mpsc::channel::<String>();
+        let (answer, answers) = mpsc::channel();
+        let folder = cache.clone();
+        let download = move || {
+            let downloader = Downloader::new(servers, folder);
+            for id in asked {
+                let has_arrived = downloader.fetch(&id);
+                if answer.send((id, has_arrived)).is_err() {
+                    break;
+                }
+            }
+        };
+        let thread = std::thread::Builder::new().name("flame-download".into());
+        thread.spawn(download).ok()?;
+        Some(Self {
+            cache,
+            requests,
+            answers,
+            waiting: HashMap::default(),
+        })
+    }
+
+    /// The debug file if the cache has it. Otherwise it is asked for on behalf of `binary`.
+    pub fn get(&mut self, build_id: &str, binary: FileKey) -> Option<File> {
+        if !(1..=MAX_BUILD_ID_DIGITS).contains(&build_id.len()) {
+            return None;
+        }
+        if let Ok(file) = File::open(entry_path(&self.cache, build_id))
+            && let Ok(metadata) = file.metadata()
+        {
+            if metadata.len() > 0 {
+                return Some(file);
+            }
+            let age = metadata.modified().ok()?.elapsed().unwrap_or_default();
+            if age < MISS_LIFETIME {
+                return None;
+            }
+        }
+        if !self.waiting.contains_key(build_id) {
+            (self.waiting.len() < MAX_WAITING).then_some(())?;
+            self.requests.send(build_id.into()).ok()?;
+        }
+        let binaries = self.waiting.entry(build_id.into()).or_default();
+        if !binaries.contains(&binary) {
+            binaries.push(binary);
+        }
+        None
+    }
+
+    /// The binaries whose debug files have arrived, waiting for the rest at most `patience`.
+    pub fn take_arrivals(&mut self, patience: Duration) -> Vec<FileKey> {
+        let deadline = Instant::now() + patience;
+        let mut served = Vec::new();
+        while !self.waiting.is_empty() {
+            let left = deadline.saturating_duration_since(Instant::now());
+            let Ok((id, has_arrived)) = self.answers.recv_timeout(left) else {
+                if !patience.is_zero() {
+                    let count = self.waiting.len();
+                    tracing::warn!(
+                        "{count} debug files did not come from debuginfod within {patience:?}; \
+                         `debuginfod-find debuginfo BINARY` fetches one for the next run"
+                    );
+                }
+                break;
+            };
+            let binaries = self.waiting.remove(&id).filter(|_| has_arrived);
+            served.extend(binaries.into_iter().flatten());
+        }
+        served
+    }
+}
+
+fn cache_folder() -> Option<PathBuf> {
+    let folder = |name| {
+        env::var_os(name)
+            .filter(|it| !it.is_empty())
+            .map(PathBuf::from)
+    };
+    folder("DEBUGINFOD_CACHE_PATH").or_else(|| {
+        let caches = folder("XDG_CACHE_HOME").or_else(|| Some(folder("HOME")?.join(".cache")));
+        Some(caches?.join("debuginfod_client"))
+    })
+}
+
+fn entry_path(cache: &Path, build_id: &str) -> PathBuf {
+    cache.join(build_id).join("debuginfo")
+}
+
+struct Downloader {
+    agent: Agent,
+    servers: Vec<String>,
+    cache: PathBuf,
+    max_bytes: u64,
+}
+
+impl Downloader {
+    fn new(servers: Vec<String>, cache: PathBuf) -> Self {
+        let limit = |name| env::var(name).ok()?.parse().ok().filter(|it| *it > 0);
+        let roots = rustls_native_certs::load_native_certs().certs;
+        let roots = roots.iter().map(|it| Certificate::from_der(it).to_owned());
+        #[allow(
+            deprecated,
+            reason = "gRPC uses ring too, and a second provider is a large C build"
+        )]
+        let provider = rustls::crypto::ring::default_provider();
+        let tls = TlsConfig::builder()
+            .root_certs(RootCerts::Specific(Arc::new(roots.collect())))
+            .unversioned_rustls_crypto_provider(provider.into());
+        let seconds = limit("DEBUGINFOD_MAXTIME").unwrap_or(DEFAULT_MAX_SECONDS);
+        let config = Agent::config_builder()
+            .tls_config(tls.build())
+            .timeout_connect(Some(CONNECT_TIME_LIMIT))
+            .timeout_global(Some(Duration::from_secs(seconds.min(u32::MAX.into()))));
+        Self {
+            agent: config.build().into(),
+            servers,
+            cache,
+            max_bytes: limit("DEBUGINFOD_MAXSIZE").unwrap_or(DEFAULT_MAX_BYTES),
+        }
+    }
+
+    fn fetch(&self, build_id: &str) -> bool {
+        if self.cache_bytes() > MAX_CACHE_BYTES {
+            tracing::warn!(
+                "{:?} is full; delete it to fetch debug files again",
+                self.cache
+            );
+            return false;
+        }
+        let path = entry_path(&self.cache, build_id);
+        let mut is_missing = true;
+        for server in &self.servers {
+            match self.download(&format!("{server}/buildid/{build_id}/debuginfo"), &path) {
+                Ok(()) => return true,
+                Err(error)
+                    if matches!(error.downcast_ref(), Some(ureq::Error::StatusCode(404))) => {}
+                Err(error) => {
+                    // What precedes an `@` is a password.
+                    let host = server.rsplit('@').next().unwrap_or_default();
+                    tracing::warn!("cannot fetch debug file {build_id} from {host}: {error}");
+                    is_missing = false;
+                }
+            }
+        }
+        if is_missing && let Err(error) = store(&path, io::empty()) {
+            tracing::warn!("cannot write {path:?}: {error}");
+        }
+        false
+    }
+
+    fn download(&self, url: &str, path: &Path) -> Result<(), Box<dyn Error>> {
+        let body = self.agent.get(url).call()?.into_body();
+        Ok(store(
+            path,
+            body.into_with_config().limit(self.max_bytes).reader(),
+        )?)
+    }
+
+    fn cache_bytes(&self) -> u64 {
+        let entries = fs::read_dir(&self.cache).into_iter().flatten().flatten();
+        let files = entries.filter_map(|entry| entry.path().join("debuginfo").metadata().ok());
+        files.map(|file| file.len()).sum()
+    }
+}
+
+/// Other readers of the cache never see half a file.
+fn store(path: &Path, mut contents: impl io::Read) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(path);
+    fs::create_dir_all(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    io::copy(&mut contents, &mut file)?;
+    file.persist(path)?;
+    Ok(())
+}
