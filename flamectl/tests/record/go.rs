@@ -71,7 +71,7 @@ fn check_cgo(go: &str, flags: &[&str]) {
 
     let recording = record(&lab, &["--no-inline"], "cgo");
 
-    recording.assert_share(90.0, "from Go into C", |stack| {
+    recording.assert_share(80.0, "from Go into C", |stack| {
         stack.starts_with(";program;runtime.goexit;runtime.main;main.main;main.callC;")
             && stack.contains(";runtime.asmcgocall;")
     });

@@ -19,6 +19,8 @@ pub(super) struct Survey {
     pub functions: BTreeSet<u64>,
     /// Code that nothing falls into, ascending: a function, or a block inside one.
     pub blocks: Vec<u64>,
+    /// Callees that some caller has put nothing after, as the next function follows.
+    pub never_returning: HashSet<u64>,
     pub jump_targets: HashSet<u64>,
     pub addresses_taken: HashSet<u64>,
 }
@@ -28,10 +30,13 @@ impl Survey {
         let mut survey = Self::default();
         let mut boundaries = Vec::new();
         let mut called = Vec::new();
+        // Each direct call's target, and the instruction after it.
+        let mut continuations = Vec::new();
         let mut budget = MAX_INSTRUCTIONS;
         for gap in gaps {
             let blocks_before = survey.blocks.len();
             let (mut has_ended, mut follows_call) = (true, false);
+            let mut callee = None;
             for instruction in code::instructions(elf, gap.clone()).take(budget) {
                 budget -= 1;
                 if code::is_padding(&instruction) {
@@ -39,6 +44,7 @@ impl Survey {
                     continue;
                 }
                 boundaries.push(instruction.ip());
+                continuations.extend(callee.take().map(|callee| (callee, instruction.ip())));
                 survey.blocks.extend(has_ended.then_some(instruction.ip()));
                 survey.addresses_taken.extend(address_taken(&instruction));
                 follows_call = instruction.mnemonic() == Mnemonic::Call;
@@ -47,7 +53,10 @@ impl Survey {
                     0 => {}
                     // A call to the next instruction only reads the instruction pointer.
                     target if target == instruction.next_ip() && follows_call => {}
-                    target if follows_call => called.push(target),
+                    target if follows_call => {
+                        called.push(target);
+                        callee = Some(target);
+                    }
                     target => drop(survey.jump_targets.insert(target)),
                 }
             }
@@ -59,6 +68,8 @@ impl Survey {
         called.retain(|target| boundaries.binary_search(target).is_ok());
         survey.functions.extend(called);
         survey.add_symbols(elf);
+        continuations.retain(|(_, next)| survey.functions.contains(next));
+        survey.never_returning = continuations.iter().map(|(callee, _)| *callee).collect();
         survey
     }
 

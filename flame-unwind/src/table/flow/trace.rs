@@ -188,7 +188,10 @@ impl<'a> Tracer<'a> {
                     Some(_) => to.trace.has_misaligned_call = true,
                     None => {}
                 }
-                to.after_calls.push_back((instruction.next_ip(), frame));
+                let callee = instruction.near_branch_target();
+                if !self.survey.never_returning.contains(&callee) {
+                    to.after_calls.push_back((instruction.next_ip(), frame));
+                }
             }
             _ => {}
         }

@@ -16,4 +16,5 @@ func init() { works["cgo"] = callC }
 func callC() { C.in_c() }
 
 //export backInGo
+//go:noinline
 func backInGo() { leaf() }
