@@ -228,7 +228,9 @@ impl Collector {
         if self.paused_at.is_none() && self.feed.revive_timers() {
             self.forget_processes();
         }
-        self.processes.sweep();
+        for pid in self.processes.sweep() {
+            self.code.remove(pid);
+        }
     }
 
     /// Events were missed, so every process is read from `/proc` again at its next sample.

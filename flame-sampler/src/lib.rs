@@ -23,6 +23,7 @@
 //! | `jit` | names for generated code, from perf maps and jitdump files |
 //! | `parser` | the helper process that parses ELF files without privileges |
 
+mod budget;
 mod collector;
 mod error;
 mod jit;

@@ -12,11 +12,14 @@ use flame_unwind::Identity;
 use flame_unwind::names::Location;
 use flame_unwind::walk::PythonLayout;
 
-use super::budget::TimeBudget;
 use super::{HELPER_NAME, Request, Response, wire};
+use crate::budget::TimeBudget;
 use crate::track::MappedFile;
 
 const TIME_LIMIT: Duration = Duration::from_secs(30);
+/// The files of a user other than root may take this long, and then one part in so many of the time.
+const BURST_PER_USER: Duration = Duration::from_secs(60);
+const SHARE_PER_USER: u32 = 4;
 const MAX_NAME_BYTES: usize = 2048;
 const MAX_INLINE_DEPTH: usize = 64;
 
@@ -31,7 +34,7 @@ impl Parser {
         Self {
             // A failure shows again, and is logged, at the first request.
             helper: Helper::start().ok(),
-            budget: TimeBudget::default(),
+            budget: TimeBudget::new(BURST_PER_USER, SHARE_PER_USER),
         }
     }
 
@@ -103,10 +106,10 @@ impl Parser {
     ) -> Option<Response> {
         let open = file
             .unchanged()
-            .filter(|open| self.budget.allows(open.owner))?;
+            .filter(|open| open.owner == 0 || self.budget.allows(open.owner.into()))?;
         let started = Instant::now();
         let response = self.exchange(request, &descriptors(open.file.as_fd()));
-        self.budget.charge(open.owner, started.elapsed());
+        self.budget.charge(open.owner.into(), started.elapsed());
         match response {
             Ok(Response::Failed(reason)) => tracing::debug!("{:?}: {reason}", open.path),
             Ok(response) => return file.unchanged().map(|_| response),

@@ -4,11 +4,12 @@
 //! sampler opens them and hands over descriptors, checks the answers, and restarts the helper when
 //! it dies or takes too long.
 
-mod budget;
 mod client;
 mod confine;
 mod helper;
 mod wire;
+
+use std::time::Duration;
 
 pub(crate) use client::Parser;
 use flame_unwind::Identity;
@@ -16,6 +17,9 @@ use flame_unwind::names::Location;
 use flame_unwind::walk::PythonLayout;
 pub use helper::run_helper_if_requested;
 use serde::{Deserialize, Serialize};
+
+/// A failure may have been the machine's and not the file's, so the file is tried again after this.
+pub(crate) const RETRY_AFTER: Duration = Duration::from_secs(600);
 
 /// The helper's `argv[0]`, which is how it knows what it is.
 const HELPER_NAME: &str = "flame-parser";

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 
 use super::debug_file::DebugFiles;
 use super::pending::Stack;
-use crate::parser::Parser;
+use crate::parser::{Parser, RETRY_AFTER};
 use crate::track::{FileKey, MappedFile};
 
 /// About 12 MiB. Past it the files used longest ago are forgotten, down to half.
@@ -36,8 +36,8 @@ struct FileNames {
     number: u64,
     /// By the first file offset that each applies to.
     locations: BTreeMap<u64, Location>,
-    /// The parser failed on this file, and is not asked again.
-    is_unreadable: bool,
+    /// When the parser last failed on this file.
+    failed: Option<Instant>,
     last_used: Instant,
 }
 
@@ -91,12 +91,13 @@ impl Names {
                 FileNames {
                     number: self.files_seen,
                     locations: BTreeMap::new(),
-                    is_unreadable: file.open.is_none(),
+                    failed: None,
                     last_used: now,
                 }
             });
             names.last_used = now;
-            if !names.is_unreadable && names.get(offset).is_none() {
+            let is_readable = names.failed.is_none_or(|failed| now - failed > RETRY_AFTER);
+            if is_readable && names.get(offset).is_none() {
                 missing
                     .entry(file.key)
                     .or_insert((file, Vec::new()))
@@ -166,7 +167,7 @@ impl Names {
             let found = locate(debug_file.as_ref(), self.use_dwarf)
                 .or_else(|| if is_plain { None } else { locate(None, false) });
             let Some(locations) = found else {
-                names.is_unreadable = true;
+                names.failed = Some(Instant::now());
                 return;
             };
             for (offset, location) in offsets.iter().zip(locations) {

@@ -5,7 +5,7 @@ use std::time::Instant;
 use foldhash::HashMap;
 
 use crate::kernel::{Arena, TableSlot};
-use crate::parser::Parser;
+use crate::parser::{Parser, RETRY_AFTER};
 use crate::track::{FileKey, MappedFile};
 
 /// Bounds the entries of tiny tables and of files that have none.
@@ -16,6 +16,7 @@ pub(super) struct Entry {
     /// `None` for a file that is walked by frame pointers, because it gave no table.
     pub slot: Option<TableSlot>,
     pub last_used: Instant,
+    parsed: Instant,
 }
 
 pub(super) struct Tables {
@@ -44,17 +45,23 @@ impl Tables {
 
     /// The table of `file`, which is built if need be.
     pub fn get(&mut self, file: &MappedFile, parser: &mut Parser) -> Option<&[u32]> {
-        let slot = match self.peek(file) {
-            Some(entry) => entry.slot,
-            None => parser
-                .table(file)
-                .and_then(|table| self.insert(file, &table)),
+        let is_current =
+            |entry: &Entry| entry.slot.is_some() || entry.parsed.elapsed() < RETRY_AFTER;
+        let (slot, parsed) = match self.peek(file).filter(is_current) {
+            Some(entry) => (entry.slot, entry.parsed),
+            None => (
+                parser
+                    .table(file)
+                    .and_then(|table| self.insert(file, &table)),
+                Instant::now(),
+            ),
         };
         self.by_file.insert(
             file.key,
             Entry {
                 slot,
                 last_used: Instant::now(),
+                parsed,
             },
         );
         if self.by_file.len() > MAX_FILES {

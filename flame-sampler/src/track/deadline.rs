@@ -1,29 +1,41 @@
 //! Running calls that a user can make hang, such as opening a file on their FUSE mount.
 
-use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 
+use crate::budget::TimeBudget;
+
 const TIME_LIMIT: Duration = Duration::from_secs(1);
-/// How long a culprit's calls are refused after one of them hung.
-const PENALTY: Duration = Duration::from_secs(60);
-const MAX_HUNG_THREADS: usize = 16;
+/// A culprit whose calls are slow without hanging gets this long, then one part in so many.
+const BURST: Duration = Duration::from_secs(20);
+const SHARE: u32 = 4;
+const MAX_HUNG_CALLS: usize = 16;
 
 type Job = Box<dyn FnOnce() + Send>;
 
 /// Runs calls on a thread that is left behind if one hangs.
-#[derive(Default)]
 pub(crate) struct Deadline {
     worker: Option<mpsc::Sender<Job>>,
-    /// Each running thread holds a clone.
-    threads: Arc<()>,
-    hung_at: HashMap<u64, Instant>,
+    /// By culprit; each is alive until its call returns.
+    hung: HashMap<u64, Weak<()>>,
+    budget: TimeBudget,
+}
+
+impl Default for Deadline {
+    fn default() -> Self {
+        Self {
+            worker: None,
+            hung: HashMap::default(),
+            budget: TimeBudget::new(BURST, SHARE),
+        }
+    }
 }
 
 impl Deadline {
-    /// The result of `call`, or `None` if it, or a recent one with the same `culprit`, hung.
+    /// The result of `call`, or `None` if it hangs, or one with the same `culprit` still does.
     pub fn run<T: Send + 'static>(
         &mut self,
         culprit: u64,
@@ -39,47 +51,44 @@ impl Deadline {
         culprit: u64,
         call: impl FnOnce() -> T + Send + 'static,
     ) -> Option<T> {
-        self.hung_at.retain(|_, time| time.elapsed() < PENALTY);
-        if self.hung_at.contains_key(&culprit) {
+        self.hung.retain(|_, call| call.strong_count() > 0);
+        let is_hanging = self.hung.contains_key(&culprit) || self.hung.len() >= MAX_HUNG_CALLS;
+        if is_hanging || !self.budget.allows(culprit) {
             return None;
         }
         let (reply, answer) = mpsc::sync_channel(1);
-        let worker = self.worker.take().or_else(|| self.start_worker())?;
+        let running = Arc::new(());
+        let (watched, started) = (Arc::downgrade(&running), Instant::now());
+        let worker = self.worker.take().or_else(start_worker)?;
         worker
-            .send(Box::new(move || drop(reply.send(call()))))
+            .send(Box::new(move || drop((reply.send(call()), running))))
             .ok()?;
-        match answer.recv_timeout(limit) {
+        let outcome = answer.recv_timeout(limit);
+        self.budget.charge(culprit, started.elapsed());
+        match outcome {
             Ok(result) => {
                 self.worker = Some(worker);
                 Some(result)
             }
             Err(RecvTimeoutError::Timeout) => {
                 tracing::warn!(
-                    "a file did not answer within {limit:?}, so some code stays unnamed"
+                    "a file did not answer within {limit:?}, so some code is unnamed for now"
                 );
-                self.hung_at.insert(culprit, Instant::now());
+                self.hung.insert(culprit, watched);
                 None
             }
             Err(RecvTimeoutError::Disconnected) => None,
         }
     }
+}
 
-    fn start_worker(&self) -> Option<mpsc::Sender<Job>> {
-        if Arc::strong_count(&self.threads) > MAX_HUNG_THREADS {
-            return None;
-        }
-        let (worker, jobs) = mpsc::channel::<Job>();
-        let running = Arc::clone(&self.threads);
-        let work = move || {
-            jobs.into_iter().for_each(|job| job());
-            drop(running);
-        };
-        std::thread::Builder::new()
-            .name("flame-open".into())
-            .spawn(work)
-            .ok()?;
-        Some(worker)
-    }
+fn start_worker() -> Option<mpsc::Sender<Job>> {
+    let (worker, jobs) = mpsc::channel::<Job>();
+    let thread = std::thread::Builder::new().name("flame-open".into());
+    thread
+        .spawn(move || jobs.into_iter().for_each(|job| job()))
+        .ok()?;
+    Some(worker)
 }
 
 #[cfg(test)]
@@ -87,12 +96,19 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_call_that_hangs_costs_only_its_culprit() {
+    fn a_call_that_hangs_costs_only_its_culprit_and_only_while_it_hangs() {
         let mut deadline = Deadline::default();
-        let (_keep_waiting, never) = mpsc::channel::<()>();
+        let (release, released) = mpsc::channel::<()>();
 
-        assert_eq!(deadline.run(1, move || never.recv().is_ok()), None);
+        assert_eq!(deadline.run(1, move || released.recv().is_ok()), None);
         assert_eq!(deadline.run(1, || "refused"), None);
         assert_eq!(deadline.run(2, || "served"), Some("served"));
+
+        drop(release);
+        let served_again = (0..1000).find_map(|_| {
+            std::thread::sleep(Duration::from_millis(10));
+            deadline.run(1, || "served")
+        });
+        assert_eq!(served_again, Some("served"));
     }
 }

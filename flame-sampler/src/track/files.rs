@@ -143,6 +143,8 @@ pub(super) struct Files {
     open: HashMap<(u64, u64), (Arc<MappedFile>, Instant)>,
     vdso: Option<Arc<MappedFile>>,
     deadline: Deadline,
+    /// How many files were given up on because their file system was slow.
+    pub postponed: u64,
 }
 
 impl Files {
@@ -205,6 +207,7 @@ impl Files {
             let (file, root) = open::mapped_file(&wanted, thread, &ancestors)?;
             MappedFile::opened(id, &wanted.path, file, root)
         });
+        self.postponed += u64::from(opened.is_none());
         match opened.flatten().filter(|file| self.is_within_budget(file)) {
             Some(file) => {
                 let file = Arc::new(file);

@@ -19,6 +19,8 @@ pub(crate) struct Processes {
     /// Processes whose main thread has exited, and those of them already seen to be gone.
     exiting: HashSet<u32>,
     gone: HashSet<u32>,
+    /// Processes with a file that was too slow to open.
+    incomplete: HashSet<u32>,
     members: Option<Arc<Members>>,
     files: Files,
     deadline: Deadline,
@@ -44,6 +46,7 @@ impl Processes {
             by_pid: HashMap::default(),
             exiting: HashSet::default(),
             gone: HashSet::default(),
+            incomplete: HashSet::default(),
             members,
             files: Files::default(),
             deadline: Deadline::default(),
@@ -78,6 +81,8 @@ impl Processes {
                 self.forget(pid);
                 if *parent != 0 && self.is_followed(*parent) {
                     let space = self.space_of(*parent);
+                    self.incomplete
+                        .extend(self.incomplete.contains(parent).then_some(pid));
                     self.by_pid.insert(
                         pid,
                         Process {
@@ -108,18 +113,24 @@ impl Processes {
     }
 
     /// Forgets the processes that were gone at the last sweep, whose samples are all in by now.
-    pub fn sweep(&mut self) {
+    ///
+    /// Also forgets, and returns, those whose files deserve another try at their next sample.
+    pub fn sweep(&mut self) -> Vec<u32> {
         for pid in std::mem::take(&mut self.gone) {
             self.forget(pid);
         }
         self.gone
             .extend(self.exiting.iter().filter(|pid| procfs::has_ended(**pid)));
+        let to_read_again = Vec::from_iter(self.incomplete.difference(&self.gone).copied());
+        to_read_again.iter().for_each(|pid| self.forget(*pid));
         self.files.close_unused();
+        to_read_again
     }
 
     pub fn forget_all(&mut self) -> Vec<u32> {
         self.exiting.clear();
         self.gone.clear();
+        self.incomplete.clear();
         self.by_pid.drain().map(|(pid, _)| pid).collect()
     }
 
@@ -127,6 +138,7 @@ impl Processes {
         self.by_pid.remove(&pid);
         self.exiting.remove(&pid);
         self.gone.remove(&pid);
+        self.incomplete.remove(&pid);
     }
 
     fn is_followed(&self, pid: u32) -> bool {
@@ -154,12 +166,15 @@ impl Processes {
             return false;
         };
         let ancestors = std::iter::successors(process.parent, |pid| self.by_pid.get(pid)?.parent);
+        let postponed = self.files.postponed;
         let Some(backing) = self
             .files
             .backing_of(entry, thread, ancestors.take(MAX_ANCESTORS))
         else {
             return false;
         };
+        self.incomplete
+            .extend((self.files.postponed > postponed).then_some(pid));
         // The kernel gives memory without a file, such as the vDSO, no meaningful offset.
         let file_offset = if entry.inode == 0 {
             0
