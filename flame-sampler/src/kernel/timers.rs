@@ -30,6 +30,7 @@ struct CpuEvents {
 impl Timers {
     /// Opens the side bands. The timers wait for [`Timers::start`].
     pub fn open(program: ProgramFd, period: Duration) -> Result<Self, Error> {
+        warn_if_throttled(period);
         let mut timers = Self {
             program,
             period,
@@ -110,6 +111,19 @@ impl Timers {
             side_band: side_band::open(cpu)?,
             last_ticks: (0, Instant::now()),
         })
+    }
+}
+
+/// The kernel reports throttling only into a perf buffer, which these timers do not have.
+fn warn_if_throttled(period: Duration) {
+    let limit = std::fs::read_to_string("/proc/sys/kernel/perf_event_max_sample_rate");
+    if let Some(limit) = limit.ok().and_then(|it| it.trim().parse::<u32>().ok())
+        && period * limit.saturating_add(1) <= Duration::from_secs(1)
+    {
+        tracing::warn!(
+            "the kernel will skip samples uncounted, as kernel.perf_event_max_sample_rate is \
+             {limit}; raise it, or sample at a lower rate"
+        );
     }
 }
 

@@ -89,6 +89,8 @@ impl Events {
             follows_cpus: matches!(options.target, Target::All | Target::Cgroup(_)),
             state: Mutex::default(),
         };
+        // A refusal must come now, and not once a command is about to start.
+        (events.timer().build()).map_err(|error| explain(error, Scope::OwnProcesses))?;
         (rings.iter())
             .try_for_each(|(cpu, rings)| events.add_outputs(*cpu, rings))
             .map_err(Error::during("share a perf buffer"))?;
@@ -237,6 +239,7 @@ impl Events {
             .sample_regs_user(x86_64::REGISTER_MASK)
             .sample_stack_user(self.stack_bytes)
             .exclude_callchain_user(true)
+            .exclude_callchain_kernel(!self.features.kernel)
             .exclude_kernel(!self.features.kernel)
             .exclude_idle(true);
         if self.features.lost_counts {
