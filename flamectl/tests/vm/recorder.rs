@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::path::PathBuf;
 use std::process::Output;
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, kill_process, setpriority_process};
 
 use crate::guest::HZ;
 use crate::lab::{Lab, Running, wait_until};
@@ -24,6 +24,8 @@ impl Recorder {
             process: Running(process.unwrap()),
             log,
         };
+        // Else the test's own load can keep it from emptying the kernel's buffers in time.
+        setpriority_process(Some(Pid::from_child(&recorder.process.0)), -10).unwrap();
         wait_until("it samples", || recorder.has_said("; Ctrl-C stops"));
         recorder
     }

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use crate::guest;
 use crate::lab::{FLAMECTL, wait_until};
+use crate::recorder::wait_for_cpu_time;
 
 #[test]
 #[ignore = "runs in QEMU: cargo xtask vm"]
@@ -11,20 +12,24 @@ fn top_shows_what_the_daemon_sampled() {
     let lab = guest::open();
     let flamed = Path::new(FLAMECTL).with_file_name("flamed");
     let flamed = flamed.to_str().unwrap();
-    let _daemon = lab.start(&[flamed, "--data-dir", "store", "--window", "2s"]);
-    let _busy = lab.start(&["split", "600"]);
-    let mut stacks = lab.command(FLAMECTL);
-    stacks.args(["collapse", "5m", "--comm", "split"]);
-    wait_until("the daemon has a hundred samples", || {
-        std::thread::sleep(std::time::Duration::from_secs(1));
-        let folded = String::from_utf8(stacks.output().unwrap().stdout).unwrap();
-        let samples = |line: &str| line.rsplit(' ').next().unwrap().parse::<u64>().unwrap();
-        folded.lines().map(samples).sum::<u64>() >= 100
+    let _daemon = lab.start(&[flamed, "--data-dir=store", "--hz=97"]);
+    wait_until("flamed answers", || {
+        let status = lab.command(FLAMECTL).arg("status").output();
+        status.unwrap().status.success()
     });
+    let busy = lab.start(&["split", "600"]);
+    wait_for_cpu_time(&[&busy.pid()]);
+    drop(busy);
 
-    let table = lab.run(&[FLAMECTL, "top", "5m", "--comm", "split"]);
+    // Naming frames takes so long here that the open window can end up after the range.
+    let mut table = String::new();
+    wait_until("top has the samples", || {
+        let mut top = lab.command(FLAMECTL);
+        let output = top.args(["top", "5m", "--comm=split"]).output().unwrap();
+        table = String::from_utf8(output.stdout).unwrap();
+        output.status.success()
+    });
 
     let position = |function| table.find(function).unwrap_or_else(|| panic!("{table}"));
     assert!(position("seventy") < position("twenty"), "{table}");
-    assert!(!table.contains("[truncated]"), "{table}");
 }

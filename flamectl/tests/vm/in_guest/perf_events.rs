@@ -3,7 +3,7 @@
 use std::fs;
 
 use crate::guest::{self, HZ};
-use crate::lab::{FLAMECTL, PROFILE};
+use crate::lab::{FLAMECTL, PROFILE, stderr};
 
 #[test]
 #[ignore = "runs in QEMU: cargo xtask vm"]
@@ -24,15 +24,17 @@ fn all_drops_what_is_outside_its_pid_namespace() {
 
 #[test]
 #[ignore = "runs in QEMU: cargo xtask vm"]
-fn throttled_samples_are_counted_as_lost() {
+fn throttled_samples_are_counted_as_lost_and_ebpf_warns_of_them() {
     let lab = guest::open();
     let limit = "/proc/sys/kernel/perf_event_max_sample_rate";
     let usual = fs::read(limit).unwrap();
     fs::write(limit, "100").unwrap();
 
     let output = (lab.recorder(&["--sampler=perf", "--", "split", "1"])).output();
+    let with_ebpf = (lab.command(FLAMECTL).args(["record", "--", "true"])).output();
 
     fs::write(limit, usual).unwrap();
+    assert!(stderr(&with_ebpf.unwrap()).contains("perf_event_max_sample_rate is 100; "));
     let recording = lab.read(&output.unwrap());
     println!("{}", recording.stderr);
     assert!(

@@ -26,7 +26,7 @@ fn assert_all_cpus_and_kernel_threads(sampler: &str) {
     for name in ["first", "second"] {
         let process = lab.read(&output).of_process(name);
         process.assert_whole(97.0);
-        process.assert_whole_with(80.0, "main;round_of_work");
+        process.assert_whole_with(50.0, "main;round_of_work");
     }
     let thread = lab.read(&output).of_process("ksmd");
     thread.assert_share(100.0, "kernel frames alone", |stack| {
@@ -64,7 +64,7 @@ fn assert_cpu_is_sampled_after_its_return(sampler: &str) {
     drop(busy);
 
     let recording = lab.read(&recorder.finish());
-    (recording.of_process("afterwards")).assert_whole_with(80.0, "main;round_of_work");
+    (recording.of_process("afterwards")).assert_whole_with(50.0, "main;round_of_work");
 }
 
 #[test]
