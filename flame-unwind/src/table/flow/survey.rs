@@ -10,11 +10,17 @@ use crate::{Elf, code};
 
 /// Code past this much keeps the frame-pointer rule.
 const MAX_INSTRUCTIONS: usize = 4 << 20;
+/// V8's built-in functions keep frame pointers, and are many and slow to follow.
+const V8_BUILTINS: &str = "v8_Default_embedded_blob_code_";
+/// Only gaps of this size are worth searching the symbols for.
+const LARGE_GAP_BYTES: u64 = 256 << 10;
 
 #[derive(Default)]
 pub(super) struct Survey {
     /// The gaps that hold more than padding, ascending.
     pub gaps: Vec<Range<u64>>,
+    /// How many the gaps hold, without padding.
+    pub instructions: usize,
     /// What a symbol or a call says is a function.
     pub functions: BTreeSet<u64>,
     /// Code that nothing falls into, ascending: a function, or a block inside one.
@@ -33,7 +39,7 @@ impl Survey {
         // Each direct call's target, and the instruction after it.
         let mut continuations = Vec::new();
         let mut budget = MAX_INSTRUCTIONS;
-        for gap in gaps {
+        for gap in gaps.into_iter().filter(|gap| !holds_v8_builtins(elf, gap)) {
             let blocks_before = survey.blocks.len();
             let (mut has_ended, mut follows_call) = (true, false);
             let mut callee = None;
@@ -68,6 +74,7 @@ impl Survey {
         called.retain(|target| boundaries.binary_search(target).is_ok());
         survey.functions.extend(called);
         survey.add_symbols(elf);
+        survey.instructions = boundaries.len();
         continuations.retain(|(_, next)| survey.functions.contains(next));
         survey.never_returning = continuations.iter().map(|(callee, _)| *callee).collect();
         survey
@@ -90,6 +97,12 @@ impl Survey {
             }
         }
     }
+}
+
+fn holds_v8_builtins(elf: &Elf<'_>, gap: &Range<u64>) -> bool {
+    let mut symbols = elf.object.dynamic_symbols().chain(elf.object.symbols());
+    gap.end - gap.start >= LARGE_GAP_BYTES
+        && symbols.any(|it| gap.contains(&it.address()) && it.name() == Ok(V8_BUILTINS))
 }
 
 pub(super) fn falls_through(instruction: &Instruction) -> bool {

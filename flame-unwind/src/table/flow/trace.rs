@@ -12,8 +12,9 @@ use crate::{Elf, code};
 /// Compilers align functions so, and the ABI the stack at each call.
 const ALIGNMENT: u8 = 16;
 const MAX_PADDING_BYTES: u64 = 64;
-/// The instructions followed in one file, over all attempts.
-const MAX_STEPS: u32 = 4 << 20;
+/// Bounds on the instructions followed in one file, over all attempts.
+const MAX_STEPS: usize = 4 << 20;
+const MAX_STEPS_PER_INSTRUCTION: usize = 4;
 
 /// By address: the length of an instruction and the frame before it.
 pub(super) type Frames = BTreeMap<u64, (u8, Frame)>;
@@ -45,7 +46,7 @@ pub(super) struct Tracer<'a> {
     pub survey: &'a Survey,
     pub settled: Frames,
     info: InstructionInfoFactory,
-    steps_left: u32,
+    steps_left: usize,
 }
 
 /// The state of one attempt.
@@ -65,7 +66,7 @@ impl<'a> Tracer<'a> {
             survey,
             settled: Frames::new(),
             info: InstructionInfoFactory::new(),
-            steps_left: MAX_STEPS,
+            steps_left: MAX_STEPS.min(survey.instructions * MAX_STEPS_PER_INSTRUCTION),
         }
     }
 
