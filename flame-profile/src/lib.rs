@@ -9,6 +9,7 @@
 //! # Ok::<(), formats::ReadError>(())
 //! ```
 
+pub mod changes;
 pub mod diff;
 pub mod formats;
 mod model;
@@ -20,8 +21,8 @@ mod tree;
 mod view;
 
 pub use model::{
-    Frame, FrameId, FrameKind, LabelsId, Metric, NameId, Profile, Row, StackId, TRUNCATED, Unit,
-    label,
+    Frame, FrameId, FrameKind, LabelsId, Metric, NameId, Profile, Row, SHORTENED, StackId,
+    TRUNCATED, Unit, label,
 };
 pub use top::{FunctionWeight, top};
 pub use view::{View, printable};

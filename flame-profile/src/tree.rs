@@ -18,7 +18,14 @@ pub(crate) struct CallTree {
 }
 
 /// The node at which each row of a profile ends.
+#[derive(Debug)]
 pub(crate) struct Leaves(Vec<usize>);
+
+impl Leaves {
+    pub fn nodes(&self) -> impl Iterator<Item = usize> {
+        self.0.iter().copied()
+    }
+}
 
 /// A step of a depth-first walk.
 #[derive(Clone, Copy)]

@@ -59,6 +59,24 @@ impl<'a> Daemon<'a> {
             .into_inner())
     }
 
+    pub fn import(&mut self, messages: Vec<v1::ImportRequest>) -> Result<()> {
+        let call = self
+            .client
+            .import(tonic::codegen::tokio_stream::iter(messages));
+        match self.runtime.block_on(call) {
+            Ok(_) => Ok(()),
+            Err(status)
+                if matches!(
+                    status.code(),
+                    tonic::Code::InvalidArgument | tonic::Code::ResourceExhausted
+                ) =>
+            {
+                Err(anyhow::anyhow!("{}", status.message()))
+            }
+            Err(status) => Err(failed_call(self.address, &status)),
+        }
+    }
+
     pub fn query(&mut self, request: v1::QueryRequest) -> Result<(v1::QuerySummary, Profile)> {
         let failed = |status| failed_call(self.address, &status);
         self.runtime.block_on(async {

@@ -161,7 +161,7 @@ impl Lens {
     }
 }
 
-fn parse_label(text: &str) -> Result<LabelFilter, &'static str> {
+pub fn parse_label(text: &str) -> Result<LabelFilter, &'static str> {
     match text.split_once('=') {
         Some((key, value)) if !key.is_empty() && !value.is_empty() => Ok(LabelFilter {
             key: key.into(),

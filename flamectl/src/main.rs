@@ -13,7 +13,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use commands::{collapse, completions, diff, flamegraph, status, top};
+use commands::{changes, collapse, completions, diff, flamegraph, import, status, top};
 
 /// Records, draws and compares profiles, and queries flamed.
 #[derive(Parser)]
@@ -32,12 +32,16 @@ enum Command {
     Record(commands::record::Args),
     /// Rank the functions whose cost changed from A to B
     Diff(diff::Args),
+    /// Find when the profile shifted, and in which functions
+    Changes(changes::Args),
     /// List functions by self and total weight
     Top(top::Args),
     /// Draw a flame graph
     Flamegraph(flamegraph::Args),
     /// Print folded stacks
     Collapse(collapse::Args),
+    /// Put profiles from elsewhere into the daemon's store
+    Import(import::Args),
     /// Show the daemon's health, cost and stack quality
     Status(status::Args),
     /// Check what this host lacks for sampling, and say how to mend it
@@ -55,6 +59,8 @@ fn main() -> ExitCode {
         #[cfg(feature = "record")]
         Command::Record(args) => commands::record::run(args, &address),
         Command::Diff(args) => diff::run(args, &address),
+        Command::Changes(args) => changes::run(args, &address),
+        Command::Import(args) => import::run(args, &address),
         Command::Top(args) => top::run(args, &address),
         Command::Flamegraph(args) => flamegraph::run(args, &address),
         Command::Collapse(args) => collapse::run(args, &address),

@@ -31,6 +31,11 @@ impl TryFrom<LabelFilter> for Filter {
 }
 
 impl Filter {
+    /// Whether the filter keeps only samples that have a label `key`.
+    pub fn requires(&self, key: &str) -> bool {
+        self.key == key && !self.passes(std::iter::empty())
+    }
+
     pub fn passes<'a>(&self, mut labels: impl Iterator<Item = (&'a str, &'a str)>) -> bool {
         let label = labels.find(|&(key, _)| key == self.key);
         let label = label.map_or("", |(_, value)| value);

@@ -18,6 +18,8 @@ use crate::{
     time::{Moment, Span, WindowClock},
 };
 
+const ROLLUP_PAUSE: Duration = Duration::from_secs(5);
+
 /// A recorder for async code. No one holds it while reading shards or talking to a client.
 #[derive(Clone)]
 pub struct SharedRecorder(Arc<Mutex<Recorder>>);
@@ -33,8 +35,32 @@ impl SharedRecorder {
         tokio::task::spawn_blocking(work).await?
     }
 
-    /// Closes each window when it is due. Returns only when the sampler fails.
+    /// Closes each window when it is due, and rolls up old ones. Returns only when the sampler fails.
     pub async fn keep_closing_windows(&self) -> Result<()> {
+        tokio::try_join!(self.close_windows(), self.roll_up()).map(drop)
+    }
+
+    async fn roll_up(&self) -> Result<()> {
+        loop {
+            let jobs = self.with(|recorder| Ok(recorder.store.rollup_jobs()));
+            for job in jobs.await? {
+                match tokio::task::spawn_blocking(|| job.run()).await? {
+                    Ok(rollup) => {
+                        let add = |recorder: &mut Recorder| {
+                            recorder.store.add_rollup(rollup);
+                            Ok(())
+                        };
+                        self.with(add).await?;
+                    }
+                    Err(error) => tracing::debug!("cannot roll up a shard now: {error}"),
+                }
+                crate::usage::release_free_memory();
+            }
+            tokio::time::sleep(ROLLUP_PAUSE).await;
+        }
+    }
+
+    async fn close_windows(&self) -> Result<()> {
         let remaining = |recorder: &mut Recorder| Ok(recorder.clock.remaining(Moment::now()));
         loop {
             tokio::time::sleep(self.with(remaining).await?).await;
@@ -68,7 +94,8 @@ impl Recorder {
         options.jvm_attach = settings.jvm_attach;
         let recorder = Self {
             sampler: Some(Sampler::start(options)?),
-            clock: WindowClock::new(settings.window, Moment::now()),
+            clock: WindowClock::new(settings.window, Moment::now())
+                .after_history(store.snapshot().span()),
             resolution: settings.window,
             labels: settings.labels(),
             open_profile: Profile::cpu(),
@@ -83,6 +110,10 @@ impl Recorder {
 
     pub fn store(&self) -> &Store {
         &self.store
+    }
+
+    pub fn store_mut(&mut self) -> &mut Store {
+        &mut self.store
     }
 
     /// Moves the samples taken so far into the open window.

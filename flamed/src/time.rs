@@ -5,6 +5,9 @@ use std::time::{Duration, Instant, SystemTime};
 /// Nanoseconds since 1970 by the wall clock, which can step either way.
 pub type WallTime = i64;
 
+/// In the unit of [`WallTime`].
+pub const SECOND: i64 = 1_000_000_000;
+
 /// How far the wall clock may be from where it is expected and still count as being there.
 const TOLERANCE: u64 = 250_000_000;
 
@@ -24,8 +27,12 @@ pub struct Span {
 }
 
 impl Span {
+    pub fn midpoint(self) -> WallTime {
+        self.start.midpoint(self.end)
+    }
+
     pub fn holds_midpoint_of(self, other: Span) -> bool {
-        (self.start..self.end).contains(&other.start.midpoint(other.end))
+        (self.start..self.end).contains(&other.midpoint())
     }
 
     pub fn overlaps(self, other: Span) -> bool {
@@ -94,6 +101,14 @@ impl WindowClock {
             start: now.wall,
             last_step: None,
         }
+    }
+
+    /// Takes a start long after the newest stored window for a step, as the clock may be wrong.
+    pub fn after_history(mut self, history: Option<Span>) -> Self {
+        if history.is_some_and(|history| self.start - history.end > nanos(PROBATION)) {
+            self.last_step = Some(self.opened.monotonic);
+        }
+        self
     }
 
     /// How long until the open window is due to close.
@@ -198,6 +213,15 @@ mod tests {
         assert_eq!(clock.trusted_time(at(9_010_000, 17_000)), None);
         let later = at(12_600_000, 3_607_000);
         assert_eq!(clock.trusted_time(later), Some(later.wall));
+    }
+
+    #[test]
+    fn a_clock_that_starts_far_ahead_of_the_history_is_not_trusted() {
+        for (history_end, is_trusted) in [(100_000, true), (-4_000_000, false)] {
+            let (clock, at) = clock();
+            let clock = clock.after_history(Some(span(-5_000_000, history_end)));
+            assert_eq!(clock.trusted_time(at(104_000, 1000)).is_some(), is_trusted);
+        }
     }
 
     #[test]

@@ -1,39 +1,79 @@
-//! Telling a change from the luck of sampling.
+//! Telling a change from the luck of sampling, and from a workload's ups and downs.
 
 use std::f64::consts::SQRT_2;
 
-use super::Basis;
+use super::{Basis, Variation};
 
 /// The chance that a comparison of like profiles flags anything at all.
 const FALSE_ALARM_RATE: f64 = 0.05;
 
+/// The normal quantile of an interval that holds the truth in 95% of cases.
+const NORMAL_95: f64 = 1.96;
+
 /// How closely each profile was watched.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Exposure {
+pub(crate) struct Exposure {
     /// The samples that one core, or a share of 1, yields before and after.
     pub samples_per_unit: [f64; 2],
     pub basis: Basis,
 }
 
-/// A likelihood-ratio test of two counts, with Bonferroni's correction.
+/// A likelihood-ratio test of two counts, widened by variation, with Bonferroni's correction.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Noise {
     exposure: Exposure,
     /// In standard deviations.
     threshold: f64,
+    variation: Variation,
 }
 
 impl Noise {
-    pub(super) fn new(exposure: Exposure, tests: usize) -> Self {
+    pub fn new(exposure: Exposure, tests: usize) -> Self {
         let allowed = FALSE_ALARM_RATE / tests.max(1) as f64;
         let threshold = least_where(40.0, |z| libm::erfc(z / SQRT_2) <= allowed);
         Self {
             exposure,
             threshold,
+            variation: Variation::NONE,
         }
     }
 
+    /// The test for a difference that also varies so.
+    pub fn with(self, variation: Variation) -> Self {
+        Self { variation, ..self }
+    }
+
     pub fn is_exceeded(&self, before: f64, after: f64) -> bool {
+        let statistic = self.statistic(before, after);
+        if statistic <= 0.0 {
+            return false;
+        }
+        // The variance at which the difference would be as unlikely as the counts are.
+        let sampling = (after - before).powi(2) / statistic;
+        // At this level, the test is one of the square roots of the rates. Otherwise the more a
+        // function grew, the more its own variation would hide that.
+        let level = f64::midpoint(before.max(0.0).sqrt(), after.max(0.0).sqrt()).powi(2);
+        let variance = self.variation.per_core * level;
+        let variation = Variation {
+            variance,
+            ..self.variation
+        };
+        (after - before).abs()
+            > (sampling + variance).sqrt() * variation.quantile(self.threshold, sampling)
+    }
+
+    /// Half the width of a 95% interval around the difference.
+    pub fn uncertainty(&self, before: f64, after: f64) -> f64 {
+        let variance = |weight: f64| match self.exposure.basis {
+            Basis::Cores => weight,
+            Basis::Share => (weight * (1.0 - weight)).max(0.0),
+        };
+        let [per_before, per_after] = self.exposure.samples_per_unit;
+        let sampling = variance(before) / per_before + variance(after) / per_after;
+        (sampling + self.variation.variance).sqrt() * self.variation.quantile(NORMAL_95, sampling)
+    }
+
+    fn statistic(&self, before: f64, after: f64) -> f64 {
         let [per_before, per_after] = self.exposure.samples_per_unit;
         let counts = [before * per_before, after * per_after];
         let pooled = (counts[0] + counts[1]) / (per_before + per_after);
@@ -48,7 +88,7 @@ impl Noise {
             statistic += deviance(per_before - expected[0], excess)
                 + deviance(per_after - expected[1], -excess);
         }
-        statistic > self.threshold * self.threshold
+        statistic
     }
 
     pub fn detectable_growth(&self, before: f64) -> Option<f64> {

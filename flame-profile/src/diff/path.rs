@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use super::function_at;
 use crate::tree::{CallTree, ROOT};
 
 /// Goes from a function towards the root, each time to the caller through which most of the
 /// change came. `stacks` holds the function's nodes with their parts in the change.
 pub(super) fn explaining_callers(tree: &CallTree, mut stacks: Vec<(usize, f64)>) -> Vec<String> {
     // `None` for the stacks that have no more callers.
-    let name_of = |node| (node != ROOT).then(|| tree.name(node));
+    let name_of = |node| (node != ROOT).then(|| function_at(tree, node));
     let mut path = Vec::new();
     loop {
         let mut by_caller: BTreeMap<Option<&str>, f64> = BTreeMap::new();

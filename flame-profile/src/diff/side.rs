@@ -45,6 +45,12 @@ impl<'a> Side<'a> {
         weights
     }
 
+    pub fn row_weights(&self) -> Vec<f64> {
+        let rows = self.profile.rows();
+        rows.map(|row| row.values[self.column] / self.divisor)
+            .collect()
+    }
+
     /// The number of samples behind the compared column. Fractions are not counts, and the
     /// number of samples says little about the noise in a column such as bytes.
     fn samples(&self) -> Option<f64> {

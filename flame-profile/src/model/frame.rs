@@ -5,6 +5,9 @@ use super::NameId;
 /// The name of the [`FrameKind::Marker`] that starts a stack whose walk missed the root.
 pub const TRUNCATED: &str = "[truncated]";
 
+/// The name of the [`FrameKind::Marker`] that stands for callers which a roll-up left out.
+pub const SHORTENED: &str = "[shortened]";
+
 /// What sort of code a frame ran.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum FrameKind {

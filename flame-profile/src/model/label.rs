@@ -21,3 +21,7 @@ pub const CONTAINER: &str = "container";
 pub const POD: &str = "pod";
 /// The machine.
 pub const HOST: &str = "host";
+/// The name of an imported profile. Sampled stacks never have it.
+pub const IMPORT: &str = "import";
+/// The stretch of time that a row is from, in an answer that keeps them apart.
+pub const SLICE: &str = "__slice__";

@@ -9,7 +9,7 @@ mod tables;
 
 use std::time::Duration;
 
-pub use frame::{Frame, FrameKind, TRUNCATED};
+pub use frame::{Frame, FrameKind, SHORTENED, TRUNCATED};
 pub use ids::{FrameId, LabelsId, NameId, StackId};
 pub use metric::{Metric, Unit};
 

@@ -9,7 +9,7 @@ use regex::Regex;
 pub use group::GroupBy;
 pub use labels::LabelFilter;
 
-use crate::{Frame, FrameId, FrameKind, LabelsId, Profile, StackId, View};
+use crate::{Frame, FrameId, FrameKind, LabelsId, Profile, StackId, View, label};
 
 /// Stands for a stack of which nothing else is left.
 const ALL_HIDDEN: &str = "[hidden]";
@@ -91,7 +91,9 @@ impl Selection {
             return None;
         }
         let mut root = StackId::EMPTY;
-        if labels != LabelsId::EMPTY {
+        // An import without process names has its roots in its stacks, as its file had.
+        let has = |key| source.label(labels, key).is_some();
+        if labels != LabelsId::EMPTY && (has(label::COMM) || !has(label::IMPORT)) {
             for group in &self.group_by {
                 root = push_marker(target, root, &group.root_name(source, labels));
             }

@@ -1,7 +1,7 @@
 use std::fmt::Write;
 use std::time::Duration;
 
-use flame_profile::diff::{Basis, Change, CompareError, Comparison};
+use flame_profile::diff::{Basis, Change, CompareError, Comparison, Turnover};
 use flame_profile::{Profile, View};
 
 use crate::{parse, sampled};
@@ -162,4 +162,43 @@ fn growth_from_2_to_5_percent_of_a_core_is_found() {
     };
     let found = (0..100).filter(|_| is_found()).count();
     assert!(found >= 95, "{found} of 100");
+}
+
+#[test]
+fn a_function_and_its_inlined_form_are_one() {
+    let before = sampled(100, 20.0, "main;parse;copy 500\nmain;copy_[i] 100");
+    let after = sampled(100, 20.0, "main;parse_[i];copy_[i] 500\nmain;copy 100");
+    assert_eq!(summaries(&before, &after), ["copy 0.300 0.300 false"]);
+    assert_eq!(compare(&before, &after).stack_turnover(), []);
+}
+
+#[test]
+fn new_and_vanished_stacks_and_processes_are_listed_unless_they_are_noise() {
+    let side = |processes: [(&str, &str); 2]| {
+        let mut profile = Profile::cpu();
+        profile.duration = Some(Duration::from_secs(100));
+        for (name, text) in processes {
+            crate::add_samples(&mut profile, &[("comm", name)], 20.0, text);
+        }
+        profile
+    };
+    let before = side([
+        ("api", "api;main;old;a 30\napi;main;old;b 30\napi;main 9"),
+        ("sh", "sh 1"),
+    ]);
+    let after = side([
+        ("api", "api;main;rare 2\napi;main 9"),
+        ("backup", "backup;gzip 400"),
+    ]);
+    let comparison = compare(&before, &after);
+    let show = |found: Vec<Turnover>| -> Vec<String> {
+        let line =
+            |it: &Turnover| format!("{} {:.2} {:.2}", it.path.join(";"), it.before, it.after);
+        found.iter().map(line).collect()
+    };
+    assert_eq!(show(comparison.process_turnover()), ["backup 0.00 0.20"]);
+    assert_eq!(
+        show(comparison.stack_turnover()),
+        ["api;main;old 0.03 0.00"]
+    );
 }

@@ -4,6 +4,7 @@ mod diff;
 mod folded;
 mod properties;
 mod render;
+mod resampled;
 mod select;
 mod top;
 

@@ -19,6 +19,8 @@ use crate::time::Clock;
 use crate::usage::Usage;
 
 const DEFAULT_ROWS: usize = 20;
+/// A side is cut into about so many, to see how much each function varies.
+const SLICES: u32 = 30;
 const REGRESSION: u8 = 3;
 
 #[derive(clap::Args)]
@@ -42,6 +44,9 @@ pub struct Args {
     /// How many functions to list [default: 20, or all in JSON]
     #[arg(long, value_name = "N")]
     limit: Option<usize>,
+    /// Also list the changes that are within sampling noise
+    #[arg(long)]
+    noise: bool,
     /// Exit with 3 if a function's significant growth exceeds this much of A's total, such as 5%
     #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
     fail_over: Option<f64>,
@@ -57,10 +62,10 @@ pub fn run(args: Args, address: &Address) -> Result<ExitCode> {
     let destination = picture_destination(&args)?;
     let mut lens = Lens::from(args.lens);
     args.input.narrow(&mut lens);
-    let mut inputs = args
-        .input
-        .loader(address, &lens)
-        .pair(&args.before, &args.after)?;
+    let mut loader = args.input.loader(address, &lens);
+    loader.detail.slices = SLICES;
+    loader.detail.whole_stacks |= destination.is_some();
+    let mut inputs = loader.pair(&args.before, &args.after)?;
     for input in &mut inputs {
         input.profile = lens.selection.apply(&input.profile);
     }
@@ -68,7 +73,8 @@ pub fn run(args: Args, address: &Address) -> Result<ExitCode> {
     if before.is_empty() && after.is_empty() {
         bail!("no stack on either side passes the filters; loosen them");
     }
-    let comparison = Comparison::new(before, after, &lens.view(before)?)?;
+    let slices = inputs.each_ref().map(Input::slices);
+    let comparison = Comparison::with_slices(before, after, slices, &lens.view(before)?)?;
     let changes = comparison.changes();
 
     if args.json {
@@ -76,7 +82,17 @@ pub fn run(args: Args, address: &Address) -> Result<ExitCode> {
         terminal::print_json(&json::report(&comparison, shown, &inputs))?;
     } else if !matches!(destination, Some(Destination::Stdout)) {
         let limit = args.limit.unwrap_or(DEFAULT_ROWS);
-        terminal::print(|output| table::write(&comparison, &changes, limit, output))?;
+        let layout = table::Layout {
+            limit,
+            shows_noise: args.noise,
+        };
+        terminal::print(|output| table::write(&comparison, &changes, layout, output))?;
+        let is_history = inputs.iter().all(|input| !input.slices().is_empty());
+        if is_history && !comparison.knows_variation() {
+            terminal::warn(
+                "a side has too few windows to tell a burst from a change; widen --span",
+            );
+        }
     }
     if let Some(destination) = destination {
         let mut options = render::Options::from(args.picture);

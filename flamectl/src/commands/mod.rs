@@ -1,11 +1,13 @@
 //! The subcommands.
 
+pub mod changes;
 pub mod collapse;
 pub mod completions;
 pub mod diff;
 #[cfg(feature = "record")]
 pub mod doctor;
 pub mod flamegraph;
+pub mod import;
 #[cfg(feature = "record")]
 pub mod record;
 pub mod status;

@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser};
 use flame_profile::formats::{Format, ReadOptions};
-use flame_profile::select::GroupBy;
+use flame_profile::select::{GroupBy, Selection};
 use flame_profile::{Metric, Unit, label};
 use jiff::SignedDuration;
 
-use super::Loader;
+use super::{Detail, Loader};
 use crate::daemon::Address;
 use crate::lens::Lens;
 use crate::time::{Clock, parse_duration};
@@ -24,6 +24,18 @@ pub struct SourceArgs {
     /// How long a range that starts at a moment lasts [default: 5m]
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     span: Option<SignedDuration>,
+    #[command(flatten)]
+    files: FileArgs,
+    /// Keep only this process
+    #[arg(long, value_delimiter = ',', value_parser = parse_pid, help_heading = "Filters and frames")]
+    pid: Vec<Pid>,
+    /// Keep only this cgroup and those below it
+    #[arg(long, value_name = "PATH", help_heading = "Filters and frames")]
+    cgroup: Vec<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub struct FileArgs {
     /// The format of the files
     #[arg(long, value_name = "FORMAT")]
     #[arg(value_parser = PossibleValuesParser::new(Format::ALL.iter().map(Format::name)))]
@@ -31,12 +43,15 @@ pub struct SourceArgs {
     /// What the weights of folded stacks count, such as us or bytes [default: samples]
     #[arg(long, value_parser = NonEmptyStringValueParser::new())]
     unit: Option<String>,
-    /// Keep only this process
-    #[arg(long, value_delimiter = ',', value_parser = parse_pid, help_heading = "Filters and frames")]
-    pid: Vec<Pid>,
-    /// Keep only this cgroup and those below it
-    #[arg(long, value_name = "PATH", help_heading = "Filters and frames")]
-    cgroup: Vec<PathBuf>,
+}
+
+impl FileArgs {
+    pub fn read_options(&self) -> ReadOptions {
+        let mut options = ReadOptions::default();
+        options.format = self.from.as_deref().and_then(Format::named);
+        options.folded_metric = self.unit.as_deref().map(metric_in);
+        options
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -61,15 +76,28 @@ impl SourceArgs {
     }
 
     pub fn loader<'a>(&self, address: &'a Address, lens: &'a Lens) -> Loader<'a> {
-        let mut read_options = ReadOptions::default();
-        read_options.format = self.from.as_deref().and_then(Format::named);
-        read_options.folded_metric = self.unit.as_deref().map(metric_in);
+        let Selection {
+            focus,
+            ignore,
+            hide,
+            group_by,
+            ..
+        } = &lens.selection;
         Loader {
             address,
             lens,
             clock: Clock::system(),
             span: self.span,
-            read_options,
+            read_options: self.files.read_options(),
+            detail: Detail {
+                slices: 0,
+                whole_stacks: [focus, ignore, hide]
+                    .iter()
+                    .any(|pattern| pattern.is_some())
+                    || group_by
+                        .iter()
+                        .any(|root| matches!(root, GroupBy::Pid | GroupBy::Thread)),
+            },
         }
     }
 }

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use flame_profile::diff::Slice;
 use flame_profile::select::LabelFilter;
-use flame_profile::{Metric, Profile, label};
+use flame_profile::{Metric, Profile, SHORTENED, label};
 use flame_proto::v1::{self, LabelMatch};
 
 use crate::daemon::{self, Address, Daemon};
@@ -14,11 +15,22 @@ use crate::time::{Clock, Range, show_duration};
 
 const MOST_GAPS_SHOWN: usize = 5;
 
+pub const UNREADABLE: &str = "stored history of that time cannot be read; see the warning above";
+
 /// What an answer rests on.
 pub struct Coverage {
     /// From the start of the first window to the end of the last.
     pub resolved: Range,
     pub gaps: Vec<Range>,
+    /// The stretches that the profile keeps apart, and where each lies.
+    pub slices: Vec<Slice>,
+    pub slice_ranges: Vec<Range>,
+    /// The length of the longest window or roll-up.
+    pub resolution: Duration,
+    /// Whether the callers of rare stacks are left out.
+    pub is_shortened: bool,
+    /// Whether stored history in the range could not be read.
+    pub is_incomplete: bool,
     sampled: Duration,
     samples: u64,
     stats: v1::SampleStats,
@@ -26,10 +38,20 @@ pub struct Coverage {
     owner: Option<u32>,
 }
 
+/// How closely to look at a range.
+#[derive(Clone, Copy, Default)]
+pub struct Detail {
+    /// About how many stretches of time to keep apart.
+    pub slices: u32,
+    /// Whether to read windows where roll-ups would be quicker.
+    pub whole_stacks: bool,
+}
+
 pub fn query(
     address: &Address,
     range: Range,
     filters: &[LabelFilter],
+    detail: Detail,
     clock: &Clock,
 ) -> Result<(Profile, Coverage)> {
     let request = v1::QueryRequest {
@@ -38,14 +60,32 @@ pub fn query(
             end: Some(daemon::wire_timestamp(range.end)),
         }),
         filters: wire_filters(filters),
+        slices: detail.slices,
+        whole_stacks: detail.whole_stacks,
     };
     let (summary, profile) = Daemon::connect(address)?.query(request)?;
     let Some(resolved) = summary.resolved.and_then(from_wire) else {
         summary.warnings.iter().for_each(terminal::warn);
-        let advice = advice_on_no_data(range, summary.available.and_then(from_wire), clock);
+        let advice = if summary.incomplete {
+            UNREADABLE.into()
+        } else if filters.iter().any(|filter| filter.key == label::IMPORT) {
+            "no such import has its midpoint in that range, so check its name or widen it".into()
+        } else {
+            advice_on_no_data(range, summary.available.and_then(from_wire), clock)
+        };
         bail!("no data for {}; {advice}", clock.show_range(range));
     };
+    let slices = summary.slices.into_iter().filter_map(|slice| {
+        let (name, sampled) = (slice.name, daemon::duration(slice.sampled));
+        Some((Slice { name, sampled }, from_wire(slice.range?)?))
+    });
+    let (slices, slice_ranges) = slices.unzip();
     let coverage = Coverage {
+        slices,
+        slice_ranges,
+        resolution: daemon::duration(summary.resolution),
+        is_shortened: summary.shortened,
+        is_incomplete: summary.incomplete,
         resolved,
         gaps: summary.gaps.into_iter().filter_map(from_wire).collect(),
         sampled: daemon::duration(summary.sampled),
@@ -59,14 +99,24 @@ pub fn query(
 
 impl Coverage {
     pub fn report(&self, role: &str, clock: &Clock) {
+        let unless_zero = |words, length: Duration| match length {
+            Duration::ZERO => String::new(),
+            _ => format!("{words} {}", show_duration(length)),
+        };
         terminal::note(format_args!(
-            "{role}{}, {} in {}",
+            "{role}{}, {}{}{}",
             clock.show_range(self.resolved),
             Metric::samples().describe(self.samples as f64),
-            show_duration(self.sampled),
+            unless_zero(" in", self.sampled),
+            unless_zero(", resolution", self.resolution),
         ));
         if let Some(uid) = self.owner {
             terminal::note(format_args!("  {}", daemon::own_processes_only(uid)));
+        }
+        if self.is_shortened {
+            terminal::note(format_args!(
+                "  rare stacks have {SHORTENED} for some of their callers"
+            ));
         }
         for &gap in self.gaps.iter().take(MOST_GAPS_SHOWN) {
             let length = show_duration(gap.end.duration_since(gap.start).unsigned_abs());

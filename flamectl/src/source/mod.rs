@@ -10,11 +10,13 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use flame_profile::Profile;
+use flame_profile::diff::Slice;
 use flame_profile::formats::ReadOptions;
 use jiff::SignedDuration;
 
-pub use args::{PID_AT_ROOT, SourceArgs};
-pub use history::Coverage;
+pub use args::{FileArgs, PID_AT_ROOT, SourceArgs};
+pub use file::read as read_file;
+pub use history::{Coverage, Detail};
 
 use crate::daemon::Address;
 use crate::lens::Lens;
@@ -54,6 +56,20 @@ pub struct Input {
     pub coverage: Option<Coverage>,
 }
 
+impl Input {
+    pub fn slices(&self) -> &[Slice] {
+        self.coverage
+            .as_ref()
+            .map_or(&[], |coverage| &coverage.slices)
+    }
+
+    fn is_incomplete(&self) -> bool {
+        self.coverage
+            .as_ref()
+            .is_some_and(|coverage| coverage.is_incomplete)
+    }
+}
+
 /// Loads sources, and says on standard error what they hold and lack.
 pub struct Loader<'a> {
     address: &'a Address,
@@ -61,6 +77,7 @@ pub struct Loader<'a> {
     clock: Clock,
     span: Option<SignedDuration>,
     read_options: ReadOptions,
+    pub detail: Detail,
 }
 
 impl Loader<'_> {
@@ -72,9 +89,13 @@ impl Loader<'_> {
             ));
         }
         let (first, others) = sources.split_first().unwrap_or((&Source::Stdin, &[]));
-        let mut sum = self.one(first, "")?.profile;
+        let first = self.one(first, "")?;
+        let mut is_incomplete = first.is_incomplete();
+        let mut sum = first.profile;
         for source in others {
-            let next = self.one(source, "")?.profile;
+            let next = self.one(source, "")?;
+            is_incomplete |= next.is_incomplete();
+            let next = next.profile;
             let metric = &sum.metrics()[self.lens.view(&sum)?.metric].name;
             if next.metric_index(metric).is_none() {
                 bail!("not every source measures `{metric}`; choose a --metric that all have");
@@ -84,7 +105,7 @@ impl Loader<'_> {
             sum.duration = sum.duration.filter(|_| all_timed);
         }
         if sum.is_empty() {
-            bail!("no samples: {}", self.advice_on_no_samples());
+            bail!("no samples: {}", self.advice_on_no_samples(is_incomplete));
         }
         Ok(sum)
     }
@@ -111,15 +132,30 @@ impl Loader<'_> {
             _ => [self.one(before, ROLES[0])?, self.one(after, ROLES[1])?],
         };
         if inputs.iter().all(|input| input.profile.is_empty()) {
-            bail!("no samples on either side: {}", self.advice_on_no_samples());
+            let advice = self.advice_on_no_samples(inputs.iter().any(Input::is_incomplete));
+            bail!("no samples on either side: {advice}");
+        }
+        if (inputs.iter()).any(|input| input.profile.is_empty() && input.is_incomplete()) {
+            bail!("no samples on one side: {}", history::UNREADABLE);
         }
         Ok(inputs)
+    }
+
+    /// A range as it was typed, on the time line.
+    pub fn resolve(&self, spec: RangeSpec) -> Result<Range> {
+        self.clock.resolve(spec, self.span)
+    }
+
+    /// The profile of a range, with nothing said about it.
+    pub fn query(&self, range: Range) -> Result<(Profile, Coverage)> {
+        let filters = &self.lens.selection.labels;
+        history::query(self.address, range, filters, self.detail, &self.clock)
     }
 
     fn one(&self, source: &Source, role: &str) -> Result<Input> {
         let path = match source {
             Source::History(spec) => {
-                return self.history(self.clock.resolve(*spec, self.span)?, role);
+                return self.history(self.resolve(*spec)?, role);
             }
             Source::Stdin => None,
             Source::File(path) => Some(path.as_path()),
@@ -132,8 +168,7 @@ impl Loader<'_> {
     }
 
     fn history(&self, range: Range, role: &str) -> Result<Input> {
-        let filters = &self.lens.selection.labels;
-        let (profile, coverage) = history::query(self.address, range, filters, &self.clock)?;
+        let (profile, coverage) = self.query(range)?;
         coverage.report(role, &self.clock);
         Ok(Input {
             profile,
@@ -141,8 +176,10 @@ impl Loader<'_> {
         })
     }
 
-    fn advice_on_no_samples(&self) -> &'static str {
-        if self.lens.selection.labels.is_empty() {
+    pub fn advice_on_no_samples(&self, is_incomplete: bool) -> &'static str {
+        if is_incomplete {
+            history::UNREADABLE
+        } else if self.lens.selection.labels.is_empty() {
             "nothing used the CPU then; give a longer range"
         } else {
             "nothing that passes the filters used the CPU then; loosen them, or give a longer range"

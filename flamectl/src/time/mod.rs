@@ -36,6 +36,12 @@ pub struct Range {
     pub end: Timestamp,
 }
 
+impl Range {
+    pub fn to_json(&self) -> serde_json::Value {
+        serde_json::json!({ "start": self.start.to_string(), "end": self.end.to_string() })
+    }
+}
+
 /// The present moment and the local time zone, read once so that all ranges agree.
 pub struct Clock {
     now: Timestamp,

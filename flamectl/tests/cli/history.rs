@@ -25,8 +25,8 @@ after:  2020-01-01 11:00:00 to 11:05:00 UTC, 4,000 samples in 3m 20s
     );
     assert_eq!(
         outcome.stdout,
-        "        CHANGE   BEFORE    AFTER  SIGNIFICANT  FUNCTION  CALLED FROM
-  +0.400 cores    0.100    0.500  yes          parse     main ← api
+        "        CHANGE     ±95%   BEFORE    AFTER  SIGNIFICANT  FUNCTION  CALLED FROM
+  +0.400 cores    0.023    0.100    0.500  yes          parse     main ← api
 
 Total: 0.600 cores → 1.000 cores (+0.400 cores)
 Smallest detectable change: 0.001 cores for a new function, 0.033 cores for the hottest
@@ -97,6 +97,16 @@ fn a_range_without_data_says_what_the_store_holds() {
     );
     scratch.refuses("flamectl diff 15m '2999-01-01 10:00'", 1, "in the future");
     scratch.refuses("flamectl top 1h..2h", 2, "earlier time first");
+}
+
+#[test]
+fn unreadable_history_is_not_taken_for_an_idle_host() {
+    let (scratch, _daemon) = with_daemon();
+    for command in ["top", "changes", &format!("diff {TEN}")] {
+        let outcome = scratch.run(&format!("flamectl {command} '2020-01-01 12:00'"));
+        assert_eq!(outcome.code, Some(1), "{outcome:?}");
+        assert!(outcome.stderr.contains("cannot be read"), "{outcome:?}");
+    }
 }
 
 #[test]

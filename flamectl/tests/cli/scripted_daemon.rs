@@ -40,6 +40,11 @@ impl Profiler for Scripted {
         let profile = match (start - START).div_euclid(HOUR) {
             0 => profile(300, 600.0, 3000.0),
             1 => profile(200, 2000.0, 2000.0),
+            2 => {
+                let mut unreadable = Profile::cpu();
+                unreadable.duration = Some(Duration::from_secs(1));
+                unreadable
+            }
             _ => Profile::cpu(),
         };
         let is_second_hour = profile.duration == Some(Duration::from_secs(200));
@@ -50,6 +55,7 @@ impl Profiler for Scripted {
             samples: profile.total(0) as u64,
             stats: is_second_hour.then(stats),
             available: Some(range(START, START + 2 * HOUR)),
+            incomplete: start == START + 2 * HOUR,
             ..Default::default()
         };
         let chunks = flame_proto::profile_chunks(&profile).map(Part::Chunk);
@@ -67,6 +73,13 @@ impl Profiler for Scripted {
         _: Request<tonic::Streaming<v1::RecordRequest>>,
     ) -> Result<Response<Self::RecordStream>, Status> {
         Err(Status::unimplemented("the script has only a history"))
+    }
+
+    async fn import(
+        &self,
+        _: Request<tonic::Streaming<v1::ImportRequest>>,
+    ) -> Result<Response<v1::ImportResponse>, Status> {
+        Err(Status::unimplemented("the history is fixed"))
     }
 
     async fn status(

@@ -1,5 +1,6 @@
 //! The gRPC calls, and the metrics.
 
+mod import;
 mod metrics;
 mod query;
 mod record;
@@ -63,6 +64,15 @@ impl Profiler for Service {
         }
         let responses = query::answer(self, query::parse(request)?, view).await;
         responses.map(Response::new).map_err(unavailable)
+    }
+
+    async fn import(
+        &self,
+        request: Request<Streaming<v1::ImportRequest>>,
+    ) -> Result<Response<v1::ImportResponse>, Status> {
+        import::store(self, request.into_inner())
+            .await
+            .map(Response::new)
     }
 
     async fn status(

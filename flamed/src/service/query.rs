@@ -3,6 +3,7 @@
 use std::iter;
 
 use anyhow::Result;
+use flame_profile::Metric;
 use flame_proto::v1::{self, query_response::Part};
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
@@ -16,6 +17,8 @@ use crate::{
     time::{Moment, Span, WallTime},
     usage,
 };
+
+const MOST_SLICES: u32 = 256;
 
 pub type Responses = ReceiverStream<Result<v1::QueryResponse, Status>>;
 
@@ -32,11 +35,18 @@ pub fn parse(request: v1::QueryRequest) -> Result<Query, Status> {
             "the range ends before it starts; swap its ends",
         ));
     }
+    if request.slices > MOST_SLICES {
+        return Err(Status::invalid_argument(format!(
+            "ask for at most {MOST_SLICES} slices"
+        )));
+    }
     let filters = request.filters.into_iter().map(Filter::try_from);
     let filters = filters.collect::<Result<_, _>>();
     Ok(Query {
         range: Span { start, end },
         filters: filters.map_err(|error| Status::invalid_argument(error.to_string()))?,
+        slices: request.slices,
+        whole_stacks: request.whole_stacks,
     })
 }
 
@@ -93,10 +103,20 @@ fn summary(
         resolution: wire::duration(answer.resolution),
         windows: answer.windows,
         gaps: gaps.into_iter().map(wire::range).collect(),
-        samples: answer.profile.total(0) as u64,
+        samples: (answer.profile.metric_index(Metric::SAMPLES))
+            .map_or(0, |column| answer.profile.total(column) as u64),
         stats: Some(answer.stats),
         available: available.map(wire::range),
         warnings: answer.warnings.clone(),
         owner: None,
+        slices: (answer.slices.iter())
+            .map(|(number, slice)| v1::Slice {
+                name: number.to_string(),
+                range: Some(wire::range(slice.span)),
+                sampled: wire::duration(slice.sampled),
+            })
+            .collect(),
+        shortened: answer.is_shortened,
+        incomplete: answer.is_incomplete,
     }
 }

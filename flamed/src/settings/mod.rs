@@ -16,7 +16,7 @@ const LONGEST_RECORDING: Duration = Duration::from_hours(24);
 const SHORTEST_RETENTION: Duration = Duration::from_secs(60);
 const SMALLEST_STORE: ByteSize = ByteSize::mib(16);
 
-const SAMPLED_LABELS: [&str; 9] = [
+pub const SAMPLED_LABELS: [&str; 9] = [
     label::PID,
     label::COMM,
     label::THREAD,
@@ -163,7 +163,7 @@ fn max_size(text: &str) -> Result<u64, String> {
 fn key_and_value(text: &str) -> Result<(String, String), String> {
     match text.split_once('=') {
         None | Some(("", _)) => Err("write KEY=VALUE, such as region=eu".into()),
-        Some((key, _)) if SAMPLED_LABELS.contains(&key) => {
+        Some((key, _)) if SAMPLED_LABELS.contains(&key) || key == label::IMPORT => {
             Err(format!("flamed sets {key} itself; choose another key"))
         }
         Some((key, value)) => Ok((key.into(), value.into())),

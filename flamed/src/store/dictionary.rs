@@ -67,6 +67,8 @@ impl Dictionary {
             stats: window.stats,
             rows: Rows::new(rows.collect()),
             additions: encoder.additions,
+            summed_windows: 0,
+            is_shortened: false,
         }
     }
 }

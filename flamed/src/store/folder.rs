@@ -5,18 +5,46 @@ use std::{
     io::{self, ErrorKind, Write},
     os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
-use super::{OpenError, Shard, manifest::Manifest};
+use super::{OpenError, Shard, disk::Disk, manifest::Manifest, value};
 
 /// The newest format that this release reads, and the one that it writes.
 pub const FORMAT_VERSION: u32 = 1;
 
 const FORMAT: &str = "format";
 const FORMAT_DRAFT: &str = "format.new";
-const WINDOWS: &str = "windows";
+const DRAFT: &str = "new";
 const DAMAGED: &str = "damaged";
 
+/// The kinds of shard, each in a folder of its own.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Shelf {
+    Windows,
+    Rollups,
+    Imports,
+}
+
+impl Shelf {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Windows => "windows",
+            Self::Rollups => "rollups",
+            Self::Imports => "imports",
+        }
+    }
+
+    /// What stands before the number of a shard that was set aside.
+    fn prefix_if_damaged(self) -> String {
+        match self {
+            Self::Windows => String::new(),
+            _ => format!("{}-", self.name()),
+        }
+    }
+}
+
+#[derive(Clone)]
 pub struct Folder(PathBuf);
 
 impl Folder {
@@ -42,7 +70,8 @@ impl Folder {
             }
             Err(_) => return Err(OpenError::Foreign(path.into())),
         }
-        for name in [WINDOWS, DAMAGED] {
+        let shelves = [Shelf::Windows, Shelf::Rollups, Shelf::Imports];
+        for name in shelves.map(Shelf::name).into_iter().chain([DAMAGED]) {
             create_private(&path.join(name)).map_err(failed)?;
         }
         lock.sync_all().map_err(failed)?;
@@ -53,42 +82,61 @@ impl Folder {
         &self.0
     }
 
-    /// Every shard, in order of writing.
-    pub fn shards(&self) -> Result<Vec<Shard>, OpenError> {
+    pub fn disk(&self) -> Disk {
+        Disk::new(&self.0)
+    }
+
+    /// Every shard of a kind, in order of writing.
+    pub fn shards(&self, shelf: Shelf) -> Result<Vec<Arc<Shard>>, OpenError> {
         let failed = |error| OpenError::Io(self.0.clone(), error);
         let mut shards = Vec::new();
-        for number in self.numbers_in(DAMAGED).map_err(failed)? {
-            shards.push(self.shard(number).already_set_aside());
+        let damaged = self.numbers_in(DAMAGED, &shelf.prefix_if_damaged());
+        for number in damaged.map_err(failed)? {
+            shards.push(self.shard(shelf, number).already_set_aside());
         }
-        for number in self.numbers_in(WINDOWS).map_err(failed)? {
-            shards.push(self.shard(number).load());
+        for number in self.numbers_in(shelf.name(), "").map_err(failed)? {
+            shards.push(self.shard(shelf, number).load());
         }
         shards.sort_by_key(Shard::number);
-        Ok(shards)
+        Ok(shards.into_iter().map(Arc::new).collect())
     }
 
-    pub fn create_shard(&self, number: u64) -> io::Result<Shard> {
-        // Made under another name, so that a shard never exists without its manifest.
-        let windows = self.0.join(WINDOWS);
-        let draft = windows.join("new");
+    /// Makes a shard with these plain files. One thread at a time may do so for each shelf.
+    pub fn create_shard(
+        &self,
+        shelf: Shelf,
+        number: u64,
+        manifest: Manifest,
+        files: Vec<(&str, Vec<Vec<u8>>)>,
+    ) -> io::Result<Arc<Shard>> {
+        // Made under another name, so that a shard exists whole or not at all.
+        let parent = self.0.join(shelf.name());
+        let draft = parent.join(DRAFT);
+        fs::remove_dir_all(&draft).ok();
         create_private(&draft)?;
-        Manifest::default().write(&draft)?;
+        for (name, values) in files {
+            value::write_file(&draft.join(name), values)?;
+        }
+        manifest.write(&draft)?;
         sync(&draft)?;
-        fs::rename(draft, windows.join(number.to_string()))?;
-        sync(&windows)?;
-        Ok(self.shard(number))
+        fs::rename(draft, parent.join(number.to_string()))?;
+        sync(&parent)?;
+        Ok(Arc::new(self.shard(shelf, number).load()))
     }
 
-    fn shard(&self, number: u64) -> Shard {
-        let path = |parent| self.0.join(parent).join(number.to_string());
-        Shard::new(number, path(WINDOWS), path(DAMAGED))
+    fn shard(&self, shelf: Shelf, number: u64) -> Shard {
+        let path = self.0.join(shelf.name()).join(number.to_string());
+        let name_if_damaged = format!("{}{number}", shelf.prefix_if_damaged());
+        let path_if_damaged = self.0.join(DAMAGED).join(name_if_damaged);
+        Shard::new(number, path, path_if_damaged, self.disk())
     }
 
-    fn numbers_in(&self, parent: &str) -> io::Result<Vec<u64>> {
+    fn numbers_in(&self, parent: &str, prefix: &str) -> io::Result<Vec<u64>> {
         let mut numbers = Vec::new();
         for entry in fs::read_dir(self.0.join(parent))? {
             let name = entry?.file_name();
-            numbers.extend(name.to_str().and_then(|name| name.parse::<u64>().ok()));
+            let digits = name.to_str().and_then(|name| name.strip_prefix(prefix));
+            numbers.extend(digits.and_then(|digits| digits.parse::<u64>().ok()));
         }
         Ok(numbers)
     }

@@ -6,7 +6,7 @@ use std::{
     path::Path,
 };
 
-use super::record::{checked, with_checksum};
+use super::value::{checked, with_checksum};
 use crate::time::Span;
 
 const FILE: &str = "manifest";

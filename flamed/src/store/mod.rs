@@ -4,13 +4,19 @@
 //!
 //! ```text
 //! format                the version in decimal; outside sled, so that any release can read it
+//! ballast               space that is given up to read on a full disk
 //! windows/N/db/         a shard: one database of sled 0.34, with segments of 64 KiB
 //! windows/N/manifest    its number of windows (u64), then the start and end of their hull (i64)
-//! damaged/N/            a shard that was set aside; never deleted
+//! rollups/N/manifest    the same, of the windows that were summed
+//! rollups/N/minutes     the records of shard N summed by the minute, with tables of their own
+//! rollups/N/hours       the same by the hour
+//! imports/N/manifest    1, and the import's range; N is when it was imported, in seconds
+//! imports/N/profile     an `ImportHeader`, then `ProfileChunk`s, as gRPC carries them
+//! damaged/              shards that were set aside, as N, rollups-N or imports-N; never deleted
 //! ```
 //!
 //! Times are nanoseconds since 1970, and fixed-width numbers are big-endian. The manifest and each
-//! value in sled start with the CRC-32 of their other bytes. The lock is a `flock` on the folder.
+//! value start with the CRC-32 of their other bytes. The lock is a `flock` on the folder.
 //!
 //! sled gives no space back and ignores its cache limit, so history is cut into shards of at most
 //! two hours, which are opened for one use and deleted whole. `N` is in decimal and grows with each
@@ -24,35 +30,51 @@
 //! A window is synced before the manifest counts it. A database with more windows than its manifest
 //! was interrupted between the two, and one with fewer is damaged.
 //!
-//! Readers skip the fields and the folders that they do not know. Windows of another length or
-//! origin are the same records in shards under a folder of their own, with no new version.
+//! Roll-ups and imports never change, so they are plain files, each a [`value::Values`], which can be
+//! read without writing. Their folder appears whole, by a rename. A roll-up is made from a shard
+//! that takes no more windows, and a query reads one of the two.
+//!
+//! Readers skip the fields and the folders that they do not know.
 
+mod answer;
 mod database;
 mod dictionary;
+mod disk;
 mod error;
+mod export;
 mod folder;
+mod import;
 mod manifest;
+mod plan;
 mod query;
 mod record;
+mod retention;
+mod rollup;
 mod shard;
+mod shorten;
+mod sum;
 mod tables;
 #[cfg(test)]
 mod tests;
+mod value;
 mod writer;
 
 use std::{collections::BTreeMap, fs::File, path::Path, sync::Arc, time::Duration};
 
+pub use answer::Answer;
 pub use error::OpenError;
 use error::ShardError;
 use flame_profile::Profile;
 use flame_proto::v1::SampleStats;
 pub use folder::FORMAT_VERSION;
-use folder::Folder;
-pub use query::{Answer, Query, Snapshot};
+use folder::{Folder, Shelf};
+pub use import::{Import, ImportError};
+use manifest::Manifest;
+pub use query::{Query, Snapshot};
 use shard::Shard;
 use writer::Writer;
 
-use crate::time::{Span, WallTime, nanos};
+use crate::time::{SECOND, Span, nanos};
 
 const LONGEST_SHARD: Duration = Duration::from_secs(2 * 3600);
 
@@ -84,6 +106,11 @@ pub struct Store {
     limits: Limits,
     /// In order of writing, with those that were set aside.
     shards: Vec<Arc<Shard>>,
+    /// Each has the number of the shard that it sums, which it may outlive.
+    rollups: Vec<Arc<Shard>>,
+    imports: Vec<Arc<Shard>>,
+    /// The size above which the store does not grow while the disk is short of space.
+    ceiling: Option<u64>,
     writer: Option<Writer>,
     folder: Folder,
     _lock: File,
@@ -93,10 +120,12 @@ impl Store {
     /// Opens the store in `path`, or makes one there.
     pub fn open(path: &Path, limits: Limits) -> Result<Self, OpenError> {
         let (folder, lock) = Folder::lock(path)?;
-        let shards = folder.shards()?;
         let mut store = Self {
             limits,
-            shards: shards.into_iter().map(Arc::new).collect(),
+            shards: folder.shards(Shelf::Windows)?,
+            rollups: folder.shards(Shelf::Rollups)?,
+            imports: folder.shards(Shelf::Imports)?,
+            ceiling: None,
             writer: None,
             folder,
             _lock: lock,
@@ -108,6 +137,7 @@ impl Store {
 
     /// Writes a window and waits until it is on the disk.
     pub fn append(&mut self, window: &Window) -> Result<(), ShardError> {
+        self.folder.disk().check_room_to_write()?;
         // A writer that fails is dropped: its dictionary is ahead of the disk, and sled needs a reopen.
         let writer = self.writer.take().or_else(|| self.resume());
         let mut writer = match writer.filter(|writer| self.has_room(writer, window.span)) {
@@ -119,31 +149,9 @@ impl Store {
         Ok(())
     }
 
-    /// Deletes the shards that are too old at `now`, if it is known, then the first written until
-    /// the rest fit. The shard being written stays.
-    pub fn prune(&mut self, now: Option<WallTime>) {
-        let cutoff = now.map(|now| now.saturating_sub(nanos(self.limits.retention)));
-        let candidates = &self.shards[..self.shards.len().saturating_sub(1)];
-        for shard in candidates {
-            let end = shard.manifest().span.map(|span| span.end);
-            if shard.is_in_service() && end < cutoff {
-                shard.delete();
-            }
-        }
-        let mut bytes = self.bytes();
-        for shard in candidates.iter().filter(|shard| shard.is_in_service()) {
-            if bytes <= self.limits.max_bytes {
-                break;
-            }
-            bytes = bytes.saturating_sub(shard.bytes());
-            shard.delete();
-        }
-        self.shards.retain(|shard| !shard.is_deleted());
-    }
-
     /// The windows stored so far, to be read while more are written.
     pub fn snapshot(&self) -> Snapshot {
-        Snapshot::new(&self.shards)
+        Snapshot::new(self)
     }
 
     pub fn path(&self) -> &Path {
@@ -156,19 +164,28 @@ impl Store {
 
     /// The disk space in use, without the shards that were set aside.
     pub fn bytes(&self) -> u64 {
-        let shards = self.shards.iter().filter(|shard| shard.is_in_service());
-        shards.map(|shard| shard.bytes()).sum()
+        bytes_in_service(self.all_shards())
     }
 
     pub fn damaged_shards(&self) -> usize {
-        let shards = self.shards.iter();
+        let shards = self.all_shards();
         shards.filter(|shard| shard.is_set_aside()).count()
+    }
+
+    fn all_shards(&self) -> impl Iterator<Item = &Arc<Shard>> {
+        self.shards.iter().chain(&self.rollups).chain(&self.imports)
+    }
+
+    /// The shard that may still take windows.
+    fn open_shard(&self) -> Option<&Arc<Shard>> {
+        let is_open =
+            |shard: &&Arc<Shard>| shard.is_in_service() && self.rollup_of(shard).is_none();
+        self.shards.last().filter(is_open)
     }
 
     /// Going on with the newest shard keeps a daemon that restarts often from filling the store.
     fn resume(&self) -> Option<Writer> {
-        let newest = self.shards.last().filter(|shard| shard.is_in_service())?;
-        Writer::open(newest.clone())
+        Writer::open(self.open_shard()?.clone())
             .inspect_err(|error| tracing::debug!("cannot resume the newest shard: {error}"))
             .ok()
     }
@@ -180,22 +197,33 @@ impl Store {
         shard.is_in_service()
             && shard.manifest().span.is_none_or(|held| {
                 same_period(held)
-                    && shard.bytes() < self.limits.max_bytes / u64::from(FEWEST_SHARDS)
+                    && shard.bytes() < self.max_bytes() / u64::from(FEWEST_SHARDS)
                     && !writer.is_full()
             })
     }
 
     fn start_shard(&mut self, window: Span) -> Result<Writer, ShardError> {
-        let unused = |shard: &&Arc<Shard>| shard.is_in_service() && shard.manifest().windows == 0;
+        let unused = |shard: &&Arc<Shard>| shard.manifest().windows == 0;
         // On a full disk, each attempt would otherwise leave one more empty shard.
-        if let Some(shard) = self.shards.last().filter(unused) {
+        if let Some(shard) = self.open_shard().filter(unused) {
             return Writer::open(shard.clone());
         }
-        let next = self.shards.last().map_or(0, |shard| shard.number() + 1);
-        let seconds = u64::try_from(window.start / 1_000_000_000).unwrap_or(0);
-        let shard = Arc::new(self.folder.create_shard(next.max(seconds))?);
+        let number = next_number(self.shards.iter().chain(&self.rollups), window.start);
+        let shard =
+            (self.folder).create_shard(Shelf::Windows, number, Manifest::default(), Vec::new())?;
         self.shards.push(shard.clone());
         crate::usage::release_free_memory();
         Writer::open(shard)
     }
+}
+
+fn bytes_in_service<'a>(shards: impl IntoIterator<Item = &'a Arc<Shard>>) -> u64 {
+    let shards = shards.into_iter().filter(|shard| shard.is_in_service());
+    shards.map(|shard| shard.bytes()).sum()
+}
+
+/// `time` in seconds, unless one of the shards has that number or a higher one.
+fn next_number<'a>(shards: impl IntoIterator<Item = &'a Arc<Shard>>, time: i64) -> u64 {
+    let unused = shards.into_iter().map(|shard| shard.number() + 1);
+    unused.fold(u64::try_from(time / SECOND).unwrap_or(0), u64::max)
 }

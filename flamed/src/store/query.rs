@@ -1,52 +1,72 @@
 //! Summing the windows of a time range: by their numbers within a shard, and only then by name.
 
-use std::{sync::Arc, time::Duration};
-
-use flame_profile::Profile;
-use flame_proto::v1::SampleStats;
-use foldhash::fast::RandomState;
-use indexmap::IndexMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
-    Shard, ShardError, Window,
+    Answer, Shard, ShardError, Store, Window,
     dictionary::Dictionary,
+    export::Exporter,
+    import,
     manifest::Manifest,
+    plan::{Plan, Source},
     record::Record,
-    tables::{Exporter, Tables},
+    sum::Sum,
+    tables::Tables,
 };
 use crate::{filter::Filter, time::Span};
+
+/// Bounds the daemon's memory: an answer with more rows goes on with shortened stacks.
+const MOST_WHOLE_ROWS: usize = 250_000;
 
 /// Which samples to sum.
 pub struct Query {
     pub range: Span,
     pub filters: Vec<Filter>,
+    /// About how many stretches of time to keep apart; 0 for none.
+    pub slices: u32,
+    /// Whether to read windows where roll-ups would be quicker.
+    pub whole_stacks: bool,
 }
 
-/// The sum of the windows whose midpoints are in a range.
-pub struct Answer {
-    pub profile: Profile,
-    pub windows: u64,
-    /// The hull of those windows.
-    pub resolved: Option<Span>,
-    pub resolution: Duration,
-    /// Before the filters.
-    pub stats: SampleStats,
-    /// Every window that overlaps the range, summed or not.
-    pub covered: Vec<Span>,
-    pub warnings: Vec<String>,
-}
-
-/// The windows that existed at one moment.
+/// The history that existed at one moment.
 pub struct Snapshot {
-    shards: Vec<(Arc<Shard>, Manifest)>,
+    /// By shard number.
+    periods: BTreeMap<u64, Period>,
+    imports: Vec<Arc<Shard>>,
     open: Option<Window>,
 }
 
+/// A shard, its roll-up or both. They hold the same samples, so only one is ever summed.
+struct Period {
+    manifest: Manifest,
+    windows: Option<Arc<Shard>>,
+    rollup: Option<Arc<Shard>>,
+}
+
 impl Snapshot {
-    pub(super) fn new(shards: &[Arc<Shard>]) -> Self {
-        let shards = shards.iter().map(|shard| (shard.clone(), shard.manifest()));
+    pub(super) fn new(store: &Store) -> Self {
+        let mut periods = BTreeMap::new();
+        let windows = store.shards.iter().map(|shard| (shard, true));
+        for (shard, is_windows) in windows.chain(store.rollups.iter().map(|it| (it, false))) {
+            let manifest = shard.manifest();
+            if manifest.windows == 0 {
+                continue;
+            }
+            let period = periods.entry(shard.number()).or_insert(Period {
+                manifest,
+                windows: None,
+                rollup: None,
+            });
+            let place = if is_windows {
+                &mut period.windows
+            } else {
+                &mut period.rollup
+            };
+            *place = Some(shard.clone());
+        }
         Self {
-            shards: shards.collect(),
+            periods,
+            imports: store.imports.clone(),
             open: None,
         }
     }
@@ -61,11 +81,10 @@ impl Snapshot {
 
     /// The hull of all windows.
     pub fn span(&self) -> Option<Span> {
-        let shards = self
-            .shards
-            .iter()
-            .filter(|(shard, _)| shard.is_in_service());
-        let stored = shards.filter_map(|(_, manifest)| manifest.span);
+        let readable = self.periods.values().filter(|period| {
+            (period.windows.iter().chain(&period.rollup)).any(|shard| shard.is_in_service())
+        });
+        let stored = readable.filter_map(|period| period.manifest.span);
         let open = self.open.as_ref().map(|window| window.span);
         stored.chain(open).reduce(Span::hull)
     }
@@ -73,93 +92,97 @@ impl Snapshot {
     /// A shard that cannot be read is left out whole, with a warning.
     pub fn answer(&self, query: &Query) -> Answer {
         let mut answer = Answer::new();
-        for (shard, manifest) in &self.shards {
-            if !manifest.span.is_some_and(|span| span.overlaps(query.range)) {
-                continue;
+        if import::answer(&self.imports, query, &mut answer) {
+            return answer;
+        }
+        let mut plan = Plan::new(query, self.span());
+        let wants_whole_stacks = plan.wants_whole_stacks;
+        for period in self.periods.values() {
+            if answer.profile.rows().len() > MOST_WHOLE_ROWS {
+                plan.economize();
             }
-            let mut sum = ShardSum::new(query);
-            match shard.read(manifest.windows, |tables, record| sum.add(tables, record)) {
-                Ok(tables) => sum.finish(&tables, &mut answer),
-                Err(error) => answer.warnings.extend(warning(shard, &error)),
-            }
+            period.add_to(&mut answer, query, &plan);
         }
         if let Some(window) = &self.open {
             let mut record = Dictionary::from(Tables::default()).record(window);
-            let (mut tables, mut sum) = (Tables::default(), ShardSum::new(query));
+            let (mut tables, mut sum) = (Tables::default(), ShardSum::new(query, &plan));
             tables.extend(&mut record).expect("a new record is sound");
             sum.add(&tables, &record);
-            sum.finish(&tables, &mut answer);
+            sum.finish(&tables, usize::MAX, &mut answer);
+        }
+        if wants_whole_stacks && answer.is_shortened {
+            answer.warn(
+                "part of the range lacks the callers of rare stacks and the pids of minor \
+                 processes, so filters on those miss samples; choose a shorter or newer range"
+                    .into(),
+            );
         }
         answer
     }
 }
 
-fn warning(shard: &Shard, error: &ShardError) -> Option<String> {
-    if shard.is_set_aside() {
-        let path = shard.path_if_damaged().display();
-        return Some(format!(
-            "damaged history is left out; it was moved to {path}"
-        ));
-    }
-    let unreadable = || format!("history that cannot be read now is left out: {error}");
-    shard.is_in_service().then(unreadable)
-}
-
-impl Answer {
-    fn new() -> Self {
-        let mut profile = Profile::cpu();
-        profile.duration = Some(Duration::ZERO);
-        Self {
-            profile,
-            windows: 0,
-            resolved: None,
-            resolution: Duration::ZERO,
-            stats: SampleStats::default(),
-            covered: Vec::new(),
-            warnings: Vec::new(),
+impl Period {
+    fn add_to(&self, answer: &mut Answer, query: &Query, plan: &Plan) {
+        let Some(span) = self.manifest.span.filter(|span| span.overlaps(query.range)) else {
+            return;
+        };
+        let mut failures: Vec<(Source, &Shard, ShardError)> = Vec::new();
+        let mut is_read = false;
+        for source in plan.sources(span) {
+            let mut sum = ShardSum::new(query, plan);
+            let visit = |tables: &Tables, record: &Record| sum.add(tables, record);
+            let (shard, read) = match (source, &self.windows, &self.rollup) {
+                (Source::Windows, Some(shard), _) => {
+                    (shard, shard.read(self.manifest.windows, visit))
+                }
+                (Source::Rollup(level), _, Some(shard)) => (shard, level.read(shard, visit)),
+                _ => continue,
+            };
+            match read {
+                Ok(tables) => {
+                    sum.finish(&tables, plan.detail(source), answer);
+                    is_read = true;
+                    break;
+                }
+                Err(error) => failures.push((source, shard, error)),
+            }
         }
-    }
-
-    fn count(&mut self, window: &Record) {
-        let span = window.span();
-        self.windows += 1;
-        self.resolved = Some(self.resolved.map_or(span, |resolved| resolved.hull(span)));
-        self.resolution = self
-            .resolution
-            .max(Duration::from_nanos(window.resolution_ns));
-        self.stats += window.stats;
-        *self.profile.duration.get_or_insert_default() += Duration::from_nanos(window.sampled_ns);
+        for (source, shard, error) in failures {
+            // Windows that stand in for their roll-up lose nothing.
+            if !is_read || source == Source::Windows {
+                answer.report(shard, &error, is_read);
+            }
+        }
     }
 }
 
 /// One shard's part of an answer, kept apart until the whole shard has proved sound.
 struct ShardSum<'a> {
     query: &'a Query,
+    plan: &'a Plan,
     /// Whether each label set passes the filters.
     passes: Vec<bool>,
-    /// (label set, stack) to samples and time.
-    rows: IndexMap<(u32, u32), [f64; 2], RandomState>,
-    /// The windows summed, without their rows.
-    summed: Vec<Record>,
+    slices: BTreeMap<Option<i64>, Sum>,
     covered: Vec<Span>,
 }
 
 impl<'a> ShardSum<'a> {
-    fn new(query: &'a Query) -> Self {
+    fn new(query: &'a Query, plan: &'a Plan) -> Self {
         Self {
             query,
+            plan,
             passes: Vec::new(),
-            rows: IndexMap::default(),
-            summed: Vec::new(),
+            slices: BTreeMap::new(),
             covered: Vec::new(),
         }
     }
 
     fn add(&mut self, tables: &Tables, record: &Record) {
-        if self.query.range.overlaps(record.span()) {
-            self.covered.push(record.span());
+        let span = record.span();
+        if self.query.range.overlaps(span) {
+            self.covered.push(span);
         }
-        if !self.query.range.holds_midpoint_of(record.span()) {
+        if !self.query.range.holds_midpoint_of(span) {
             return;
         }
         for set in self.passes.len()..tables.label_sets.len() {
@@ -167,30 +190,18 @@ impl<'a> ShardSum<'a> {
             self.passes
                 .push(filters.all(|filter| filter.passes(tables.labels(set))));
         }
-        for row in record
-            .rows
-            .iter()
-            .filter(|row| self.passes[row.labels as usize])
-        {
-            let [samples, time] = self.rows.entry((row.labels, row.stack)).or_default();
-            *samples += row.samples as f64;
-            *time += row.time_ns as f64;
-        }
-        self.summed.push(Record {
-            additions: Default::default(),
-            rows: Default::default(),
-            ..*record
-        });
+        let slice = self.slices.entry(self.plan.slice_of(span));
+        (slice.or_insert_with(|| Sum::new(span))).add(record, |set| self.passes[set as usize]);
     }
 
-    fn finish(self, tables: &Tables, answer: &mut Answer) {
+    fn finish(self, tables: &Tables, detail: usize, answer: &mut Answer) {
         answer.covered.extend(self.covered);
-        for window in &self.summed {
-            answer.count(window);
+        for (&slice, sum) in &self.slices {
+            answer.count(sum, slice);
         }
         let mut exporter = Exporter::new(tables, &mut answer.profile);
-        for ((labels, stack), values) in self.rows {
-            exporter.add(labels, stack, &values);
+        for (slice, sum) in self.slices {
+            answer.is_shortened |= exporter.add(&sum.rows, detail, slice);
         }
     }
 }

@@ -1,13 +1,9 @@
-//! One window as it is stored. A field's number and meaning never change.
+//! One window or roll-up as it is stored. A field's number and meaning never change.
 
 use flame_proto::v1::{Frame, LabelSet, SampleStats};
 use prost::Message;
 
-use super::ShardError;
 use crate::time::Span;
-
-/// Higher levels cost megabytes of memory and gain little on values this small.
-const ZSTD_LEVEL: i32 = 6;
 
 /// Numbers are kept column by column, and as differences, because that compresses best.
 #[derive(Clone, PartialEq, Message)]
@@ -28,6 +24,12 @@ pub struct Record {
     pub additions: Additions,
     #[prost(message, required, tag = "7")]
     pub rows: Rows,
+    /// How many windows a roll-up sums; 0 in a window.
+    #[prost(uint64, tag = "8")]
+    pub summed_windows: u64,
+    /// Whether rare stacks were shortened.
+    #[prost(bool, tag = "9")]
+    pub is_shortened: bool,
 }
 
 /// New entries of the shard's tables. Frames are numbered from 0; names, stacks and label sets from
@@ -82,18 +84,6 @@ impl Record {
             end: self.start.saturating_add(self.length_ns),
         }
     }
-
-    pub fn to_value(&self) -> std::io::Result<Vec<u8>> {
-        let compressed = zstd::bulk::compress(&self.encode_to_vec(), ZSTD_LEVEL)?;
-        Ok(with_checksum(&compressed))
-    }
-
-    pub fn from_value(value: &[u8]) -> Result<Self, ShardError> {
-        let compressed = checked(value);
-        let compressed = compressed.ok_or_else(|| ShardError::damaged("a checksum is wrong"))?;
-        let encoded = zstd::decode_all(compressed).map_err(ShardError::damaged)?;
-        Self::decode(encoded.as_slice()).map_err(ShardError::damaged)
-    }
 }
 
 impl Rows {
@@ -147,14 +137,4 @@ impl Rows {
                 }
             })
     }
-}
-
-pub fn with_checksum(bytes: &[u8]) -> Vec<u8> {
-    [&crc32fast::hash(bytes).to_be_bytes(), bytes].concat()
-}
-
-/// The bytes behind a checksum, if it is right.
-pub fn checked(bytes: &[u8]) -> Option<&[u8]> {
-    let (checksum, rest) = bytes.split_first_chunk()?;
-    (*checksum == crc32fast::hash(rest).to_be_bytes()).then_some(rest)
 }

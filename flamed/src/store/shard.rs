@@ -1,4 +1,4 @@
-//! One shard, shared by the writer and any readers.
+//! One folder of windows, of their roll-ups or of an import, shared by the writer and any readers.
 
 use std::{
     fs, io,
@@ -7,12 +7,16 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
 };
 
-use super::{ShardError, database::Database, manifest::Manifest, record::Record, tables::Tables};
+use super::{
+    ShardError, database::Database, disk::Disk, manifest::Manifest, record::Record, tables::Tables,
+    value,
+};
 
 pub struct Shard {
     number: u64,
     path: PathBuf,
     path_if_damaged: PathBuf,
+    disk: Disk,
     /// Held while the database opens, so that its folder does not move meanwhile.
     database: Mutex<Weak<Database>>,
     state: Mutex<State>,
@@ -34,11 +38,12 @@ enum Standing {
 }
 
 impl Shard {
-    pub fn new(number: u64, path: PathBuf, path_if_damaged: PathBuf) -> Self {
+    pub fn new(number: u64, path: PathBuf, path_if_damaged: PathBuf, disk: Disk) -> Self {
         Self {
             number,
             path,
             path_if_damaged,
+            disk,
             database: Mutex::default(),
             state: Mutex::default(),
         }
@@ -49,7 +54,10 @@ impl Shard {
         self.measure();
         if let Some(manifest) = Manifest::read(&self.path) {
             self.state().manifest = manifest;
-        } else if self.recover().is_err() || self.manifest().windows == 0 {
+        } else if !self.path.join("db").exists()
+            || self.recover().is_err()
+            || self.manifest().windows == 0
+        {
             self.set_aside("its manifest is unreadable");
         }
         self
@@ -103,6 +111,18 @@ impl Shard {
         self.set_aside_if_damaged(tables)
     }
 
+    /// Hands the values of one of the shard's plain files to `parse`.
+    pub fn read_file<T>(
+        &self,
+        name: &str,
+        parse: impl FnOnce(Vec<Vec<u8>>) -> Result<T, ShardError>,
+    ) -> Result<T, ShardError> {
+        if !self.is_in_service() {
+            return Err(ShardError::Retired);
+        }
+        self.set_aside_if_damaged(value::read_file(&self.path.join(name)).and_then(parse))
+    }
+
     /// Reads every record, and brings the manifest up to them.
     pub fn recover(&self) -> Result<(Arc<Database>, Tables), ShardError> {
         let counted = self.manifest();
@@ -139,6 +159,10 @@ impl Shard {
         self.retire(Standing::SetAside, || {
             let (from, to) = (self.path.display(), self.path_if_damaged.display());
             tracing::error!("shard {from} is damaged ({reason}); moving it to {to}");
+            // A roll-up is made anew under its number, and so can be damaged twice.
+            if self.path_if_damaged.exists() {
+                return fs::rename(&self.path, self.path_if_damaged.join("again"));
+            }
             fs::rename(&self.path, &self.path_if_damaged)
         });
     }
@@ -169,6 +193,7 @@ impl Shard {
         if let Some(database) = shared.upgrade() {
             return Ok(database);
         }
+        self.disk.make_room_to_open()?;
         let database = Arc::new(Database::open(&self.path.join("db"))?);
         *shared = Arc::downgrade(&database);
         Ok(database)
@@ -200,7 +225,7 @@ fn scan(
             }
             break;
         };
-        let mut record = Record::from_value(&value)?;
+        let mut record = value::decode(&value)?;
         tables.extend(&mut record)?;
         visit(&tables, &record);
     }

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{Shard, ShardError, Window, database::Database, dictionary::Dictionary};
+use super::{Shard, ShardError, Window, database::Database, dictionary::Dictionary, value};
 
 /// Bounds the daemon's memory on a host where most stacks are new.
-const MAX_DICTIONARY_BYTES: usize = 32 << 20;
+const MAX_DICTIONARY_BYTES: usize = 16 << 20;
 
 pub struct Writer {
     shard: Arc<Shard>,
@@ -35,7 +35,7 @@ impl Writer {
     /// After an error this writer must not be used again.
     pub fn append(&mut self, window: &Window) -> Result<(), ShardError> {
         let mut manifest = self.shard.manifest();
-        let value = self.dictionary.record(window).to_value()?;
+        let value = value::encode(&self.dictionary.record(window))?;
         self.database.put(manifest.windows, &value)?;
         manifest.add(window.span);
         Ok(self.shard.commit(manifest)?)

@@ -35,10 +35,11 @@ fn diff_blames_the_function_that_got_slower_also_after_a_restart_and_a_redeploy(
     host.wait_for_samples(20);
 
     let before = next_second();
-    sleep(Duration::from_millis(4500));
-    let after = next_second();
+    sleep(Duration::from_millis(9500));
     service.signal(Signal::USR1);
-    sleep(Duration::from_millis(6500));
+    let stepped = Timestamp::now();
+    let after = next_second();
+    sleep(Duration::from_millis(11_500));
 
     let blame = || {
         let report = host.json(&["diff", &before, &after, "--comm", "service"]);
@@ -55,6 +56,21 @@ fn diff_blames_the_function_that_got_slower_also_after_a_restart_and_a_redeploy(
     let at_first = blame();
     let table = succeed(&mut host.flamectl(&["diff", &before, &after]));
     assert!(table.contains("check_quota"), "{table}");
+    let shifts = host.json(&["changes", &format!("{before}..now"), "--comm", "service"]);
+    let is_the_step = |shift: &&serde_json::Value| {
+        let at: Timestamp = shift["at"].as_str().unwrap().parse().unwrap();
+        at.duration_since(stepped).abs().as_secs() < 3
+    };
+    let step = shifts["shifts"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(is_the_step);
+    assert_eq!(
+        step.map(|step| &step["changes"][0]["function"]),
+        Some(&"check_quota".into()),
+        "{shifts:#}"
+    );
 
     drop(service);
     fs::remove_file(binary).unwrap();

@@ -2,9 +2,11 @@
 
 mod access;
 mod config;
+mod faults;
 mod grpc;
 mod history;
 mod host;
+mod imports;
 mod limits;
 mod operations;
 mod recording;

@@ -1,7 +1,7 @@
 //! A comparison for scripts.
 
 use flame_profile::Metric;
-use flame_profile::diff::{Basis, Change, Comparison};
+use flame_profile::diff::{Basis, Change, Comparison, Turnover};
 use serde_json::{Value, json};
 
 use crate::source::Input;
@@ -15,6 +15,9 @@ pub fn report(comparison: &Comparison, changes: &[Change], inputs: &[Input; 2]) 
         "after": side(&inputs[1], after),
         "has_sample_counts": comparison.has_sample_counts(),
         "smallest_detectable": comparison.smallest_detectable(),
+        "knows_variation": comparison.knows_variation(),
+        "processes": comparison.process_turnover().iter().map(|it| turnover(it, "process", json!(it.path[0]))).collect::<Value>(),
+        "stacks": comparison.stack_turnover().iter().map(|it| turnover(it, "path", json!(it.path))).collect::<Value>(),
         "changes": changes.iter().map(change).collect::<Value>(),
     })
 }
@@ -26,9 +29,15 @@ fn change(change: &Change) -> Value {
         "after": change.after,
         "delta": change.delta(),
         "significant": change.significant,
+        "unsteady": change.unsteady,
+        "uncertainty": change.uncertainty,
         "detectable": change.detectable,
         "path": change.path,
     })
+}
+
+fn turnover(turnover: &Turnover, key: &str, name: Value) -> Value {
+    json!({ key: name, "before": turnover.before, "after": turnover.after })
 }
 
 fn side(Input { profile, coverage }: &Input, total: f64) -> Value {
@@ -36,11 +45,8 @@ fn side(Input { profile, coverage }: &Input, total: f64) -> Value {
         "total": total,
         "samples": profile.metric_index(Metric::SAMPLES).map(|column| profile.total(column)),
         "seconds": profile.duration.map(|duration| duration.as_secs_f64()),
-        "range": coverage.as_ref().map(|coverage| range(&coverage.resolved)),
-        "gaps": coverage.iter().flat_map(|coverage| &coverage.gaps).map(range).collect::<Value>(),
+        "range": coverage.as_ref().map(|coverage| coverage.resolved.to_json()),
+        "resolution": coverage.as_ref().map(|coverage| coverage.resolution.as_secs_f64()),
+        "gaps": coverage.iter().flat_map(|coverage| &coverage.gaps).map(Range::to_json).collect::<Value>(),
     })
-}
-
-fn range(range: &Range) -> Value {
-    json!({ "start": range.start.to_string(), "end": range.end.to_string() })
 }

@@ -2,37 +2,94 @@
 
 use std::io::{self, Write};
 
-use flame_profile::diff::{Basis, Change, Comparison};
+use flame_profile::diff::{Basis, Change, Comparison, Turnover};
 
 /// Longer names push their callers to the right.
 const WIDEST_NAME_COLUMN: usize = 60;
 const NEAREST_CALLERS: usize = 2;
+const MOST_TURNOVERS: usize = 5;
+
+#[derive(Clone, Copy)]
+pub struct Layout {
+    pub limit: usize,
+    pub shows_noise: bool,
+}
 
 pub fn write(
     comparison: &Comparison,
     changes: &[Change],
-    limit: usize,
+    Layout { limit, shows_noise }: Layout,
     output: &mut dyn Write,
 ) -> io::Result<()> {
-    let moved: Vec<&Change> = changes
-        .iter()
+    let folds_noise = comparison.has_sample_counts() && !shows_noise;
+    let (moved, noise): (Vec<&Change>, Vec<&Change>) = (changes.iter())
         .filter(|change| change.delta().abs() > 1e-12)
-        .collect();
-    let (shown, rest) = moved.split_at(limit.min(moved.len()));
+        .partition(|change| !folds_noise || change.significant || change.unsteady);
+    // Bursts must not push what is significant out of the table.
+    let mut listed = moved.clone();
+    listed.sort_by_key(|change| folds_noise && !change.significant);
+    let (shown, rest) = listed.split_at(limit.min(listed.len()));
     if !shown.is_empty() {
         write_rows(comparison, shown, output)?;
-        if !rest.is_empty() {
-            let significant = rest.iter().filter(|change| change.significant).count();
-            writeln!(
-                output,
-                "… and {} more, {significant} of them significant; see them with --limit",
-                rest.len()
-            )?;
-        }
+    }
+    if !rest.is_empty() {
+        let significant = rest.iter().filter(|change| change.significant).count();
+        writeln!(
+            output,
+            "… and {} more, {significant} of them significant; see them with --limit",
+            rest.len()
+        )?;
+    }
+    if let Some(largest) = noise.first() {
+        writeln!(
+            output,
+            "Within noise: {} of {} functions, the most {} ({}); see them with --noise",
+            noise.len(),
+            changes.len(),
+            largest.function,
+            comparison.basis().describe_change(largest.delta()),
+        )?;
+    }
+    if !moved.is_empty() || !noise.is_empty() {
         writeln!(output)?;
     }
+    write_turnover(
+        comparison.basis(),
+        "process",
+        &comparison.process_turnover(),
+        output,
+    )?;
+    write_turnover(
+        comparison.basis(),
+        "stack",
+        &comparison.stack_turnover(),
+        output,
+    )?;
     write_scale(comparison, changes, output)?;
     write_verdict(comparison, &moved, output)
+}
+
+fn write_turnover(
+    basis: Basis,
+    kind: &str,
+    found: &[Turnover],
+    output: &mut dyn Write,
+) -> io::Result<()> {
+    for Turnover {
+        path,
+        before,
+        after,
+        ..
+    } in found.iter().take(MOST_TURNOVERS)
+    {
+        let fate = if *before == 0.0 { "New" } else { "Vanished" };
+        let change = basis.describe_change(after - before);
+        writeln!(output, "{fate} {kind}: {} ({change})", callers(path))?;
+    }
+    match found.len().saturating_sub(MOST_TURNOVERS) {
+        0 => Ok(()),
+        more => writeln!(output, "… and {more} more; see them with --json"),
+    }
 }
 
 fn write_rows(
@@ -49,14 +106,15 @@ fn write_rows(
     let width = names
         .fold("FUNCTION".len(), usize::max)
         .min(WIDEST_NAME_COLUMN);
-    let mut row = |[delta, before, after, verdict, function, callers]: [&str; 6]| {
+    let mut row = |[delta, margin, before, after, verdict, function, callers]: [&str; 7]| {
         let line = format!(
-            "{delta:>14} {before:>8} {after:>8}  {verdict:<11}  {function:<width$}  {callers}"
+            "{delta:>14} {margin:>8} {before:>8} {after:>8}  {verdict:<11}  {function:<width$}  {callers}"
         );
         writeln!(output, "{}", line.trim_end())
     };
     row([
         "CHANGE",
+        "±95%",
         "BEFORE",
         "AFTER",
         "SIGNIFICANT",
@@ -67,10 +125,12 @@ fn write_rows(
         let verdict = match (comparison.has_sample_counts(), change.significant) {
             (false, _) => "unknown",
             (true, true) => "yes",
+            (true, false) if change.unsteady => "unsteady",
             (true, false) => "no",
         };
         row([
             &basis.describe_change(change.delta()),
+            &change.uncertainty.map_or("?".into(), number),
             &number(change.before),
             &number(change.after),
             verdict,
@@ -151,6 +211,16 @@ fn write_verdict(
     let culprit = changes
         .iter()
         .find(|it| it.delta() > 0.0 && (it.significant || !knows_noise));
+    let larger_burst = (changes.iter().take_while(|it| Some(it) != culprit.as_ref()))
+        .find(|it| it.unsteady && it.delta() > 0.0);
+    if let Some(change) = larger_burst {
+        writeln!(
+            output,
+            "Unsteady growth: {} ({}) comes in bursts or began within a range; `flamectl changes` tells which",
+            change.function,
+            comparison.basis().describe_change(change.delta()),
+        )?;
+    }
     match culprit {
         Some(change) => {
             let delta = comparison.basis().describe_change(change.delta());

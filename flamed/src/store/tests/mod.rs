@@ -1,3 +1,7 @@
+mod crashes;
+mod imports;
+mod rollups;
+
 use std::{collections::BTreeMap, fs, os::unix::fs::PermissionsExt, path::PathBuf};
 
 use flame_profile::{Frame, FrameKind, StackId};
@@ -7,7 +11,6 @@ use tempfile::{TempDir, tempdir};
 
 use super::{manifest::Manifest, *};
 
-const SECOND: i64 = 1_000_000_000;
 const HOUR: i64 = 3600;
 const LIMITS: Limits = Limits {
     retention: Duration::from_secs(24 * 3600),
@@ -85,11 +88,28 @@ fn describe(profile: &Profile) -> BTreeMap<String, Vec<f64>> {
     rows.collect()
 }
 
-fn sum(snapshot: &Snapshot, start: i64, end: i64) -> Answer {
-    snapshot.answer(&Query {
+fn query(start: i64, end: i64, labels: &[(&str, &str)]) -> Query {
+    let filters = labels.iter().map(|&(key, value)| LabelFilter {
+        key: key.into(),
+        values: vec![value.into()],
+        ..Default::default()
+    });
+    Query {
         range: seconds(start, end),
-        filters: Vec::new(),
-    })
+        filters: filters.map(|filter| filter.try_into().unwrap()).collect(),
+        slices: 0,
+        whole_stacks: false,
+    }
+}
+
+fn sum(snapshot: &Snapshot, start: i64, end: i64) -> Answer {
+    snapshot.answer(&query(start, end, &[]))
+}
+
+fn roll_up(store: &mut Store) {
+    for job in store.rollup_jobs() {
+        store.add_rollup(job.run().unwrap());
+    }
 }
 
 fn samples(store: &Store) -> f64 {
@@ -184,15 +204,9 @@ fn filters_see_the_labels_of_the_row_and_of_the_daemon_at_the_time() {
         window.labels.insert("release".into(), release.into());
         store.append(&window).unwrap();
     }
-    let filters = [("pid", "2"), ("release", "old")].map(|(key, value)| LabelFilter {
-        key: key.into(),
-        values: vec![value.into()],
-        ..Default::default()
-    });
-    let answer = store.snapshot().answer(&Query {
-        range: seconds(0, 20),
-        filters: filters.map(|filter| filter.try_into().unwrap()).into(),
-    });
+    let answer = store
+        .snapshot()
+        .answer(&query(0, 20, &[("pid", "2"), ("release", "old")]));
     assert_eq!((answer.profile.total(0), answer.stats.samples), (2.0, 6));
 }
 
@@ -266,7 +280,7 @@ fn a_newer_store_and_a_foreign_folder_are_refused_untouched() {
 #[test]
 fn history_is_private_even_in_a_public_folder() {
     let (dir, _) = two_shards();
-    for name in ["windows", "damaged"] {
+    for name in ["windows", "rollups", "imports", "damaged"] {
         let mode = dir
             .path()
             .join(name)
@@ -339,6 +353,7 @@ fn a_damaged_shard_is_set_aside_and_the_rest_is_served() {
                 "{:?}",
                 answer.warnings
             );
+            assert!(answer.is_incomplete);
             assert_eq!(store.damaged_shards(), 1);
         }
         assert!(!first.exists() && dir.path().join("damaged/0/manifest").exists());
@@ -384,12 +399,29 @@ fn a_store_of_format_1_opens() {
     for window in format_1_windows() {
         expected.merge(&window.profile);
     }
-    let answer = sum(&open(&dir).snapshot(), 0, 3 * HOUR);
+    let store = open(&dir);
+    let answer = sum(&store.snapshot(), 0, 3 * HOUR);
     assert_eq!(describe(&answer.profile), describe(&expected));
     assert_eq!(answer.profile.duration, expected.duration);
     assert_eq!(answer.resolved, Some(seconds(0, 2 * HOUR + 10)));
     assert_eq!(
         (answer.resolution.as_secs(), answer.stats.samples),
         (10, 12)
+    );
+
+    store.shards[0].delete();
+    let snapshot = store.snapshot().with_open_window(window(9 * HOUR, &[]));
+    for (end, resolution) in [(3 * HOUR, 60), (9 * HOUR, 3600)] {
+        let answer = sum(&snapshot, 0, end);
+        assert_eq!(describe(&answer.profile), describe(&expected));
+        assert_eq!(
+            (answer.resolution.as_secs(), answer.windows),
+            (resolution, 3)
+        );
+    }
+    let imported = snapshot.answer(&query(10, 20, &[("import", "a"), ("pid", "2")]));
+    assert_eq!(
+        [0, 1].map(|column| imported.profile.total(column)),
+        [2.0, 9.0]
     );
 }

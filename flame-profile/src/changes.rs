@@ -1,0 +1,175 @@
+//! When a profile shifted. `docs/comparing.md` gives the method.
+
+use std::ops::Range;
+
+use crate::diff::{Basis, Exposure, Functions, Noise, Point, Slice, Timeline, Variation};
+use crate::tree::CallTree;
+use crate::{Metric, Profile, View};
+
+/// A level counts once it has lasted for this many slices, or for this long.
+const FEWEST_SLICES: usize = 3;
+const LONG_ENOUGH_SECONDS: f64 = 290.0;
+
+/// A lasting change in one function's self weight.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Shift {
+    /// The position of the first slice at the new level.
+    pub slice: usize,
+    /// The name as shown, without the suffix of an inlined function.
+    pub function: String,
+    /// In cores, since the function's shift before.
+    pub before: f64,
+    /// In cores, up to its next shift.
+    pub after: f64,
+}
+
+/// Every significant shift in a CPU profile that keeps `slices` apart, the earliest first.
+pub fn find(profile: &Profile, slices: &[Slice], view: &View) -> Vec<Shift> {
+    let total = |name| {
+        profile
+            .metric_index(name)
+            .map(|column| profile.total(column))
+    };
+    let (Some(samples), Some(time)) = (total(Metric::SAMPLES), total(Metric::TIME)) else {
+        return Vec::new();
+    };
+    let functions = series_by_function(profile, slices, view);
+    let search = Search {
+        hz: samples / time * 1e9,
+        tests: functions.len() * slices.len(),
+    };
+    let mut shifts = Vec::new();
+    for (function, series) in &functions {
+        let mut edges = vec![0];
+        search.add_edges(series, 0, &mut edges);
+        edges.push(series.len());
+        shifts.extend(edges.windows(3).map(|edges| Shift {
+            slice: edges[1],
+            function: function.clone(),
+            before: Point::sum(&series[edges[0]..edges[1]]).cores(),
+            after: Point::sum(&series[edges[1]..edges[2]]).cores(),
+        }));
+    }
+    shifts.sort_by_key(|shift| shift.slice);
+    shifts
+}
+
+/// The position of the slice at which `shifts`, taken as one event, most likely happened. The
+/// profile is usually a closer look at the time around them. `None` with fewer than two slices.
+pub fn place(shifts: &[Shift], profile: &Profile, slices: &[Slice], view: &View) -> Option<usize> {
+    // How much better each slice fits the old levels than the new ones.
+    let mut fits_before = vec![0.0; slices.len()];
+    for (function, series) in series_by_function(profile, slices, view) {
+        for shift in shifts.iter().filter(|shift| shift.function == function) {
+            let between = f64::midpoint(shift.before, shift.after);
+            for (fit, point) in fits_before.iter_mut().zip(&series) {
+                let excess = point.cpu_seconds - between * point.seconds;
+                *fit += excess * (shift.before - shift.after) / between;
+            }
+        }
+    }
+    let sums = fits_before.iter().scan(0.0, |sum, fit| {
+        *sum += fit;
+        Some(*sum)
+    });
+    let best = (1..slices.len())
+        .zip(sums)
+        .max_by(|a, b| a.1.total_cmp(&b.1));
+    best.map(|(slice, _)| slice)
+}
+
+fn series_by_function(
+    profile: &Profile,
+    slices: &[Slice],
+    view: &View,
+) -> Vec<(String, Vec<Point>)> {
+    let mut tree = CallTree::new();
+    let leaves = tree.insert(profile, view);
+    let functions = Functions::of(&tree, leaves.nodes());
+    let of_rows = leaves.nodes().map(|node| functions.number_at(node));
+    let series = Timeline::new(profile, slices).series(functions.names.len(), of_rows);
+    functions
+        .names
+        .iter()
+        .map(|&name| name.into())
+        .zip(series)
+        .collect()
+}
+
+struct Search {
+    hz: f64,
+    /// Functions times slices: the steps that could have been chosen.
+    tests: usize,
+}
+
+impl Search {
+    /// Splits `series`, which starts at slice `offset`, at a step or around an episode, and then
+    /// its parts likewise.
+    fn add_edges(&self, series: &[Point], offset: usize, edges: &mut Vec<usize>) {
+        let count = series.len();
+        let steps = (1..count).map(|start| start..count);
+        let episodes = (1..count).flat_map(|start| (start + 1..count).map(move |end| start..end));
+        let Some(part) = (self.outstanding(series, steps, self.tests))
+            .or_else(|| self.outstanding(series, episodes, self.tests * count / 2))
+        else {
+            return;
+        };
+        for piece in [0..part.start, part.clone(), part.end..count] {
+            if !piece.is_empty() {
+                edges.extend((piece.start > 0).then_some(offset + piece.start));
+                self.add_edges(&series[piece.clone()], offset + piece.start, edges);
+            }
+        }
+    }
+
+    /// The part that differs most from the rest, if it does so significantly.
+    fn outstanding(
+        &self,
+        series: &[Point],
+        parts: impl Iterator<Item = Range<usize>>,
+        tests: usize,
+    ) -> Option<Range<usize>> {
+        let mut up_to = vec![Point::default()];
+        for (place, &point) in series.iter().enumerate() {
+            up_to.push(Point::sum(&[up_to[place], point]));
+        }
+        let whole = up_to[series.len()];
+        let explained = |part: Range<usize>| {
+            let (start, end) = (up_to[part.start], up_to[part.end]);
+            let (inside, outside) = (
+                end.seconds - start.seconds,
+                whole.seconds - end.seconds + start.seconds,
+            );
+            let lasts = |slices, seconds| {
+                seconds > 0.0 && (slices >= FEWEST_SLICES || seconds >= LONG_ENOUGH_SECONDS)
+            };
+            let excess = end.cpu_seconds - start.cpu_seconds - whole.cores() * inside;
+            (lasts(part.len(), inside) && lasts(series.len() - part.len(), outside))
+                .then(|| (excess * excess / (inside * outside), part))
+        };
+        let (_, part) = parts
+            .filter_map(explained)
+            .max_by(|a, b| a.0.total_cmp(&b.0))?;
+        let rest = [&series[..part.start], &series[part.end..]].concat();
+        self.differ([&series[part.clone()], &rest], tests)
+            .then_some(part)
+    }
+
+    /// The search picks parts that look steady, so both are taken to vary as the more varied does.
+    fn differ(&self, sides: [&[Point]; 2], tests: usize) -> bool {
+        let sums = sides.map(Point::sum);
+        let own = sides.map(|points| Variation::of(points, self.hz));
+        let for_both =
+            |side: usize| own[side].per_core * (1.0 + sums[side].seconds / sums[1 - side].seconds);
+        let variation = Variation {
+            per_core: for_both(0).max(for_both(1)),
+            ..own[0].plus(own[1])
+        };
+        let exposure = Exposure {
+            samples_per_unit: sums.map(|sum| sum.seconds * self.hz),
+            basis: Basis::Cores,
+        };
+        (Noise::new(exposure, tests).with(variation)).is_exceeded(sums[0].cores(), sums[1].cores())
+    }
+}

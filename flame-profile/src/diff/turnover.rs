@@ -1,0 +1,139 @@
+//! The processes and stacks that only one side has.
+
+use foldhash::{HashMap, fast::RandomState};
+use indexmap::IndexSet;
+
+use super::{Comparison, functions::function_at};
+use crate::{LabelsId, Profile, SHORTENED, label};
+
+/// A process or a stack that is significantly present on one side, and absent on the other.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Turnover {
+    /// A process name, or a stack from the root to the first frame that the other side lacks.
+    pub path: Vec<String>,
+    /// With all that it calls, in the comparison's basis. 0 if it is new.
+    pub before: f64,
+    /// 0 if it vanished.
+    pub after: f64,
+}
+
+/// Process names, and for each row of each side the number of its own.
+#[derive(Debug, Default)]
+pub(super) struct Processes {
+    names: IndexSet<String, RandomState>,
+    of_rows: [Vec<Option<usize>>; 2],
+}
+
+impl Processes {
+    pub fn new(profiles: [&Profile; 2]) -> Self {
+        let mut names = IndexSet::default();
+        let of_rows = profiles.map(|profile| {
+            let mut numbers: HashMap<LabelsId, Option<usize>> = HashMap::default();
+            let rows = profile.rows().map(|row| {
+                *numbers.entry(row.labels).or_insert_with(|| {
+                    let name = crate::printable(profile.label(row.labels, label::COMM)?);
+                    Some(names.insert_full(name.into_owned()).0)
+                })
+            });
+            rows.collect::<Vec<_>>()
+        });
+        // Beside a file without process names, every process would look new.
+        let is_unnamed = |rows: &Vec<Option<usize>>| rows.contains(&None);
+        if of_rows.iter().any(is_unnamed) {
+            return Self::default();
+        }
+        Self { names, of_rows }
+    }
+}
+
+impl Comparison {
+    /// The process names that are new or vanished, the heaviest first. A new pid is not news.
+    pub fn process_turnover(&self) -> Vec<Turnover> {
+        let Processes { names, of_rows } = &self.processes;
+        self.turnover(names.len(), names.len(), of_rows, |process| {
+            vec![names[process].clone()]
+        })
+    }
+
+    /// The outermost stacks that are new or vanished, the heaviest first, without those that are
+    /// a whole process. Empty if stacks were shortened, which hides whether they are there.
+    pub fn stack_turnover(&self) -> Vec<Turnover> {
+        let tree = &self.tree;
+        if (1..tree.len()).any(|node| tree.name(node) == SHORTENED) {
+            return Vec::new();
+        }
+        // Stacks that differ only in what was inlined are one.
+        let mut paths: IndexSet<(usize, &str), RandomState> = IndexSet::from_iter([(0, "")]);
+        let mut path_of = vec![0];
+        for node in 1..tree.len() {
+            let path = (path_of[tree.parent(node)], function_at(tree, node));
+            path_of.push(paths.insert_full(path).0);
+        }
+        let mut is_on = vec![[false; 2]; paths.len()];
+        for (side, own) in self.weights.iter().enumerate() {
+            for (weight, &path) in tree.subtree_weights(own).into_iter().zip(&path_of) {
+                is_on[path][side] |= weight != 0.0;
+            }
+        }
+        let (mut outermost, mut group_of) = (Vec::new(), vec![None]);
+        for (path, &(callers, _)) in paths.iter().enumerate().skip(1) {
+            let starts_here = group_of[callers].is_none() && is_on[path][0] != is_on[path][1];
+            group_of.push(starts_here.then_some(outermost.len()).or(group_of[callers]));
+            outermost.extend(starts_here.then_some(path));
+        }
+        let of_rows = (self.leaves.each_ref())
+            .map(|leaves| leaves.nodes().map(|node| group_of[path_of[node]]).collect());
+        let mut found = self.turnover(outermost.len(), paths.len(), &of_rows, |group| {
+            let inward = std::iter::successors(Some(outermost[group]), |&path| Some(paths[path].0));
+            let names = inward
+                .take_while(|&path| path != 0)
+                .map(|path| paths[path].1.into());
+            names.collect::<Vec<_>>().into_iter().rev().collect()
+        });
+        found.retain(|it| !matches!(&*it.path, [root] if self.processes.names.contains(root)));
+        found
+    }
+
+    fn turnover(
+        &self,
+        groups: usize,
+        tests: usize,
+        of_rows: &[Vec<Option<usize>>; 2],
+        path: impl Fn(usize) -> Vec<String>,
+    ) -> Vec<Turnover> {
+        let Some(noise) = self.noise(tests) else {
+            return Vec::new();
+        };
+        let mut weights = vec![[0.0; 2]; groups];
+        for (side, rows) in of_rows.iter().enumerate() {
+            for (group, weight) in rows.iter().zip(&self.row_weights[side]) {
+                if let Some(group) = *group {
+                    weights[group][side] += weight;
+                }
+            }
+        }
+        let is_candidate = |&group: &usize| {
+            let [before, after] = weights[group];
+            (before == 0.0 || after == 0.0) && noise.is_exceeded(before, after)
+        };
+        let candidates: IndexSet<usize, RandomState> = (0..groups).filter(is_candidate).collect();
+        let variations = self.variations(candidates.len(), |side| {
+            (of_rows[side].iter()).map(|group| candidates.get_index_of(group.as_ref()?))
+        });
+        let mut found = Vec::new();
+        for (&group, variation) in candidates.iter().zip(variations) {
+            let [before, after] = weights[group];
+            if noise.with(variation).is_exceeded(before, after) {
+                let path = path(group);
+                found.push(Turnover {
+                    path,
+                    before,
+                    after,
+                });
+            }
+        }
+        found.sort_by(|a, b| (b.before + b.after).total_cmp(&(a.before + a.after)));
+        found
+    }
+}

@@ -1,0 +1,93 @@
+//! What a query finds.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use flame_profile::Profile;
+use flame_proto::v1::SampleStats;
+
+use super::{Shard, ShardError, sum::Sum};
+use crate::time::Span;
+
+/// The sum of the windows whose midpoints are in a range.
+pub struct Answer {
+    pub profile: Profile,
+    pub windows: u64,
+    /// The hull of those windows.
+    pub resolved: Option<Span>,
+    pub resolution: Duration,
+    /// Before the filters.
+    pub stats: SampleStats,
+    /// Every window that overlaps the range, summed or not.
+    pub covered: Vec<Span>,
+    /// By the number in their rows' label.
+    pub slices: BTreeMap<i64, Slice>,
+    pub is_shortened: bool,
+    /// Whether stored history in the range could not be read.
+    pub is_incomplete: bool,
+    pub warnings: Vec<String>,
+}
+
+pub struct Slice {
+    pub span: Span,
+    pub sampled: Duration,
+}
+
+impl Answer {
+    pub(super) fn new() -> Self {
+        let mut profile = Profile::cpu();
+        profile.duration = Some(Duration::ZERO);
+        Self {
+            profile,
+            windows: 0,
+            resolved: None,
+            resolution: Duration::ZERO,
+            stats: SampleStats::default(),
+            covered: Vec::new(),
+            slices: BTreeMap::new(),
+            is_shortened: false,
+            is_incomplete: false,
+            warnings: Vec::new(),
+        }
+    }
+
+    /// Counts all of a sum but its rows.
+    pub(super) fn count(&mut self, sum: &Sum, slice: Option<i64>) {
+        self.windows += sum.windows;
+        self.resolved = Some(self.resolved.map_or(sum.span, |span| span.hull(sum.span)));
+        self.resolution = self.resolution.max(sum.resolution);
+        self.stats += sum.stats;
+        self.is_shortened |= sum.is_shortened;
+        self.profile.duration = self.profile.duration.map(|time| time + sum.sampled);
+        if let Some(number) = slice {
+            let slice = self.slices.entry(number).or_insert(Slice {
+                span: sum.span,
+                sampled: Duration::ZERO,
+            });
+            slice.span = slice.span.hull(sum.span);
+            slice.sampled += sum.sampled;
+        }
+    }
+
+    /// Says why a shard could not be read, unless it was just deleted.
+    pub(super) fn report(&mut self, shard: &Shard, error: &ShardError, was_replaced: bool) {
+        let cause = if shard.is_set_aside() {
+            let path = shard.path_if_damaged().display();
+            format!("it is damaged, and was moved to {path}")
+        } else if shard.is_in_service() {
+            error.to_string()
+        } else {
+            return;
+        };
+        self.is_incomplete |= !was_replaced;
+        self.warn(match was_replaced {
+            true => format!("roll-ups stand in for history that cannot be read: {cause}"),
+            false => format!("history that cannot be read is left out: {cause}"),
+        });
+    }
+
+    pub(super) fn warn(&mut self, warning: String) {
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! Imports beside the host's own samples.
+
+use super::*;
+
+pub fn import(store: &mut Store, name: &str, window: &Window) -> Result<(), ImportError> {
+    let labels = [("import", name), ("env", "ci")].map(|(key, value)| (key.into(), value.into()));
+    let import = Import::new(window.span, labels.into(), &window.profile).unwrap();
+    store.import(import, 100 * HOUR * SECOND)
+}
+
+#[test]
+fn imports_are_read_only_by_their_labels_and_never_with_the_hosts_samples() {
+    let (dir, _) = two_shards();
+    import(&mut open(&dir), "a", &simple(0, 100)).unwrap();
+    import(&mut open(&dir), "b", &simple(10, 1000)).unwrap();
+    let snapshot = open(&dir).snapshot();
+    for (filters, total) in [
+        (&[][..], 3.0),
+        (&[("comm", "app")], 3.0),
+        (&[("env", "")], 3.0),
+        (&[("env", "ci")], 1100.0),
+        (&[("env", "ci"), ("import", "b"), ("pid", "1")], 1000.0),
+        (&[("import", "a"), ("pid", "2")], 0.0),
+        (&[("import", "c")], 0.0),
+    ] {
+        let answer = snapshot.answer(&query(0, 20, filters));
+        assert_eq!(answer.profile.total(0), total, "{filters:?}");
+    }
+    assert_eq!(
+        snapshot.answer(&query(10, 20, &[("import", "a")])).windows,
+        0
+    );
+}
+
+#[test]
+fn an_import_ages_from_when_it_was_imported() {
+    let dir = tempdir().unwrap();
+    let mut store = open(&dir);
+    import(&mut store, "a", &simple(0, 1)).unwrap();
+    for (now, kept) in [(123 * HOUR, 1), (125 * HOUR, 0)] {
+        store.prune(Some(now * SECOND));
+        assert_eq!(
+            store
+                .snapshot()
+                .answer(&query(0, 10, &[("env", "ci")]))
+                .windows,
+            kept
+        );
+    }
+}
+
+#[test]
+fn imports_cannot_crowd_out_the_hosts_history() {
+    let dir = tempdir().unwrap();
+    let limits = Limits {
+        max_bytes: 64 << 10,
+        ..LIMITS
+    };
+    let refused = import(
+        &mut Store::open(dir.path(), limits).unwrap(),
+        "a",
+        &noisy(0, 5000),
+    );
+    assert!(matches!(refused, Err(ImportError::TooLarge)));
+}

@@ -1,0 +1,222 @@
+//! Roll-ups, and how they take the place of windows.
+
+use super::{super::disk::Space, *};
+
+fn long_history(dir: &TempDir, windows: impl IntoIterator<Item = Window>) -> Store {
+    let mut store = open(dir);
+    for window in windows.into_iter().chain([simple(20 * HOUR, 1)]) {
+        store.append(&window).unwrap();
+    }
+    store
+}
+
+fn without_windows(store: &Store) {
+    store.closed_shards().for_each(|shard| shard.delete());
+}
+
+fn self_weights(profile: &Profile) -> BTreeMap<String, [f64; 2]> {
+    let mut weights: BTreeMap<String, [f64; 2]> = BTreeMap::new();
+    for row in profile.rows() {
+        let leaf = profile.frame(profile.pop(row.stack).unwrap().1);
+        let sum = weights
+            .entry(profile.name(leaf.function).into())
+            .or_default();
+        *sum = [sum[0] + row.values[0], sum[1] + row.values[1]];
+    }
+    weights
+}
+
+#[test]
+fn rollups_keep_gaps_and_both_passes_of_a_clock_that_stepped_back() {
+    let dir = tempdir().unwrap();
+    // A suspend from 80 to 3590, and then a step back by half an hour and by a shard.
+    let starts = [40, 50, 60, 70, 3590, 3600, 1800, 7200, 60, 70];
+    let mut store = long_history(&dir, (1..).zip(starts).map(|(count, at)| simple(at, count)));
+    let facts = |store: &Store, end| {
+        let answer = sum(&store.snapshot(), 0, end);
+        let gaps = seconds(0, end).without(answer.covered);
+        let counts = (answer.windows, answer.stats, answer.profile.duration);
+        (describe(&answer.profile), gaps, counts, answer.resolved)
+    };
+    let ends = [120, 3 * HOUR, 12 * HOUR];
+    let from_windows = ends.map(|end| facts(&store, end));
+    assert_eq!(from_windows[0].1, [seconds(0, 40), seconds(80, 120)]);
+    assert_eq!(from_windows[0].2.0, 6);
+
+    roll_up(&mut store);
+    assert_eq!(ends.map(|end| facts(&store, end)), from_windows);
+    without_windows(&store);
+    assert_eq!(ends.map(|end| facts(&store, end)), from_windows);
+    let resolutions = ends.map(|end| sum(&store.snapshot(), 0, end).resolution.as_secs());
+    assert_eq!(resolutions, [60, 60, 3600]);
+}
+
+#[test]
+fn an_edge_inside_a_minute_is_exact_while_the_windows_last() {
+    let dir = tempdir().unwrap();
+    let mut store = long_history(&dir, (0..12).map(|n| simple(n * 10, 1)));
+    roll_up(&mut store);
+    assert_eq!(sum(&store.snapshot(), 20, 10 * HOUR).windows, 10);
+    without_windows(&store);
+    let answer = sum(&store.snapshot(), 40, 10 * HOUR);
+    assert_eq!(answer.resolved, Some(seconds(60, 120)));
+}
+
+#[test]
+fn shortening_keeps_totals_self_weights_and_common_stacks() {
+    let dir = tempdir().unwrap();
+    let varied = |round: u32| {
+        let rare = (0..1500).map(|n| (1, vec![2, 4, 100 + round * 1500 + n, 6 + n % 50], 1, n));
+        let others = [(1, vec![2, 4, 8], 900, 7), (2, vec![2, 4, 8], 1, 1)];
+        window(
+            i64::from(round) * 10,
+            &rare.chain(others).collect::<Vec<_>>(),
+        )
+    };
+    let mut store = long_history(&dir, (0..3).map(varied));
+    let whole = sum(&store.snapshot(), 0, 60);
+    roll_up(&mut store);
+    without_windows(&store);
+    let short = sum(&store.snapshot(), 0, 60);
+
+    assert!(short.is_shortened && !whole.is_shortened);
+    assert!(short.profile.rows().len() < 100);
+    assert_eq!(self_weights(&short.profile), self_weights(&whole.profile));
+    let common = |profile| {
+        describe(profile)
+            .into_iter()
+            .find(|(_, values)| values[0] == 2700.0)
+    };
+    assert_eq!(
+        common(&short.profile).unwrap(),
+        common(&whole.profile).unwrap()
+    );
+
+    let by_pid = store.snapshot().answer(&query(0, 60, &[("pid", "2")]));
+    assert!(
+        by_pid.warnings[0].contains("pids of minor"),
+        "{:?}",
+        by_pid.warnings
+    );
+    let by_name = store.snapshot().answer(&query(0, 60, &[("comm", "app")]));
+    assert_eq!(by_name.profile.total(0), whole.profile.total(0));
+}
+
+#[test]
+fn slices_split_a_range_and_add_up_to_it() {
+    let dir = tempdir().unwrap();
+    let mut store = long_history(&dir, (0..24).map(|n| simple(n * 10, 2)));
+    roll_up(&mut store);
+    for (slices, count, resolution) in [(24, 24, 10), (4, 4, 60), (3, 2, 60)] {
+        let answer = store.snapshot().answer(&Query {
+            slices,
+            ..query(0, 240, &[])
+        });
+        assert_eq!(
+            (answer.slices.len(), answer.resolution.as_secs()),
+            (count, resolution)
+        );
+        for (row, (number, slice)) in answer.profile.rows().zip(&answer.slices) {
+            let name = answer
+                .profile
+                .label(row.labels, flame_profile::label::SLICE);
+            assert_eq!(name, Some(&*number.to_string()));
+            assert_eq!(row.values[0], 48.0 / count as f64);
+            assert_eq!(slice.sampled.as_secs(), 240 / count as u64);
+        }
+    }
+}
+
+#[test]
+fn windows_and_their_rollup_stand_in_for_each_other_when_one_is_damaged() {
+    for (file, warnings) in [("windows/0/db/db", 1), ("rollups/0/hours", 0)] {
+        let dir = tempdir().unwrap();
+        roll_up(&mut long_history(&dir, [simple(0, 2)]));
+        fs::write(dir.path().join(file), "").unwrap();
+        let mut store = open(&dir);
+        assert_eq!(samples(&store), 3.0);
+        let answer = sum(&store.snapshot(), 0, 60);
+        assert_eq!(
+            (answer.profile.total(0), answer.is_incomplete),
+            (2.0, false)
+        );
+        assert_eq!(
+            (answer.warnings.len(), store.damaged_shards()),
+            (warnings, 1)
+        );
+        roll_up(&mut store);
+        drop(store);
+        assert_eq!(
+            sum(&open(&dir).snapshot(), 0, 10 * HOUR)
+                .resolution
+                .as_secs(),
+            3600
+        );
+    }
+}
+
+#[test]
+fn old_windows_give_way_to_their_rollups_before_any_history_is_lost() {
+    let dir = tempdir().unwrap();
+    let limits = Limits {
+        max_bytes: 600 << 10,
+        ..LIMITS
+    };
+    let mut store = Store::open(dir.path(), limits).unwrap();
+    let mut all_kept = 0;
+    for round in 1..=40 {
+        store.append(&simple((round - 1) * 2 * HOUR, 1)).unwrap();
+        roll_up(&mut store);
+        store.prune(None);
+        assert!(store.bytes() <= limits.max_bytes);
+        assert_eq!(
+            store.snapshot().span().unwrap().end,
+            ((round - 1) * 2 * HOUR + 10) * SECOND
+        );
+        if samples(&store) == round as f64 {
+            all_kept = round as usize;
+        }
+    }
+    assert!(
+        all_kept < 40 && all_kept > 2 * store.shards.len(),
+        "{all_kept}"
+    );
+    assert_eq!(samples(&store), (store.rollups.len() + 1) as f64);
+}
+
+#[test]
+fn rollups_age_with_their_windows() {
+    let (dir, _) = two_shards();
+    let mut store = open(&dir);
+    roll_up(&mut store);
+    store.prune(Some((24 * HOUR + 21) * SECOND));
+    assert_eq!((samples(&store), store.rollups.len()), (4.0, 0));
+}
+
+#[test]
+fn on_a_nearly_full_disk_the_store_neither_grows_nor_shrinks() {
+    let (dir, _) = two_shards();
+    let mut store = open(&dir);
+    let space = |free| {
+        Some(Space {
+            free,
+            total: 100_000,
+        })
+    };
+    store.watch_space(space(10));
+    store.prune_within_limits(None);
+    let bytes = store.bytes();
+    assert_eq!(samples(&store), 7.0);
+    for round in 2..6 {
+        store.append(&simple(round * 2 * HOUR, 8)).unwrap();
+        store.watch_space(space(0));
+        store.prune_within_limits(None);
+        assert!(store.bytes() <= bytes);
+    }
+    assert_eq!(
+        store.snapshot().span().unwrap().end,
+        (10 * HOUR + 10) * SECOND
+    );
+    store.watch_space(space(5000));
+    assert_eq!(store.max_bytes(), LIMITS.max_bytes);
+}

@@ -1,0 +1,63 @@
+//! Messages as the store keeps them: compressed, behind a checksum.
+
+use std::{
+    fs::{self, File},
+    io::{self, ErrorKind, Write},
+    path::Path,
+};
+
+use prost::Message;
+
+use super::ShardError;
+
+/// Higher levels cost megabytes of memory and gain little on values this small.
+const ZSTD_LEVEL: i32 = 6;
+
+/// A plain file of values.
+#[derive(Message)]
+pub struct Values {
+    #[prost(bytes = "vec", repeated, tag = "1")]
+    values: Vec<Vec<u8>>,
+    /// Tells a file that was cut short between two values.
+    #[prost(uint64, optional, tag = "2")]
+    count: Option<u64>,
+}
+
+pub fn encode(message: &impl Message) -> io::Result<Vec<u8>> {
+    let compressed = zstd::bulk::compress(&message.encode_to_vec(), ZSTD_LEVEL)?;
+    Ok(with_checksum(&compressed))
+}
+
+pub fn decode<T: Message + Default>(value: &[u8]) -> Result<T, ShardError> {
+    let compressed = checked(value).ok_or_else(|| ShardError::damaged("a checksum is wrong"))?;
+    let encoded = zstd::decode_all(compressed).map_err(ShardError::damaged)?;
+    T::decode(encoded.as_slice()).map_err(ShardError::damaged)
+}
+
+/// Returns once the file's bytes are on the disk.
+pub fn write_file(path: &Path, values: Vec<Vec<u8>>) -> io::Result<()> {
+    let count = Some(values.len() as u64);
+    let mut file = File::create(path)?;
+    file.write_all(&Values { values, count }.encode_to_vec())?;
+    file.sync_all()
+}
+
+pub fn read_file(path: &Path) -> Result<Vec<Vec<u8>>, ShardError> {
+    let bytes = fs::read(path).map_err(|error| match error.kind() {
+        ErrorKind::NotFound => ShardError::damaged("a file is missing"),
+        _ => error.into(),
+    })?;
+    let Values { values, count } = Values::decode(&*bytes).map_err(ShardError::damaged)?;
+    let is_whole = count == Some(values.len() as u64);
+    (is_whole.then_some(values)).ok_or_else(|| ShardError::damaged("a file is cut short"))
+}
+
+pub fn with_checksum(bytes: &[u8]) -> Vec<u8> {
+    [&crc32fast::hash(bytes).to_be_bytes(), bytes].concat()
+}
+
+/// The bytes behind a checksum, if it is right.
+pub fn checked(bytes: &[u8]) -> Option<&[u8]> {
+    let (checksum, rest) = bytes.split_first_chunk()?;
+    (*checksum == crc32fast::hash(rest).to_be_bytes()).then_some(rest)
+}
