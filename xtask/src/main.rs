@@ -1,6 +1,7 @@
 //! Builds, runs and tests this workspace.
 
 mod apt;
+mod bench;
 mod conda;
 mod ebpf;
 mod process;
@@ -20,6 +21,8 @@ enum Task {
     Run(run::Args),
     /// Install what the tests need and run them all
     Test(test::Args),
+    /// Measure a release build
+    Bench(bench::Args),
     /// Rebuild the committed object of the kernel programs
     Ebpf(ebpf::Args),
     /// Run the whole-host tests in QEMU, on Debian's kernel
@@ -30,6 +33,7 @@ fn main() -> ExitCode {
     let result = match Task::parse() {
         Task::Run(args) => run::run(&args),
         Task::Test(args) => test::run(&args),
+        Task::Bench(args) => bench::run(&args),
         Task::Ebpf(args) => ebpf::run(&args),
         Task::Vm(args) => vm::run(&args),
     };

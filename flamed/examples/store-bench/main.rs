@@ -1,0 +1,170 @@
+//! Fills a store with a busy host's history and times the real programs on it.
+//! `cargo xtask bench store` runs it; `docs/store.md` gives the method.
+
+#![allow(
+    dead_code,
+    unused_imports,
+    reason = "the daemon's modules are used only in part"
+)]
+
+#[path = "../../src/filter.rs"]
+mod filter;
+mod replay;
+#[path = "../../src/store/mod.rs"]
+mod store;
+#[path = "../../src/time.rs"]
+mod time;
+#[path = "../../src/usage.rs"]
+mod usage;
+
+use std::{
+    env, fs,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+    thread::sleep,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result, ensure};
+use clap::Parser;
+
+use crate::{
+    replay::{Replay, SAMPLES_A_WINDOW, WINDOW_SECONDS},
+    store::{Limits, Store},
+    time::{Moment, SECOND},
+};
+
+const HOUR: i64 = 3600;
+const RUNS: usize = 5;
+
+#[derive(Parser)]
+struct Args {
+    /// Where to make the store
+    folder: PathBuf,
+    /// How much history to make
+    hours: i64,
+}
+
+fn main() -> Result<()> {
+    let Args { folder, hours } = Args::parse();
+    let scratch = tempfile::tempdir_in(folder)?;
+    let end = Moment::now().wall / SECOND / 60 * 60;
+    fill(&scratch.path().join("store"), end - hours * HOUR, end)?;
+    ask(scratch.path(), end, hours)
+}
+
+fn fill(path: &Path, start: i64, end: i64) -> Result<()> {
+    let limits = Limits {
+        retention: Duration::from_secs(365 * 86_400),
+        max_bytes: u64::MAX,
+    };
+    let (mut store, mut replay) = (Store::open(path, limits)?, Replay::new()?);
+    println!(
+        "new stacks: {:.1}% of samples",
+        replay.share_of_new_stacks() * 100.0
+    );
+    for second in (start..end).step_by(WINDOW_SECONDS as usize) {
+        store.append(&replay.window(second))?;
+        for job in store.rollup_jobs() {
+            store.add_rollup(job.run()?);
+        }
+    }
+    let samples = ((end - start) / WINDOW_SECONDS) as f64 * SAMPLES_A_WINDOW as f64;
+    let mut rollups = 0;
+    for shard in fs::read_dir(path.join("rollups"))? {
+        for file in fs::read_dir(shard?.path())? {
+            rollups += file?.metadata()?.len();
+        }
+    }
+    let (bytes, days) = (store.bytes() as f64, (end - start) as f64 / 86_400.0);
+    let mib_a_day = |bytes: f64| bytes / days / f64::from(1 << 20);
+    println!("{samples} samples in {days:.2} days");
+    println!(
+        "on disk: {:.2} bytes a sample, {:.2} of them roll-ups",
+        bytes / samples,
+        rollups as f64 / samples
+    );
+    println!(
+        "a day takes {:.1} MiB of windows and {:.1} MiB of roll-ups",
+        mib_a_day(bytes - rollups as f64),
+        mib_a_day(rollups as f64),
+    );
+    Ok(())
+}
+
+fn ask(folder: &Path, end: i64, hours: i64) -> Result<()> {
+    let own = env::current_exe()?;
+    let programs = own
+        .ancestors()
+        .nth(2)
+        .context("this is not in cargo's output")?;
+    let program = |name: &str, args: &str| {
+        let mut command = Command::new(programs.join(name));
+        command.args(args.split(' ')).current_dir(folder);
+        command.env(flame_proto::SOCKET_ENV, folder.join("socket"));
+        command.stdout(Stdio::null()).stderr(Stdio::null());
+        command
+    };
+    let mut daemon = program(
+        "flamed",
+        "--data-dir store --max-size 1TiB --retention 365d --hz 1",
+    )
+    .spawn()?;
+    while !program("flamectl", "status").status()?.success() {
+        ensure!(
+            daemon.try_wait()?.is_none(),
+            "flamed ended; run this as root"
+        );
+        sleep(Duration::from_millis(100));
+    }
+    let peak_memory = || {
+        let status = procfs::process::Process::new(daemon.id() as i32)?.status()?;
+        anyhow::Ok(status.vmhwm.unwrap_or(0) * 1024 / 1_000_000)
+    };
+
+    let [first, second] = [1, 2].map(|nth| (end / HOUR - hours + nth) * HOUR);
+    let questions = [
+        (
+            "diff, 5 minutes a side",
+            format!("diff @{} @{}", first + HOUR / 2, second + HOUR / 2),
+        ),
+        (
+            "diff, an hour a side",
+            format!("diff @{first} @{second} --span 1h"),
+        ),
+        ("graph of it all", format!("flamegraph {hours}h -o all.svg")),
+        ("changes in a day", "changes 24h".into()),
+        (
+            "the first hour's whole stacks",
+            format!("collapse @{first} --span 1h --focus . -o first.folded"),
+        ),
+        (
+            "the second hour's",
+            format!("collapse @{second} --span 1h --focus . -o second.folded"),
+        ),
+        (
+            "diff of those two files",
+            "diff first.folded second.folded".into(),
+        ),
+    ];
+    for (question, args) in questions {
+        let mut times = Vec::new();
+        for _ in 0..RUNS {
+            let started = Instant::now();
+            ensure!(
+                program("flamectl", &args).status()?.success(),
+                "`flamectl {args}` failed"
+            );
+            times.push(started.elapsed().as_millis());
+        }
+        times.sort_unstable();
+        let (least, median) = (times[0], times[RUNS / 2]);
+        println!(
+            "{question}: median {median} ms, least {least} ms; flamed's peak so far {} MB",
+            peak_memory()?
+        );
+    }
+    daemon.kill()?;
+    daemon.wait()?;
+    Ok(())
+}
