@@ -183,9 +183,9 @@ fn report(events: &[Event], omitted: usize, coverage: &Coverage) -> Value {
     };
     json!({
         "unit": "cores",
-        "range": coverage.resolved.to_json(),
+        "range": coverage.resolved.as_json(),
         "resolution": coverage.resolution.as_secs_f64(),
-        "gaps": coverage.gaps.iter().map(Range::to_json).collect::<Value>(),
+        "gaps": coverage.gaps.iter().map(Range::as_json).collect::<Value>(),
         "shifts": events.iter().map(event).collect::<Value>(),
         "omitted": omitted,
     })

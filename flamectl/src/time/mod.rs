@@ -37,7 +37,7 @@ pub struct Range {
 }
 
 impl Range {
-    pub fn to_json(&self) -> serde_json::Value {
+    pub fn as_json(&self) -> serde_json::Value {
         serde_json::json!({ "start": self.start.to_string(), "end": self.end.to_string() })
     }
 }

@@ -45,8 +45,8 @@ fn side(Input { profile, coverage }: &Input, total: f64) -> Value {
         "total": total,
         "samples": profile.metric_index(Metric::SAMPLES).map(|column| profile.total(column)),
         "seconds": profile.duration.map(|duration| duration.as_secs_f64()),
-        "range": coverage.as_ref().map(|coverage| coverage.resolved.to_json()),
+        "range": coverage.as_ref().map(|coverage| coverage.resolved.as_json()),
         "resolution": coverage.as_ref().map(|coverage| coverage.resolution.as_secs_f64()),
-        "gaps": coverage.iter().flat_map(|coverage| &coverage.gaps).map(Range::to_json).collect::<Value>(),
+        "gaps": coverage.iter().flat_map(|coverage| &coverage.gaps).map(Range::as_json).collect::<Value>(),
     })
 }
