@@ -1,6 +1,6 @@
 //! `cargo xtask test`: installs what the tests need and runs them all.
 
-use std::{env, ffi::OsStr, path::Path, process::Command};
+use std::{env, ffi::OsStr, fs, path::Path, process::Command};
 
 use anyhow::{Context, Result};
 
@@ -70,9 +70,21 @@ fn install_packages() -> Result<()> {
     let missing = PROGRAMS
         .iter()
         .filter(|(program, _)| !process::is_installed(program));
-    let mut packages: Vec<&str> = missing.map(|&(_, package)| package).collect();
+    let mut packages: Vec<String> = missing.map(|(_, package)| local_name(package)).collect();
     packages.dedup();
-    apt::install(&packages)
+    apt::install(&Vec::from_iter(packages.iter().map(String::as_str)))
+}
+
+/// This system's name for a Debian package.
+fn local_name(package: &str) -> String {
+    let release = fs::read_to_string("/etc/os-release").unwrap_or_default();
+    let is_ubuntu = release.lines().any(|line| line == "ID=ubuntu");
+    let kernel = rustix::system::uname();
+    match package {
+        "chromium" if is_ubuntu => "chromium-browser".into(),
+        "linux-perf" if is_ubuntu => format!("linux-tools-{}", kernel.release().to_string_lossy()),
+        _ => package.into(),
+    }
 }
 
 /// The current Go, each Python that the kernel program reads, and the profiler that its frames are
