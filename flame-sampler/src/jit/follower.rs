@@ -18,14 +18,25 @@ pub(super) type Parse = fn(&[u8], bool, &mut CodeIndex) -> usize;
 
 #[derive(Default)]
 pub(super) struct Follower {
-    pub index: CodeIndex,
+    index: CodeIndex,
+    /// What `index` held when it last reached half of the limit.
+    older: CodeIndex,
     position: u64,
     /// The bytes just before `position`. If they have changed, the file was written anew.
     witness: Vec<u8>,
 }
 
 impl Follower {
-    /// Reads what is new in `file`, until the index takes `max_bytes`.
+    /// The symbol that covers `address`, and the offset in it.
+    pub fn get(&self, address: u64) -> Option<(&str, u64)> {
+        self.index.get(address).or_else(|| self.older.get(address))
+    }
+
+    pub fn size_in_bytes(&self) -> usize {
+        self.index.size_in_bytes() + self.older.size_in_bytes()
+    }
+
+    /// Reads what is new in `file`, and forgets the oldest symbols beyond about `max_bytes`.
     pub fn update(
         &mut self,
         file: File,
@@ -43,9 +54,9 @@ impl Follower {
                 (self.position, self.witness) = (0, Vec::new());
                 continue;
             };
-            if self.index.size_in_bytes() >= max_bytes {
+            if self.index.size_in_bytes() >= max_bytes / 2 {
                 // The newest code is the likeliest to run, so the old gives way.
-                self.index = CodeIndex::default();
+                self.older = std::mem::take(&mut self.index);
             }
             let used = parse(new, self.position == 0, &mut self.index);
             if used == 0 {
@@ -85,8 +96,7 @@ mod tests {
                 1 << 20,
                 (&mut deadline, 0),
             );
-            [0x100, 0x200]
-                .map(|address| follower.index.get(address).map_or("", |it| it.0).to_owned())
+            [0x100, 0x200].map(|address| follower.get(address).map_or("", |it| it.0).to_owned())
         };
 
         assert_eq!(names_after("100 10 one\n200 10 t"), ["one", ""]);
@@ -96,5 +106,25 @@ mod tests {
             ["uno", "dos"]
         );
         assert_eq!(names_after("200 10 short\n"), ["uno", "short"]);
+    }
+
+    #[test]
+    fn a_map_beyond_its_limit_keeps_its_newest_names() {
+        let mut file = tempfile::NamedTempFile::new().unwrap();
+        let (mut follower, mut deadline) = (Follower::default(), Deadline::default());
+
+        for address in 1..=100_u64 {
+            std::io::Write::write_all(&mut file, format!("{address:x} 1 f\n").as_bytes()).unwrap();
+            follower.update(
+                file.reopen().unwrap(),
+                perf_map::parse,
+                1000,
+                (&mut deadline, 0),
+            );
+            assert_eq!(follower.get(address), Some(("f", 0)));
+        }
+
+        assert_eq!(follower.get(1), None);
+        assert!(follower.size_in_bytes() < 1200);
     }
 }

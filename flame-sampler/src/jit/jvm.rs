@@ -40,13 +40,14 @@ pub(super) fn request_perf_map(jvm: &JitProcess) -> io::Result<()> {
     std::thread::scope(|scope| scope.spawn(attach).join()).unwrap_or_else(|_| Err(ended()))
 }
 
-/// These calls change the calling thread alone.
+/// These calls change the calling thread alone. Its real and saved ids stay, or the user could
+/// signal it, and so kill the profiler.
 fn become_user(uid: Uid, gid: Gid) -> io::Result<()> {
     if geteuid().is_root() {
         thread::set_thread_groups(&[])?;
     }
-    thread::set_thread_res_gid(gid, gid, gid)?;
-    Ok(thread::set_thread_res_uid(uid, uid, uid)?)
+    thread::set_thread_res_gid(None, gid, None)?;
+    Ok(thread::set_thread_res_uid(None, uid, None)?)
 }
 
 fn wake_listener(jvm: &JitProcess, folder: &Root) -> io::Result<UnixStream> {

@@ -97,7 +97,7 @@ impl JitNames {
     pub fn get(&self, process: &JitProcess, address: u64) -> Option<(String, Option<u32>)> {
         let symbols = self.by_process.get(process)?;
         let (symbol, offset) =
-            (symbols.dump.index.get(address)).or_else(|| symbols.perf_map.index.get(address))?;
+            (symbols.dump.get(address)).or_else(|| symbols.perf_map.get(address))?;
         Some((symbol::readable(symbol), offset.try_into().ok()))
     }
 
@@ -169,6 +169,6 @@ impl JitNames {
 
 impl Symbols {
     fn size_in_bytes(&self) -> usize {
-        self.perf_map.index.size_in_bytes() + self.dump.index.size_in_bytes()
+        self.perf_map.size_in_bytes() + self.dump.size_in_bytes()
     }
 }
