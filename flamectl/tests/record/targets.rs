@@ -236,6 +236,20 @@ fn a_duration_ends_the_command_and_the_default_output_is_a_picture() {
 }
 
 #[test]
+fn a_command_that_reports_our_own_signal_has_not_failed() {
+    let Some(lab) = Lab::open(&[]) else { return };
+    let script = "trap 'exit 143' TERM; while :; do :; done";
+
+    let recording = lab.record(&["-d", "1", "--", "sh", "-c", script]);
+
+    assert!(
+        recording.stderr.contains("with SIGTERM"),
+        "{}",
+        recording.stderr
+    );
+}
+
+#[test]
 fn the_commands_exit_status_and_limits_are_its_own() {
     let Some(lab) = Lab::open(&["prlimit"]) else {
         return;

@@ -107,7 +107,6 @@ pub fn run(args: Args, address: &Address) -> Result<ExitCode> {
     let status = subject.end(&interrupt);
     let batch = progress::while_naming(|| recording.finish())?;
     summary::print(&batch);
-    let status = status?;
     if batch.stats.samples == 0 {
         let advice = "no samples were taken, as nothing used the CPU for long enough; record for \
                       longer, or while there is load";
@@ -117,7 +116,7 @@ pub fn run(args: Args, address: &Address) -> Result<ExitCode> {
         terminal::warn(advice);
     }
     output.write(&batch.profile)?;
-    Ok(status)
+    status
 }
 
 /// A bare number is seconds, as in other profilers.

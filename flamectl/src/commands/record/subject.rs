@@ -95,18 +95,23 @@ impl Subject {
                 break;
             }
             terminal::note(format_args!("ending {self} with {name}"));
-            kill_process(Pid::from_child(&child), signal)?;
+            kill_process(Pid::from_child(&child), signal).map_err(|error| {
+                anyhow!(
+                    "cannot end {self}: {error}; end process {} yourself",
+                    child.id()
+                )
+            })?;
             expected_signals.push(signal);
             patience = PATIENCE_AFTER_SIGTERM;
         }
         let status = child.wait()?;
-        Ok(match (status.code(), status.signal()) {
-            (_, Some(signal)) if !expected_signals.iter().any(|it| it.as_raw() == signal) => {
-                // What a shell reports for a command that a signal killed.
-                ExitCode::from(128 + signal as u8)
-            }
-            (code, _) => ExitCode::from(code.unwrap_or(0) as u8),
-        })
+        // A shell reports a signal as 128 plus its number, and so do programs that handle one.
+        let code = status
+            .code()
+            .or(status.signal().map(|signal| 128 + signal))
+            .unwrap_or(0);
+        let is_our_doing = expected_signals.iter().any(|it| 128 + it.as_raw() == code);
+        Ok(ExitCode::from(if is_our_doing { 0 } else { code as u8 }))
     }
 }
 
