@@ -29,6 +29,8 @@ struct Service {
     settings: Settings,
     started: Instant,
     reads: Arc<Semaphore>,
+    /// Ordinary users share one of the turns, so that root never queues behind them.
+    user_reads: Arc<Semaphore>,
     connections: Arc<Quota>,
     calls: Arc<Quota>,
     recordings: Arc<Quota>,
@@ -41,6 +43,7 @@ impl Service {
             settings,
             started: Instant::now(),
             reads: Arc::new(Semaphore::new(CONCURRENT_READS)),
+            user_reads: Arc::new(Semaphore::new(1)),
             connections: Quota::new("connections", 32, 128),
             calls: Quota::new("calls", 8, 32),
             recordings: Quota::new("recordings", 2, 4),

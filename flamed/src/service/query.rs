@@ -51,7 +51,11 @@ pub fn parse(request: v1::QueryRequest) -> Result<Query, Status> {
 }
 
 pub async fn answer(service: &Service, query: Query, view: Option<View>) -> Result<Responses> {
-    let turn = service.reads.clone().acquire_owned().await?;
+    let user_turn = match view {
+        Some(_) => Some(service.user_reads.clone().acquire_owned().await?),
+        None => None,
+    };
+    let turn = (user_turn, service.reads.clone().acquire_owned().await?);
     let range = query.range;
     let snapshot = service.recorder.with(move |recorder| {
         let now = Moment::now();
