@@ -13,7 +13,7 @@ use flame_unwind::names::Location;
 use flame_unwind::walk::PythonLayout;
 
 use super::{HELPER_NAME, Request, Response, wire};
-use crate::budget::TimeBudget;
+use crate::budget::{Refusals, TimeBudget};
 use crate::track::MappedFile;
 
 const TIME_LIMIT: Duration = Duration::from_secs(30);
@@ -27,6 +27,7 @@ const MAX_INLINE_DEPTH: usize = 64;
 pub(crate) struct Parser {
     helper: Option<Helper>,
     budget: TimeBudget,
+    refusals: Refusals,
 }
 
 impl Parser {
@@ -35,6 +36,7 @@ impl Parser {
             // A failure shows again, and is logged, at the first request.
             helper: Helper::start().ok(),
             budget: TimeBudget::new(BURST_PER_USER, SHARE_PER_USER),
+            refusals: Refusals::default(),
         }
     }
 
@@ -47,9 +49,9 @@ impl Parser {
     }
 
     /// The layout of the Python interpreter in `file`, or its version if that is not known.
-    pub fn python(&mut self, file: &MappedFile) -> Option<Result<PythonLayout, String>> {
+    pub fn python(&mut self, file: &MappedFile) -> Option<Option<Result<PythonLayout, String>>> {
         match self.ask(file, &Request::Python, |own| vec![own])? {
-            Response::Python(found) => Some(found?.map(bytemuck::cast)),
+            Response::Python(found) => Some(found.map(|it| it.map(bytemuck::cast))),
             _ => None,
         }
     }
@@ -104,9 +106,11 @@ impl Parser {
         request: &Request,
         descriptors: impl FnOnce(BorrowedFd<'a>) -> Vec<BorrowedFd<'a>>,
     ) -> Option<Response> {
-        let open = file
-            .unchanged()
-            .filter(|open| open.owner == 0 || self.budget.allows(open.owner.into()))?;
+        let open = file.unchanged()?;
+        if open.owner != 0 && !self.budget.allows(open.owner.into()) {
+            self.refusals.count("a user's share of the parser's time");
+            return None;
+        }
         let started = Instant::now();
         let response = self.exchange(request, &descriptors(open.file.as_fd()));
         self.budget.charge(open.owner.into(), started.elapsed());

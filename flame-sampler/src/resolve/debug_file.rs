@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use flame_unwind::Identity;
+use rustix::fs::Stat;
 
 use super::debuginfod::Debuginfod;
 use crate::parser::Parser;
@@ -64,12 +65,17 @@ impl DebugFiles {
         self.deadline.run(file.key.device, move || {
             let own_root = Root::own();
             let process_root = binary.open.as_ref().and_then(|open| open.root.as_ref());
+            // Every process that maps the binary gets these names, so no other user may choose them.
+            let owner = binary.open.as_ref().map(|open| open.owner);
+            let is_trusted = |stat: &Stat| {
+                stat.st_ino != binary.key.inode && (stat.st_uid == 0 || Some(stat.st_uid) == owner)
+            };
             let open = |path: &PathBuf| {
                 let is_shared = path.starts_with(DEBUG_FOLDER);
                 let mut roots = process_root
                     .into_iter()
                     .chain(own_root.iter().filter(|_| is_shared));
-                roots.find_map(|root| root.open(path, |stat| stat.st_ino != binary.key.inode))
+                roots.find_map(|root| root.open(path, is_trusted))
             };
             paths.iter().filter_map(open).collect::<Vec<_>>()
         })

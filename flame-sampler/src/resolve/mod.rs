@@ -123,6 +123,7 @@ impl Resolver {
     }
 
     fn name_pending(&mut self) {
+        self.walker.retry_failed_files();
         let stacks = self.pending.take();
         self.walker
             .note_use(stacks.iter().flat_map(|(stack, _)| stack.file_offsets()));

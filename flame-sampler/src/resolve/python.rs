@@ -1,12 +1,13 @@
 //! Finding a process's Python interpreter, and placing its frames among the native ones.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use flame_ebpf::UserFrame;
 use flame_unwind::walk::PythonLayout;
 use foldhash::HashMap;
 
-use crate::parser::Parser;
+use crate::parser::{Parser, RETRY_AFTER};
 use crate::sample::PythonEntry;
 use crate::track::{AddressSpace, FileKey, MappedFile};
 
@@ -16,7 +17,10 @@ const INIT_TRAMPOLINE: &str = "__init__ (__init__)";
 
 /// Which files hold an interpreter that we can read.
 #[derive(Default)]
-pub(super) struct Interpreters(HashMap<FileKey, Option<PythonLayout>>);
+pub(super) struct Interpreters(HashMap<FileKey, Inspection>);
+
+/// An error is the time at which the parser failed.
+type Inspection = Result<Option<PythonLayout>, Instant>;
 
 impl Interpreters {
     /// The layout of the interpreter in `space`, at the addresses that it has there.
@@ -26,10 +30,14 @@ impl Interpreters {
         }
         space.mappings().iter().find_map(|mapping| {
             let file = mapping.file()?;
-            let layout = (*self
+            let known = self
                 .0
                 .entry(file.key)
-                .or_insert_with(|| inspect(file, parser)))?;
+                .or_insert_with(|| inspect(file, parser));
+            if known.is_err_and(|failed| failed.elapsed() >= RETRY_AFTER) {
+                *known = inspect(file, parser);
+            }
+            let layout = known.ok()??;
             let interpreters = layout.interpreters.wrapping_add(mapping.bias);
             Some(PythonLayout {
                 interpreters,
@@ -37,9 +45,13 @@ impl Interpreters {
             })
         })
     }
+
+    pub fn has_failed_on(&self, file: &MappedFile) -> bool {
+        self.0.get(&file.key).is_some_and(Result::is_err)
+    }
 }
 
-fn inspect(file: &MappedFile, parser: &mut Parser) -> Option<PythonLayout> {
+fn inspect(file: &MappedFile, parser: &mut Parser) -> Inspection {
     let notice = |version: &String| {
         tracing::warn!(
             "{:?} is Python {}, so it gets native frames only; Python frames need CPython 3.10 to \
@@ -48,7 +60,8 @@ fn inspect(file: &MappedFile, parser: &mut Parser) -> Option<PythonLayout> {
             version.escape_debug(),
         );
     };
-    parser.python(file)?.inspect_err(notice).ok()
+    let found = parser.python(file).ok_or_else(Instant::now)?;
+    Ok(found.and_then(|found| found.inspect_err(notice).ok()))
 }
 
 /// A Python function on a stack.

@@ -6,11 +6,12 @@ use std::time::{Duration, Instant};
 
 use flame_ebpf::{Code, MAX_MAPPINGS, UserFrame};
 use flame_unwind::walk::{self, MAX_FRAMES, PythonLayout, Rule, WalkEnd};
+use foldhash::HashMap;
 
 use super::python::Interpreters;
 use super::tables::Tables;
 use crate::kernel::{ProcessMap, TableMaps};
-use crate::parser::Parser;
+use crate::parser::{Parser, RETRY_AFTER};
 use crate::sample::{Sample, UnwalkedStack};
 use crate::track::{AddressSpace, MappedFile, Mapping};
 
@@ -24,6 +25,8 @@ pub(super) struct Walker {
     tables: Tables,
     interpreters: Interpreters,
     processes: Arc<ProcessMap>,
+    /// Processes with a file that the parser failed on, and since when.
+    to_retry: HashMap<u32, Instant>,
 }
 
 impl Walker {
@@ -32,6 +35,7 @@ impl Walker {
             tables: Tables::new(maps.arena),
             interpreters: Interpreters::default(),
             processes: maps.processes,
+            to_retry: HashMap::default(),
         }
     }
 
@@ -49,6 +53,26 @@ impl Walker {
         }
         sample.end = self.walk(&mut sample.user_frames, rest, space, parser);
         self.tell_kernel(sample, space, python);
+
+        let has_failed = |file: &Arc<MappedFile>| {
+            self.interpreters.has_failed_on(file)
+                || self.tables.peek(file).is_some_and(|it| it.slot.is_none())
+        };
+        if space.files().any(has_failed) {
+            self.to_retry
+                .entry(sample.task.pid)
+                .or_insert_with(Instant::now);
+        }
+    }
+
+    /// Sends the next walk of some processes here, since only that tries a failed file again.
+    pub fn retry_failed_files(&mut self) {
+        for (pid, _) in self
+            .to_retry
+            .extract_if(|_, since| since.elapsed() >= RETRY_AFTER)
+        {
+            self.processes.remove(pid);
+        }
     }
 
     /// Keeps the tables that the kernel uses from being evicted.

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 
-use crate::budget::TimeBudget;
+use crate::budget::{Refusals, TimeBudget};
 
 const TIME_LIMIT: Duration = Duration::from_secs(1);
 /// A culprit whose calls are slow without hanging gets this long, then one part in so many.
@@ -22,6 +22,7 @@ pub(crate) struct Deadline {
     /// By culprit; each is alive until its call returns.
     hung: HashMap<u64, Weak<()>>,
     budget: TimeBudget,
+    refusals: Refusals,
 }
 
 impl Default for Deadline {
@@ -30,6 +31,7 @@ impl Default for Deadline {
             worker: None,
             hung: HashMap::default(),
             budget: TimeBudget::new(BURST, SHARE),
+            refusals: Refusals::default(),
         }
     }
 }
@@ -54,6 +56,7 @@ impl Deadline {
         self.hung.retain(|_, call| call.strong_count() > 0);
         let is_hanging = self.hung.contains_key(&culprit) || self.hung.len() >= MAX_HUNG_CALLS;
         if is_hanging || !self.budget.allows(culprit) {
+            self.refusals.count("the time for slow file systems");
             return None;
         }
         let (reply, answer) = mpsc::sync_channel(1);

@@ -1,6 +1,7 @@
 //! The files that processes have mapped, opened at once so that names outlive the process, its
 //! container and the file's own deletion.
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::hash::{Hash, Hasher};
 use std::os::unix::fs::FileExt;
@@ -13,6 +14,7 @@ use rustix::fs::{AtFlags, Statx, StatxFlags, statx};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use super::{Backing, Deadline, MapEntry, Root, open, vdso};
+use crate::budget::Refusals;
 
 /// A build runs the same compiler again and again, but an open file keeps its mount busy.
 const KEEP_UNUSED: Duration = Duration::from_secs(2);
@@ -38,7 +40,7 @@ pub(crate) struct MappedFile {
 
 impl PartialEq for MappedFile {
     fn eq(&self, other: &Self) -> bool {
-        self.key == other.key
+        self.key == other.key && self.module == other.module
     }
 }
 
@@ -57,6 +59,8 @@ pub(crate) struct OpenFile {
     pub path: PathBuf,
     pub root: Option<Root>,
     modified: (i64, u32),
+    /// Shared memory that holds no ELF file.
+    is_generated: bool,
 }
 
 impl MappedFile {
@@ -78,6 +82,7 @@ impl MappedFile {
         Some(Self {
             key: key_of(id, &stat),
             open: Some(OpenFile {
+                is_generated: is_shared_memory(path) && !is_elf(&file),
                 file,
                 owner: stat.stx_uid,
                 path: path.into(),
@@ -100,13 +105,6 @@ impl MappedFile {
         })
     }
 
-    /// Reads the file, so it is only for those in memory.
-    fn is_elf(&self) -> bool {
-        let mut magic = [0; 4];
-        let is_read = |open: &OpenFile| open.file.read_exact_at(&mut magic, 0).is_ok();
-        self.open.as_ref().is_some_and(is_read) && magic == *b"\x7fELF"
-    }
-
     fn has_current_key(&self) -> bool {
         let stat = self.open.as_ref().and_then(|open| cached_stat(&open.file));
         stat.is_some_and(|stat| key_of((self.key.device, self.key.inode), &stat) == self.key)
@@ -120,6 +118,11 @@ fn is_shared_memory(path: &Path) -> bool {
         .iter()
         .any(|start| path.starts_with(start))
         && path.ends_with(" (deleted)")
+}
+
+fn is_elf(file: &File) -> bool {
+    let mut magic = [0; 4];
+    file.read_exact_at(&mut magic, 0).is_ok() && magic == *b"\x7fELF"
 }
 
 fn key_of((device, inode): (u64, u64), stat: &Statx) -> FileKey {
@@ -139,10 +142,12 @@ fn cached_stat(file: &File) -> Option<Statx> {
 
 #[derive(Default)]
 pub(super) struct Files {
-    /// By device and inode, which cannot be reused while the file is open, with the last use.
-    open: HashMap<(u64, u64), (Arc<MappedFile>, Instant)>,
+    /// By device and inode, which cannot be reused while the file is open, and by name, of which a
+    /// file can have several. With the last use.
+    open: HashMap<((u64, u64), Option<OsString>), (Arc<MappedFile>, Instant)>,
     vdso: Option<Arc<MappedFile>>,
     deadline: Deadline,
+    refusals: Refusals,
     /// How many files were given up on because their file system was slow.
     pub postponed: u64,
 }
@@ -166,7 +171,8 @@ impl Files {
             _ if entry.inode == 0 => Some(Backing::Anonymous),
             _ => {
                 let file = self.file(entry, thread, ancestors);
-                let is_generated = is_shared_memory(&entry.path) && !file.is_elf();
+                let is_generated = (file.open.as_ref())
+                    .map_or_else(|| is_shared_memory(&entry.path), |open| open.is_generated);
                 Some(if is_generated {
                     Backing::Anonymous
                 } else {
@@ -196,7 +202,8 @@ impl Files {
         ancestors: impl Iterator<Item = u32>,
     ) -> Arc<MappedFile> {
         let id = (entry.device, entry.inode);
-        if let Some((file, used)) = self.open.get_mut(&id)
+        let id_and_name = (id, entry.path.file_name().map(OsString::from));
+        if let Some((file, used)) = self.open.get_mut(&id_and_name)
             && file.has_current_key()
         {
             *used = Instant::now();
@@ -211,22 +218,32 @@ impl Files {
         match opened.flatten().filter(|file| self.is_within_budget(file)) {
             Some(file) => {
                 let file = Arc::new(file);
-                self.open.insert(id, (Arc::clone(&file), Instant::now()));
+                self.open
+                    .insert(id_and_name, (Arc::clone(&file), Instant::now()));
                 file
             }
             None => Arc::new(MappedFile::unopened(id, &entry.path)),
         }
     }
 
-    fn is_within_budget(&self, new: &MappedFile) -> bool {
+    fn is_within_budget(&mut self, new: &MappedFile) -> bool {
         let owner = |file: &MappedFile| file.open.as_ref().map(|open| open.owner);
         let of_same_owner = self
             .open
             .values()
             .filter(|(file, _)| owner(file) == owner(new));
-        self.open.len() < MAX_FILES_PER_USER
-            || owner(new) == Some(0)
-            || of_same_owner.count() < MAX_FILES_PER_USER
+        let is_owners_spent = self.open.len() >= MAX_FILES_PER_USER
+            && owner(new) != Some(0)
+            && of_same_owner.count() >= MAX_FILES_PER_USER;
+        // Half of the descriptors stay free for the store, the clients and the timers.
+        let most = getrlimit(Resource::Nofile)
+            .current
+            .map_or(u64::MAX, |limit| limit / 4);
+        let is_spent = is_owners_spent || self.open.len() as u64 >= most;
+        if is_spent {
+            self.refusals.count("the budget of open files");
+        }
+        !is_spent
     }
 }
 

@@ -217,3 +217,25 @@ fn a_process_is_its_users_own_only_while_its_ids_agree_and_it_is_dumpable() {
     }
     own.assert_whole_with(95.0, "as_itself");
 }
+
+#[test]
+fn another_users_link_and_debug_file_do_not_name_a_binary() {
+    let Some(lab) = Lab::open(&["objcopy"]) else {
+        return;
+    };
+    build_workers(&lab, "", &[]);
+    let prepare = "objcopy --only-keep-debug --redefine-sym in_red=planted red red.debug; \
+        objcopy --strip-all --add-gnu-debuglink=red.debug red; ln red alias; chown 4321 red.debug";
+    lab.run(&["sh", "-ec", prepare]);
+    let record = || {
+        lab.record(&["--", "sh", "-c", "./alias 0.1; ./red 0.3"])
+            .of_process("red")
+    };
+
+    record().assert_share(95.0, "unnamed, under its own module", |stack| {
+        stack.contains(";[red+0x") && !stack.contains("planted")
+    });
+
+    lab.run(&["chown", "0", "red.debug"]);
+    record().assert_whole_with(95.0, "planted");
+}
