@@ -32,10 +32,10 @@ fn time_is_samples_times_the_period_at_any_rate() {
     let Some(lab) = Lab::open(&[]) else { return };
     lab.build("split", &[]);
 
-    let recording = lab.record(&["-F", "250", "--metric", "time", "--", "./split", "2"]);
+    let recording = lab.record(&["-F", "197", "--metric", "time", "--", "./split", "2"]);
 
     let nanoseconds = recording.samples();
-    assert_eq!(nanoseconds % 4_000_000, 0);
+    assert_eq!(nanoseconds % (1_000_000_000 / 197), 0);
     assert!(
         (1.6..2.6).contains(&(nanoseconds as f64 / 1e9)),
         "{nanoseconds} ns"
