@@ -4,6 +4,7 @@ mod functions;
 mod noise;
 mod path;
 mod side;
+mod spread;
 mod timeline;
 mod turnover;
 mod variation;

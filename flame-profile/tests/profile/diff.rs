@@ -202,3 +202,29 @@ fn new_and_vanished_stacks_and_processes_are_listed_unless_they_are_noise() {
         ["api;main;old 0.03 0.00"]
     );
 }
+
+#[test]
+fn growth_that_is_spread_over_callees_is_blamed_on_the_innermost_call_that_holds_it() {
+    let side = |each: u32| {
+        let mut text = String::from("main;serve;load 300\n");
+        for callee in 0..40 {
+            writeln!(text, "main;serve;validate;callee{callee} {each}").unwrap();
+        }
+        sampled(60, 19.0, &text)
+    };
+    let (before, after) = (side(2), side(7));
+
+    let comparison = compare(&before, &after);
+
+    assert!(
+        comparison
+            .changes()
+            .iter()
+            .all(|change| !change.significant)
+    );
+    let growth = comparison.growth_with_callees().unwrap();
+    assert_eq!(summary(&growth), "validate 0.070 0.246 true");
+    assert_eq!(growth.path, ["main", "serve"]);
+    assert_eq!(compare(&before, &side(3)).growth_with_callees(), None);
+    assert_eq!(compare(&after, &before).growth_with_callees(), None);
+}

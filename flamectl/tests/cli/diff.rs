@@ -61,3 +61,21 @@ fn the_picture_comes_beside_the_table() {
     );
     scratch.refuses("flamectl diff a b -o d.folded", 2, "end it in .svg");
 }
+
+#[test]
+fn the_last_line_names_a_caller_whose_growth_no_self_weight_shows() {
+    let scratch = Scratch::new();
+    for (name, each) in [("thin", 2), ("thick", 9)] {
+        let callees = (0..40).map(|callee| format!("main;validate;callee{callee} {each}\n"));
+        scratch.write(
+            name,
+            &format!("main;load 300\n{}", String::from_iter(callees)),
+        );
+    }
+
+    let table = scratch.stdout("flamectl diff thin thick");
+
+    let verdict =
+        "Largest significant growth with its callees: validate (+33.49%), called from main";
+    assert_eq!(table.lines().last(), Some(verdict));
+}

@@ -221,7 +221,24 @@ fn write_verdict(
             comparison.basis().describe_change(change.delta()),
         )?;
     }
+    // Worth a line only where the self weights miss most of it.
+    let explained = culprit.map_or(0.0, |change| change.delta());
+    let spread = (comparison.growth_with_callees()).filter(|it| it.delta() > 2.0 * explained);
+    if let Some(change) = &spread {
+        writeln!(
+            output,
+            "Largest {growth} with its callees: {} ({}), called from {}",
+            change.function,
+            comparison.basis().describe_change(change.delta()),
+            if change.path.is_empty() {
+                "the root".into()
+            } else {
+                callers(&change.path)
+            },
+        )?;
+    }
     match culprit {
+        None if spread.is_some() => Ok(()),
         Some(change) => {
             let delta = comparison.basis().describe_change(change.delta());
             writeln!(output, "Largest {growth}: {} ({delta})", change.function)
