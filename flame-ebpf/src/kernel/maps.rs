@@ -38,6 +38,10 @@ pub static SCRATCH: Array<Scratch> = Array::with_max_entries(1, 0);
 
 /// An entry that no other CPU's program writes.
 #[inline(always)]
+#[allow(
+    clippy::mut_from_ref,
+    reason = "the reference is to the definition, not the entries"
+)]
 pub fn entry<T>(array: &'static Array<T>, index: u32) -> Option<&'static mut T> {
     // SAFETY: array entries live as long as the program, and the kernel does not nest it on a CPU.
     array.get_ptr_mut(index).map(|entry| unsafe { &mut *entry })
