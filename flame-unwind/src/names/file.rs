@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use blazesym::symbolize::{self, CodeInfo, Input, Sym, Symbolizer};
+use object::Object;
 
 use super::demangle::demangle;
 use super::exports::Exports;
@@ -86,10 +87,13 @@ impl FileNamer {
     }
 
     fn find_symbol(&self, elf: &Elf<'_>, address: u64) -> Option<Found> {
+        // Asked for DWARF that a file lacks, blazesym would open its debug link without our checks.
+        let may_have_dwarf = self.sources.len() > 1 || elf.object.has_debug_symbols();
         self.sources.iter().find_map(|source| {
+            let use_dwarf = source.use_dwarf && may_have_dwarf;
             // Damaged DWARF costs the lines, not the names.
             let symbol = self
-                .symbolize(source, source.use_dwarf, address)
+                .symbolize(source, use_dwarf, address)
                 .or_else(|_| self.symbolize(source, false, address))
                 .ok()
                 .flatten()
@@ -109,7 +113,7 @@ impl FileNamer {
             (self.exports(elf)).improve(elf, piece.function, &mut functions[0].name);
             Some(Found {
                 start: piece.function,
-                applies_to: if source.use_dwarf {
+                applies_to: if use_dwarf {
                     address..address + 1
                 } else {
                     piece.addresses
