@@ -44,12 +44,21 @@ impl Shelf {
     }
 }
 
+/// Unlocks before it closes, as a child between fork and exec keeps the descriptor open.
+pub struct Lock(File);
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        let _ = self.0.unlock();
+    }
+}
+
 #[derive(Clone)]
 pub struct Folder(PathBuf);
 
 impl Folder {
-    /// Makes or checks the store. It is this process's until the file is closed.
-    pub fn lock(path: &Path) -> Result<(Self, File), OpenError> {
+    /// Makes or checks the store. It is this process's until the lock is dropped.
+    pub fn lock(path: &Path) -> Result<(Self, Lock), OpenError> {
         let failed = |error| OpenError::Io(path.into(), error);
         create_private(path).map_err(failed)?;
         let folder = Self(path.canonicalize().map_err(failed)?);
@@ -58,6 +67,7 @@ impl Folder {
             TryLockError::WouldBlock => OpenError::Locked(path.into()),
             TryLockError::Error(error) => failed(error),
         })?;
+        let lock = Lock(lock);
         match fs::read(path.join(FORMAT)) {
             Ok(text) => match String::from_utf8_lossy(&text).trim().parse() {
                 Ok(FORMAT_VERSION) => {}
@@ -74,7 +84,7 @@ impl Folder {
         for name in shelves.map(Shelf::name).into_iter().chain([DAMAGED]) {
             create_private(&path.join(name)).map_err(failed)?;
         }
-        lock.sync_all().map_err(failed)?;
+        lock.0.sync_all().map_err(failed)?;
         Ok((folder, lock))
     }
 

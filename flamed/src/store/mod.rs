@@ -59,7 +59,7 @@ mod tests;
 mod value;
 mod writer;
 
-use std::{collections::BTreeMap, fs::File, path::Path, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, path::Path, sync::Arc, time::Duration};
 
 pub use answer::Answer;
 pub use error::OpenError;
@@ -113,7 +113,7 @@ pub struct Store {
     ceiling: Option<u64>,
     writer: Option<Writer>,
     folder: Folder,
-    _lock: File,
+    _lock: folder::Lock,
 }
 
 impl Store {
