@@ -140,11 +140,13 @@ fn cached_stat(file: &File) -> Option<Statx> {
     statx(file, "", flags, StatxFlags::BASIC_STATS).ok()
 }
 
+/// A device and inode, which cannot be reused while the file is open, and one of the file's names.
+type IdAndName = ((u64, u64), Option<OsString>);
+
 #[derive(Default)]
 pub(super) struct Files {
-    /// By device and inode, which cannot be reused while the file is open, and by name, of which a
-    /// file can have several. With the last use.
-    open: HashMap<((u64, u64), Option<OsString>), (Arc<MappedFile>, Instant)>,
+    /// Each with its last use.
+    open: HashMap<IdAndName, (Arc<MappedFile>, Instant)>,
     vdso: Option<Arc<MappedFile>>,
     deadline: Deadline,
     refusals: Refusals,
