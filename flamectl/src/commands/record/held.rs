@@ -7,6 +7,8 @@ use std::os::unix::process::CommandExt;
 use std::process::{self, Child, Command};
 use std::thread::{self, JoinHandle};
 
+use rustix::process::{Signal, getpid, kill_process};
+
 /// If this is dropped, or flamectl dies, the command never runs.
 pub struct Held {
     pub pid: u32,
@@ -25,7 +27,10 @@ impl Held {
             command.pre_exec(move || {
                 rustix::io::close(inherited_leash);
                 collar.write_all(&process::id().to_ne_bytes())?;
-                collar.read_exact(&mut [0])
+                // An error would be reported to a parent that may be gone, which aborts aloud.
+                collar
+                    .read_exact(&mut [0])
+                    .or_else(|_| Ok(kill_process(getpid(), Signal::KILL)?))
             })
         };
         let spawning = thread::spawn(move || command.spawn());
