@@ -19,9 +19,10 @@ pub mod select;
 mod top;
 mod tree;
 mod view;
+pub mod viewer;
 
 pub use model::{
-    Frame, FrameId, FrameKind, LabelsId, Metric, NameId, Profile, Row, SHORTENED, StackId,
+    Frame, FrameId, FrameKind, LabelsId, Metric, NameId, Profile, Row, SHORTENED, StackId, Step,
     TRUNCATED, Unit, label,
 };
 pub use top::{FunctionWeight, top};

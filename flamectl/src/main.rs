@@ -13,7 +13,9 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use commands::{changes, collapse, completions, diff, flamegraph, import, status, top};
+use commands::{
+    changes, collapse, completions, diff, diff_folded, flamegraph, import, status, top, ui,
+};
 
 /// Records, draws and compares profiles, and queries flamed.
 #[derive(Parser)]
@@ -40,6 +42,10 @@ enum Command {
     Flamegraph(flamegraph::Args),
     /// Print folded stacks
     Collapse(collapse::Args),
+    /// Print each stack with its weight in A and in B
+    DiffFolded(diff_folded::Args),
+    /// Browse the history, or a file, in a web page
+    Ui(ui::Args),
     /// Put profiles from elsewhere into the daemon's store
     Import(import::Args),
     /// Show the daemon's health, cost and stack quality
@@ -64,6 +70,8 @@ fn main() -> ExitCode {
         Command::Top(args) => top::run(args, &address),
         Command::Flamegraph(args) => flamegraph::run(args, &address),
         Command::Collapse(args) => collapse::run(args, &address),
+        Command::DiffFolded(args) => diff_folded::run(args, &address),
+        Command::Ui(args) => ui::run(args, &address),
         Command::Status(args) => status::run(args, &address),
         #[cfg(feature = "record")]
         Command::Doctor => commands::doctor::run(&address),

@@ -6,8 +6,8 @@ mod picture;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use flame_profile::formats::folded;
-use flame_profile::{Profile, render};
+use flame_profile::formats::{folded, pprof, speedscope};
+use flame_profile::{Profile, render, viewer};
 
 pub use destination::Destination;
 pub use picture::PictureArgs;
@@ -17,7 +17,8 @@ use crate::usage::Usage;
 
 #[derive(clap::Args)]
 pub struct OutputArgs {
-    /// Write to this file, in the format of its ending: .svg or .folded
+    /// Write to this file, in the format of its ending: .svg, .html, .folded, .pb.gz (pprof) or
+    /// .speedscope.json
     #[arg(short, long, value_name = "FILE", help_heading = "Output")]
     output: Option<PathBuf>,
     /// The format to write, whatever the file's ending
@@ -32,16 +33,28 @@ pub struct OutputArgs {
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
     Svg,
+    Html,
     Folded,
+    Pprof,
+    Speedscope,
 }
 
 impl Format {
-    const ALL: &[Self] = &[Self::Svg, Self::Folded];
+    const ALL: &[Self] = &[
+        Self::Svg,
+        Self::Html,
+        Self::Folded,
+        Self::Pprof,
+        Self::Speedscope,
+    ];
 
     fn ending(self) -> &'static str {
         match self {
             Self::Svg => ".svg",
+            Self::Html => ".html",
             Self::Folded => ".folded",
+            Self::Pprof => ".pb.gz",
+            Self::Speedscope => ".speedscope.json",
         }
     }
 
@@ -98,13 +111,26 @@ impl OutputArgs {
 }
 
 impl Output {
+    /// Whether the output can show when each sample was taken, if the source keeps that.
+    pub fn can_show_times(&self) -> bool {
+        self.format == Format::Html
+    }
+
+    /// Whether the source must keep the order of its samples.
+    pub fn needs_order(&self) -> bool {
+        false
+    }
+
     /// Filters, groups and writes `profile`. Where it goes to a file, says so on standard error.
     pub fn write(&self, profile: &Profile) -> Result<()> {
         let view = self.lens.view(profile)?;
         let profile = self.lens.select(profile)?;
         self.destination.write(|output| match self.format {
             Format::Svg => render::flame_graph(&profile, &view, &self.picture, output),
+            Format::Html => viewer::write(&profile, &view, &self.picture, output),
             Format::Folded => folded::write(&profile, &view, output),
+            Format::Pprof => pprof::write(&profile, &view, output),
+            Format::Speedscope => speedscope::write(&profile, &view, output),
         })
     }
 }

@@ -4,6 +4,7 @@ mod apt;
 mod bench;
 mod conda;
 mod ebpf;
+mod fuzz;
 mod process;
 mod run;
 mod test;
@@ -23,6 +24,8 @@ enum Task {
     Test(test::Args),
     /// Measure a release build
     Bench(bench::Args),
+    /// Fuzz the readers of profile files
+    Fuzz(fuzz::Args),
     /// Rebuild the committed object of the kernel programs
     Ebpf(ebpf::Args),
     /// Run the whole-host tests in QEMU, on Debian's kernel
@@ -34,6 +37,7 @@ fn main() -> ExitCode {
         Task::Run(args) => run::run(&args),
         Task::Test(args) => test::run(&args),
         Task::Bench(args) => bench::run(&args),
+        Task::Fuzz(args) => fuzz::run(&args),
         Task::Ebpf(args) => ebpf::run(&args),
         Task::Vm(args) => vm::run(&args),
     };

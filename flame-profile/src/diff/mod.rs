@@ -1,5 +1,6 @@
 //! What changed between two profiles. `docs/comparing.md` gives the method.
 
+mod calls;
 mod functions;
 mod noise;
 mod path;

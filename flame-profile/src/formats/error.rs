@@ -23,6 +23,15 @@ pub enum ReadError {
         /// The start of that line.
         found: String,
     },
+    /// The file is in a known format, but its structure is broken or not supported.
+    #[error("{cause}; {advice}")]
+    #[non_exhaustive]
+    Broken {
+        /// What is wrong, and where.
+        cause: String,
+        /// What to do next.
+        advice: &'static str,
+    },
     /// A line is longer than [`MAX_LINE_BYTES`].
     #[error("line {line} is over the limit of {} MiB; check that this is a profile", MAX_LINE_BYTES >> 20)]
     #[non_exhaustive]
@@ -59,6 +68,9 @@ pub enum Warning {
         /// The start of that line.
         found: String,
     },
+    /// Part of the file was left out or could not be named, as the text says.
+    #[error("{0}")]
+    Incomplete(String),
     /// Every line ends in two numbers.
     #[error(
         "every line ends in two numbers, and the first was read as part of a name; \

@@ -53,7 +53,7 @@ pub(super) fn read(input: &mut dyn Read, options: &ReadOptions) -> Result<Loaded
         first_malformed: None,
         always_two_numbers: true,
     };
-    input::for_each_line(input, |number, line| reader.line(number, line))?;
+    input::for_each_line(input, |number, line| reader.line(number, line.trim_start()))?;
     reader.finish()
 }
 
@@ -137,10 +137,7 @@ impl Reader {
         if self.always_two_numbers {
             warnings.push(Warning::TwoColumns);
         }
-        Ok(Loaded {
-            profile: self.profile,
-            warnings,
-        })
+        Loaded::new(self.profile, warnings)
     }
 }
 

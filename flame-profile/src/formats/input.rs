@@ -51,16 +51,21 @@ impl<R: Read> Read for Expanding<R> {
     }
 }
 
-/// Calls `visit` with each line's number, from 1, and its text without the white space around it.
-pub(super) fn for_each_line(
-    input: &mut dyn Read,
-    mut visit: impl FnMut(u64, &str) -> Result<(), ReadError>,
-) -> Result<(), ReadError> {
+/// The input as valid UTF-8, without a byte-order mark.
+pub(super) fn text(input: &mut dyn Read) -> impl BufRead {
     let text = DecodeReaderBytesBuilder::new()
         .encoding(Some(encoding_rs::UTF_8))
         .bom_override(true)
         .build(input);
-    let mut text = BufReader::with_capacity(64 << 10, text);
+    BufReader::with_capacity(64 << 10, text)
+}
+
+/// Calls `visit` with each line's number, from 1, and its text without the white space at its end.
+pub(super) fn for_each_line(
+    input: &mut dyn Read,
+    mut visit: impl FnMut(u64, &str) -> Result<(), ReadError>,
+) -> Result<(), ReadError> {
+    let mut text = text(input);
     let mut buffer = Vec::new();
     let mut number = 0;
     loop {
@@ -75,7 +80,7 @@ pub(super) fn for_each_line(
         for line in decoded.trim_end().split('\r') {
             number += 1;
             // Files joined with `cat` have byte-order marks in their middle.
-            visit(number, line.trim_start_matches('\u{feff}').trim())?;
+            visit(number, line.trim_start_matches('\u{feff}').trim_end())?;
         }
     }
 }

@@ -23,5 +23,11 @@ pub const POD: &str = "pod";
 pub const HOST: &str = "host";
 /// The name of an imported profile. Sampled stacks never have it.
 pub const IMPORT: &str = "import";
+/// What the thread did, in a profile that holds more than CPU time: [`RUNNING`] or [`WAITING`].
+pub const STATE: &str = "state";
+/// The [`STATE`] of a thread on a CPU.
+pub const RUNNING: &str = "running";
+/// The [`STATE`] of a thread off the CPU.
+pub const WAITING: &str = "waiting";
 /// The stretch of time that a row is from, in an answer that keeps them apart.
 pub const SLICE: &str = "__slice__";

@@ -1,6 +1,6 @@
 //! Adding one profile to another.
 
-use super::{Frame, FrameId, LabelsId, Profile, StackId};
+use super::{Frame, FrameId, LabelsId, Profile, StackId, Step};
 
 impl Profile {
     /// Adds the rows of `other`, matching columns by name and leaving out those that this profile
@@ -24,11 +24,13 @@ impl Profile {
             .map(|metric| other.metric_index(&metric.name))
             .collect();
 
-        for row in other.rows() {
-            let sums = self.row_mut(label_sets[row.labels.index()], stacks[row.stack.index()]);
-            for (sum, column) in sums.iter_mut().zip(&columns) {
-                *sum += column.map_or(0.0, |column| row.values[column]);
-            }
+        let start = self.duration.unwrap_or_default();
+        let mut values = Vec::new();
+        for Step { at, row } in other.steps() {
+            values.clear();
+            values.extend((columns.iter()).map(|column| column.map_or(0.0, |it| row.values[it])));
+            let (labels, stack) = (label_sets[row.labels.index()], stacks[row.stack.index()]);
+            self.add_at(at.map(|at| start + at), labels, stack, &values);
         }
         if let Some(added) = other.duration {
             self.duration = Some(self.duration.unwrap_or_default() + added);

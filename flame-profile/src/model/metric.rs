@@ -28,6 +28,11 @@ impl Metric {
     /// The name of the column that holds the time which the samples stand for.
     pub const TIME: &str = "time";
 
+    /// The name of the first column of two-column folded stacks.
+    pub const BEFORE: &str = "before";
+    /// The name of their second column.
+    pub const AFTER: &str = "after";
+
     /// The column that counts samples.
     pub fn samples() -> Self {
         Self {

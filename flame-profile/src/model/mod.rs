@@ -5,6 +5,7 @@ mod ids;
 pub mod label;
 mod merge;
 mod metric;
+mod sequence;
 mod tables;
 
 use std::time::Duration;
@@ -12,6 +13,7 @@ use std::time::Duration;
 pub use frame::{Frame, FrameKind, SHORTENED, TRUNCATED};
 pub use ids::{FrameId, LabelsId, NameId, StackId};
 pub use metric::{Metric, Unit};
+pub use sequence::Step;
 
 type Interner<T> = indexmap::IndexSet<T, foldhash::fast::RandomState>;
 
@@ -32,6 +34,7 @@ pub struct Profile {
     rows: Interner<(LabelsId, StackId)>,
     /// One value for each metric, row after row.
     values: Vec<f64>,
+    sequence: Option<sequence::Sequence>,
 }
 
 /// The weights of one stack under one set of labels.
@@ -57,6 +60,7 @@ impl Profile {
             label_sets: Interner::from_iter([Box::default()]),
             rows: Interner::default(),
             values: Vec::new(),
+            sequence: None,
         }
     }
 
@@ -140,9 +144,7 @@ impl Profile {
 
     /// Adds `values`, in the order of the metrics, to a stack's row.
     pub fn add(&mut self, labels: LabelsId, stack: StackId, values: &[f64]) {
-        for (sum, value) in self.row_mut(labels, stack).iter_mut().zip(values) {
-            *sum += value;
-        }
+        self.add_at(None, labels, stack, values);
     }
 
     /// Every row, in order of first appearance.

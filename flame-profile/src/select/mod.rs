@@ -9,7 +9,7 @@ use regex::Regex;
 pub use group::GroupBy;
 pub use labels::LabelFilter;
 
-use crate::{Frame, FrameId, FrameKind, LabelsId, Profile, StackId, View, label};
+use crate::{Frame, FrameId, FrameKind, LabelsId, Profile, StackId, Step, View, label};
 
 /// Stands for a stack of which nothing else is left.
 const ALL_HIDDEN: &str = "[hidden]";
@@ -46,7 +46,7 @@ impl Selection {
         let mut copier = Copier::new(source, self.hide.as_ref());
         let mut groups: HashMap<LabelsId, Option<(LabelsId, StackId)>> = HashMap::default();
 
-        for row in source.rows() {
+        for Step { at, row } in source.steps() {
             let found = matches[row.stack.index()];
             if found.ignore || (self.focus.is_some() && !found.focus) {
                 continue;
@@ -56,7 +56,7 @@ impl Selection {
                 .or_insert_with(|| self.group(source, row.labels, &mut copier.target));
             if let Some((labels, root)) = *group {
                 let stack = copier.copy(root, row.stack);
-                copier.target.add(labels, stack, row.values);
+                copier.target.add_at(at, labels, stack, row.values);
             }
         }
         copier.target
@@ -115,6 +115,9 @@ impl<'a> Copier<'a> {
     fn new(source: &'a Profile, hide: Option<&Regex>) -> Self {
         let mut target = Profile::new(source.metrics().to_vec());
         target.duration = source.duration;
+        if source.keeps_order() {
+            target.keep_order();
+        }
         let frames = (source.frame_table())
             .map(|frame| {
                 (!is_match(hide, source, frame)).then(|| target.adopt_frame(source, frame))

@@ -1,12 +1,16 @@
 //! The public interface of flame-profile.
 
 mod diff;
+mod exchange;
 mod folded;
+mod perf_script;
 mod properties;
 mod render;
+mod reports;
 mod resampled;
 mod select;
 mod top;
+mod viewer;
 
 use std::time::Duration;
 

@@ -4,6 +4,7 @@ pub mod changes;
 pub mod collapse;
 pub mod completions;
 pub mod diff;
+pub mod diff_folded;
 #[cfg(feature = "record")]
 pub mod doctor;
 pub mod flamegraph;
@@ -12,3 +13,4 @@ pub mod import;
 pub mod record;
 pub mod status;
 pub mod top;
+pub mod ui;

@@ -1,10 +1,14 @@
 //! The flamectl binary, on files and against a scripted daemon.
 
+mod collapse;
 mod diff;
+mod exchange;
 mod files;
 mod history;
 mod output;
+mod pictures;
 mod scripted_daemon;
+mod ui;
 
 use std::fs;
 use std::path::PathBuf;

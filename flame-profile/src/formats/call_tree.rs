@@ -1,0 +1,1 @@
+//! What the formats that indent callees under their callers share.

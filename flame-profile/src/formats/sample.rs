@@ -1,0 +1,9 @@
+//! Not built yet.
+
+use super::{Format, ReadError};
+
+pub(super) const FORMAT: Format = Format {
+    name: "sample",
+    detect: |_| false,
+    read: |_, _| Err(ReadError::Empty),
+};

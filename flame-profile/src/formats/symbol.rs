@@ -1,0 +1,1 @@
+//! Tidying the function names that perf and DTrace print.

@@ -1,0 +1,70 @@
+//! The order in which weight was added, for pictures whose axis is time.
+
+use std::time::Duration;
+
+use super::{LabelsId, Profile, Row, StackId};
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Sequence {
+    entries: Vec<(Option<Duration>, LabelsId, StackId)>,
+    /// One value for each metric, entry after entry.
+    values: Vec<f64>,
+}
+
+/// One addition of weight to a profile.
+#[derive(Clone, Copy, Debug)]
+pub struct Step<'a> {
+    /// The time since the profile's start, where the source knows.
+    pub at: Option<Duration>,
+    /// What was added.
+    pub row: Row<'a>,
+}
+
+impl Profile {
+    /// Remembers every later addition as a [`Step`]. Memory then grows with the samples.
+    pub fn keep_order(&mut self) {
+        self.sequence.get_or_insert_default();
+    }
+
+    /// Like [`Self::add`], for weight whose time since the profile's start may be known.
+    pub fn add_at(
+        &mut self,
+        at: Option<Duration>,
+        labels: LabelsId,
+        stack: StackId,
+        values: &[f64],
+    ) {
+        for (sum, value) in self.row_mut(labels, stack).iter_mut().zip(values) {
+            *sum += value;
+        }
+        if let Some(sequence) = &mut self.sequence {
+            sequence.entries.push((at, labels, stack));
+            sequence.values.extend(values);
+            (sequence.values).resize(sequence.entries.len() * self.metrics.len(), 0.0);
+        }
+    }
+
+    /// Whether [`Self::keep_order`] was called.
+    pub fn keeps_order(&self) -> bool {
+        self.sequence.is_some()
+    }
+
+    /// Every addition in the order in which it was made, which need not be that of their times.
+    /// Where the order is not kept, each row is one step.
+    pub fn steps(&self) -> impl Iterator<Item = Step<'_>> {
+        let width = self.metrics.len();
+        let kept = self.sequence.iter().flat_map(move |sequence| {
+            let entries = sequence.entries.iter().enumerate();
+            entries.map(move |(index, &(at, labels, stack))| Step {
+                at,
+                row: Row {
+                    labels,
+                    stack,
+                    values: &sequence.values[index * width..][..width],
+                },
+            })
+        });
+        let rows = (!self.keeps_order()).then(|| self.rows());
+        kept.chain(rows.into_iter().flatten().map(|row| Step { at: None, row }))
+    }
+}

@@ -1,0 +1,1 @@
+//! Times scopes inside a program and writes them as folded stacks.
