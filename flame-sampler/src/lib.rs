@@ -40,7 +40,7 @@ mod track;
 
 pub use error::Error;
 pub use kernel::ebpf_obstacles;
-pub use options::{Backend, MAX_HZ, Options, Target};
+pub use options::*;
 pub use parser::run_helper_if_requested;
 pub use sampler::{Batch, Sampler};
 pub use stats::Stats;
