@@ -10,6 +10,7 @@ impl Metric {
             Unit::Count => format!("{} {}", grouped(value), printable(&self.name)),
             Unit::Nanoseconds => scaled(value, 1000.0, &["ns", "µs", "ms", "s"]),
             Unit::Bytes => scaled(value, 1024.0, &["B", "KiB", "MiB", "GiB", "TiB"]),
+            Unit::Other(unit) if unit == "us" => scaled(value, 1000.0, &["µs", "ms", "s"]),
             Unit::Other(unit) => format!("{} {}", grouped(value), printable(unit)),
         }
     }
@@ -23,8 +24,13 @@ pub(crate) fn tidy(value: f64) -> f64 {
     format!("{value:.12e}").parse().unwrap_or(value)
 }
 
-fn grouped(value: f64) -> String {
-    let mut text = tidy(value).to_string();
+/// With a comma before each three digits.
+pub(crate) fn grouped(value: f64) -> String {
+    // Whole numbers are the rule, and much quicker to print as such.
+    let mut text = match value as i64 {
+        whole if whole as f64 == value => itoa::Buffer::new().format(whole).to_owned(),
+        _ => tidy(value).to_string(),
+    };
     let mut position = text.find('.').unwrap_or(text.len());
     while position > 3 + usize::from(value < 0.0) {
         position -= 3;
@@ -35,7 +41,7 @@ fn grouped(value: f64) -> String {
 
 fn scaled(mut value: f64, step: f64, units: &[&str]) -> String {
     let mut unit = 0;
-    while value >= step && unit + 1 < units.len() {
+    while value.abs() >= step && unit + 1 < units.len() {
         value /= step;
         unit += 1;
     }

@@ -1,7 +1,10 @@
 //! The call tree that outputs work on: stacks merged by the text of their frames, without labels.
 
+use std::cmp::Reverse;
+
+use foldhash::HashMap;
 use foldhash::fast::RandomState;
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexSet;
 
 use crate::{FrameKind, Profile, StackId, View};
 
@@ -10,11 +13,42 @@ pub(crate) const ROOT: usize = 0;
 
 const NO_FRAMES: &str = "[unknown]";
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct CallTree {
     names: IndexSet<String, RandomState>,
-    /// Keyed by (parent, name).
-    nodes: IndexMap<(usize, usize), FrameKind, RandomState>,
+    nodes: Vec<Node>,
+    /// Holds the first so many nodes, and catches up when it is needed. Most trees never need it.
+    by_key: HashMap<u64, u32>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Node {
+    parent: u32,
+    call: Call,
+}
+
+/// What a node stands for, wherever it hangs.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Call {
+    name: u32,
+    kind: FrameKind,
+    /// Keeps time off the CPU apart from time on it.
+    pub waits: bool,
+}
+
+impl Node {
+    fn key(self) -> u64 {
+        u64::from(self.parent) << 32 | u64::from(self.call.name) << 1 | u64::from(self.call.waits)
+    }
+}
+
+/// The node of each stack of a profile.
+pub(crate) struct StackNodes(Vec<u32>);
+
+impl StackNodes {
+    pub fn get(&self, stack: StackId) -> usize {
+        self.0[stack.index()] as usize
+    }
 }
 
 /// The node at which each row of a profile ends.
@@ -37,9 +71,25 @@ pub(crate) struct Visit {
 
 impl CallTree {
     pub fn new() -> Self {
+        let all = Call {
+            name: 0,
+            kind: FrameKind::Marker,
+            waits: false,
+        };
+        Self::with_root(IndexSet::from_iter(["all".to_owned()]), all)
+    }
+
+    /// A tree with nothing but `root`, which takes the calls of this one.
+    pub fn sprout(&self, root: Call) -> Self {
+        Self::with_root(self.names.clone(), root)
+    }
+
+    fn with_root(names: IndexSet<String, RandomState>, call: Call) -> Self {
+        let parent = u32::MAX;
         Self {
-            names: IndexSet::from_iter(["all".to_owned()]),
-            nodes: IndexMap::from_iter([((usize::MAX, 0), FrameKind::Marker)]),
+            names,
+            nodes: vec![Node { parent, call }],
+            by_key: HashMap::default(),
         }
     }
 
@@ -52,23 +102,54 @@ impl CallTree {
     }
 
     pub fn insert(&mut self, profile: &Profile, view: &View) -> Leaves {
-        let frames: Vec<(usize, FrameKind)> = profile
+        let nodes = self.insert_stacks(profile, view);
+        Leaves(profile.rows().map(|row| nodes.get(row.stack)).collect())
+    }
+
+    pub fn insert_stacks(&mut self, profile: &Profile, view: &View) -> StackNodes {
+        let calls: Vec<Call> = profile
             .frame_table()
-            .map(|frame| (self.intern(view.frame_text(profile, frame)), frame.kind))
+            .map(|frame| self.intern(view.frame_text(profile, frame), frame.kind))
             .collect();
-        let mut nodes = vec![ROOT];
-        for (callers, frame) in profile.stack_table() {
-            let (name, kind) = frames[frame.index()];
-            nodes.push(self.child(nodes[callers.index()], name, kind));
+        // Where no two frames read alike, no two stacks do, and nothing has to be looked up.
+        let mut seen = vec![false; self.names.len()];
+        let is_all_new = self.len() == 1
+            && (calls.iter()).all(|call| !std::mem::replace(&mut seen[call.name as usize], true));
+
+        let stacks = profile.stack_table();
+        let mut nodes = Vec::with_capacity(stacks.size_hint().0 + 1);
+        self.nodes.reserve(nodes.capacity());
+        nodes.push(ROOT as u32);
+        for (callers, frame) in stacks {
+            let (parent, call) = (nodes[callers.index()], calls[frame.index()]);
+            nodes.push(if is_all_new {
+                self.nodes.push(Node { parent, call });
+                nodes.len() as u32
+            } else {
+                self.child(parent as usize, call) as u32
+            });
         }
-        let leaves = profile.rows().map(|row| match row.stack {
-            StackId::EMPTY => {
-                let name = self.intern(NO_FRAMES.into());
-                self.child(ROOT, name, FrameKind::Marker)
-            }
-            stack => nodes[stack.index()],
+        if profile.rows().any(|row| row.stack == StackId::EMPTY) {
+            let call = self.intern(NO_FRAMES.into(), FrameKind::Marker);
+            nodes[StackId::EMPTY.index()] = self.child(ROOT, call) as u32;
+        }
+        StackNodes(nodes)
+    }
+
+    /// The node in which `parent` makes `call`. A new one is added if there is none.
+    pub fn child(&mut self, parent: usize, call: Call) -> usize {
+        let indexed = self.by_key.len();
+        if indexed < self.len() {
+            let keys = self.nodes[indexed..].iter().map(|node| node.key());
+            self.by_key.extend(keys.zip(indexed as u32..));
+        }
+        let parent = parent as u32;
+        let node = Node { parent, call };
+        let number = self.by_key.entry(node.key()).or_insert_with(|| {
+            self.nodes.push(node);
+            u32::try_from(self.nodes.len() - 1).expect("a tree holds under 2^32 nodes")
         });
-        Leaves(leaves.collect())
+        *number as usize
     }
 
     /// One column of `profile` by node. Call it once the tree has stopped growing.
@@ -91,13 +172,12 @@ impl CallTree {
 
     /// The tree with every stack turned leaf first, and the columns of self weights to match.
     pub fn reversed<const N: usize>(&self, columns: [&[f64]; N]) -> (Self, [Vec<f64>; N]) {
-        let mut reversed = Self::new();
-        reversed.names.clone_from(&self.names);
+        let mut reversed = self.sprout(self.call(ROOT));
         let mut moves = Vec::new();
         for leaf in (1..self.len()).filter(|&node| columns.iter().any(|own| own[node] != 0.0)) {
-            let end = self.ancestry(leaf).fold(ROOT, |parent, node| {
-                reversed.child(parent, self.name_index(node), self.kind(node))
-            });
+            let end = self
+                .ancestry(leaf)
+                .fold(ROOT, |parent, node| reversed.child(parent, self.call(node)));
             moves.push((leaf, end));
         }
         let columns = columns.map(|own| {
@@ -118,10 +198,11 @@ impl CallTree {
         for (position, name) in by_name.into_iter().enumerate() {
             rank[name] = position;
         }
-        let mut edges: Vec<(usize, usize, usize)> = (1..self.len())
-            .map(|node| (self.parent(node), rank[self.name_index(node)], node))
-            .collect();
-        edges.sort_unstable();
+        // Each node's children, as a list that is linked through the siblings and ends in ROOT.
+        let (mut first_child, mut sibling) = (vec![0_u32; self.len()], vec![0_u32; self.len()]);
+        for node in 1..self.len() {
+            sibling[node] = std::mem::replace(&mut first_child[self.parent(node)], node as u32);
+        }
 
         let mut pending = vec![Visit {
             node: ROOT,
@@ -129,15 +210,22 @@ impl CallTree {
         }];
         std::iter::from_fn(move || {
             let visit = pending.pop()?;
-            let first = edges.partition_point(|&(parent, ..)| parent < visit.node);
-            let count = edges[first..].partition_point(|&(parent, ..)| parent == visit.node);
-            let children = edges[first..][..count].iter().rev();
-            pending.extend(children.map(|&(.., node)| Visit {
-                node,
-                depth: visit.depth + 1,
-            }));
+            let (others, depth) = (pending.len(), visit.depth + 1);
+            let mut node = first_child[visit.node] as usize;
+            while node != ROOT {
+                pending.push(Visit { node, depth });
+                node = sibling[node] as usize;
+            }
+            pending[others..].sort_unstable_by_key(|it| Reverse(rank[self.name_index(it.node)]));
             Some(visit)
         })
+    }
+
+    /// Replaces `path` by the nodes that lead to `node`, outermost first and without [`ROOT`].
+    pub fn trace(&self, node: usize, path: &mut Vec<usize>) {
+        path.clear();
+        path.extend(self.ancestry(node));
+        path.reverse();
     }
 
     /// `node` and its callers, innermost first, without [`ROOT`].
@@ -155,34 +243,36 @@ impl CallTree {
     }
 
     pub fn parent(&self, node: usize) -> usize {
-        self.key(node).0
+        self.nodes[node].parent as usize
     }
 
     /// A number below [`Self::name_count`] that nodes of the same name share.
     pub fn name_index(&self, node: usize) -> usize {
-        self.key(node).1
+        self.call(node).name as usize
     }
 
     pub fn name(&self, node: usize) -> &str {
         &self.names[self.name_index(node)]
     }
 
+    /// Every name, in the order of [`Self::name_index`].
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.names.iter().map(String::as_str)
+    }
+
     pub fn kind(&self, node: usize) -> FrameKind {
-        self.nodes[node]
+        self.call(node).kind
     }
 
-    fn key(&self, node: usize) -> (usize, usize) {
-        self.nodes.keys()[node]
+    pub fn call(&self, node: usize) -> Call {
+        self.nodes[node].call
     }
 
-    fn intern(&mut self, name: String) -> usize {
-        self.names.insert_full(name).0
-    }
-
-    fn child(&mut self, parent: usize, name: usize, kind: FrameKind) -> usize {
-        let entry = self.nodes.entry((parent, name));
-        let node = entry.index();
-        entry.or_insert(kind);
-        node
+    fn intern(&mut self, name: String, kind: FrameKind) -> Call {
+        Call {
+            name: self.names.insert_full(name).0 as u32,
+            kind,
+            waits: false,
+        }
     }
 }

@@ -1,18 +1,23 @@
 //! Writing a profile where and how the flags say.
 
+mod canvas;
 mod destination;
 mod picture;
+mod style;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use flame_profile::formats::{folded, pprof, speedscope};
-use flame_profile::{Profile, render, viewer};
+use flame_profile::render::Picture;
+use flame_profile::{Profile, View, viewer};
 
+use canvas::Canvas;
 pub use destination::Destination;
 pub use picture::PictureArgs;
 
 use crate::lens::{Lens, LensArgs};
+use crate::terminal;
 use crate::usage::Usage;
 
 #[derive(clap::Args)]
@@ -82,7 +87,8 @@ pub struct Output {
     pub lens: Lens,
     destination: Destination,
     format: Format,
-    picture: render::Options,
+    canvas: Canvas,
+    needs_order: bool,
 }
 
 impl OutputArgs {
@@ -105,7 +111,8 @@ impl OutputArgs {
             lens: self.lens.into(),
             destination,
             format,
-            picture: self.picture.into(),
+            needs_order: self.picture.needs_order(),
+            canvas: self.picture.prepare()?,
         })
     }
 }
@@ -118,19 +125,35 @@ impl Output {
 
     /// Whether the source must keep the order of its samples.
     pub fn needs_order(&self) -> bool {
-        false
+        self.needs_order
     }
 
     /// Filters, groups and writes `profile`. Where it goes to a file, says so on standard error.
     pub fn write(&self, profile: &Profile) -> Result<()> {
         let view = self.lens.view(profile)?;
         let profile = self.lens.select(profile)?;
-        self.destination.write(|output| match self.format {
-            Format::Svg => render::flame_graph(&profile, &view, &self.picture, output),
-            Format::Html => viewer::write(&profile, &view, &self.picture, output),
-            Format::Folded => folded::write(&profile, &view, output),
-            Format::Pprof => pprof::write(&profile, &view, output),
-            Format::Speedscope => speedscope::write(&profile, &view, output),
-        })
+        let (destination, options) = (&self.destination, &self.canvas.options);
+        match self.format {
+            Format::Svg => self.draw(&profile, &view),
+            Format::Html => destination.write(|to| viewer::write(&profile, &view, options, to)),
+            Format::Folded => destination.write(|to| folded::write(&profile, &view, to)),
+            Format::Pprof => destination.write(|to| pprof::write(&profile, &view, to)),
+            Format::Speedscope => destination.write(|to| speedscope::write(&profile, &view, to)),
+        }
+    }
+
+    fn draw(&self, profile: &Profile, view: &View) -> Result<()> {
+        if self.needs_order && !profile.keeps_order() && !profile.is_empty() {
+            terminal::warn(
+                "this source does not keep the order of its samples, so left to right is not time",
+            );
+        }
+        let options = &self.canvas.options;
+        // Only a lens that names a column can miss it in a profile that has none.
+        let names_a_column = self.lens.view(&Profile::new(Vec::new())).is_err();
+        let differential = (!names_a_column).then(|| Picture::of_columns(profile, view, options));
+        let picture =
+            (differential.flatten()).unwrap_or_else(|| Picture::of(profile, view, options));
+        self.canvas.write(&picture?, &self.destination)
     }
 }

@@ -1,86 +1,157 @@
-//! The flame graph of a comparison.
+//! The flame graph of two profiles.
+//!
+//! Each stack is as wide as the larger of its two weights, so vanished stacks show as well as new
+//! ones. A frame is coloured by the change of its whole subtree, or grey where that is noise.
 
-use std::io::{self, Write};
-
-use super::svg::{self, Key, Look, Outline, Picture};
-use super::{Options, layout, palette};
+use super::arrange::{self, Panel};
+use super::picture::{self, Key, Look, Outline, Picture, amount};
+use super::samples::{self, Sample};
+use super::{Color, Options, PictureError};
 use crate::diff::{Basis, Comparison};
+use crate::{Metric, Profile, Unit, View};
 
-/// A smaller change is the rounding error of a sum.
+/// A smaller change, beside the weights, is the rounding error of a sum.
 const NO_CHANGE: f64 = 1e-12;
 
-/// Draws both profiles of `comparison` in one graph.
-///
-/// Each stack is as wide as the larger of its two weights, so vanished stacks show as well as new
-/// ones. A frame is coloured by the change of its whole subtree, or grey where that is noise.
-pub fn differential(
-    comparison: &Comparison,
-    options: &Options,
-    output: impl Write,
-) -> io::Result<()> {
-    let mut tree = &comparison.tree;
-    let mut own = comparison.weights.each_ref().map(Vec::as_slice);
-    let reversed = options.reverse.then(|| tree.reversed(own));
-    if let Some((reversed_tree, weights)) = &reversed {
-        (tree, own) = (reversed_tree, weights.each_ref().map(Vec::as_slice));
-    }
-    let larger: Vec<f64> = own[0].iter().zip(own[1]).map(|(a, b)| a.max(*b)).collect();
-    let cells = layout::cells(tree, &tree.subtree_weights(&larger), options);
-    let [before, after] = own.map(|side| tree.subtree_weights(side));
+const UNCHANGED: Color = Color([0xe3, 0xe5, 0xe8]);
+// Red-green colour blindness leaves orange and blue distinct.
+const GROWTH: [Color; 2] = [Color([0xfe, 0xdf, 0xb8]), Color([0xf5, 0x7c, 0x2f])];
+const FALL: [Color; 2] = [Color([0xc6, 0xe0, 0xfa]), Color([0x55, 0x9f, 0xe8])];
 
-    let noise = comparison.noise(cells.len());
-    let real_change = |node: usize| {
-        let delta = after[node] - before[node];
-        let is_real = noise.is_none_or(|noise| noise.is_exceeded(before[node], after[node]));
-        (is_real && delta.abs() > NO_CHANGE).then_some(delta)
-    };
-    let largest = (cells.iter().filter_map(|cell| real_change(cell.node)))
-        .fold(0.0, |largest, delta| delta.abs().max(largest));
-
-    let basis = comparison.basis();
-    let look = |node: usize| {
-        let (before, after) = (before[node], after[node]);
-        let change = real_change(node);
-        let (outline, verdict) = match (change, before, after) {
-            (None, ..) if noise.is_some() => (None, ", within noise"),
-            (Some(_), 0.0, _) => (Some(Outline::Solid), ", new"),
-            (Some(_), _, 0.0) => (Some(Outline::Dashed), ", vanished"),
-            _ => (None, ""),
+impl<'a> Picture<'a> {
+    /// The differential graph of `comparison`. It has no order of time, and is never a chart.
+    pub fn of_comparison(
+        comparison: &Comparison,
+        options: &'a Options,
+    ) -> Result<Self, PictureError> {
+        let [before, after] = &comparison.weights;
+        let samples: Vec<_> = (0..comparison.tree.len())
+            .map(|node| Sample {
+                node,
+                values: [before[node], after[node]].map(|weight| weight.max(0.0)),
+            })
+            .filter(|sample| sample.values != [0.0; 2])
+            .collect();
+        let as_graph = Options {
+            chart: false,
+            ..options.clone()
         };
-        Look {
-            fill: change.map_or(palette::UNCHANGED, |delta| {
-                palette::of_change(delta / largest)
-            }),
-            outline,
-            facts: format!("{}{verdict}", movement(basis, [before, after])),
+        let panels = arrange::panels(&comparison.tree, &samples, &as_graph)?;
+        let significance = |panel: &Panel<'_, 2>| {
+            let shown: Vec<usize> = panel.cells.iter().map(|cell| cell.node).collect();
+            let ends = match &panel.ends {
+                Some(ends) => ends,
+                None => &(0..panel.tree.len()).map(Some).collect(),
+            };
+            comparison.significant_calls(&panel.tree, ends, &shown)
+        };
+        let significant: Option<Vec<_>> = panels.iter().map(significance).collect();
+
+        let basis = comparison.basis();
+        let describe = |value| basis.describe(value);
+        let mut picture = draw(&panels, significant.as_deref(), &describe, options);
+        picture.title = picture::title(Some("differential"), &as_graph);
+        if basis == Basis::Share && options.base.is_empty() && options.sandwich.is_none() {
+            picture.summary = summary("Shares of each profile's total", options);
         }
-    };
-    let summary = match basis {
-        Basis::Cores => movement(basis, comparison.totals()),
-        Basis::Share => "Shares of each profile's total".into(),
-    };
-    let picture = Picture {
-        title: "Differential flame graph",
-        summary: format!("{summary}. A stack is as wide as the larger of before and after."),
-        legend: legend(noise.is_some()),
-        tree,
-        cells: &cells,
-        look: &look,
-    };
-    svg::write(&picture, options, output)
+        Ok(picture)
+    }
+
+    /// The differential graph of the columns [`Metric::BEFORE`] and [`Metric::AFTER`], if `profile`
+    /// has them. Their numbers may have been scaled, so nothing is taken for noise.
+    pub fn of_columns(
+        profile: &Profile,
+        view: &View,
+        options: &'a Options,
+    ) -> Option<Result<Self, PictureError>> {
+        let columns = [
+            profile.metric_index(Metric::BEFORE)?,
+            profile.metric_index(Metric::AFTER)?,
+        ];
+        let metric = match &profile.metrics()[columns[0]] {
+            Metric {
+                unit: Unit::Count, ..
+            } => &Metric::samples(),
+            other => other,
+        };
+        let (tree, samples) = samples::of(profile, view, columns, options);
+        Some(arrange::panels(&tree, &samples, options).map(|panels| {
+            let describe = |value| amount(metric, value, options);
+            let mut picture = draw(&panels, None, &describe, options);
+            picture.warn_of_negative_weights(profile, &columns);
+            picture
+        }))
+    }
 }
 
-fn movement(basis: Basis, [before, after]: [f64; 2]) -> String {
-    let delta = basis.describe_change(after - before);
-    format!(
-        "{} → {}, {delta}",
-        basis.describe(before),
-        basis.describe(after)
-    )
+/// `significant` is by panel and node, where noise can be told from change.
+fn draw<'a>(
+    panels: &[Panel<'_, 2>],
+    significant: Option<&[Vec<bool>]>,
+    describe: &dyn Fn(f64) -> String,
+    options: &'a Options,
+) -> Picture<'a> {
+    let sides = |[a, b]: [f64; 2]| if options.negate { [b, a] } else { [a, b] };
+    let movement = |[before, after]: [f64; 2]| {
+        let delta = change([before, after]).unwrap_or(0.0);
+        let sign = if delta < 0.0 { '-' } else { '+' };
+        let [before, after, delta] = [before, after, delta.abs()].map(describe);
+        format!("{before} → {after}, {sign}{delta}")
+    };
+    let cells = panels.iter().enumerate().flat_map(|(index, panel)| {
+        panel.cells.iter().map(move |cell| {
+            let is_real = significant.is_none_or(|significant| significant[index][cell.node]);
+            (panel, cell, change(sides(cell.values)).filter(|_| is_real))
+        })
+    });
+    let changes = cells.clone().filter_map(|(.., change)| change);
+    let largest = changes.fold(0.0, |largest, change| change.abs().max(largest));
+
+    let frames = cells.map(|(panel, cell, change)| {
+        let (outline, verdict) = match (change, sides(cell.values)) {
+            (None, _) if significant.is_some() => (None, ", within noise"),
+            (Some(_), [0.0, _]) => (Some(Outline::Solid), ", new"),
+            (Some(_), [_, 0.0]) => (Some(Outline::Dashed), ", vanished"),
+            _ => (None, ""),
+        };
+        let look = Look {
+            fill: change.map_or(UNCHANGED, |change| color(change / largest)),
+            outline,
+            facts: movement(sides(cell.values)) + verdict,
+        };
+        panel.frame(cell, look)
+    });
+    let totals = panels[0].cells.first().map_or([0.0; 2], |root| root.values);
+    let mut picture = Picture {
+        options,
+        title: picture::title(Some("differential"), options),
+        summary: summary(&movement(sides(totals)), options),
+        legend: legend(significant.is_some()),
+        frames: frames.collect(),
+        has_palette: false,
+        warnings: Vec::new(),
+    };
+    picture.warn_of_small_total(samples::width(&totals));
+    picture
+}
+
+fn change([before, after]: [f64; 2]) -> Option<f64> {
+    Some(after - before).filter(|delta| delta.abs() > NO_CHANGE * before.max(after))
+}
+
+/// `change` is from -1 to 1.
+fn color(change: f64) -> Color {
+    let [faint, full] = if change > 0.0 { GROWTH } else { FALL };
+    faint.towards(full, [change.abs().sqrt(); 3])
+}
+
+fn summary(totals: &str, options: &Options) -> String {
+    let aid = picture::reading_aid(options);
+    format!("{totals}{aid}. A stack is as wide as the larger of before and after.")
 }
 
 fn legend(knows_noise: bool) -> Vec<Key> {
-    let (grew, fell) = (palette::of_change(0.7), palette::of_change(-0.7));
+    let (grew, fell) = (color(0.7), color(-0.7));
     let grey = if knows_noise {
         "within noise"
     } else {
@@ -91,7 +162,7 @@ fn legend(knows_noise: bool) -> Vec<Key> {
         ("new", grew, Some(Outline::Solid)),
         ("fell", fell, None),
         ("vanished", fell, Some(Outline::Dashed)),
-        (grey, palette::UNCHANGED, None),
+        (grey, UNCHANGED, None),
     ];
     keys.map(|(label, fill, outline)| Key {
         label,

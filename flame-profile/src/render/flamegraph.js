@@ -1,265 +1,140 @@
-// Zoom, search and hover details for the document that svg.rs writes.
-(() => {
-  /**
-   * @typedef {object} Frame
-   * @property {Element} group
-   * @property {Element} box
-   * @property {Element | null} label
-   * @property {string} name
-   * @property {string} facts
-   * @property {Frame | undefined} parent
-   * @property {number} start A fraction of the whole, as is `share`.
-   * @property {number} share
-   */
+// The controls of a picture, and what the pointer and the keys do. script.rs joins the modules.
+import { neighbour, nextMatch } from "./script/cursor.js";
+import { htmlElement, required, set, svg, svgElement } from "./script/dom.js";
+import { frameAt, isSandwich, root } from "./script/frames.js";
+import { advance, fit } from "./script/labels.js";
+import { highlight } from "./script/search.js";
+import { margin, pictureWidth, redraw, zoom, zoomedAround } from "./script/zoom.js";
 
-  const SVG = "http://www.w3.org/2000/svg";
-  const HTML = "http://www.w3.org/1999/xhtml";
-  const HINT = "Click a frame to zoom, press / to search and Esc to reset.";
-  const CONTROLS_WIDTH = 460;
-  const NARROWEST_FLUID = 600;
+/** @typedef {import("./script/frames.js").Frame} Frame */
 
-  const svg = required(document.querySelector("svg"));
-  const margin = Number(svg.dataset.margin);
-  const inset = Number(svg.dataset.inset);
-  const advance = Number(svg.dataset.advance);
-  const height = Number(svg.getAttribute("height"));
-  let width = Number(svg.getAttribute("width"));
+const HINT = "Click to zoom, or use the arrow keys and Enter. Press / to search and Esc to reset.";
+const CONTROLS_WIDTH = 480;
+const CONTROLS_HEIGHT = 28;
+const NARROWEST_FLUID = 600;
 
-  const frames = readFrames();
-  const root = frames.values().next().value;
-  if (!root) return;
-  let zoomed = root;
+const height = Number(svg.getAttribute("height"));
+const header = required(svg.querySelector(":scope > #header"));
+const footer = required(svg.querySelector(":scope > #footer"));
+const headerHeight = Number(header.firstElementChild?.getAttribute("height"));
+const details = required(footer.querySelector("#details"));
+const panel = svgElement("foreignObject");
+const matched = htmlElement("span", { id: "matched", role: "status" });
+const search = htmlElement("input", { id: "search", placeholder: "Search (regex)" });
+const resetButton = htmlElement("button", { id: "reset" });
 
-  const details = required(svg.querySelector("#details"));
-  const panel = document.createElementNS(SVG, "foreignObject");
-  const matched = html("span", { id: "matched", role: "status" });
-  const search = /** @type {HTMLInputElement} */ (
-    html("input", { id: "search", placeholder: "Search (regex)", "aria-label": "Search" })
-  );
-  const resetButton = html("button", { id: "reset" });
+/** @type {Frame | undefined} Where the arrow keys are. */
+let cursor;
 
-  /**
-   * @template T
-   * @param {T | null | undefined} value
-   * @returns {T}
-   */
-  function required(value) {
-    if (value === null || value === undefined) throw new Error("the picture lacks an element");
-    return value;
+function runSearch() {
+  matched.textContent = highlight(search.value);
+}
+
+function reset() {
+  search.value = "";
+  search.blur();
+  runSearch();
+  zoom(root);
+  moveCursor(undefined);
+}
+
+/** @param {Frame | undefined} frame */
+function describe(frame) {
+  details.classList.toggle("hint", !frame);
+  const start = svg.dataset.nameType ? `${svg.dataset.nameType} ` : "";
+  const across = pictureWidth() - 2 * margin;
+  const room = across - (start.length + (frame?.facts.length ?? 0)) * advance;
+  details.textContent = frame ? start + fit(frame.name, room) + frame.facts : fit(HINT, across);
+}
+
+/** @param {Frame | undefined} frame */
+function moveCursor(frame) {
+  cursor?.group.classList.remove("cursor");
+  cursor = frame;
+  describe(frame);
+  if (!frame) return;
+  frame.group.classList.add("cursor");
+  const { top, bottom } = frame.box.getBoundingClientRect();
+  const isHidden = top < headerHeight || bottom > footer.getBoundingClientRect().top;
+  if (isHidden) window.scrollBy(0, top - window.innerHeight / 2);
+}
+
+/**
+ * @param {KeyboardEvent} event
+ * @returns {(() => void) | undefined} What the key does, if it is one of ours.
+ */
+function actionOf({ key, ctrlKey, metaKey, altKey, target }) {
+  const from = cursor;
+  if (key === "Escape") return reset;
+  if (key === "F3" || ((ctrlKey || metaKey) && key === "f")) return () => search.focus();
+  if (ctrlKey || metaKey || altKey) return undefined;
+  if (target === search) {
+    return key === "Enter" ? () => moveCursor(nextMatch(from)) : undefined;
   }
+  if (key === "/") return () => search.focus();
+  if (key === "Backspace") return () => zoom(zoomedAround(from ?? root).parent ?? root);
+  if (key === "Enter" && from && target !== resetButton) return () => zoom(from);
+  if (!key.startsWith("Arrow")) return undefined;
+  return () => moveCursor(from ? (neighbour(from, key) ?? from) : zoomedAround(root));
+}
 
-  /**
-   * @param {Element} element
-   * @param {Record<string, string | number>} attributes
-   */
-  function set(element, attributes) {
-    for (const [name, value] of Object.entries(attributes)) {
-      element.setAttribute(name, String(value));
-    }
+/** Keeps the header and the footer in sight while a tall picture scrolls. */
+function pinBars() {
+  const { top, bottom, height: shown } = svg.getBoundingClientRect();
+  const scale = shown ? height / shown : 1;
+  set(header, { transform: `translate(0 ${Math.max(0, -top) * scale})` });
+  set(footer, { transform: `translate(0 ${-Math.max(0, bottom - window.innerHeight) * scale})` });
+}
+
+function fitWindow() {
+  if (svg.dataset.fluid === "true") {
+    set(svg, { width: "100%" });
+    const width = Math.max(NARROWEST_FLUID, Math.floor(svg.getBoundingClientRect().width));
+    set(svg, { width, viewBox: `0 0 ${width} ${height}` });
   }
+  redraw();
+  const width = Math.min(CONTROLS_WIDTH, pictureWidth() / 2);
+  const x = pictureWidth() - margin - width;
+  set(panel, { x, y: headerHeight - CONTROLS_HEIGHT - 2, width, height: CONTROLS_HEIGHT });
+  pinBars();
+}
 
-  /**
-   * @param {string} tag
-   * @param {Record<string, string>} attributes
-   */
-  function html(tag, attributes) {
-    const element = document.createElementNS(HTML, tag);
-    set(element, attributes);
-    return element;
-  }
+const controls = htmlElement("div", { id: "controls" });
+set(search, { "aria-label": "Search" });
+resetButton.textContent = "Reset";
+controls.append(matched, search, resetButton);
+panel.append(controls);
+header.append(panel);
 
-  /** @returns {Map<Element | null, Frame>} By group, parents first. */
-  function readFrames() {
-    const found = new Map();
-    /** @type {Frame[]} */
-    const latestAtDepth = [];
-    for (const group of svg.querySelectorAll("[data-cell]")) {
-      const cell = required(group.getAttribute("data-cell"));
-      const [depth = 0, start = 0, share = 0] = cell.split(" ").map(Number);
-      const title = group.querySelector("title")?.textContent ?? "";
-      const nameEnd = title.lastIndexOf(" (");
-      const frame = {
-        group,
-        box: required(group.querySelector("rect")),
-        label: group.querySelector("text"),
-        name: title.slice(0, nameEnd),
-        facts: title.slice(nameEnd),
-        parent: latestAtDepth[depth - 1],
-        start,
-        share,
-      };
-      latestAtDepth[depth] = frame;
-      found.set(group, frame);
-    }
-    return found;
-  }
+svg.addEventListener("click", (event) => {
+  const frame = frameAt(event);
+  const followsLink = frame?.group.localName === "a" && !event.ctrlKey && !event.metaKey;
+  if (!frame || followsLink) return;
+  event.preventDefault();
+  zoom(frame);
+  moveCursor(undefined);
+  describe(frame);
+});
+svg.addEventListener("mouseover", (event) => describe(frameAt(event) ?? cursor));
+search.addEventListener("input", runSearch);
+resetButton.addEventListener("click", () => {
+  reset();
+  resetButton.blur();
+});
+window.addEventListener("resize", fitWindow);
+window.addEventListener("scroll", pinBars);
+window.addEventListener("keydown", (event) => {
+  const action = actionOf(event);
+  if (!action) return;
+  event.preventDefault();
+  action();
+});
 
-  /**
-   * As much of `text` as fits, with an ellipsis where it is cut.
-   * @param {string} text
-   * @param {number} pixels
-   */
-  function fit(text, pixels) {
-    const columns = Math.floor(pixels / advance);
-    let used = 0;
-    let kept = "";
-    for (const character of text) {
-      // East Asian scripts and emoji take two columns.
-      used += /[\u1100-\u115f\u2e80-\u{10ffff}]/u.test(character) ? 2 : 1;
-      if (used > columns) return columns < 3 ? "" : `${kept}…`;
-      if (used < columns) kept += character;
-    }
-    return text;
-  }
-
-  /**
-   * Like `fit`, but gives up a name's leading packages first, as its end says the most.
-   * @param {string} name
-   * @param {number} pixels
-   */
-  function fitName(name, pixels) {
-    const whole = fit(name, pixels);
-    if (whole === name || whole === "") return whole;
-    const [path = ""] = name.split(/[<([{ ]/, 1);
-    let rest = name;
-    for (const separator of path.matchAll(/\/|::/g)) {
-      rest = name.slice(separator.index + separator[0].length);
-      if (fit(`…${rest}`, pixels) === `…${rest}`) return `…${rest}`;
-    }
-    return fit(rest, pixels);
-  }
-
-  /**
-   * @param {Frame} frame
-   * @param {number} start A fraction of the picture, as is `share`.
-   * @param {number} share
-   */
-  function place(frame, start, share) {
-    const across = width - 2 * margin;
-    const x = margin + start * across;
-    const pixels = share * across;
-    set(frame.box, { x, width: pixels - Math.min(1, pixels / 4) });
-    const text = fitName(frame.name, pixels - 2 * inset);
-    if (text && !frame.label) {
-      frame.label = frame.group.appendChild(document.createElementNS(SVG, "text"));
-      set(frame.label, { y: Number(frame.box.getAttribute("y")) + 12 });
-    }
-    if (frame.label) {
-      set(frame.label, { x: x + inset });
-      frame.label.textContent = text;
-    }
-  }
-
-  /** @param {Frame} target */
-  function zoom(target) {
-    zoomed = target;
-    const callers = new Set();
-    for (let caller = target.parent; caller; caller = caller.parent) callers.add(caller);
-    const inside = new Set();
-    for (const frame of frames.values()) {
-      if (frame === target || inside.has(frame.parent)) {
-        inside.add(frame);
-        place(frame, (frame.start - target.start) / target.share, frame.share / target.share);
-      } else if (callers.has(frame)) {
-        place(frame, 0, 1);
-      }
-      frame.group.classList.toggle("caller", callers.has(frame));
-      frame.group.classList.toggle("outside", !callers.has(frame) && !inside.has(frame));
-    }
-  }
-
-  function highlight() {
-    let pattern;
-    matched.textContent = "";
-    try {
-      // A capital letter makes case count.
-      const flags = /\p{Lu}/u.test(search.value) ? "" : "i";
-      if (search.value) pattern = new RegExp(search.value, flags);
-    } catch {
-      matched.textContent = "Not a valid regex";
-    }
-    // A match under another match is already part of the share.
-    const covered = new Set();
-    let share = 0;
-    for (const frame of frames.values()) {
-      const matches = frame !== root && pattern?.test(frame.name) === true;
-      frame.group.classList.toggle("match", matches);
-      if (matches && !covered.has(frame.parent)) share += frame.share;
-      if (matches || covered.has(frame.parent)) covered.add(frame);
-    }
-    svg.classList.toggle("searching", pattern !== undefined);
-    if (pattern) matched.textContent = `Matched ${(100 * share).toFixed(2)}%`;
-  }
-
-  function reset() {
-    search.value = "";
-    search.blur();
-    highlight();
-    zoom(required(root));
-  }
-
-  /** @param {Frame | undefined} frame */
-  function describe(frame) {
-    details.classList.toggle("hint", !frame);
-    const room = width - 2 * margin - (frame?.facts.length ?? 0) * advance;
-    details.textContent = frame ? fit(frame.name, room) + frame.facts : HINT;
-  }
-
-  /** @param {Event} event */
-  function frameAt({ target }) {
-    return target instanceof Element ? frames.get(target.closest("[data-cell]")) : undefined;
-  }
-
-  /** Keeps the header and the footer in sight while a tall picture scrolls. */
-  function pinBars() {
-    const { top, bottom, height: shown } = svg.getBoundingClientRect();
-    const scale = shown ? height / shown : 1;
-    const above = Math.max(0, -top) * scale;
-    const below = Math.max(0, bottom - window.innerHeight) * scale;
-    set(required(svg.querySelector("#header")), { transform: `translate(0 ${above})` });
-    set(required(svg.querySelector("#footer")), { transform: `translate(0 ${-below})` });
-  }
-
-  function fitWindow() {
-    if (svg.dataset.fluid === "true") {
-      set(svg, { width: "100%" });
-      width = Math.max(NARROWEST_FLUID, Math.floor(svg.getBoundingClientRect().width));
-      set(svg, { width, viewBox: `0 0 ${width} ${height}` });
-      zoom(zoomed);
-    }
-    const controlsWidth = Math.min(CONTROLS_WIDTH, width / 2);
-    set(panel, { x: width - margin - controlsWidth, y: 6, width: controlsWidth, height: 28 });
-    pinBars();
-  }
-
-  const controls = html("div", { id: "controls" });
-  resetButton.textContent = "Reset";
-  controls.append(matched, search, resetButton);
-  panel.append(controls);
-  required(svg.querySelector("#header")).append(panel);
-
-  svg.addEventListener("click", (event) => {
-    const frame = frameAt(event);
-    if (frame) zoom(frame);
-  });
-  svg.addEventListener("mouseover", (event) => describe(frameAt(event)));
-  search.addEventListener("input", highlight);
-  resetButton.addEventListener("click", reset);
-  window.addEventListener("resize", fitWindow);
-  window.addEventListener("scroll", pinBars);
-  window.addEventListener("keydown", (event) => {
-    const asksToFind = (event.ctrlKey || event.metaKey) && event.key === "f";
-    if (event.key === "Escape") {
-      reset();
-    } else if (asksToFind || (event.key === "/" && event.target !== search)) {
-      event.preventDefault();
-      search.focus();
-    }
-  });
-
-  svg.classList.add("live");
-  fitWindow();
-  describe(undefined);
-  // Reading starts at the root, which a tall picture would leave out of sight.
-  if (svg.dataset.inverted !== "true") window.scrollTo(0, height);
-})();
+svg.classList.add("live");
+fitWindow();
+describe(undefined);
+search.value = new URLSearchParams(location.search).get("s") ?? "";
+if (search.value) runSearch();
+// Reading starts at the root, which a tall picture would leave out of sight.
+if (isSandwich) window.scrollTo(0, Number(root.box.getAttribute("y")) - window.innerHeight / 2);
+else if (svg.dataset.inverted !== "true") window.scrollTo(0, height);

@@ -1,47 +1,57 @@
-//! Flame graphs as SVG. The same input always gives the same bytes.
+//! Flame graphs as SVG. The same input and options always give the same bytes.
+//!
+//! A profile becomes `samples`, which `arrange` turns into the trees that the options ask for.
+//! `layout` or `chart` places their frames, `flame` or `differential` colours and describes them,
+//! and `svg` writes the resulting [`Picture`].
 
+mod arrange;
+mod attributes;
+mod chart;
+mod color;
+mod color_map;
 mod differential;
 mod flame;
+mod language;
 mod layout;
+mod options;
 mod palette;
+mod picture;
+mod samples;
+mod script;
+mod side_file;
 mod svg;
 mod text;
+mod xml;
 
-pub use differential::differential;
-pub use flame::flame_graph;
+use std::io::{self, Write};
 
-/// The narrowest picture, in pixels. A smaller width is raised to it.
-pub const MIN_WIDTH: u32 = 200;
+pub use attributes::FrameAttributes;
+pub use color::{Background, Color, ParseColorError};
+pub use color_map::ColorMap;
+pub use options::{FrameWidth, MIN_WIDTH, Options, Order, Shading, Style};
+pub use palette::Palette;
+pub use picture::{Picture, PictureError};
 
-/// How a picture is laid out.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Options {
-    /// The heading, in place of one that names the kind of picture.
-    pub title: Option<String>,
-    /// The line under the heading, in place of the totals.
-    pub subtitle: Option<String>,
-    /// In pixels. Without it the picture is 1,200 wide, and fits the window where scripts run.
-    pub width: Option<u32>,
-    /// Puts the root at the top.
-    pub inverted: bool,
-    /// Merges stacks from their leaves, not from their roots.
-    pub reverse: bool,
-    /// Narrower frames are left out.
-    pub min_frame_width: FrameWidth,
+use crate::diff::Comparison;
+use crate::{Profile, View};
+
+/// Writes [`Picture::of_columns`] for two-column folded stacks, and else [`Picture::of`].
+pub fn flame_graph(
+    profile: &Profile,
+    view: &View,
+    options: &Options,
+    output: impl Write,
+) -> io::Result<()> {
+    Picture::of_columns(profile, view, options)
+        .unwrap_or_else(|| Picture::of(profile, view, options))?
+        .write(output)
 }
 
-/// The width of a frame before any zoom.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum FrameWidth {
-    /// In pixels.
-    Pixels(f64),
-    /// In percent of the whole.
-    Percent(f64),
-}
-
-impl Default for FrameWidth {
-    fn default() -> Self {
-        Self::Pixels(0.1)
-    }
+/// Writes [`Picture::of_comparison`].
+pub fn differential(
+    comparison: &Comparison,
+    options: &Options,
+    output: impl Write,
+) -> io::Result<()> {
+    Picture::of_comparison(comparison, options)?.write(output)
 }

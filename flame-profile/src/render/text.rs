@@ -1,67 +1,75 @@
-//! Fitting and escaping text.
+//! Fitting text into frames. `script/labels.js` does the same after a zoom.
 
 use std::borrow::Cow;
-use std::fmt::{self, Write};
 
-use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+use unicode_width::UnicodeWidthChar;
 
-use crate::printable;
-
-/// The advance of a monospace character, as a fraction of the font size.
-pub(super) const ADVANCE: f64 = 0.605;
 const FEWEST_COLUMNS: usize = 3;
+
+/// A name without the `_[k]`, `_[j]`, `_[i]` or `_[w]` that tells what kind of code it is.
+pub(super) fn without_suffix(name: &str) -> &str {
+    match name.as_bytes() {
+        [start @ .., b'_', b'[', b'k' | b'j' | b'i' | b'w', b']'] => &name[..start.len()],
+        _ => name,
+    }
+}
 
 /// As much of `text` as fits in `columns`, with an ellipsis where it is cut.
 pub(super) fn fit(text: &str, columns: usize) -> Cow<'_, str> {
-    let (mut used, mut cut) = (0, 0);
-    for (position, character) in text.char_indices() {
-        if used < columns {
-            cut = position;
-        }
-        used += character.width().unwrap_or(1);
-        if used > columns {
-            return match columns {
-                ..FEWEST_COLUMNS => Cow::Borrowed(""),
-                _ => Cow::Owned(format!("{}…", &text[..cut])),
-            };
-        }
+    match cut(text, columns) {
+        None => Cow::Borrowed(text),
+        Some(_) if columns < FEWEST_COLUMNS => Cow::Borrowed(""),
+        Some(end) => Cow::Owned(format!("{}…", &text[..end])),
     }
-    Cow::Borrowed(text)
 }
 
 /// Like [`fit`], but gives up a name's leading packages first, as its end says the most.
 pub(super) fn fit_name(name: &str, columns: usize) -> Cow<'_, str> {
-    if name.width() <= columns || columns < FEWEST_COLUMNS {
+    if columns < FEWEST_COLUMNS || cut(name, columns).is_none() {
         return fit(name, columns);
     }
-    let path = name.split(['<', '(', '[', '{', ' ']).next().unwrap_or(name);
     let mut rest = name;
-    for (position, character) in path.char_indices() {
-        if character == '/' || path[..position].ends_with(':') && character == ':' {
-            rest = &name[position + 1..];
-            if rest.width() < columns {
-                return Cow::Owned(format!("…{rest}"));
-            }
+    for start in package_ends(name) {
+        rest = &name[start..];
+        if cut(rest, columns - 1).is_none() {
+            return Cow::Owned(format!("…{rest}"));
         }
     }
     fit(rest, columns)
 }
 
-/// Text that is safe inside an XML element or a quoted attribute.
-pub(super) struct Escaped<'a>(pub &'a str);
-
-impl fmt::Display for Escaped<'_> {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        printable(self.0)
-            .chars()
-            .try_for_each(|character| match character {
-                '<' => formatter.write_str("&lt;"),
-                '>' => formatter.write_str("&gt;"),
-                '&' => formatter.write_str("&amp;"),
-                '"' => formatter.write_str("&quot;"),
-                other => formatter.write_char(other),
-            })
+/// Where `text` must end to leave room for an ellipsis, unless all of it fits.
+fn cut(text: &str, columns: usize) -> Option<usize> {
+    let (mut used, mut end) = (0, 0);
+    for (position, character) in text.char_indices() {
+        if used < columns {
+            end = position;
+        }
+        used += character.width().unwrap_or(1);
+        if used > columns {
+            return Some(end);
+        }
     }
+    None
+}
+
+/// The positions of the words that follow a `/` or `::`, outside type arguments and before any
+/// argument list or file.
+fn package_ends(name: &str) -> Vec<usize> {
+    let (mut ends, mut nesting) = (Vec::new(), 0_usize);
+    for (position, character) in name.char_indices() {
+        let before = &name[..position];
+        match character {
+            '<' => nesting += 1,
+            '>' => nesting = nesting.saturating_sub(1),
+            _ if nesting > 0 => {}
+            '(' | '[' | '{' | ' ' => break,
+            ':' => {}
+            _ if before.ends_with('/') || before.ends_with("::") => ends.push(position),
+            _ => {}
+        }
+    }
+    ends
 }
 
 #[cfg(test)]
@@ -74,6 +82,8 @@ mod tests {
         assert_eq!(fit_name("app::json::parse", 12), "…json::parse");
         assert_eq!(fit_name("org/app/Parser.parse", 8), "Parser.…");
         assert_eq!(fit_name("sort<std::string>", 8), "sort<st…");
+        assert_eq!(fit_name("<a::Vec<T> as b::Drop>::drop", 8), "…drop");
+        assert_eq!(fit_name("app::run::{closure#0}", 12), "run::{closu…");
     }
 
     #[test]
@@ -81,6 +91,7 @@ mod tests {
         assert_eq!(fit("parse", 5), "parse");
         assert_eq!(fit("parser", 5), "pars…");
         assert_eq!(fit("解析処理", 6), "解析…");
+        assert_eq!(fit("cafe\u{301}teria", 5), "cafe\u{301}…");
         assert_eq!(fit("parser", 2), "");
     }
 }

@@ -7,8 +7,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use flame_profile::diff::{Change, Comparison};
-use flame_profile::render;
+use flame_profile::render::Picture;
+use flame_profile::viewer;
 
 use crate::daemon::Address;
 use crate::lens::{Lens, LensArgs};
@@ -32,12 +34,12 @@ pub struct Args {
     /// After: a file or a time range
     #[arg(value_name = "B")]
     after: Source,
-    /// Also draw the differential flame graph, to this .svg file
+    /// Also draw the differential flame graph, to this .svg or .html file
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     /// The picture's format, whatever the file's ending
-    #[arg(long, value_parser = ["svg"], requires = "output")]
-    format: Option<String>,
+    #[arg(long, value_parser = picture_format(), requires = "output")]
+    format: Option<Format>,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -60,6 +62,7 @@ pub struct Args {
 
 pub fn run(args: Args, address: &Address) -> Result<ExitCode> {
     let destination = picture_destination(&args)?;
+    let mut canvas = args.picture.prepare()?;
     let mut lens = Lens::from(args.lens);
     args.input.narrow(&mut lens);
     let mut loader = args.input.loader(address, &lens);
@@ -80,7 +83,7 @@ pub fn run(args: Args, address: &Address) -> Result<ExitCode> {
     if args.json {
         let shown = &changes[..args.limit.unwrap_or(usize::MAX).min(changes.len())];
         terminal::print_json(&json::report(&comparison, shown, &inputs))?;
-    } else if !matches!(destination, Some(Destination::Stdout)) {
+    } else if !matches!(destination, Some((Destination::Stdout, _))) {
         let limit = args.limit.unwrap_or(DEFAULT_ROWS);
         let layout = table::Layout {
             limit,
@@ -94,17 +97,21 @@ pub fn run(args: Args, address: &Address) -> Result<ExitCode> {
             );
         }
     }
-    if let Some(destination) = destination {
-        let mut options = render::Options::from(args.picture);
-        options.title = options.title.or_else(|| title_from_times(&inputs));
-        destination.write(|output| render::differential(&comparison, &options, output))?;
+    if let Some((destination, format)) = destination {
+        canvas.options.title = (canvas.options.title).or_else(|| title_from_times(&inputs));
+        let options = &canvas.options;
+        if format == Format::Html {
+            destination.write(|output| viewer::write_comparison(&comparison, options, output))?;
+        } else {
+            canvas.write(&Picture::of_comparison(&comparison, options)?, &destination)?;
+        }
     }
     Ok(args.fail_over.map_or(ExitCode::SUCCESS, |percent| {
         gate(&comparison, &changes, percent)
     }))
 }
 
-fn picture_destination(args: &Args) -> Result<Option<Destination>> {
+fn picture_destination(args: &Args) -> Result<Option<(Destination, Format)>> {
     let Some(destination) = args.output.as_deref().map(Destination::new) else {
         return Ok(None);
     };
@@ -113,11 +120,25 @@ fn picture_destination(args: &Args) -> Result<Option<Destination>> {
             "the JSON and the picture cannot share standard output; give -o a file".into()
         ));
     }
-    if args.format.is_none() {
-        Format::by_ending(&destination, &[Format::Svg])?;
+    if args.picture.is_chart() {
+        bail!(Usage(
+            "two profiles share no order of time; leave out --flamechart, or draw each by itself"
+                .into()
+        ));
     }
+    let format = match args.format {
+        Some(format) => format,
+        None => {
+            Format::by_ending(&destination, &[Format::Svg, Format::Html])?.unwrap_or(Format::Svg)
+        }
+    };
     destination.check()?;
-    Ok(Some(destination))
+    Ok(Some((destination, format)))
+}
+
+fn picture_format() -> impl TypedValueParser<Value = Format> {
+    PossibleValuesParser::new(["svg", "html"])
+        .try_map(|name| clap::ValueEnum::from_str(&name, false))
 }
 
 fn title_from_times([before, after]: &[Input; 2]) -> Option<String> {

@@ -1,0 +1,108 @@
+//! A profile as weights at the nodes of a tree.
+
+use foldhash::HashMap;
+
+use super::{Options, Order};
+use crate::tree::{CallTree, ROOT};
+use crate::{FrameKind, LabelsId, Profile, SHORTENED, Step, TRUNCATED, View, label};
+
+/// Ends the waiting stacks of a wall-clock profile, and so outlasts their labels in folded text.
+const WAITING_FRAME: &str = "[waiting]";
+
+/// The weight of one stack: one column, or before and after.
+#[derive(Clone, Copy)]
+pub(super) struct Sample<const N: usize> {
+    pub node: usize,
+    pub values: [f64; N],
+}
+
+/// A stack is as wide as the largest of its values.
+pub(super) fn width(values: &[f64]) -> f64 {
+    values.iter().copied().fold(0.0, f64::max)
+}
+
+/// The samples are in order of time if the options ask for it. Those off the CPU have nodes of
+/// their own.
+pub(super) fn of<const N: usize>(
+    profile: &Profile,
+    view: &View,
+    columns: [usize; N],
+    options: &Options,
+) -> (CallTree, Vec<Sample<N>>) {
+    let mut tree = CallTree::new();
+    let nodes = tree.insert_stacks(profile, view);
+    let waiting_frame = tree.names().position(|name| name == WAITING_FRAME);
+    let mut twins = HashMap::default();
+    let sample = |Step { row, .. }| {
+        let mut node = nodes.get(row.stack);
+        if profile.label(row.labels, label::STATE) == Some(label::WAITING)
+            || waiting_frame.is_some_and(|name| tree.name_index(node) == name)
+        {
+            node = *(twins.entry(node)).or_insert_with(|| waiting_twin(&mut tree, node, options));
+        }
+        let values = columns.map(|column| row.values[column].max(0.0));
+        Sample { node, values }
+    };
+    let samples = if options.chart || options.order == Order::Time {
+        let mut steps: Vec<Step<'_>> = profile.steps().collect();
+        steps.sort_by_key(|step| step.at);
+        if options.chart {
+            group_by_thread(profile, &mut steps);
+        }
+        steps.into_iter().map(sample).collect()
+    } else {
+        let steps = profile.rows().map(|row| Step { at: None, row });
+        steps.map(sample).collect()
+    };
+    (tree, samples)
+}
+
+/// How many frames at the start of `path` say who ran it, and are no code.
+pub(super) fn root_count(tree: &CallTree, path: &[usize], options: &Options) -> usize {
+    let is_root = |node: &&usize| {
+        tree.kind(**node) == FrameKind::Marker
+            && !matches!(tree.name(**node), TRUNCATED | SHORTENED | WAITING_FRAME)
+    };
+    match options.kept_roots {
+        Some(count) => count.min(path.len()),
+        None => path.iter().take_while(is_root).count(),
+    }
+}
+
+/// The same stack off the CPU, which shares only the process or thread with the one on it.
+fn waiting_twin(tree: &mut CallTree, node: usize, options: &Options) -> usize {
+    let mut path = Vec::new();
+    tree.trace(node, &mut path);
+    let (roots, code) = path.split_at(root_count(tree, &path, options));
+    let root = roots.last().copied().unwrap_or(ROOT);
+    code.iter().fold(root, |parent, &node| {
+        let mut call = tree.call(node);
+        call.waits = true;
+        tree.child(parent, call)
+    })
+}
+
+/// Threads that run at the same time would cut each other's calls into slivers.
+fn group_by_thread(profile: &Profile, steps: &mut [Step<'_>]) {
+    // A group's place is that of its first step.
+    let mut places = HashMap::default();
+    let mut place = |group: Vec<_>| {
+        let next = places.len();
+        *places.entry(group).or_insert(next)
+    };
+    let mut ranks: HashMap<LabelsId, [usize; 3]> = HashMap::default();
+    for Step { row, .. } in steps.iter() {
+        ranks.entry(row.labels).or_insert_with(|| {
+            let group = |keeps: fn(&str) -> bool| {
+                let labels = profile.labels(row.labels);
+                labels.filter(|(key, _)| keeps(key)).collect()
+            };
+            [
+                place(group(|key| key == label::COMM)),
+                place(group(|key| key == label::PID)),
+                place(group(|key| !matches!(key, label::STATE | label::SLICE))),
+            ]
+        });
+    }
+    steps.sort_by_cached_key(|step| ranks[&step.row.labels]);
+}

@@ -1,0 +1,59 @@
+//! Writing a picture, with the files that go with it.
+
+use std::fs::File;
+use std::io::ErrorKind;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use flame_profile::render::{ColorMap, FrameAttributes, Options, Picture};
+
+use super::Destination;
+use crate::terminal;
+
+/// In the working directory, where flamegraph.pl and inferno keep it too.
+const COLOR_MAP: &str = "palette.map";
+
+pub struct Canvas {
+    pub options: Options,
+    keeps_colors: bool,
+}
+
+impl Canvas {
+    pub(super) fn new(
+        mut options: Options,
+        attributes: Option<&Path>,
+        keeps_colors: bool,
+    ) -> Result<Self> {
+        if let Some(path) = attributes {
+            let name = path.display();
+            options.attributes = (File::open(path).and_then(FrameAttributes::read))
+                .with_context(|| format!("cannot read {name} for --nameattr"))?;
+            for warning in options.attributes.warnings() {
+                terminal::warn(format_args!("{name}: {warning}"));
+            }
+        }
+        if keeps_colors {
+            options.style.color_map = match File::open(COLOR_MAP) {
+                Err(error) if error.kind() == ErrorKind::NotFound => Ok(ColorMap::default()),
+                file => file.and_then(ColorMap::read),
+            }
+            .with_context(|| format!("cannot read {COLOR_MAP} for --cp"))?;
+        }
+        Ok(Self {
+            options,
+            keeps_colors,
+        })
+    }
+
+    pub fn write(&self, picture: &Picture<'_>, destination: &Destination) -> Result<()> {
+        picture.warnings().iter().for_each(terminal::warn);
+        destination.write(|output| picture.write(output))?;
+        let colors = self.keeps_colors.then(|| picture.color_map());
+        if let Some(colors) = colors.filter(|colors| *colors != self.options.style.color_map) {
+            Destination::new(Path::new(COLOR_MAP))
+                .write(|output| colors.write(output))
+                .context("cannot keep the colours for --cp")?;
+        }
+        Ok(())
+    }
+}
