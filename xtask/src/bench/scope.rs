@@ -1,5 +1,16 @@
-//! Not built yet.
+//! The cost of a flame-scope guard: beside two clock reads, and beside nothing when compiled away.
 
-pub fn run() -> anyhow::Result<()> {
-    anyhow::bail!("not built yet")
+use anyhow::Result;
+
+use crate::process::{self, cargo};
+
+pub fn run() -> Result<()> {
+    let measure = |features: &str| {
+        let mut cargo = cargo();
+        cargo.args(["run", "--quiet", "--release", "--package=flame-scope"]);
+        process::run(cargo.args(["--example=scope-cost", "--features", features]))
+    };
+    let recording = measure("");
+    println!("\nWith the feature `off`:");
+    recording.and(measure("off"))
 }
