@@ -36,6 +36,18 @@ pub struct LensArgs {
     /// Remove matching frames, and charge their callers
     #[arg(long, value_name = "RE")]
     hide: Option<Regex>,
+    /// Remove the frames of the kernel, the loader and the C and C++ standard libraries
+    #[arg(long)]
+    hide_system: bool,
+    /// Remove the frames of all shared libraries, and of packages of Python and Node
+    #[arg(long)]
+    hide_libraries: bool,
+    /// Start the stacks that hold this function at it
+    #[arg(long, value_name = "FUNCTION", value_parser = NonEmpty::new())]
+    skip_after: Vec<String>,
+    /// Keep one frame of a function that calls itself
+    #[arg(long)]
+    merge_recursion: bool,
     /// The root frames, outermost first
     #[arg(
         long,
@@ -48,13 +60,13 @@ pub struct LensArgs {
     #[arg(long, value_name = "NAME")]
     metric: Option<String>,
     /// Add ` (file:line)` to frames
-    #[arg(long)]
+    #[arg(long, alias = "srcline")]
     lines: bool,
     /// Add ` (file)` to frames
     #[arg(long)]
     files: bool,
     /// Add `+0x…` to frames
-    #[arg(long)]
+    #[arg(long, visible_alias = "includeoffset")]
     offsets: bool,
 }
 
@@ -62,6 +74,7 @@ pub struct LensArgs {
 enum Root {
     Comm,
     Pid,
+    Tid,
     Thread,
     Cgroup,
     Container,
@@ -74,6 +87,7 @@ impl Root {
         match self {
             Self::Comm => Some(GroupBy::Comm),
             Self::Pid => Some(GroupBy::Pid),
+            Self::Tid => Some(GroupBy::Tid),
             Self::Thread => Some(GroupBy::Thread),
             Self::Cgroup => Some(GroupBy::Cgroup),
             Self::Container => Some(GroupBy::Container),
@@ -86,7 +100,8 @@ impl Root {
 /// What [`LensArgs`] ask for.
 pub struct Lens {
     pub selection: Selection,
-    metric: Option<String>,
+    /// The column that was asked for by name.
+    pub metric: Option<String>,
     view: View,
 }
 
@@ -97,6 +112,10 @@ impl From<LensArgs> for Lens {
         selection.focus = args.focus;
         selection.ignore = args.ignore;
         selection.hide = args.hide;
+        selection.hide_system = args.hide_system;
+        selection.hide_libraries = args.hide_libraries;
+        selection.skip_after = args.skip_after;
+        selection.merge_recursion = args.merge_recursion;
         selection.group_by = args
             .group_by
             .into_iter()
@@ -128,7 +147,6 @@ impl Lens {
         self.selection.labels.extend(filters);
     }
 
-    #[cfg(feature = "record")]
     pub fn shows_offsets(&self) -> bool {
         self.view.offsets
     }
@@ -145,6 +163,8 @@ impl Lens {
                 )));
             };
             view.metric = index;
+        } else if let Some([_, after]) = profile.before_and_after() {
+            view.metric = after;
         }
         Ok(view)
     }

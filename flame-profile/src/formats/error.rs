@@ -12,8 +12,20 @@ pub enum ReadError {
     /// There is nothing but blank lines and comments.
     #[error("it holds no stacks; check that the command that wrote it succeeded")]
     Empty,
+    /// No format was given, and none fits.
+    #[error(
+        "it is in no known format (line {line} is `{found}`); name its format with --from, or \
+         convert it to folded stacks"
+    )]
+    #[non_exhaustive]
+    UnknownFormat {
+        /// The first line that is not a folded stack either, counted from 1.
+        line: u64,
+        /// The start of that line.
+        found: String,
+    },
     /// Few lines or none are in the format.
-    #[error("line {line}: expected {expected}, found `{found}`; convert the file to folded stacks")]
+    #[error("line {line}: expected {expected}, found `{found}`; name the right format with --from")]
     #[non_exhaustive]
     Unrecognized {
         /// The first malformed line, counted from 1.
@@ -48,6 +60,16 @@ pub enum ReadError {
     },
 }
 
+impl ReadError {
+    /// Fails if a stack, which has `depth` frames at this line, is too deep.
+    pub(super) fn check_depth(depth: usize, line: u64) -> Result<(), Self> {
+        if depth > MAX_DEPTH {
+            return Err(Self::TooDeep { line });
+        }
+        Ok(())
+    }
+}
+
 /// A fault that did not stop the reading.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
@@ -71,10 +93,10 @@ pub enum Warning {
     /// Part of the file was left out or could not be named, as the text says.
     #[error("{0}")]
     Incomplete(String),
-    /// Every line ends in two numbers.
+    /// Nearly every line ends in two numbers, yet the file does not look like a comparison.
     #[error(
-        "every line ends in two numbers, and the first was read as part of a name; \
-         to compare two profiles, give each as a file of its own"
+        "the lines end in two numbers, and the first was read as part of a name; \
+         pass --from diff-folded if it is a weight, or --from folded if not"
     )]
     TwoColumns,
 }

@@ -4,7 +4,8 @@ use std::io::{self, BufRead, BufReader, Cursor, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use super::{MAX_DECOMPRESSED_BYTES, MAX_LINE_BYTES, ReadError};
+use super::blocks::{BLOCK_BYTES, Block, Blocks, Filled, line_spans};
+use super::{MAX_DECOMPRESSED_BYTES, ReadError};
 
 pub(super) fn decompressed<'a>(mut input: impl Read + 'a) -> io::Result<Box<dyn Read + 'a>> {
     let mut magic = Vec::new();
@@ -12,7 +13,10 @@ pub(super) fn decompressed<'a>(mut input: impl Read + 'a) -> io::Result<Box<dyn 
     let whole = Cursor::new(magic.clone()).chain(input);
     Ok(match magic[..] {
         [0x1f, 0x8b, ..] => Box::new(Expanding::new(flate2::read::MultiGzDecoder::new(whole))),
-        [0x28, 0xb5, 0x2f, 0xfd] => Box::new(Expanding::new(zstd::Decoder::new(whole)?)),
+        // pzstd starts with a frame that is to be skipped.
+        [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => {
+            Box::new(Expanding::new(zstd::Decoder::new(whole)?))
+        }
         _ => Box::new(whole),
     })
 }
@@ -65,22 +69,20 @@ pub(super) fn for_each_line(
     input: &mut dyn Read,
     mut visit: impl FnMut(u64, &str) -> Result<(), ReadError>,
 ) -> Result<(), ReadError> {
-    let mut text = text(input);
-    let mut buffer = Vec::new();
+    let mut blocks = Blocks::new(input, BLOCK_BYTES);
+    let mut block = Block::default();
     let mut number = 0;
     loop {
-        buffer.clear();
-        let mut limited = (&mut text).take(MAX_LINE_BYTES as u64 + 1);
-        match limited.read_until(b'\n', &mut buffer)? {
-            0 => return Ok(()),
-            1..=MAX_LINE_BYTES => {}
-            _ => return Err(ReadError::LineTooLong { line: number + 1 }),
+        match blocks.fill(&mut block)? {
+            Filled::Lines => {}
+            Filled::End => return Ok(()),
+            Filled::LineTooLong => return Err(ReadError::LineTooLong { line: number + 1 }),
         }
-        let decoded = str::from_utf8(&buffer).map_err(io::Error::other)?;
-        for line in decoded.trim_end().split('\r') {
+        let (text, _) = encoding_rs::UTF_8.decode_without_bom_handling(block.bytes());
+        for span in line_spans(text.as_bytes()) {
             number += 1;
             // Files joined with `cat` have byte-order marks in their middle.
-            visit(number, line.trim_start_matches('\u{feff}').trim_end())?;
+            visit(number, text[span].trim_start_matches('\u{feff}').trim_end())?;
         }
     }
 }

@@ -23,33 +23,36 @@ impl Malformed {
 
     pub fn skip(&mut self, number: u64, line: &str) {
         self.count += 1;
-        let excerpt = || printable(line).chars().take(EXCERPT_CHARS).collect();
-        self.first.get_or_insert_with(|| (number, excerpt()));
+        if self.first.as_ref().is_none_or(|(first, _)| number < *first) {
+            let start: String = line.chars().take(EXCERPT_CHARS).collect();
+            let excerpt = printable(&start).chars().take(EXCERPT_CHARS).collect();
+            self.first = Some((number, excerpt));
+        }
+    }
+
+    /// Fails if more than `limit` lines were skipped.
+    pub fn refuse_over(&self, limit: u64) -> Result<(), ReadError> {
+        match &self.first {
+            Some((line, found)) if self.count > limit => Err(ReadError::Unrecognized {
+                line: *line,
+                expected: self.expected,
+                found: found.clone(),
+            }),
+            _ => Ok(()),
+        }
     }
 
     /// `profile` with a warning about the skipped lines, or an error if it is empty.
     pub fn finish(self, profile: Profile) -> Result<Loaded, ReadError> {
-        let Self {
-            expected,
-            count,
-            first,
-        } = self;
-        match first {
-            None => Loaded::new(profile, Vec::new()),
-            Some((line, found)) if profile.is_empty() => Err(ReadError::Unrecognized {
-                line,
-                expected,
-                found,
-            }),
-            Some((line, found)) => Loaded::new(
-                profile,
-                vec![Warning::MalformedLines {
-                    count,
-                    line,
-                    expected,
-                    found,
-                }],
-            ),
+        if profile.is_empty() {
+            self.refuse_over(0)?;
         }
+        let warning = self.first.map(|(line, found)| Warning::MalformedLines {
+            count: self.count,
+            line,
+            expected: self.expected,
+            found,
+        });
+        Loaded::new(profile, Vec::from_iter(warning))
     }
 }

@@ -1,5 +1,24 @@
 //! Reading and writing profile files.
+//!
+//! [`read`] takes any of [`Format::ALL`], and tells which from the content. [`folded`], [`pprof`]
+//! and [`speedscope`] write.
+//!
+//! ```
+//! use flame_profile::formats::{self, ReadOptions};
+//!
+//! let text = "\
+//! shop  4107  8120.000250:     250000 cpu-clock:
+//! \t          401100 checkout+0x1c (/opt/shop)
+//! \t          401240 main+0x25 (/opt/shop)
+//! ";
+//! let loaded = formats::read(text.as_bytes(), &ReadOptions::default())?;
+//! assert_eq!(loaded.format.name(), "perf");
+//! let profile = loaded.profile;
+//! assert_eq!(profile.metric_index("time").map(|it| profile.total(it)), Some(250_000.0));
+//! # Ok::<(), formats::ReadError>(())
+//! ```
 
+mod blocks;
 mod bpftrace;
 mod call_tree;
 mod cpuprofile;
@@ -24,6 +43,7 @@ mod vtune;
 mod xctrace;
 
 use std::io::Read;
+use std::num::NonZeroUsize;
 
 pub use error::{ReadError, Warning};
 
@@ -48,17 +68,20 @@ pub struct Format {
 /// The start of a decompressed input, from which its format is told.
 struct Head<'a> {
     bytes: &'a [u8],
-    /// The same as text. Its last line may be cut short.
+    /// The same as text, with `\n` at the ends of lines. Its last line may be cut short.
     text: &'a str,
 }
 
 const HEAD_BYTES: u64 = 256 << 10;
 
-const FOLDED: Format = Format {
-    name: "folded",
-    detect: |_| true,
-    read: folded::read,
-};
+impl<'a> Head<'a> {
+    /// Every line that is not cut short.
+    fn whole_lines(&self) -> impl Iterator<Item = &'a str> {
+        let is_cut = self.bytes.len() as u64 == HEAD_BYTES;
+        let lines = self.text.split_inclusive('\n');
+        lines.filter_map(move |line| line.strip_suffix('\n').or((!is_cut).then_some(line)))
+    }
+}
 
 impl Format {
     /// Every format that can be read, in the order in which they are tried.
@@ -79,7 +102,8 @@ impl Format {
         bpftrace::FORMAT,
         perf::FORMAT,
         dtrace::FORMAT,
-        FOLDED,
+        folded::DIFF_FORMAT,
+        folded::FORMAT,
     ];
 
     /// The format that `--from` calls `name`.
@@ -91,9 +115,30 @@ impl Format {
     pub fn name(&self) -> &'static str {
         self.name
     }
+
+    fn of(bytes: &[u8]) -> Self {
+        let (mut text, ..) = encoding_rs::UTF_8.decode(bytes);
+        if text.contains('\r') {
+            text = text.replace("\r\n", "\n").replace('\r', "\n").into();
+        }
+        let head = Head { bytes, text: &text };
+        let found = Self::ALL.iter().find(|format| (format.detect)(&head));
+        *found.unwrap_or(&folded::FORMAT)
+    }
 }
 
-/// What a file does not say about itself.
+/// What a file does not say about itself, and how to read it.
+///
+/// ```
+/// use flame_profile::formats::{self, Format, ReadOptions};
+///
+/// let mut options = ReadOptions::default();
+/// options.format = Format::named("folded");
+/// // Left to detection, this would be a stack `worker` with two weights.
+/// let profile = formats::read(&b"worker 1 20\n"[..], &options)?.profile;
+/// assert_eq!(profile.total(0), 20.0);
+/// # Ok::<(), formats::ReadError>(())
+/// ```
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct ReadOptions {
@@ -107,7 +152,13 @@ pub struct ReadOptions {
     pub event: Option<String>,
     /// perf: names an unknown function with its address.
     pub addresses: bool,
-    /// DTrace: keeps the offsets in frames.
+    /// `perf script`: reads kernel frames as native ones, so that they get no `_[k]`.
+    pub unmarked_kernel: bool,
+    /// `perf script`: reads JIT frames as native ones, so that they get no `_[j]`.
+    pub unmarked_jit: bool,
+    /// `perf script`: how many threads parse a large input, if not one for each core.
+    pub threads: Option<NonZeroUsize>,
+    /// DTrace and perf: keeps the offsets in frames.
     pub offsets: bool,
     /// `sample` and VTune: leaves the module out of each name.
     pub without_modules: bool,
@@ -134,6 +185,8 @@ pub struct Loaded {
     pub warnings: Vec<Warning>,
     /// The column that the format's own tools fold by, such as perf's period.
     pub folding_metric: usize,
+    /// What the file was read as.
+    pub format: Format,
 }
 
 impl Loaded {
@@ -141,27 +194,37 @@ impl Loaded {
         if profile.is_empty() {
             return Err(ReadError::Empty);
         }
+        if profile.is_deeper_than(MAX_DEPTH) {
+            return Err(ReadError::Broken {
+                cause: format!("a stack has more than the limit of {MAX_DEPTH} frames"),
+                advice: "shorten or remove it",
+            });
+        }
         Ok(Self {
             profile,
             warnings,
             folding_metric: 0,
+            format: folded::FORMAT,
         })
     }
 }
 
-/// Reads a profile, which may be compressed with gzip or zstd.
+/// Reads a profile, which may be compressed with gzip or zstd. `input` needs no buffer.
+///
+/// # Errors
+/// If the format is unknown, its structure is broken, a limit is passed, or there is no stack.
+/// A malformed line among good ones is only one of the [`Loaded::warnings`].
 pub fn read(input: impl Read, options: &ReadOptions) -> Result<Loaded, ReadError> {
     let mut input = input::decompressed(input)?;
     let mut bytes = Vec::new();
     input.by_ref().take(HEAD_BYTES).read_to_end(&mut bytes)?;
-    let format = options.format.unwrap_or_else(|| {
-        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-        let head = Head {
-            bytes: &bytes,
-            text: &text,
-        };
-        let found = Format::ALL.iter().find(|format| (format.detect)(&head));
-        *found.unwrap_or(&FOLDED)
-    });
-    (format.read)(&mut bytes.as_slice().chain(input), options)
+    let format = options.format.unwrap_or_else(|| Format::of(&bytes));
+    let is_last_resort = options.format.is_none() && format.name == folded::FORMAT.name;
+    match (format.read)(&mut bytes.as_slice().chain(input), options) {
+        Ok(loaded) => Ok(Loaded { format, ..loaded }),
+        Err(ReadError::Unrecognized { line, found, .. }) if is_last_resort => {
+            Err(ReadError::UnknownFormat { line, found })
+        }
+        Err(error) => Err(error),
+    }
 }

@@ -7,6 +7,7 @@ macro_rules! id {
         pub struct $name(u32);
 
         impl $name {
+            #[inline]
             pub(crate) fn new(index: usize) -> Self {
                 Self(u32::try_from(index).expect("a profile table holds under 2^32 entries"))
             }
@@ -42,6 +43,8 @@ impl NameId {
 }
 
 impl StackId {
+    /// The id of no stack, for the unset entries of a side table.
+    pub(crate) const NONE: Self = Self(u32::MAX);
     /// The stack with no frames: the root of the prefix tree.
     pub const EMPTY: Self = Self(0);
 }

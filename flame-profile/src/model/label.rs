@@ -2,6 +2,8 @@
 
 /// The process id, in the sampler's PID namespace.
 pub const PID: &str = "pid";
+/// The thread id, in a profile from perf.
+pub const TID: &str = "tid";
 /// The process name.
 pub const COMM: &str = "comm";
 /// The thread name.

@@ -12,7 +12,7 @@ impl Profile {
             .map(|frame| self.adopt_frame(other, frame))
             .collect();
         let mut stacks = vec![StackId::EMPTY];
-        for &(callers, frame) in &other.stacks {
+        for (callers, frame) in other.stacks.iter() {
             stacks.push(self.push(stacks[callers.index()], frames[frame.index()]));
         }
         let label_sets: Vec<LabelsId> = (0..other.label_sets.len())

@@ -1,11 +1,13 @@
 //! The one shape that every source produces and every output consumes.
 
+mod columns;
 mod frame;
 mod ids;
 pub mod label;
 mod merge;
 mod metric;
 mod sequence;
+mod stacks;
 mod tables;
 
 use std::time::Duration;
@@ -28,8 +30,7 @@ pub struct Profile {
     metrics: Vec<Metric>,
     names: Interner<Box<str>>,
     frames: Interner<Frame>,
-    /// Entry `i` is the stack with id `i + 1`, so a parent's id is always below its children's.
-    stacks: Interner<(StackId, FrameId)>,
+    stacks: stacks::Stacks,
     label_sets: Interner<Box<[(NameId, NameId)]>>,
     rows: Interner<(LabelsId, StackId)>,
     /// One value for each metric, row after row.
@@ -56,7 +57,7 @@ impl Profile {
             metrics,
             names: Interner::from_iter([Box::default()]),
             frames: Interner::default(),
-            stacks: Interner::default(),
+            stacks: stacks::Stacks::new(),
             label_sets: Interner::from_iter([Box::default()]),
             rows: Interner::default(),
             values: Vec::new(),
@@ -101,13 +102,15 @@ impl Profile {
     }
 
     /// The stack in which `callers` calls `frame`.
+    #[inline]
     pub fn push(&mut self, callers: StackId, frame: FrameId) -> StackId {
-        StackId::new(self.stacks.insert_full((callers, frame)).0 + 1)
+        self.stacks.push(callers, frame)
     }
 
     /// A stack's callers and its innermost frame, or `None` for [`StackId::EMPTY`].
+    #[inline]
     pub fn pop(&self, stack: StackId) -> Option<(StackId, FrameId)> {
-        Some(self.stacks[stack.index().checked_sub(1)?])
+        self.stacks.pop(stack)
     }
 
     /// The frames of a stack, from the innermost to the root.

@@ -8,7 +8,7 @@ use super::{LabelsId, Profile, Row, StackId};
 pub(super) struct Sequence {
     entries: Vec<(Option<Duration>, LabelsId, StackId)>,
     /// One value for each metric, entry after entry.
-    values: Vec<f64>,
+    pub values: Vec<f64>,
 }
 
 /// One addition of weight to a profile.

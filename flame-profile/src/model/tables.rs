@@ -9,7 +9,20 @@ impl Profile {
     }
 
     /// The callers and innermost frame of every stack but the empty one, in the order of their ids.
-    pub(crate) fn stack_table(&self) -> impl Iterator<Item = (StackId, FrameId)> {
-        self.stacks.iter().copied()
+    pub(crate) fn stack_table(&self) -> impl ExactSizeIterator<Item = (StackId, FrameId)> {
+        self.stacks.iter()
+    }
+
+    /// Whether any stack has more than `limit` frames.
+    pub(crate) fn is_deeper_than(&self, limit: usize) -> bool {
+        if self.stack_table().len() <= limit {
+            return false;
+        }
+        let mut depths = vec![0_u32];
+        self.stack_table().any(|(callers, _)| {
+            let depth = depths[callers.index()] + 1;
+            depths.push(depth);
+            depth as usize > limit
+        })
     }
 }

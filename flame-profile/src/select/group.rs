@@ -10,6 +10,8 @@ pub enum GroupBy {
     Comm,
     /// The process name and id, as in `redis-server-812`.
     Pid,
+    /// The process name with the process and thread ids, as in `redis-server-812/815`.
+    Tid,
     /// The thread name.
     Thread,
     /// The cgroup's path.
@@ -26,9 +28,15 @@ impl GroupBy {
             Some(value) if !value.is_empty() => value.to_owned(),
             _ => format!("[no {key}]"),
         };
+        let id = |key| profile.label(labels, key).unwrap_or("?");
         match self {
             Self::Comm => value(label::COMM),
-            Self::Pid => format!("{}-{}", value(label::COMM), value(label::PID)),
+            Self::Pid => format!("{}-{}", value(label::COMM), id(label::PID)),
+            Self::Tid => format!(
+                "{}/{}",
+                Self::Pid.root_name(profile, labels),
+                id(label::TID)
+            ),
             Self::Thread => value(label::THREAD),
             Self::Cgroup => value(label::CGROUP),
             Self::Container => value(label::CONTAINER),

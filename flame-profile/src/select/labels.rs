@@ -10,7 +10,8 @@ const KERNEL_NAME_BYTES: usize = 15;
 /// A wanted value for one label.
 ///
 /// Values must be equal, except that a cgroup also matches those below it, a container id may be
-/// cut short, and a process or thread name may be longer than what the kernel keeps of it.
+/// cut short, and a process or thread name may be longer than what the kernel keeps of it, or
+/// have spaces where a profile from `perf script` has underscores.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LabelFilter {
     /// One of the keys in [`label`], or a user's own.
@@ -34,7 +35,10 @@ impl LabelFilter {
         match self.key.as_str() {
             label::CGROUP => Path::new(actual).starts_with(&self.value),
             label::CONTAINER => actual.starts_with(&self.value),
-            _ => actual == self.value || actual == self.stored_value(),
+            label::COMM | label::THREAD => [&self.value, self.stored_value()]
+                .iter()
+                .any(|&name| actual == name || actual == name.replace(' ', "_")),
+            _ => actual == self.value,
         }
     }
 }

@@ -1,18 +1,18 @@
 //! Narrowing a profile down, and choosing its root frames.
 
+mod copier;
 mod group;
 mod labels;
+mod origin;
 
 use foldhash::HashMap;
 use regex::Regex;
 
+use copier::Copier;
 pub use group::GroupBy;
 pub use labels::LabelFilter;
 
-use crate::{Frame, FrameId, FrameKind, LabelsId, Profile, StackId, Step, View, label};
-
-/// Stands for a stack of which nothing else is left.
-const ALL_HIDDEN: &str = "[hidden]";
+use crate::{Frame, FrameKind, LabelsId, Profile, StackId, Step, View, label};
 
 /// Which stacks to keep, and what to put at their roots.
 ///
@@ -28,6 +28,14 @@ pub struct Selection {
     pub ignore: Option<Regex>,
     /// Removes matching frames; their self weight goes to their callers.
     pub hide: Option<Regex>,
+    /// Removes the frames of the kernel, the loader, and the C and C++ standard libraries.
+    pub hide_system: bool,
+    /// Removes the frames of all shared libraries, and of packages of Python and Node.
+    pub hide_libraries: bool,
+    /// Starts each stack at the innermost function of one of these names, without any root frame.
+    pub skip_after: Vec<String>,
+    /// Keeps one frame of a function that calls itself directly.
+    pub merge_recursion: bool,
     /// The frames to put at the root, outermost first. Rows without labels get none.
     pub group_by: Vec<GroupBy>,
 }
@@ -42,12 +50,19 @@ struct Matches {
 impl Selection {
     /// The chosen part of `source`, with its columns, labels and duration.
     pub fn apply(&self, source: &Profile) -> Profile {
-        let matches = self.stack_matches(source);
-        let mut copier = Copier::new(source, self.hide.as_ref());
+        let is_unlabelled = || source.rows().all(|row| row.labels == LabelsId::EMPTY);
+        let adds_no_roots = self.group_by.is_empty() || is_unlabelled();
+        if self.labels.is_empty() && !self.looks_at_frames() && adds_no_roots {
+            return source.clone();
+        }
+        let matches =
+            (self.focus.is_some() || self.ignore.is_some()).then(|| self.stack_matches(source));
+        let mut copier = Copier::new(source, self);
         let mut groups: HashMap<LabelsId, Option<(LabelsId, StackId)>> = HashMap::default();
 
         for Step { at, row } in source.steps() {
-            let found = matches[row.stack.index()];
+            let found =
+                (matches.as_ref()).map_or_else(Matches::default, |it| it[row.stack.index()]);
             if found.ignore || (self.focus.is_some() && !found.focus) {
                 continue;
             }
@@ -60,6 +75,23 @@ impl Selection {
             }
         }
         copier.target
+    }
+
+    /// Whether the result depends on the callers in a stack, and not only on its labels.
+    pub fn looks_at_frames(&self) -> bool {
+        [&self.focus, &self.ignore, &self.hide]
+            .iter()
+            .any(|pattern| pattern.is_some())
+            || self.hide_system
+            || self.hide_libraries
+            || self.merge_recursion
+            || !self.skip_after.is_empty()
+    }
+
+    fn hides(&self, profile: &Profile, frame: &Frame) -> bool {
+        is_match(self.hide.as_ref(), profile, frame)
+            || (self.hide_system && origin::is_system(profile, frame))
+            || (self.hide_libraries && origin::is_library(profile, frame))
     }
 
     fn stack_matches(&self, source: &Profile) -> Vec<Matches> {
@@ -99,59 +131,6 @@ impl Selection {
             }
         }
         Some((target.intern_labels(source.labels(labels)), root))
-    }
-}
-
-/// Moves stacks under new roots, visiting a shared prefix once for each root.
-struct Copier<'a> {
-    source: &'a Profile,
-    target: Profile,
-    /// By frame of the source; `None` if hidden.
-    frames: Vec<Option<FrameId>>,
-    copied: HashMap<(StackId, StackId), StackId>,
-}
-
-impl<'a> Copier<'a> {
-    fn new(source: &'a Profile, hide: Option<&Regex>) -> Self {
-        let mut target = Profile::new(source.metrics().to_vec());
-        target.duration = source.duration;
-        if source.keeps_order() {
-            target.keep_order();
-        }
-        let frames = (source.frame_table())
-            .map(|frame| {
-                (!is_match(hide, source, frame)).then(|| target.adopt_frame(source, frame))
-            })
-            .collect();
-        Self {
-            source,
-            target,
-            frames,
-            copied: HashMap::default(),
-        }
-    }
-
-    fn copy(&mut self, root: StackId, stack: StackId) -> StackId {
-        let mut missing = Vec::new();
-        let (mut prefix, mut copy) = (stack, root);
-        while let Some((callers, frame)) = self.source.pop(prefix) {
-            if let Some(&known) = self.copied.get(&(root, prefix)) {
-                copy = known;
-                break;
-            }
-            missing.push((prefix, frame));
-            prefix = callers;
-        }
-        for (prefix, frame) in missing.into_iter().rev() {
-            if let Some(frame) = self.frames[frame.index()] {
-                copy = self.target.push(copy, frame);
-            }
-            self.copied.insert((root, prefix), copy);
-        }
-        if copy == StackId::EMPTY && stack != StackId::EMPTY {
-            return push_marker(&mut self.target, copy, ALL_HIDDEN);
-        }
-        copy
     }
 }
 

@@ -71,12 +71,44 @@ fn malformed_lines_are_counted_from_the_first() {
 }
 
 #[test]
-fn two_columns_of_weights_are_not_misread_in_silence() {
+fn two_columns_of_weights_are_before_and_after() {
+    let text = "a 1 2\na;worker 7 0 4.5\n";
+    let loaded = read(format!("Difference\n{text}").as_bytes()).unwrap();
+    assert_eq!(loaded.profile.before_and_after(), Some([0, 1]));
+    assert_eq!([0, 1].map(|it| loaded.profile.total(it)), [1.0, 6.5]);
+    assert_eq!(fold(&loaded.profile), text);
+}
+
+#[test]
+fn a_name_that_ends_in_a_number_is_not_a_weight() {
+    for (text, warnings) in [
+        ("b 3\nworker 1 2\n", vec![]),
+        ("worker 1 20\nworker 2 30\n", vec![Warning::TwoColumns]),
+        ("job 1;job 2 5\n", vec![Warning::TwoColumns]),
+    ] {
+        let loaded = read(text.as_bytes()).unwrap();
+        assert_eq!(loaded.profile.metrics().len(), 1, "{text}");
+        assert_eq!((&*fold(&loaded.profile), loaded.warnings), (text, warnings));
+    }
+}
+
+#[test]
+fn lines_that_start_alike_keep_their_own_frames() {
+    let text = "main;ab 1\nmain;a 2\nmain;a;b 3\nmain;a 4\nmain 5\nmain;;é 6\nmain;;è 7\n";
     assert_eq!(
-        read(&b"a 1 2\nb 3 4"[..]).unwrap().warnings,
-        [Warning::TwoColumns]
+        fold(&parse(text)),
+        "main 5\nmain;a 6\nmain;a;b 3\nmain;ab 1\nmain;è 7\nmain;é 6\n"
     );
-    assert_eq!(read(&b"worker 1 2\nb 3"[..]).unwrap().warnings, []);
+}
+
+#[test]
+fn endless_text_in_no_format_is_refused() {
+    let log = "not a profile\n".repeat(100_000);
+    let outcome = read(log.as_bytes().chain(io::repeat(b'\n')));
+    assert!(matches!(
+        outcome,
+        Err(ReadError::UnknownFormat { line: 1, .. })
+    ));
 }
 
 #[test]
@@ -84,17 +116,17 @@ fn input_without_stacks_is_an_error() {
     assert!(matches!(read(&b"\n# nothing\n"[..]), Err(ReadError::Empty)));
     assert!(matches!(
         read(&b"\n<html>"[..]),
-        Err(ReadError::Unrecognized { line: 2, .. })
+        Err(ReadError::UnknownFormat { line: 2, .. })
     ));
 }
 
 #[test]
 fn another_format_is_refused_though_a_line_ends_in_a_number() {
-    let report = |lines| format!("Process: 41\n{}", "  at main+0x10\n".repeat(lines));
+    let report = |lines| format!("Process: 41\n{}", "  in main+0x10\n".repeat(lines));
     assert!(read(report(10).as_bytes()).is_ok());
     assert!(matches!(
         read(report(11).as_bytes()),
-        Err(ReadError::Unrecognized { line: 2, .. })
+        Err(ReadError::UnknownFormat { line: 2, .. })
     ));
 }
 

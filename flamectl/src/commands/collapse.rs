@@ -1,40 +1,107 @@
-//! `flamectl collapse`.
+//! `flamectl collapse`, and all that `flamegraph` shares with it.
 
 use std::process::ExitCode;
 
 use anyhow::Result;
+use flame_profile::select::GroupBy;
 
 use crate::daemon::Address;
 use crate::output::{Format, OutputArgs};
 use crate::source::{self, PID_AT_ROOT, Source, SourceArgs};
 
 #[derive(clap::Args)]
-#[command(after_help = source::HELP, mut_arg("pid", pid_may_stand_alone))]
+#[command(mut_arg("pid", pid_takes_no_next_word))]
 pub struct Args {
+    #[command(flatten)]
+    conversion: Conversion,
+}
+
+fn pid_takes_no_next_word(pid: clap::Arg) -> clap::Arg {
+    pid.require_equals(true)
+        .help("Alone, add the process id to the root; as --pid=N, keep only that process")
+}
+
+pub fn run(args: Args, address: &Address) -> Result<ExitCode> {
+    args.conversion.run(Format::Folded, None, address)
+}
+
+/// From the sum of some sources to one output.
+#[derive(clap::Args)]
+#[command(after_help = source::HELP)]
+#[command(mut_arg("pid", pid_may_stand_alone), mut_arg("nthreads", |it| it.short('n')))]
+pub struct Conversion {
     /// Files or time ranges, which are added up [default: standard input]
     #[arg(value_name = "SOURCE")]
     sources: Vec<Source>,
     #[command(flatten)]
     input: SourceArgs,
     #[command(flatten)]
+    collapsing: CollapsingArgs,
+    #[command(flatten)]
     output: OutputArgs,
 }
 
 fn pid_may_stand_alone(pid: clap::Arg) -> clap::Arg {
     pid.num_args(0..=1)
-        .require_equals(true)
         .default_missing_value(PID_AT_ROOT)
-        .help("Alone, add the process id to the root; as --pid=N, keep only that process")
+        .help("Keep only this process; without a value, add the process id to the root")
 }
 
-pub fn run(args: Args, address: &Address) -> Result<ExitCode> {
-    let mut output = args.output.prepare(Format::Folded, None)?;
-    args.input.narrow(&mut output.lens);
-    output.write(
-        &args
-            .input
-            .loader(address, &output.lens)
-            .sum(&args.sources)?,
-    )?;
-    Ok(ExitCode::SUCCESS)
+#[derive(clap::Args)]
+#[command(next_help_heading = "Collapsing")]
+struct CollapsingArgs {
+    /// Add the process and thread ids to the root
+    #[arg(long)]
+    tid: bool,
+    /// perf script: mark kernel frames with _[k], as flamegraph always does
+    #[arg(long)]
+    kernel: bool,
+    /// perf script: mark JIT frames with _[j], as flamegraph always does
+    #[arg(long)]
+    jit: bool,
+    /// Both --kernel and --jit
+    #[arg(long)]
+    all: bool,
+    /// GHC: the same as --metric time
+    #[arg(long, conflicts_with_all = ["ticks", "bytes", "metric"])]
+    time: bool,
+    /// GHC: the same as --metric ticks
+    #[arg(long, conflicts_with_all = ["bytes", "metric"])]
+    ticks: bool,
+    /// GHC: the same as --metric bytes
+    #[arg(long, conflicts_with = "metric")]
+    bytes: bool,
+}
+
+impl Conversion {
+    /// The defaults are those of [`OutputArgs::prepare`].
+    pub fn run(
+        self,
+        default_format: Format,
+        default_stem: Option<&str>,
+        address: &Address,
+    ) -> Result<ExitCode> {
+        let flags = self.collapsing;
+        let mut output = self.output.prepare(default_format, default_stem)?;
+        self.input.narrow(&mut output.lens);
+        if flags.tid {
+            output.lens.selection.group_by = vec![GroupBy::Tid];
+        }
+        let metrics = [
+            ("time", flags.time),
+            ("ticks", flags.ticks),
+            ("bytes", flags.bytes),
+        ];
+        if let Some((name, _)) = metrics.into_iter().find(|(_, is_chosen)| *is_chosen) {
+            output.lens.metric = Some(name.into());
+        }
+
+        let mut loader = self.input.loader(address, &output.lens);
+        loader.reading.options.keep_order = output.needs_order() || output.can_show_times();
+        if default_format == Format::Folded {
+            loader.fold(flags.kernel || flags.all, flags.jit || flags.all);
+        }
+        output.write(&loader.sum(&self.sources)?)?;
+        Ok(ExitCode::SUCCESS)
+    }
 }

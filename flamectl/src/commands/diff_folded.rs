@@ -1,8 +1,56 @@
-//! Not built yet.
+//! `flamectl diff-folded`.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use flame_profile::formats::folded::{self, PairOptions};
+
+use crate::daemon::Address;
+use crate::lens::{Lens, LensArgs};
+use crate::output::Destination;
+use crate::source::{self, Source, SourceArgs};
 
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = source::HELP)]
+pub struct Args {
+    /// Before: a file or a time range
+    #[arg(value_name = "A")]
+    before: Source,
+    /// After: a file or a time range
+    #[arg(value_name = "B")]
+    after: Source,
+    /// Scale A's weights to B's total
+    #[arg(short, long)]
+    normalize: bool,
+    /// Write hexadecimal numbers as 0x..., so that addresses do not differ
+    #[arg(short, long)]
+    strip_hex: bool,
+    /// Write to this file
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    input: SourceArgs,
+    #[command(flatten)]
+    lens: LensArgs,
+}
 
-pub fn run(_: Args, _: &crate::daemon::Address) -> anyhow::Result<std::process::ExitCode> {
-    anyhow::bail!("not built yet")
+pub fn run(args: Args, address: &Address) -> Result<ExitCode> {
+    let destination = Destination::new(args.output.as_deref().unwrap_or(Path::new("-")));
+    destination.check()?;
+    let mut lens = Lens::from(args.lens);
+    args.input.narrow(&mut lens);
+    let mut loader = args.input.loader(address, &lens);
+    loader.detail.whole_stacks = true;
+    let inputs = loader.pair(&args.before, &args.after)?;
+    let [before, after] = inputs.map(|input| lens.selection.apply(&input.profile));
+    if before.is_empty() && after.is_empty() {
+        bail!("no stack on either side passes the filters; loosen them");
+    }
+    let view = lens.view(&before)?;
+    let mut options = PairOptions::default();
+    (options.normalize, options.strip_hex) = (args.normalize, args.strip_hex);
+    let pair = folded::pair(&before, &after, &view, &options)?;
+    destination.write(|output| folded::write(&pair, &Default::default(), output))?;
+    Ok(ExitCode::SUCCESS)
 }

@@ -17,8 +17,9 @@ const DEFAULT_ROWS: usize = 30;
 #[derive(clap::Args)]
 #[command(after_help = source::HELP)]
 pub struct Args {
-    /// A file or a time range
-    source: Source,
+    /// Files or time ranges, which are added up [default: standard input]
+    #[arg(value_name = "SOURCE")]
+    sources: Vec<Source>,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -34,7 +35,7 @@ pub struct Args {
 pub fn run(args: Args, address: &Address) -> Result<ExitCode> {
     let mut lens = Lens::from(args.lens);
     args.input.narrow(&mut lens);
-    let profile = lens.select(&args.input.loader(address, &lens).sum(&[args.source])?)?;
+    let profile = lens.select(&args.input.loader(address, &lens).sum(&args.sources)?)?;
     let view = lens.view(&profile)?;
     let functions = flame_profile::top(&profile, &view);
     if args.json {

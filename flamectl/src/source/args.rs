@@ -1,19 +1,20 @@
 //! The flags that every reading command takes.
 
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser};
 use flame_profile::formats::{Format, ReadOptions};
-use flame_profile::select::{GroupBy, Selection};
+use flame_profile::select::GroupBy;
 use flame_profile::{Metric, Unit, label};
 use jiff::SignedDuration;
 
-use super::{Detail, Loader};
+use super::{Detail, Loader, Reading};
 use crate::daemon::Address;
 use crate::lens::Lens;
 use crate::time::{Clock, parse_duration};
 
-/// The value that stands for a bare `--pid`, which `collapse` allows.
+/// The value that stands for a bare `--pid`, which `collapse` and `flamegraph` allow.
 pub const PID_AT_ROOT: &str = "<root>";
 
 const CGROUP_MOUNTS: [&str; 2] = ["/sys/fs/cgroup/unified", "/sys/fs/cgroup"];
@@ -43,14 +44,41 @@ pub struct FileArgs {
     /// What the weights of folded stacks count, such as us or bytes [default: samples]
     #[arg(long, value_parser = NonEmptyStringValueParser::new())]
     unit: Option<String>,
+    /// perf: the event to keep [default: the first]
+    #[arg(long, value_name = "EVENT", value_parser = NonEmptyStringValueParser::new())]
+    event_filter: Option<String>,
+    /// perf: add the address to a function without a name
+    #[arg(long)]
+    addrs: bool,
+    /// sample and VTune: leave the module out of each name
+    #[arg(long)]
+    no_modules: bool,
+    /// How many threads parse a large file [default: one for each core]
+    #[arg(long, value_name = "N")]
+    nthreads: Option<NonZeroUsize>,
+    /// Show no progress, and no warnings about a file's content
+    #[arg(short, long)]
+    quiet: bool,
+    /// Say what each file was read as, and its totals
+    #[arg(short, long, action = clap::ArgAction::Count, conflicts_with = "quiet")]
+    verbose: u8,
 }
 
 impl FileArgs {
-    pub fn read_options(&self) -> ReadOptions {
+    pub fn read_options(&self) -> Reading {
         let mut options = ReadOptions::default();
         options.format = self.from.as_deref().and_then(Format::named);
         options.folded_metric = self.unit.as_deref().map(metric_in);
-        options
+        options.event.clone_from(&self.event_filter);
+        options.addresses = self.addrs;
+        options.without_modules = self.no_modules;
+        options.threads = self.nthreads;
+        Reading {
+            options,
+            is_quiet: self.quiet,
+            is_verbose: self.verbose > 0,
+            folds: false,
+        }
     }
 }
 
@@ -76,27 +104,19 @@ impl SourceArgs {
     }
 
     pub fn loader<'a>(&self, address: &'a Address, lens: &'a Lens) -> Loader<'a> {
-        let Selection {
-            focus,
-            ignore,
-            hide,
-            group_by,
-            ..
-        } = &lens.selection;
+        let mut reading = self.files.read_options();
+        reading.options.offsets = lens.shows_offsets();
+        let is_by_id = |root| matches!(root, &GroupBy::Pid | &GroupBy::Tid | &GroupBy::Thread);
         Loader {
             address,
             lens,
             clock: Clock::system(),
             span: self.span,
-            read_options: self.files.read_options(),
+            reading,
             detail: Detail {
                 slices: 0,
-                whole_stacks: [focus, ignore, hide]
-                    .iter()
-                    .any(|pattern| pattern.is_some())
-                    || group_by
-                        .iter()
-                        .any(|root| matches!(root, GroupBy::Pid | GroupBy::Thread)),
+                whole_stacks: lens.selection.looks_at_frames()
+                    || lens.selection.group_by.iter().any(is_by_id),
             },
         }
     }
@@ -105,10 +125,9 @@ impl SourceArgs {
 fn parse_pid(text: &str) -> Result<Pid, &'static str> {
     match text {
         PID_AT_ROOT => Ok(Pid::AtRoot),
-        _ => text
-            .parse()
-            .map(Pid::Only)
-            .map_err(|_| "expected a process id; for a name use --comm"),
+        _ => text.parse().map(Pid::Only).map_err(
+            |_| "expected a process id; for a name use --comm, and give a bare --pid last",
+        ),
     }
 }
 

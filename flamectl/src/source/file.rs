@@ -1,47 +1,94 @@
 //! Profiles from files and standard input.
 
 use std::fs::File;
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail};
-use flame_profile::formats::{self, ReadOptions};
+use flame_profile::formats::{self, Loaded, ReadError, ReadOptions};
 use flame_profile::select::LabelFilter;
-use flame_profile::{LabelsId, Profile};
+use flame_profile::{LabelsId, Metric, Profile, label};
 
+use super::progress::Progress;
 use crate::terminal;
 
+/// How files are read, and how much is said about it.
+pub struct Reading {
+    pub options: ReadOptions,
+    pub is_quiet: bool,
+    pub is_verbose: bool,
+    /// Reads as the `stackcollapse` scripts do: the format's own weight is the first column, and
+    /// a file of no bytes has no stacks and is no error.
+    pub folds: bool,
+}
+
 /// Reads `path`, or standard input without one.
-pub fn read(
-    path: Option<&Path>,
-    options: &ReadOptions,
-    filters: &[LabelFilter],
-) -> Result<Profile> {
-    let (name, loaded) = match path {
-        Some(path) => (
-            path.display().to_string(),
-            formats::read(open(path)?, options),
-        ),
-        None => (
-            "standard input".into(),
-            formats::read(io::stdin().lock(), options),
-        ),
+pub fn read(path: Option<&Path>, reading: &Reading, filters: &[LabelFilter]) -> Result<Profile> {
+    let (name, size, input): (_, _, Box<dyn Read>) = match path {
+        Some(path) => {
+            let file = open(path)?;
+            let metadata = file.metadata().ok().filter(|it| it.is_file());
+            let size = metadata.map(|it| it.len());
+            (path.display().to_string(), size, Box::new(file))
+        }
+        None => ("standard input".into(), None, Box::new(io::stdin().lock())),
     };
-    let loaded = loaded.with_context(|| format!("cannot read {name}"))?;
-    for warning in &loaded.warnings {
-        terminal::warn(format_args!("{name}: {warning}"));
+    let mut input = Progress::new(input, size, !reading.is_quiet);
+    let outcome = formats::read(&mut input, &reading.options);
+    let bytes = input.finish();
+    let warn = |warning: &dyn std::fmt::Display| {
+        if !reading.is_quiet {
+            terminal::warn(format_args!("{name}: {warning}"));
+        }
+    };
+    let Loaded {
+        mut profile,
+        warnings,
+        folding_metric,
+        format,
+        ..
+    } = match outcome {
+        Err(error @ ReadError::Empty) if bytes == 0 && reading.folds => {
+            warn(&error);
+            return Ok(Profile::new(vec![Metric::samples()]));
+        }
+        outcome => outcome.with_context(|| format!("cannot read {name}"))?,
+    };
+    for warning in &warnings {
+        warn(warning);
     }
-    if let Some(LabelFilter { key, .. }) = filters.first()
-        && loaded
-            .profile
-            .rows()
-            .all(|row| row.labels == LabelsId::EMPTY)
-    {
+    if reading.is_verbose {
+        let columns = profile.metrics().iter().enumerate();
+        let totals = columns.map(|(column, metric)| metric.describe(profile.total(column)));
+        let totals = totals.collect::<Vec<_>>().join(", ");
+        terminal::note(format_args!("{name}: read as {}: {totals}", format.name()));
+    }
+    check_filters(&name, &profile, filters)?;
+    if reading.folds && folding_metric != 0 {
+        let mut columns: Vec<_> = profile.metrics().iter().cloned().enumerate().collect();
+        columns[..=folding_metric].rotate_right(1);
+        profile.keep_columns(columns);
+    }
+    Ok(profile)
+}
+
+fn check_filters(name: &str, profile: &Profile, filters: &[LabelFilter]) -> Result<()> {
+    let has = |key| (profile.rows()).any(|row| profile.label(row.labels, key).is_some());
+    let Some(LabelFilter { key, .. }) = filters.iter().find(|filter| !has(&filter.key)) else {
+        return Ok(());
+    };
+    if profile.rows().all(|row| row.labels == LabelsId::EMPTY) {
         bail!(
             "{name} has no labels, so it cannot be filtered by {key}; match its frames with --focus"
         );
     }
-    Ok(loaded.profile)
+    if key == label::PID && has(label::TID) {
+        bail!(
+            "{name} has thread ids and no process ids; write it with `perf script -F +pid`, \
+             or keep one thread with --label tid=N"
+        );
+    }
+    bail!("{name} has no label {key}; leave that filter out");
 }
 
 fn open(path: &Path) -> Result<File> {

@@ -3,6 +3,8 @@
 mod args;
 mod file;
 mod history;
+mod metrics;
+mod progress;
 
 use std::ffi::OsString;
 use std::io::{self, IsTerminal};
@@ -11,11 +13,10 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use flame_profile::Profile;
 use flame_profile::diff::Slice;
-use flame_profile::formats::ReadOptions;
 use jiff::SignedDuration;
 
 pub use args::{FileArgs, PID_AT_ROOT, SourceArgs};
-pub use file::read as read_file;
+pub use file::{Reading, read as read_file};
 pub use history::{Coverage, Detail};
 
 use crate::daemon::Address;
@@ -76,11 +77,19 @@ pub struct Loader<'a> {
     lens: &'a Lens,
     clock: Clock,
     span: Option<SignedDuration>,
-    read_options: ReadOptions,
+    /// Set `reading.options.keep_order` to get the times of a file's samples.
+    pub reading: Reading,
     pub detail: Detail,
 }
 
 impl Loader<'_> {
+    /// Reads files as the `stackcollapse` scripts do, which mark frames only when asked to.
+    pub fn fold(&mut self, marks_kernel: bool, marks_jit: bool) {
+        self.reading.folds = true;
+        self.reading.options.unmarked_kernel = !marks_kernel && !self.lens.selection.hide_system;
+        self.reading.options.unmarked_jit = !marks_jit;
+    }
+
     /// The sum of `sources`, or standard input if there are none.
     pub fn sum(&self, sources: &[Source]) -> Result<Profile> {
         if sources.is_empty() && io::stdin().is_terminal() {
@@ -91,21 +100,20 @@ impl Loader<'_> {
         let (first, others) = sources.split_first().unwrap_or((&Source::Stdin, &[]));
         let first = self.one(first, "")?;
         let mut is_incomplete = first.is_incomplete();
+        let mut has_history = first.coverage.is_some();
         let mut sum = first.profile;
         for source in others {
             let next = self.one(source, "")?;
             is_incomplete |= next.is_incomplete();
-            let next = next.profile;
-            let metric = &sum.metrics()[self.lens.view(&sum)?.metric].name;
-            if next.metric_index(metric).is_none() {
-                bail!("not every source measures `{metric}`; choose a --metric that all have");
-            }
-            let all_timed = sum.duration.is_some() && next.duration.is_some();
-            sum.merge(&next);
-            sum.duration = sum.duration.filter(|_| all_timed);
+            has_history |= next.coverage.is_some();
+            metrics::add(&mut sum, next.profile, self.lens)?;
         }
-        if sum.is_empty() {
+        if sum.is_empty() && has_history {
             bail!("no samples: {}", self.advice_on_no_samples(is_incomplete));
+        }
+        // One side of a comparison, asked for by name, is a plain profile.
+        if sum.before_and_after().is_some() && self.lens.metric.is_some() {
+            metrics::keep_shown(&mut sum, self.lens)?;
         }
         Ok(sum)
     }
@@ -113,7 +121,7 @@ impl Loader<'_> {
     /// The two sides of a comparison, of which one may have no samples.
     pub fn pair(&self, before: &Source, after: &Source) -> Result<[Input; 2]> {
         const ROLES: [&str; 2] = ["before: ", "after:  "];
-        let inputs = match (before, after) {
+        let mut inputs = match (before, after) {
             (Source::Stdin, Source::Stdin) => {
                 bail!(Usage(
                     "standard input can be only one side; give the other as a file".into()
@@ -138,6 +146,10 @@ impl Loader<'_> {
         if (inputs.iter()).any(|input| input.profile.is_empty() && input.is_incomplete()) {
             bail!("no samples on one side: {}", history::UNREADABLE);
         }
+        if self.lens.metric.is_none() {
+            let [before, after] = &mut inputs;
+            metrics::align(&mut before.profile, &mut after.profile);
+        }
         Ok(inputs)
     }
 
@@ -160,7 +172,7 @@ impl Loader<'_> {
             Source::Stdin => None,
             Source::File(path) => Some(path.as_path()),
         };
-        let profile = file::read(path, &self.read_options, &self.lens.selection.labels)?;
+        let profile = file::read(path, &self.reading, &self.lens.selection.labels)?;
         Ok(Input {
             profile,
             coverage: None,

@@ -60,7 +60,11 @@ fn bad_input_is_one_line() {
         ("flamectl top 25:00", 1, "neither a file nor a time range"),
         ("flamectl top .", 1, "is a directory"),
         ("flamectl flamegraph < /dev/null", 1, "no stacks"),
-        ("echo '<html>' | flamectl top -", 1, "line 1: expected"),
+        (
+            "echo '<html>' | flamectl top -",
+            1,
+            "no known format (line 1",
+        ),
         ("flamectl top a --focus nothing", 1, "no stack passes"),
         ("flamectl top a --comm main", 1, "has no labels"),
         ("flamectl top a --metric bytes", 2, "use --metric samples"),

@@ -1,0 +1,163 @@
+//! Reading folded stacks.
+
+use std::io::Read;
+
+use foldhash::HashMap;
+
+use super::columns::{is_comment, split_number, split_weight};
+use crate::formats::malformed::Malformed;
+use crate::formats::{Loaded, ReadError, ReadOptions, Warning, input};
+use crate::view::{INLINED_SUFFIX, JIT_SUFFIX, KERNEL_SUFFIX};
+use crate::{Frame, FrameId, FrameKind, LabelsId, Metric, Profile, SHORTENED, StackId, TRUNCATED};
+
+/// A short file may have more lines of banner than of stacks, up to this many.
+const BANNER_LINES: u64 = 10;
+/// With so many more bad lines than good ones, the rest of a file is not read.
+const HOPELESS_LINES: u64 = 10_000;
+
+pub(super) fn one_column(input: &mut dyn Read, options: &ReadOptions) -> Result<Loaded, ReadError> {
+    let (mut stacks, mut numbered) = (0_u64, 0_u64);
+    let profile = options.profile(vec![metric(options)]);
+    let mut loaded = read(input, profile, "`root;…;leaf weight`", |line| {
+        let (names, weight) = split_weight(line)?;
+        stacks += 1;
+        numbered += u64::from(split_number(names).is_some());
+        Some((names, [weight]))
+    })?;
+    if options.format.is_none() && numbered * 10 >= stacks * 9 {
+        loaded.warnings.push(Warning::TwoColumns);
+    }
+    Ok(loaded)
+}
+
+pub(super) fn two_columns(
+    input: &mut dyn Read,
+    options: &ReadOptions,
+) -> Result<Loaded, ReadError> {
+    let metrics = [Metric::BEFORE, Metric::AFTER].map(|name| Metric {
+        name: name.into(),
+        unit: metric(options).unit,
+    });
+    let profile = options.profile(metrics.into());
+    read(input, profile, "`root;…;leaf before after`", |line| {
+        let (rest, after) = split_weight(line)?;
+        let (names, before) = split_weight(rest)?;
+        Some((names, [before, after]))
+    })
+}
+
+fn metric(options: &ReadOptions) -> Metric {
+    (options.folded_metric.clone()).unwrap_or_else(Metric::samples)
+}
+
+fn read<const COLUMNS: usize>(
+    input: &mut dyn Read,
+    profile: Profile,
+    shape: &'static str,
+    mut split: impl FnMut(&str) -> Option<(&str, [f64; COLUMNS])>,
+) -> Result<Loaded, ReadError> {
+    let mut reader = Reader {
+        profile,
+        frames: HashMap::default(),
+        previous: String::new(),
+        previous_frames: Vec::new(),
+    };
+    let mut malformed = Malformed::new(shape);
+    let mut stacks = 0;
+    input::for_each_line(input, |number, line| {
+        let line = line.trim_start();
+        if is_comment(line) {
+            return Ok(());
+        }
+        let Some((names, weights)) = split(line) else {
+            malformed.skip(number, line);
+            return malformed.refuse_over(stacks + HOPELESS_LINES);
+        };
+        stacks += 1;
+        let stack = reader.stack(number, names)?;
+        reader.profile.add(LabelsId::EMPTY, stack, &weights);
+        Ok(())
+    })?;
+    // Text in another format has a few lines that happen to end in a number.
+    malformed.refuse_over(stacks.max(BANNER_LINES))?;
+    malformed.finish(reader.profile)
+}
+
+struct Reader {
+    profile: Profile,
+    frames: HashMap<Box<str>, FrameId>,
+    /// Most files are sorted, so a line shares its first frames with the one before.
+    previous: String,
+    /// Where each frame of `previous` ends, and the stack up to there.
+    previous_frames: Vec<(usize, StackId)>,
+}
+
+impl Reader {
+    fn stack(&mut self, number: u64, names: &str) -> Result<StackId, ReadError> {
+        let shared = shared_length(names.as_bytes(), self.previous.as_bytes());
+        let kept = (self.previous_frames).partition_point(|&(end, _)| end < shared);
+        self.previous_frames.truncate(kept);
+        let (mut start, mut stack) = (self.previous_frames.last())
+            .map_or((0, StackId::EMPTY), |&(end, stack)| (end + 1, stack));
+        let from = start;
+        let separators = memchr::memchr_iter(b';', &names.as_bytes()[from..]);
+        for end in separators.map(|at| from + at).chain([names.len()]) {
+            if end > start {
+                let frame = self.frame(&names[start..end]);
+                stack = self.profile.push(stack, frame);
+                self.previous_frames.push((end, stack));
+                ReadError::check_depth(self.previous_frames.len(), number)?;
+            }
+            start = end + 1;
+        }
+        names.clone_into(&mut self.previous);
+        Ok(stack)
+    }
+
+    fn frame(&mut self, text: &str) -> FrameId {
+        if let Some(&known) = self.frames.get(text) {
+            return known;
+        }
+        let (name, kind, inlined) = classify(text);
+        let frame = Frame {
+            inlined,
+            ..Frame::new(self.profile.intern_name(name), kind)
+        };
+        let id = self.profile.intern_frame(frame);
+        self.frames.insert(text.into(), id);
+        id
+    }
+}
+
+fn shared_length(left: &[u8], right: &[u8]) -> usize {
+    const STRIDE: usize = 16;
+    let strides = (left.as_chunks::<STRIDE>().0.iter()).zip(right.as_chunks::<STRIDE>().0);
+    let coarse = strides.take_while(|(left, right)| left == right).count() * STRIDE;
+    let bytes = left[coarse..].iter().zip(&right[coarse..]);
+    coarse + bytes.take_while(|(left, right)| left == right).count()
+}
+
+/// A frame's name without its suffix, its kind, and whether it was inlined.
+pub(super) fn classify(text: &str) -> (&str, FrameKind, bool) {
+    if let Some(name) = text.strip_suffix(KERNEL_SUFFIX) {
+        (name, FrameKind::Kernel, false)
+    } else if let Some(name) = text.strip_suffix(JIT_SUFFIX) {
+        (name, FrameKind::Jit, false)
+    } else if let Some(name) = text.strip_suffix(INLINED_SUFFIX) {
+        (name, FrameKind::Native, true)
+    } else if text == TRUNCATED || text == SHORTENED {
+        (text, FrameKind::Marker, false)
+    } else if names_python_file(text) {
+        (text, FrameKind::Interpreted, false)
+    } else {
+        (text, FrameKind::Native, false)
+    }
+}
+
+/// Whether `text` ends in `(file.py)` or `(file.py:12)`.
+fn names_python_file(text: &str) -> bool {
+    text.strip_suffix(')').is_some_and(|rest| {
+        let rest = rest.trim_end_matches(|character: char| character.is_ascii_digit());
+        rest.ends_with(".py") || rest.ends_with(".py:")
+    })
+}

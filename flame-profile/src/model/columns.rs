@@ -1,0 +1,29 @@
+//! Choosing among the value columns.
+
+use super::{Metric, Profile};
+
+impl Profile {
+    /// Keeps only the columns at these positions, in this order and under these names.
+    ///
+    /// # Panics
+    /// If there is no column at one of the positions.
+    pub fn keep_columns(&mut self, columns: impl IntoIterator<Item = (usize, Metric)>) {
+        let (positions, metrics): (Vec<usize>, Vec<Metric>) = columns.into_iter().unzip();
+        let width = self.metrics.len();
+        assert!(positions.iter().all(|&position| position < width));
+        let sequence = self.sequence.as_mut().map(|it| &mut it.values);
+        for values in sequence.into_iter().chain([&mut self.values]) {
+            let rows = values.chunks(width.max(1));
+            *values = (rows.flat_map(|row| positions.iter().map(|&at| row[at]))).collect();
+        }
+        self.metrics = metrics;
+    }
+
+    /// The positions of [`Metric::BEFORE`] and [`Metric::AFTER`], in a profile that has both.
+    pub fn before_and_after(&self) -> Option<[usize; 2]> {
+        Some([
+            self.metric_index(Metric::BEFORE)?,
+            self.metric_index(Metric::AFTER)?,
+        ])
+    }
+}
