@@ -1,14 +1,26 @@
-//! Not built yet.
+//! speedscope's JSON, which py-spy, rbspy, dotnet-trace and pyinstrument also write.
 
-use super::{Format, ReadError};
+pub(super) mod json;
+mod read;
+mod track;
+mod write;
+
+pub use write::write;
+
+use super::{Format, Head};
+use json::{has_key, starts_object};
 
 pub(super) const FORMAT: Format = Format {
     name: "speedscope",
-    detect: |_| false,
-    read: |_, _| Err(ReadError::Empty),
+    detect,
+    read: read::read,
 };
 
-/// Writes `profile`.
-pub fn write(_: &crate::Profile, _: &crate::View, _: impl std::io::Write) -> std::io::Result<()> {
-    Err(std::io::ErrorKind::Unsupported.into())
+const SCHEMA: &str = "https://www.speedscope.app/file-format-schema.json";
+
+fn detect(head: &Head) -> bool {
+    let has = |key| has_key(head.text, key);
+    starts_object(head.text)
+        && !has("traceEvents")
+        && (head.text.contains(SCHEMA) || has("profiles") || (has("shared") && has("frames")))
 }

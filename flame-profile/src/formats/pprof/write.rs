@@ -1,0 +1,182 @@
+//! From a profile to a pprof file.
+
+use std::io::{self, BufWriter, Write};
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use foldhash::fast::RandomState;
+use indexmap::IndexSet;
+use prost::Message;
+
+use super::columns::{MILLIONTHS, unit_name};
+use super::{INLINED_TAG, KIND_TAGS, message};
+use crate::{Frame, FrameKind, NameId, Profile, StackId, Unit, View, printable};
+
+/// Writes gzipped pprof with every column, and the view's column as the default sample type.
+pub fn write(profile: &Profile, view: &View, output: impl Write) -> io::Result<()> {
+    let mut output = BufWriter::new(GzEncoder::new(output, Compression::default()));
+    let mut tables = Tables::new(profile, view);
+    let scales = Vec::from_iter((0..profile.metrics().len()).map(|column| scale(profile, column)));
+
+    // Messages that follow each other read as one, so no more than a sample is held at a time.
+    output.write_all(&tables.header(&scales).encode_to_vec())?;
+    for row in profile.rows() {
+        let labels = profile
+            .labels(row.labels)
+            .filter(|(_, value)| !value.is_empty());
+        let labels = labels.map(|(key, value)| message::Label {
+            key: tables.string(key),
+            text: tables.string(value),
+            number: 0,
+        });
+        let values = row.values.iter().zip(&scales);
+        let sample = message::Sample {
+            labels: labels.collect(),
+            locations: tables.locations_of(row.stack),
+            values: values
+                .map(|(value, scale)| (value * scale).round() as i64)
+                .collect(),
+        };
+        let part = message::Profile {
+            samples: vec![sample],
+            ..Default::default()
+        };
+        output.write_all(&part.encode_to_vec())?;
+    }
+    output.write_all(&tables.finish().encode_to_vec())?;
+    output.into_inner()?.finish()?.flush()
+}
+
+/// What makes a column's values whole numbers. A fraction of a nanosecond is not worth keeping.
+fn scale(profile: &Profile, column: usize) -> f64 {
+    let needs_millionths = profile.metrics()[column].unit != Unit::Nanoseconds
+        && profile.rows().any(|row| row.values[column].fract() != 0.0)
+        && profile.total(column) * 1e6 < i64::MAX as f64;
+    if needs_millionths { 1e6 } else { 1.0 }
+}
+
+/// An entry's id is its position plus one.
+struct Tables<'a> {
+    profile: &'a Profile,
+    view: &'a View,
+    strings: IndexSet<String, RandomState>,
+    modules: IndexSet<NameId, RandomState>,
+    /// Each is `inlined` only if it needs the tag.
+    functions: IndexSet<Frame, RandomState>,
+    locations: IndexSet<(u64, Vec<message::Line>), RandomState>,
+}
+
+impl<'a> Tables<'a> {
+    fn new(profile: &'a Profile, view: &'a View) -> Self {
+        Self {
+            profile,
+            view,
+            strings: IndexSet::from_iter([String::new()]),
+            modules: IndexSet::default(),
+            functions: IndexSet::default(),
+            locations: IndexSet::default(),
+        }
+    }
+
+    fn string(&mut self, text: &str) -> u64 {
+        let text = printable(text);
+        let known = self.strings.get_index_of(&*text);
+        known.unwrap_or_else(|| self.strings.insert_full(text.into()).0) as u64
+    }
+
+    fn header(&mut self, scales: &[f64]) -> message::Profile {
+        let metrics = self.profile.metrics();
+        let types = metrics.iter().zip(scales).map(|(metric, scale)| {
+            let prefix = if *scale == 1.0 { "" } else { MILLIONTHS };
+            message::ValueType {
+                name: self.string(&metric.name),
+                unit: self.string(&format!("{prefix}{}", unit_name(&metric.unit))),
+            }
+        });
+        let sample_types = Vec::from_iter(types);
+        let nanoseconds = self.profile.duration.unwrap_or_default().as_nanos();
+        message::Profile {
+            default_sample_type: sample_types[self.view.metric].name,
+            sample_types,
+            duration_nanos: nanoseconds.try_into().unwrap_or(i64::MAX),
+            // pprof cannot merge or compare profiles that lack one.
+            period_type: Some(message::ValueType::default()),
+            ..Default::default()
+        }
+    }
+
+    /// Leaf first. A function shares a location with those inlined into it.
+    fn locations_of(&mut self, stack: StackId) -> Vec<u64> {
+        let profile = self.profile;
+        let mut frames = profile
+            .frames_leaf_first(stack)
+            .map(|id| profile.frame(id))
+            .peekable();
+        let (mut locations, mut lines) = (Vec::new(), Vec::new());
+        while let Some(frame) = frames.next() {
+            let joins_caller = frame.inlined
+                && (frames.peek())
+                    .is_some_and(|it| it.module == frame.module && it.kind != FrameKind::Marker);
+            let function = Frame {
+                module: NameId::EMPTY,
+                line: 0,
+                offset: frame.offset.filter(|_| self.view.offsets),
+                inlined: frame.inlined && !joins_caller,
+                ..*frame
+            };
+            lines.push(message::Line {
+                function: self.functions.insert_full(function).0 as u64 + 1,
+                line: frame.line.into(),
+            });
+            if !joins_caller {
+                let mapping = self.modules.insert_full(frame.module).0 as u64 + 1;
+                let location = (mapping, std::mem::take(&mut lines));
+                locations.push(self.locations.insert_full(location).0 as u64 + 1);
+            }
+        }
+        locations
+    }
+
+    fn function(&mut self, id: u64, frame: &Frame) -> message::Function {
+        let offset = frame.offset.map(|offset| format!("+{offset:#x}"));
+        let name = [
+            self.profile.name(frame.function),
+            &offset.unwrap_or_default(),
+        ]
+        .concat();
+        let kind = KIND_TAGS.iter().find(|(kind, _)| *kind == frame.kind);
+        let inlined = if frame.inlined { INLINED_TAG } else { "" };
+        message::Function {
+            id,
+            name: self.string(&name),
+            system_name: self.string(&[&*name, kind.map_or("", |it| it.1), inlined].concat()),
+            file: self.string(self.profile.name(frame.file)),
+        }
+    }
+
+    fn finish(mut self) -> message::Profile {
+        let mut file = message::Profile::default();
+        for (id, module) in (1..).zip(std::mem::take(&mut self.modules)) {
+            file.mappings.push(message::Mapping {
+                id,
+                path: self.string(self.profile.name(module)),
+                // Keeps pprof from looking for the binary.
+                has_functions: true,
+                ..Default::default()
+            });
+        }
+        for (id, frame) in (1..).zip(std::mem::take(&mut self.functions)) {
+            file.functions.push(self.function(id, &frame));
+        }
+        let locations = (1..).zip(self.locations);
+        file.locations
+            .extend(locations.map(|(id, (mapping, lines))| message::Location {
+                id,
+                mapping,
+                address: 0,
+                lines,
+            }));
+        file.strings = self.strings.into_iter().map(String::into_bytes).collect();
+        file
+    }
+}

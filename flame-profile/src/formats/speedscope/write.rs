@@ -1,0 +1,95 @@
+//! From a profile to a speedscope file.
+
+use std::io::{self, BufWriter, Write};
+
+use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
+use serde_json::json;
+
+use super::SCHEMA;
+use crate::quantity::tidy;
+use crate::{FrameKind, Profile, Step, Unit, View, printable};
+
+/// Writes the view's column as one sampled profile. Where `profile` keeps its order, each thread's
+/// samples follow each other in time order.
+pub fn write(profile: &Profile, view: &View, output: impl Write) -> io::Result<()> {
+    let mut output = BufWriter::new(output);
+    let steps = in_order(profile, view);
+    let weights = Vec::from_iter(steps.iter().map(|it| tidy(it.row.values[view.metric])));
+    let metric = &profile.metrics()[view.metric];
+    let unit = match &metric.unit {
+        Unit::Nanoseconds => "nanoseconds",
+        Unit::Bytes => "bytes",
+        Unit::Other(unit) if matches!(&**unit, "microseconds" | "milliseconds" | "seconds") => unit,
+        _ => "none",
+    };
+    let name = json!(printable(&metric.name));
+    let total = weights.iter().fold(0.0, |sum, weight| sum + weight);
+    write!(
+        output,
+        r#"{{"$schema":"{SCHEMA}","exporter":"flamed@{}","profiles":[{{"type":"sampled","name":{name},"flameMetric":{name},"unit":"{unit}","startValue":0,"endValue":{total},"samples":["#,
+        env!("CARGO_PKG_VERSION")
+    )?;
+
+    // speedscope tells frames apart by position, so those that read alike must share one.
+    let mut frames: IndexMap<String, &str, RandomState> = IndexMap::default();
+    let mut positions = HashMap::default();
+    let mut stack = Vec::new();
+    for (index, step) in steps.iter().enumerate() {
+        stack.clear();
+        for id in profile.frames_leaf_first(step.row.stack) {
+            stack.push(*positions.entry(id).or_insert_with(|| {
+                let frame = profile.frame(id);
+                let is_in_name = view.lines || view.files || frame.kind == FrameKind::Interpreted;
+                let file = if is_in_name {
+                    ""
+                } else {
+                    profile.name(frame.file)
+                };
+                frames.insert_full(view.frame_text(profile, frame), file).0
+            }));
+        }
+        if stack.is_empty() {
+            stack.push(frames.insert_full("[unknown]".into(), "").0);
+        }
+        stack.reverse();
+        output.write_all(separator(index).as_bytes())?;
+        serde_json::to_writer(&mut output, &stack)?;
+    }
+    write!(output, r#"],"weights":["#)?;
+    for (index, weight) in weights.iter().enumerate() {
+        write!(output, "{}{weight}", separator(index))?;
+    }
+    write!(output, r#"]}}],"shared":{{"frames":["#)?;
+    for (index, (name, file)) in frames.iter().enumerate() {
+        let frame = match *file {
+            "" => json!({ "name": name }),
+            file => json!({ "name": name, "file": printable(file) }),
+        };
+        write!(output, "{}{frame}", separator(index))?;
+    }
+    writeln!(output, "]}}}}")?;
+    output.flush()
+}
+
+/// Threads that took turns would cut each other's frames into slivers, so they are kept apart.
+fn in_order<'a>(profile: &'a Profile, view: &View) -> Vec<Step<'a>> {
+    let mut steps = Vec::from_iter(
+        profile
+            .steps()
+            .filter(|it| it.row.values[view.metric] > 0.0),
+    );
+    steps.sort_by_key(|step| step.at);
+    let mut ranks = HashMap::default();
+    for step in &steps {
+        let next = ranks.len();
+        ranks.entry(step.row.labels).or_insert(next);
+    }
+    steps.sort_by_cached_key(|step| ranks[&step.row.labels]);
+    steps
+}
+
+fn separator(index: usize) -> &'static str {
+    if index == 0 { "" } else { "," }
+}
