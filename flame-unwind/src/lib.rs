@@ -10,12 +10,16 @@ pub mod walk;
 
 #[cfg(feature = "std")]
 mod code;
+#[cfg(all(feature = "std", unix))]
+mod debug_file;
 #[cfg(feature = "std")]
 mod elf;
 #[cfg(feature = "std")]
 mod go;
 #[cfg(feature = "std")]
 pub mod names;
+#[cfg(feature = "std")]
+pub mod perf;
 #[cfg(feature = "std")]
 mod python;
 #[cfg(feature = "std")]

@@ -1,9 +1,23 @@
-//! Not built yet.
+//! `perf.data`, as `perf record` writes it to a file or a pipe.
 
-use super::{Format, ReadError};
+#[cfg(feature = "perf-data")]
+mod reader;
+
+use super::Format;
 
 pub(super) const FORMAT: Format = Format {
     name: "perf-data",
-    detect: |_| false,
-    read: |_, _| Err(ReadError::Empty),
+    detect: |head| head.bytes.starts_with(MAGIC) || head.bytes.starts_with(BIG_ENDIAN_MAGIC),
+    #[cfg(feature = "perf-data")]
+    read: reader::read,
+    #[cfg(not(feature = "perf-data"))]
+    read: |_, _| {
+        Err(super::ReadError::Broken {
+            cause: "this build cannot read perf.data".into(),
+            advice: "pipe `perf script` in, or build with `--features perf-data`",
+        })
+    },
 };
+
+const MAGIC: &[u8] = b"PERFILE2";
+const BIG_ENDIAN_MAGIC: &[u8] = b"2ELIFREP";

@@ -1,0 +1,277 @@
+//! Naming each distinct place, a file at a time on every core.
+
+use std::num::NonZero;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
+
+use flame_unwind::Elf;
+use flame_unwind::names::{FileNamer, Location, Source};
+use foldhash::HashMap;
+use object::{Object, ObjectSymbol};
+
+use super::binary::{Binary, in_cache};
+use super::header::Header;
+use super::kernel::Kernel;
+use super::modules::{Lack, Module};
+use super::perf_map;
+use super::stacks::Place;
+use crate::formats::{ReadOptions, Warning};
+use crate::{Frame, FrameId, FrameKind, Profile, TRUNCATED, printable};
+
+const MAX_LISTED_FILES: usize = 3;
+
+pub(super) struct Namer<'a> {
+    pub header: &'a Header,
+    pub kernel: &'a Kernel,
+    pub modules: &'a [Module],
+    pub options: &'a ReadOptions,
+}
+
+/// The places that one source names.
+enum Job<'a> {
+    Kernel,
+    File(&'a Binary, bool),
+    PerfMap(i32),
+    None,
+}
+
+#[derive(Clone, Default)]
+struct Name {
+    function: Option<String>,
+    /// The address of a function with no name.
+    start: Option<u64>,
+    offset: Option<u64>,
+}
+
+impl Namer<'_> {
+    pub fn frames(
+        &self,
+        mut places: Vec<Place>,
+        profile: &mut Profile,
+        warnings: &mut Vec<Warning>,
+    ) -> HashMap<Place, FrameId> {
+        places.sort_unstable();
+        places.dedup();
+        let groups = Vec::from_iter(places.chunk_by(|one, other| split(*one).0 == split(*other).0));
+        let jobs = Vec::from_iter(groups.iter().map(|it| (self.job(it[0]), *it)));
+        let kernel = self.kernel;
+        let answers = in_parallel(&jobs, |(job, places)| {
+            job.run(
+                &Vec::from_iter(places.iter().map(|it| split(*it).1)),
+                kernel,
+            )
+        });
+
+        let mut frames = HashMap::default();
+        for (places, names) in groups.iter().zip(answers) {
+            if matches!(places[0], Place::Kernel(_)) && names.iter().all(|it| it.function.is_none())
+            {
+                warnings.push(Warning::Incomplete(
+                    "kernel frames have no names: this user cannot see the symbols of the kernel \
+                     that was recorded; read the file as root on its machine"
+                        .into(),
+                ));
+            }
+            let (module, kind) = self.module_and_kind(places[0]);
+            for (place, name) in places.iter().zip(names) {
+                let frame = Frame {
+                    module: profile.intern_name(&module),
+                    offset: (name.offset.filter(|_| self.options.offsets))
+                        .and_then(|it| it.try_into().ok()),
+                    ..Frame::new(profile.intern_name(&self.text(*place, &module, name)), kind)
+                };
+                frames.insert(*place, profile.intern_frame(frame));
+            }
+        }
+        warnings.extend(self.warn_of_files(&groups));
+        frames
+    }
+
+    fn job(&self, place: Place) -> Job<'_> {
+        match place {
+            Place::Kernel(_) => Job::Kernel,
+            Place::File { module, .. } => {
+                let module = &self.modules[module];
+                let is_jitted = is_jitted(&module.file_name());
+                (module.find(self.header)).map_or(Job::None, |it| Job::File(&it.binary, is_jitted))
+            }
+            Place::Jit { pid, .. } => Job::PerfMap(pid),
+            Place::Unmapped(_) | Place::Truncated => Job::None,
+        }
+    }
+
+    fn module_and_kind(&self, place: Place) -> (String, FrameKind) {
+        match place {
+            Place::Kernel(_) => ("kernel".into(), FrameKind::Kernel),
+            Place::File { module, .. } => match self.modules[module].file_name() {
+                name if is_jitted(&name) => (name, FrameKind::Jit),
+                name => (name, FrameKind::Native),
+            },
+            Place::Jit { .. } => (String::new(), FrameKind::Jit),
+            Place::Unmapped(_) => (String::new(), FrameKind::Native),
+            Place::Truncated => (String::new(), FrameKind::Marker),
+        }
+    }
+
+    fn text(&self, place: Place, module: &str, name: Name) -> String {
+        let module = match place {
+            Place::Truncated => return TRUNCATED.into(),
+            Place::Jit { .. } => "anonymous",
+            Place::Unmapped(_) => "unknown",
+            _ => module,
+        };
+        name.function.unwrap_or_else(|| match name.start {
+            _ if self.options.addresses => format!("[{module} <{:x}>]", split(place).1),
+            Some(start) => format!("[{module}+{start:#x}]"),
+            None => format!("[{module}]"),
+        })
+    }
+
+    fn warn_of_files(&self, groups: &[&[Place]]) -> impl Iterator<Item = Warning> {
+        const FAULTS: [&str; 3] = [
+            "changed since the recording, and so left without names: {}; \
+             put the recorded build in perf's cache with `perf buildid-cache --add`",
+            "not found here, and so left without names: {}; \
+             run `perf archive` where it was recorded, and unpack that into ~/.debug",
+            "named as they are now, since the recording has no build id to check them by: {}; \
+             record with `perf record --buildid-mmap`",
+        ];
+        let mut lists: [Vec<String>; 3] = Default::default();
+        for group in groups {
+            let Place::File { module, .. } = group[0] else {
+                continue;
+            };
+            let module = &self.modules[module];
+            let list = match module.find(self.header) {
+                Err(Lack::Changed) => &mut lists[0],
+                Err(Lack::Missing) => &mut lists[1],
+                Ok(found) if !found.is_checked => &mut lists[2],
+                Ok(_) => continue,
+            };
+            list.push(printable(&String::from_utf8_lossy(&module.path)).into());
+        }
+        let faults = FAULTS.into_iter().zip(lists).filter(|it| !it.1.is_empty());
+        faults.map(|(fault, mut paths)| {
+            paths.sort_unstable();
+            paths.dedup();
+            let more = paths.drain(paths.len().min(MAX_LISTED_FILES)..).count();
+            paths.extend((more > 0).then(|| format!("and {more} more")));
+            Warning::Incomplete(fault.replace("{}", &paths.join(", ")))
+        })
+    }
+}
+
+impl Job<'_> {
+    fn run(&self, addresses: &[u64], kernel: &Kernel) -> Vec<Name> {
+        let listed = |names: Vec<Option<(String, u64)>>| {
+            let parts = names.into_iter().map(Option::unzip);
+            parts
+                .map(|(function, offset)| Name {
+                    function,
+                    start: None,
+                    offset,
+                })
+                .collect()
+        };
+        let names = match *self {
+            Self::Kernel => Some(listed(kernel.names(addresses))),
+            Self::PerfMap(pid) => Some(listed(perf_map::names(pid, addresses))),
+            Self::File(binary, true) => only_function(binary).map(|it| vec![it; addresses.len()]),
+            Self::File(binary, false) => names_in_file(binary, addresses),
+            Self::None => None,
+        };
+        names.unwrap_or_else(|| vec![Name::default(); addresses.len()])
+    }
+}
+
+fn names_in_file(binary: &Binary, offsets: &[u64]) -> Option<Vec<Name>> {
+    let elf = Elf::parse(&binary.bytes).ok()?;
+    let mut candidates = binary.identity.debug_file_paths(&binary.path);
+    candidates.extend(
+        binary
+            .build_id()
+            .iter()
+            .flat_map(|id| in_cache(id, "debug")),
+    );
+    let debug_file = candidates.into_iter().find(|path| {
+        *path != binary.path
+            && Binary::open(path).is_some_and(|it| binary.identity.is_described_by(&it.identity))
+    });
+    let paths = debug_file.into_iter().chain([binary.path.clone()]);
+    let namer = FileNamer::new(
+        paths
+            .map(|path| Source {
+                path,
+                use_dwarf: false,
+            })
+            .collect(),
+    );
+    let name = |(location, offset): (Location, &u64)| Name {
+        function: location.functions.into_iter().next().map(|it| it.name),
+        start: location.function_start.map(|it| it.address),
+        offset: location
+            .function_start
+            .and_then(|it| offset.checked_sub(it.file_offset)),
+    };
+    Some(
+        namer
+            .locate(&elf, offsets)
+            .into_iter()
+            .zip(offsets)
+            .map(name)
+            .collect(),
+    )
+}
+
+/// `perf inject --jit` writes a file for each function, which need not have segments.
+fn is_jitted(file_name: &str) -> bool {
+    file_name.starts_with("jitted-") && file_name.ends_with(".so")
+}
+
+fn only_function(binary: &Binary) -> Option<Name> {
+    let file = object::File::parse(&*binary.bytes).ok()?;
+    let name = file
+        .symbols()
+        .find_map(|it| it.name().ok().filter(|name| !name.is_empty()))?;
+    Some(Name {
+        function: Some(name.into()),
+        ..Name::default()
+    })
+}
+
+/// A place as its source of names, and the address or offset in that.
+fn split(place: Place) -> (Place, u64) {
+    match place {
+        Place::Kernel(address) => (Place::Kernel(0), address),
+        Place::File { module, offset } => (Place::File { module, offset: 0 }, offset),
+        Place::Jit { pid, address } => (Place::Jit { pid, address: 0 }, address),
+        Place::Unmapped(address) => (Place::Unmapped(0), address),
+        Place::Truncated => (place, 0),
+    }
+}
+
+fn in_parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    let next = AtomicUsize::new(0);
+    let take_turns = || {
+        let positions = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        Vec::from_iter(positions.map_while(|index| Some((index, work(items.get(index)?)))))
+    };
+    let helpers = 1..thread::available_parallelism()
+        .map_or(1, NonZero::get)
+        .min(items.len());
+    let mut results = thread::scope(|scope| {
+        let spawn = |_| thread::Builder::new().spawn_scoped(scope, take_turns).ok();
+        let helpers = Vec::from_iter(helpers.filter_map(spawn));
+        let mut results = take_turns();
+        for helper in helpers {
+            results.extend(
+                helper
+                    .join()
+                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            );
+        }
+        results
+    });
+    results.sort_unstable_by_key(|(index, _)| *index);
+    results.into_iter().map(|(_, result)| result).collect()
+}

@@ -1,0 +1,267 @@
+//! Acting on each of the kernel's records, in time order.
+
+use linux_perf_data::linux_perf_event_reader::constants::{
+    PERF_RECORD_MISC_FORK_EXEC, PERF_RECORD_MISC_MMAP_BUILD_ID, PERF_RECORD_MISC_MMAP_DATA,
+};
+use linux_perf_data::linux_perf_event_reader::{
+    CpuMode, EventRecord, Mmap2FileId, RawData, RecordType,
+};
+
+use super::binary::Inode;
+use super::bytes::Fields;
+use super::header::{Header, build_id};
+use super::kernel::{self, Kernel};
+use super::modules::{Modules, Version};
+use super::names::Namer;
+use super::records::Record;
+use super::sample::Sample;
+use super::stacks::{Context, Stacks};
+use super::tally::Tally;
+use super::tasks::{Code, Tasks};
+use crate::StackId;
+use crate::formats::{Loaded, ReadError, ReadOptions, Warning};
+
+/// Where a record of a mapping has the size of its build id.
+const BUILD_ID_SIZE_OFFSET: usize = 32;
+/// How the paths of memory that no file backs begin.
+const ANONYMOUS: [&str; 7] = [
+    "//anon",
+    "/dev/zero",
+    "/anon_hugepage",
+    "/memfd:",
+    "/SYSV",
+    "[heap",
+    "[stack",
+];
+
+pub(super) struct Replay<'a> {
+    pub header: Header,
+    options: &'a ReadOptions,
+    kernel: Kernel,
+    modules: Modules,
+    tasks: Tasks,
+    stacks: Stacks,
+    tally: Tally<'a>,
+    /// The kernel reports its losses as they happen, and perf their sum at the end.
+    lost_records: u64,
+    lost_samples: u64,
+    malformed: u64,
+}
+
+struct Mapping<'a> {
+    pid: i32,
+    start: u64,
+    length: u64,
+    file_offset: u64,
+    path: RawData<'a>,
+    version: Version,
+}
+
+impl<'a> Replay<'a> {
+    pub fn new(header: Header, options: &'a ReadOptions) -> Self {
+        Self {
+            header,
+            options,
+            kernel: Kernel::default(),
+            modules: Modules::default(),
+            tasks: Tasks::default(),
+            stacks: Stacks::default(),
+            tally: Tally::new(options),
+            lost_records: 0,
+            lost_samples: 0,
+            malformed: 0,
+        }
+    }
+
+    pub fn apply(&mut self, record: &Record) {
+        self.malformed += u64::from(self.try_apply(record).is_none());
+    }
+
+    pub fn finish(mut self) -> Result<Loaded, ReadError> {
+        let (mut profile, left_out) = self.tally.begin(&self.header.events)?;
+        let mut warnings = Vec::from_iter(left_out.into_iter().chain(self.losses()));
+        let listed = self.header.build_ids.get(kernel::CORE.as_bytes());
+        self.kernel.build_id = self.kernel.build_id.or(listed.copied());
+        self.kernel.release = self.header.kernel_release.clone();
+        let namer = Namer {
+            header: &self.header,
+            kernel: &self.kernel,
+            modules: &self.modules.all,
+            options: self.options,
+        };
+        let places = self.stacks.tree.iter().map(|(_, place)| *place).collect();
+        let frames = namer.frames(places, &mut profile, &mut warnings);
+        let mut stacks = vec![StackId::EMPTY];
+        for (callers, place) in &self.stacks.tree {
+            stacks.push(profile.push(stacks[*callers], frames[place]));
+        }
+        self.tally.fill(&mut profile, &stacks);
+        let mut loaded = Loaded::new(profile, warnings)?;
+        loaded.folding_metric = 1;
+        Ok(loaded)
+    }
+
+    /// `None` if the record is malformed.
+    fn try_apply(&mut self, record: &Record) -> Option<()> {
+        let (event, raw) = self.header.attribute(record)?;
+        if let time @ 1.. = self.header.time_of(record) {
+            self.tally.note_time(time);
+        }
+        let mut fields = Fields(&record.body);
+        match raw.record_type {
+            RecordType::SAMPLE => self.add_sample(event, record)?,
+            RecordType::LOST => {
+                self.lost_records = self
+                    .lost_records
+                    .saturating_add(fields.u64().and(fields.u64())?)
+            }
+            RecordType::LOST_SAMPLES => {
+                self.lost_samples = self.lost_samples.saturating_add(fields.u64()?)
+            }
+            RecordType::KSYMBOL => {
+                let (start, length, _kind_and_flags) =
+                    (fields.u64()?, fields.u32()?, fields.u32()?);
+                self.kernel
+                    .add_program(start..start.checked_add(length.into())?, fields.text());
+            }
+            RecordType::MMAP | RecordType::MMAP2
+                if record.misc & PERF_RECORD_MISC_MMAP_DATA != 0 => {}
+            // The parser would panic.
+            RecordType::MMAP2
+                if record.misc & PERF_RECORD_MISC_MMAP_BUILD_ID != 0
+                    && *record.body.get(BUILD_ID_SIZE_OFFSET)? > 20 =>
+            {
+                return None;
+            }
+            RecordType::MMAP | RecordType::MMAP2 => {
+                self.map(Mapping::of(raw.parse().ok()?)?, record.misc)
+            }
+            RecordType::COMM | RecordType::FORK => self.follow_task(raw.parse().ok()?, record.misc),
+            _ => {}
+        }
+        Some(())
+    }
+
+    fn add_sample(&mut self, position: usize, record: &Record) -> Option<()> {
+        let event = &self.header.events[position];
+        if self.tally.wants(position, event) {
+            let sample = Sample::parse(&record.body, event)?;
+            let context = Context {
+                mappings: self.tasks.mappings(sample.pid),
+                modules: &self.modules.all,
+                header: &self.header,
+            };
+            let stack = self.stacks.intern(&sample, record.misc, &context);
+            self.tally.add(&sample, self.tasks.name(sample.tid), stack);
+        }
+        Some(())
+    }
+
+    fn follow_task(&mut self, record: EventRecord, misc: u16) {
+        match record {
+            EventRecord::Comm(comm) => {
+                if comm.is_execve {
+                    self.tasks.exec(comm.pid);
+                }
+                // As the reader of `perf script` has it.
+                let name = String::from_utf8_lossy(&comm.name.as_slice()).replace(' ', "_");
+                self.tasks.rename(comm.tid, &name);
+            }
+            EventRecord::Fork(fork) => {
+                self.tasks.start_thread(fork.tid, fork.ptid);
+                // perf makes up such a record for a process that it found running.
+                if fork.pid != fork.ppid && misc & PERF_RECORD_MISC_FORK_EXEC == 0 {
+                    self.tasks.fork(fork.pid, fork.ppid);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn map(&mut self, mapping: Mapping, misc: u16) {
+        let addresses = mapping.start..mapping.start.saturating_add(mapping.length);
+        let path = mapping.path.as_slice();
+        let text = String::from_utf8_lossy(&path);
+        match CpuMode::from_misc(misc) {
+            CpuMode::Kernel => {
+                if let (true, Version::BuildId(id)) =
+                    (text.starts_with(kernel::CORE), mapping.version)
+                {
+                    self.kernel.build_id = Some(id);
+                }
+                self.kernel.map(addresses, &text, mapping.file_offset);
+            }
+            CpuMode::User => {
+                let is_anonymous = text.is_empty()
+                    || text.starts_with("[anon")
+                    || ANONYMOUS.iter().any(|start| text.starts_with(start));
+                let code = match is_anonymous {
+                    true => Code::Jit { pid: mapping.pid },
+                    false => Code::File {
+                        module: self.modules.intern(&path, mapping.version),
+                        bias: mapping.start.wrapping_sub(mapping.file_offset),
+                    },
+                };
+                self.tasks.map(mapping.pid, addresses, code);
+            }
+            _ => {}
+        }
+    }
+
+    fn losses(&self) -> impl Iterator<Item = Warning> {
+        let losses = [
+            (
+                self.lost_records.max(self.lost_samples),
+                "samples or other records were lost while perf ran; record with a lower -F or a larger -m",
+            ),
+            (
+                self.malformed,
+                "malformed records were skipped; copy or record the file again",
+            ),
+            (
+                self.stacks.cut_off,
+                "stacks were deeper than perf's copy, and start with [truncated]; \
+                 record with `--call-graph dwarf,65528`",
+            ),
+            (
+                self.stacks.foreign,
+                "stack copies are not of x86-64 code, and were not walked; pipe `perf script` in instead",
+            ),
+        ];
+        let found = losses.into_iter().filter(|(count, _)| *count > 0);
+        found.map(|(count, what)| Warning::Incomplete(format!("{count} {what}")))
+    }
+}
+
+impl<'a> Mapping<'a> {
+    fn of(record: EventRecord<'a>) -> Option<Self> {
+        match record {
+            EventRecord::Mmap(it) => Some(Self {
+                pid: it.pid,
+                start: it.address,
+                length: it.length,
+                file_offset: it.page_offset,
+                path: it.path,
+                version: Version::Unknown,
+            }),
+            EventRecord::Mmap2(it) => Some(Self {
+                pid: it.pid,
+                start: it.address,
+                length: it.length,
+                file_offset: it.page_offset,
+                path: it.path,
+                version: match it.file_id {
+                    Mmap2FileId::BuildId(id) => {
+                        build_id(&id).map_or(Version::Unknown, Version::BuildId)
+                    }
+                    Mmap2FileId::InodeAndVersion(file) => Version::Inode(Inode {
+                        device: (file.major, file.minor),
+                        number: file.inode,
+                        generation: file.inode_generation,
+                    }),
+                },
+            }),
+            _ => None,
+        }
+    }
+}
