@@ -18,6 +18,17 @@ pub struct Cost {
     pub peak_megabytes: f64,
 }
 
+impl Cost {
+    /// Each figure as a multiple of `peer`'s.
+    pub fn relative_to(&self, peer: &Self) -> Self {
+        Self {
+            wall_seconds: self.wall_seconds / peer.wall_seconds,
+            cpu_seconds: self.cpu_seconds / peer.cpu_seconds,
+            peak_megabytes: self.peak_megabytes / peer.peak_megabytes,
+        }
+    }
+}
+
 /// The median cost of each shell script, run `rounds` times in turns so that noise hits all alike.
 pub fn side_by_side<const N: usize>(rounds: usize, scripts: [&str; N]) -> Result<[Cost; N]> {
     if !process::is_installed(GNU_TIME) {
