@@ -29,11 +29,10 @@ impl Ledger {
         self.running.load(Relaxed)
     }
 
-    /// From now on, time counts for `node`; the root's counts for nothing. Returns the count of
+    /// From `now` on, time counts for `node`; the root's counts for nothing. Returns the count of
     /// steps so far. Only the owning thread calls this.
     #[inline(always)]
-    pub fn switch_to(&self, node: NodeId) -> u64 {
-        let now = clock::now();
+    pub fn switch_to(&self, node: NodeId, now: i64) -> u64 {
         let [old, new] = [self.running(), node].map(|node| &self.balances[node % MAX_NODES]);
         old.store(old.load(Relaxed) + now, Relaxed);
         new.store(new.load(Relaxed) - now, Relaxed);

@@ -67,7 +67,7 @@ macro_rules! __begin {
     ($recorder:ident, $ended_by:ident, $($name:tt)*) => {
         if $crate::ENABLED {
             match (&$crate::__name!($($name)*), $crate::__EndedBy::$ended_by) {
-                (name, ended_by) => match $recorder.__begin_again(&name.text, ended_by) {
+                (name, ended_by) => match $recorder.__begin_again(name, ended_by) {
                     ::core::option::Option::Some(ticket) => ticket,
                     _ => $recorder.__begin(&name.text, name.is_static, ended_by),
                 },

@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
+use crate::name::Name;
 use crate::record::Limits;
 use crate::thread::{Enrolment, Threads, lock, with_enrolment, with_latest_track};
 use crate::track::{EndedBy, NO_TICKET, Ticket, Track};
@@ -78,7 +79,8 @@ impl Recorder {
     /// The quick way, for a static name that this thread has seen in this place before.
     #[doc(hidden)]
     #[inline(always)]
-    pub fn __begin_again(&self, name: &str, ended_by: EndedBy) -> Option<Ticket> {
+    pub fn __begin_again(&self, name: &Name<'_>, ended_by: EndedBy) -> Option<Ticket> {
+        let name = name.is_static.then_some(&*name.text)?;
         with_latest_track(self.key.load(Relaxed), |it| it.begin_again(name, ended_by))?
     }
 
@@ -97,13 +99,16 @@ impl Recorder {
             #[cfg(feature = "callers")]
             if let Some(callers) = self.callers.get() {
                 // Walking and naming outlast many a scope, so no scope is charged for them.
-                track.ledger.switch_to(crate::tree::ROOT);
+                track
+                    .ledger
+                    .switch_to(crate::tree::ROOT, crate::clock::now());
                 let own_frame = std::hint::black_box(&raw const own_frame).addr();
                 let between = (enrolment.shown).advance(track.depth(), name, *callers, own_frame);
                 let (node, _) = thread.stack(outer, between.iter().map(|it| &**it).chain([name]));
                 return track.begin(outer, node, ended_by);
             }
-            track.begin_again(name, ended_by).or_else(|| {
+            let again = is_static.then(|| track.begin_again(name, ended_by));
+            again.flatten().or_else(|| {
                 let (node, had_room) = thread.stack(outer, [name]);
                 if had_room && is_static {
                     track.add_shortcut(outer, name, node);
@@ -136,10 +141,11 @@ impl Recorder {
         }
     }
 
-    #[inline(always)]
+    #[cold]
+    #[inline(never)]
     fn end_guard(&self, ticket: Ticket) {
-        if with_latest_track(self.key.load(Relaxed), |it| it.end_guard(ticket)).is_none() {
-            self.with_enrolment(move |it| it.thread.track.end_guard(ticket));
+        if ticket != NO_TICKET {
+            self.with_enrolment(|it| it.thread.track.end_guard(ticket));
         }
     }
 
@@ -187,8 +193,12 @@ pub struct Guard<'a> {
 impl Drop for Guard<'_> {
     #[inline(always)]
     fn drop(&mut self) {
-        if ENABLED && self.ticket != NO_TICKET {
-            self.recorder.end_guard(self.ticket);
+        // Any more than this, and the compiler stops inlining it.
+        let (recorder, ticket) = (self.recorder, self.ticket);
+        let quickly =
+            || with_latest_track(recorder.key.load(Relaxed), |it| it.end_innermost(ticket))?;
+        if ENABLED && quickly().is_none() {
+            recorder.end_guard(ticket);
         }
     }
 }

@@ -3,6 +3,7 @@
 
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
+use crate::clock;
 use crate::ledger::{Ledger, MAX_NODES};
 use crate::tree::{NodeId, ROOT};
 
@@ -14,7 +15,7 @@ const NODES: u64 = MAX_NODES as u64;
 /// through the step that began it; that of `begin!` has step 0.
 pub(crate) type Ticket = u64;
 /// Of a guard that has no scope to end.
-pub(crate) const NO_TICKET: Ticket = 0;
+pub(crate) const NO_TICKET: Ticket = Ticket::MAX;
 
 #[doc(hidden)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,6 +56,8 @@ impl Track {
     /// Begins a scope whose static name has been seen in this place before.
     #[inline(always)]
     pub fn begin_again(&self, name: &str, ended_by: EndedBy) -> Option<Ticket> {
+        // Reading the clock waits for all that came before it, but not for what follows.
+        let now = clock::now();
         let outer = self.ledger.running();
         let (shortcuts, key) = self.shortcuts_for(outer, name);
         let node = shortcuts.iter().find_map(|shortcut| {
@@ -62,16 +65,20 @@ impl Track {
             (child < NODES && shortcut.address.load(Relaxed) == name.as_ptr().addr())
                 .then_some(child as NodeId)
         })?;
-        self.begin(outer, node, ended_by)
+        self.push(outer, node, ended_by, now)
     }
 
     /// `None` if the stack is too deep.
-    #[inline(always)]
     pub fn begin(&self, outer: NodeId, node: NodeId, ended_by: EndedBy) -> Option<Ticket> {
+        self.push(outer, node, ended_by, clock::now())
+    }
+
+    #[inline(always)]
+    fn push(&self, outer: NodeId, node: NodeId, ended_by: EndedBy, now: i64) -> Option<Ticket> {
         let depth = self.depth();
         let place = self.open.get(depth)?;
         self.depth.store(depth + 1, Relaxed);
-        let step = self.ledger.switch_to(node);
+        let step = self.ledger.switch_to(node, now);
         let ticket = step * NODES * u64::from(ended_by == EndedBy::Guard) + outer as u64;
         place.store(ticket, Relaxed);
         Some(ticket)
@@ -96,18 +103,20 @@ impl Track {
         second.rest.store(older_rest, Relaxed);
     }
 
+    /// Ends a guard's scope, if that is the innermost.
     #[inline(always)]
-    pub fn end_guard(&self, ticket: Ticket) {
-        match self.innermost() {
-            Some((depth, innermost)) if innermost == ticket => self.end(depth, ticket),
-            _ => self.end_outer_guard(ticket),
-        }
+    pub fn end_innermost(&self, ticket: Ticket) -> Option<()> {
+        let now = clock::now();
+        let (depth, _) = self.innermost().filter(|it| it.1 == ticket)?;
+        self.end(depth, ticket, now);
+        Some(())
     }
 
     #[inline(always)]
     pub fn end_call(&self) {
+        let now = clock::now();
         match self.innermost() {
-            Some((depth, ticket)) if ticket < NODES => self.end(depth, ticket),
+            Some((depth, ticket)) if ticket < NODES => self.end(depth, ticket, now),
             _ => self.end_nothing(),
         }
     }
@@ -115,7 +124,7 @@ impl Track {
     pub fn end_thread(&self) {
         if self.depth() > 0 {
             self.mismatches.fetch_add(self.depth() as u64, Relaxed);
-            self.end(0, ROOT as Ticket);
+            self.end(0, ROOT as Ticket, clock::now());
         }
     }
 
@@ -126,18 +135,17 @@ impl Track {
     }
 
     #[inline(always)]
-    fn end(&self, depth: usize, ticket: Ticket) {
+    fn end(&self, depth: usize, ticket: Ticket, now: i64) {
         self.depth.store(depth, Relaxed);
-        self.ledger.switch_to((ticket % NODES) as NodeId);
+        self.ledger.switch_to((ticket % NODES) as NodeId, now);
     }
 
     /// No scope outlives the one that it began in. If this one is gone, that rule has ended it.
-    #[cold]
-    fn end_outer_guard(&self, ticket: Ticket) {
+    pub fn end_guard(&self, ticket: Ticket) {
         let mut open = self.open.iter().take(self.depth());
         if let Some(depth) = open.rposition(|it| it.load(Relaxed) == ticket) {
             (self.mismatches).fetch_add((self.depth() - 1 - depth) as u64, Relaxed);
-            self.end(depth, ticket);
+            self.end(depth, ticket, clock::now());
         }
     }
 
