@@ -1,17 +1,42 @@
-//! The interactive viewer, as one HTML file.
+//! The interactive viewer, as one HTML file. Its scripts are in `web/`, and `docs/viewer.md` says
+//! how it is used.
+
+mod column;
+mod data;
+mod page;
 
 use std::io::{self, Write};
+
+pub use data::Data;
+use page::Content;
 
 use crate::diff::Comparison;
 use crate::render::Options;
 use crate::{Profile, View};
 
 /// Writes the viewer with `profile` in it.
-pub fn write(_: &Profile, _: &View, _: &Options, _: impl Write) -> io::Result<()> {
-    Err(io::ErrorKind::Unsupported.into())
+pub fn write(
+    profile: &Profile,
+    view: &View,
+    options: &Options,
+    output: impl Write,
+) -> io::Result<()> {
+    let data = Data::of_profile(profile, view, options);
+    page::write(Content::Embedded(&data), output)
 }
 
 /// Writes the viewer with both sides of `comparison` in it.
-pub fn write_comparison(_: &Comparison, _: &Options, _: impl Write) -> io::Result<()> {
-    Err(io::ErrorKind::Unsupported.into())
+pub fn write_comparison(
+    comparison: &Comparison,
+    options: &Options,
+    output: impl Write,
+) -> io::Result<()> {
+    let data = Data::of_comparison(comparison, options);
+    page::write(Content::Embedded(&data), output)
+}
+
+/// Writes the viewer with nothing in it, for a server. The page runs the module `main.js` beside
+/// it, which imports the viewer from `viewer/app.js` and shows it [`Data`].
+pub fn write_served(output: impl Write) -> io::Result<()> {
+    page::write(Content::Served, output)
 }

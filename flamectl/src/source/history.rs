@@ -22,6 +22,8 @@ pub struct Coverage {
     /// From the start of the first window to the end of the last.
     pub resolved: Range,
     pub gaps: Vec<Range>,
+    /// From the daemon's oldest sample to its newest.
+    pub available: Option<Range>,
     /// The stretches that the profile keeps apart, and where each lies.
     pub slices: Vec<Slice>,
     pub slice_ranges: Vec<Range>,
@@ -31,10 +33,10 @@ pub struct Coverage {
     pub is_shortened: bool,
     /// Whether stored history in the range could not be read.
     pub is_incomplete: bool,
+    pub warnings: Vec<String>,
     sampled: Duration,
     samples: u64,
     stats: v1::SampleStats,
-    warnings: Vec<String>,
     owner: Option<u32>,
 }
 
@@ -87,6 +89,7 @@ pub fn query(
         is_shortened: summary.shortened,
         is_incomplete: summary.incomplete,
         resolved,
+        available: summary.available.and_then(from_wire),
         gaps: summary.gaps.into_iter().filter_map(from_wire).collect(),
         sampled: daemon::duration(summary.sampled),
         samples: summary.samples,
@@ -99,31 +102,42 @@ pub fn query(
 
 impl Coverage {
     pub fn report(&self, role: &str, clock: &Clock) {
+        terminal::note(format_args!("{role}{}", self.headline(clock)));
+        for caveat in self.caveats(clock) {
+            terminal::note(format_args!("  {caveat}"));
+        }
+        self.warnings.iter().for_each(terminal::warn);
+    }
+
+    /// The windows that were used, and their samples.
+    pub fn headline(&self, clock: &Clock) -> String {
         let unless_zero = |words, length: Duration| match length {
             Duration::ZERO => String::new(),
             _ => format!("{words} {}", show_duration(length)),
         };
-        terminal::note(format_args!(
-            "{role}{}, {}{}{}",
+        format!(
+            "{}, {}{}{}",
             clock.show_range(self.resolved),
             Metric::samples().describe(self.samples as f64),
             unless_zero(" in", self.sampled),
             unless_zero(", resolution", self.resolution),
-        ));
-        if let Some(uid) = self.owner {
-            terminal::note(format_args!("  {}", daemon::own_processes_only(uid)));
-        }
+        )
+    }
+
+    /// What the answer lacks, a line each.
+    pub fn caveats(&self, clock: &Clock) -> Vec<String> {
+        let mut lines = Vec::from_iter(self.owner.map(daemon::own_processes_only));
         if self.is_shortened {
-            terminal::note(format_args!(
-                "  rare stacks have {SHORTENED} for some of their callers"
+            lines.push(format!(
+                "rare stacks have {SHORTENED} for some of their callers"
             ));
         }
         for &gap in self.gaps.iter().take(MOST_GAPS_SHOWN) {
             let length = show_duration(gap.end.duration_since(gap.start).unsigned_abs());
-            terminal::note(format_args!("  gap: {} ({length})", clock.show_range(gap)));
+            lines.push(format!("gap: {} ({length})", clock.show_range(gap)));
         }
         if let more @ 1.. = self.gaps.len().saturating_sub(MOST_GAPS_SHOWN) {
-            terminal::note(format_args!("  and {more} more gaps"));
+            lines.push(format!("and {more} more gaps"));
         }
         let v1::SampleStats {
             lost_samples,
@@ -131,11 +145,11 @@ impl Coverage {
             ..
         } = self.stats;
         if lost_samples > 0 || stacks_dropped > 0 {
-            terminal::note(format_args!(
-                "  lost: {lost_samples} samples, and the stacks of {stacks_dropped} more"
+            lines.push(format!(
+                "lost: {lost_samples} samples, and the stacks of {stacks_dropped} more"
             ));
         }
-        self.warnings.iter().for_each(terminal::warn);
+        lines
     }
 }
 

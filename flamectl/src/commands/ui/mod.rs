@@ -1,8 +1,82 @@
-//! Not built yet.
+//! `flamectl ui`: the viewer, served on loopback.
+
+mod flags;
+mod graph;
+mod guard;
+mod routes;
+mod timeline;
+
+use std::ffi::OsString;
+use std::net::Ipv4Addr;
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use flags::Flags;
+use flame_profile::Profile;
+use guard::Token;
+use tokio::net::TcpListener;
+
+use crate::daemon::{Address, Daemon};
+use crate::source::{self, Source};
+use crate::terminal;
 
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = source::HELP)]
+pub struct Args {
+    /// The time range to start with, or a file
+    #[arg(default_value = "1h")]
+    source: OsString,
+    /// The port to listen on, at 127.0.0.1 [default: a free one]
+    #[arg(long)]
+    port: Option<u16>,
+    #[command(flatten)]
+    flags: Flags,
+}
 
-pub fn run(_: Args, _: &crate::daemon::Address) -> anyhow::Result<std::process::ExitCode> {
-    anyhow::bail!("not built yet")
+/// What the page's questions are answered from.
+struct Site {
+    address: Address,
+    /// As it was typed.
+    source: String,
+    /// Absent where the daemon is asked.
+    file: Option<Profile>,
+    flags: Flags,
+}
+
+pub fn run(args: Args, address: &Address) -> Result<ExitCode> {
+    let site = Site {
+        address: address.clone(),
+        source: Path::new(&args.source).display().to_string(),
+        file: open(args.source.into(), &args.flags, address)?,
+        flags: args.flags,
+    };
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
+    runtime.block_on(serve(site, args.port.unwrap_or(0)))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Reads a file, or checks that the daemon can be asked for a range.
+fn open(source: Source, flags: &Flags, address: &Address) -> Result<Option<Profile>> {
+    let (input, lens) = flags::parse(&flags.filters)?;
+    let mut loader = input.loader(address, &lens);
+    if let Source::History(range) = source {
+        loader.resolve(range)?;
+        Daemon::connect(address)?;
+        return Ok(None);
+    }
+    loader.detail.slices = 0;
+    loader.sum(&[source]).map(Some)
+}
+
+async fn serve(site: Site, port: u16) -> Result<()> {
+    let listener = (TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await)
+        .with_context(|| format!("cannot listen on port {port}, so choose another --port"))?;
+    let token = Token::random()?;
+    let url = format!("http://{}/{token}/", listener.local_addr()?);
+    terminal::print(|output| writeln!(output, "{url}"))?;
+    terminal::note("Open this address in a browser, and keep it to yourself. Ctrl-C stops.");
+    Ok(axum::serve(listener, routes::router(site, token)).await?)
 }

@@ -1,0 +1,52 @@
+// Cutting names to the width of their frames.
+
+export const FONT = "12px system-ui, sans-serif";
+const ELLIPSIS = "…";
+const PACKAGE_END = /::|\//g;
+
+/** @type {Map<string, number>} */
+const advances = new Map();
+
+/**
+ * As much of a name as fits. Its leading packages go first, as its end says the most.
+ * @param {CanvasRenderingContext2D} context Set to `FONT`.
+ * @param {string} name
+ * @param {number} width
+ */
+export function fit(context, name, width) {
+  if (fitting(context, name, width) === name.length) return name;
+  const room = width - advance(context, ELLIPSIS);
+  let rest = name;
+  for (const end of (name.split(/[<([{ ]/, 1)[0] ?? "").matchAll(PACKAGE_END)) {
+    rest = name.slice(end.index + end[0].length);
+    if (fitting(context, rest, room) === rest.length) return ELLIPSIS + rest;
+  }
+  const length = fitting(context, rest, room);
+  return length < 2 ? "" : rest.slice(0, length) + ELLIPSIS;
+}
+
+/**
+ * The length of the longest start of `text` that fits, in whole characters.
+ * @param {CanvasRenderingContext2D} context
+ * @param {string} text
+ * @param {number} width
+ */
+function fitting(context, text, width) {
+  let [length, used] = [0, 0];
+  for (const character of text) {
+    used += advance(context, character);
+    if (used > width) break;
+    length += character.length;
+  }
+  return length;
+}
+
+/**
+ * @param {CanvasRenderingContext2D} context
+ * @param {string} character
+ */
+function advance(context, character) {
+  const width = advances.get(character) ?? context.measureText(character).width;
+  advances.set(character, width);
+  return width;
+}

@@ -1,0 +1,171 @@
+// Graphs that merge the same stacks in another order: from their leaves, or around a function.
+import { Weights } from "./graph.js";
+import { mix, Tree } from "./tree.js";
+
+/** @import {Graph} from "./graph.js" */
+
+const NOWHERE = -1;
+
+/**
+ * Every stack, leaf first.
+ * @param {Graph} graph
+ */
+export function reversed(graph) {
+  const { tree, width, sides } = graph;
+  const builder = new Builder(graph, graph.profile.rootName);
+  const ends = new Int32Array(tree.size).fill(NOWHERE);
+  for (let leaf = 1; leaf < tree.size; leaf++) {
+    if (width.own(leaf) > 0) ends[leaf] = builder.upwardsFrom(leaf);
+  }
+  // A call's verdict speaks for its self weight only where that is most of its change.
+  const isWitness = (/** @type {number} */ node) =>
+    sides !== null &&
+    (sides.after.own(node) - sides.before.own(node)) /
+      (sides.after.total(node) - sides.before.total(node)) >
+      0.5;
+  return builder.finish(ends, isWitness, true);
+}
+
+/**
+ * What calls a function, and what it calls. Recursion counts from the outermost call.
+ * @param {Graph} graph
+ * @param {number} name
+ */
+export function sandwich(graph, name) {
+  const { tree, width } = graph;
+  const [callers, callees] = [new Builder(graph, name), new Builder(graph, name)];
+  const callerEnds = new Int32Array(tree.size).fill(NOWHERE);
+  const calleeEnds = callerEnds.slice();
+  for (let node = 1; node < tree.size; node++) {
+    if (width.total(node) === 0) continue;
+    const parent = tree.parent(node);
+    const above = calleeEnds[parent] ?? NOWHERE;
+    if (above !== NOWHERE) {
+      calleeEnds[node] = callees.child(above, tree.functionAt(node));
+      callerEnds[node] = callerEnds[parent] ?? NOWHERE;
+    } else if (tree.functionAt(node) === name) {
+      calleeEnds[node] = 0;
+      callerEnds[node] = callers.upwardsFrom(parent);
+    }
+  }
+  return {
+    callers: callers.finish(callerEnds, (node) => calleeEnds[node] === 0, true),
+    callees: callees.finish(calleeEnds, () => true, false),
+  };
+}
+
+/** Grows a tree. Its hash table is typed, as a `Map` is slow with millions of entries. */
+class Builder {
+  #source;
+  #size = 1;
+  #parents = new Int32Array(1024);
+  #functions = new Uint32Array(1024);
+  /** Nodes by the hash of their parent and function; 0 is free. */
+  #slots = new Int32Array(2048);
+
+  /**
+   * @param {Graph} source
+   * @param {number} rootName
+   */
+  constructor(source, rootName) {
+    this.#source = source;
+    this.#functions[0] = rootName;
+  }
+
+  /**
+   * @param {number} parent
+   * @param {number} name
+   */
+  child(parent, name) {
+    if (this.#size === this.#parents.length) this.#grow();
+    const slot = this.#slotOf(parent, name);
+    const known = this.#slots[slot];
+    if (known) return known;
+    this.#parents[this.#size] = parent;
+    this.#functions[this.#size] = name;
+    this.#slots[slot] = this.#size;
+    return this.#size++;
+  }
+
+  /**
+   * Adds a node of the source and then its callers, and returns where they end.
+   * @param {number} start
+   */
+  upwardsFrom(start) {
+    const { tree } = this.#source;
+    let end = 0;
+    for (let node = start; node !== 0; node = tree.parent(node)) {
+      end = this.child(end, tree.functionAt(node));
+    }
+    return end;
+  }
+
+  /**
+   * A merged frame exceeds noise if one of the calls in it does.
+   * @param {Int32Array} ends For each node of the source, the node that gets its self weight.
+   * @param {(node: number) => boolean} isWitness Whether its verdict goes along.
+   * @param {boolean} growsFromLeaves If so, a verdict also holds for the nodes above its end.
+   * @returns {Graph}
+   */
+  finish(ends, isWitness, growsFromLeaves) {
+    const source = this.#source;
+    const tree = new Tree(
+      this.#parents.slice(0, this.#size),
+      this.#functions.slice(0, this.#size),
+      source.tree.nameHashes,
+    );
+    const move = (/** @type {Weights} */ weights) => {
+      const own = new Float64Array(tree.size);
+      for (let node = 0; node < ends.length; node++) {
+        const end = ends[node] ?? NOWHERE;
+        if (end !== NOWHERE) own[end] = (own[end] ?? 0) + weights.own(node);
+      }
+      return new Weights(tree, own);
+    };
+    const verdicts = source.verdicts && new Uint8Array(tree.size);
+    source.verdicts?.forEach((verdict, node) => {
+      let end = ends[node] ?? NOWHERE;
+      if (!verdicts || !verdict || end === NOWHERE || !isWitness(node)) return;
+      while (!((verdicts[end] ?? 0) & verdict)) {
+        verdicts[end] = (verdicts[end] ?? 0) | verdict;
+        if (growsFromLeaves) end = tree.parent(end);
+      }
+    });
+    const { width, waiting, sides } = source;
+    return {
+      ...source,
+      tree,
+      growsFromLeaves,
+      width: move(width),
+      waiting: waiting && move(waiting),
+      sides: sides && { before: move(sides.before), after: move(sides.after) },
+      verdicts,
+    };
+  }
+
+  /**
+   * @param {number} parent
+   * @param {number} name
+   */
+  #slotOf(parent, name) {
+    const mask = this.#slots.length - 1;
+    let slot = mix(mix(0, parent), name) >>> Math.clz32(mask);
+    for (let node = this.#slots[slot]; node; node = this.#slots[slot]) {
+      if (this.#parents[node] === parent && this.#functions[node] === name) break;
+      slot = (slot + 1) & mask;
+    }
+    return slot;
+  }
+
+  #grow() {
+    const parents = new Int32Array(4 * this.#size);
+    const functions = new Uint32Array(parents.length);
+    parents.set(this.#parents);
+    functions.set(this.#functions);
+    [this.#parents, this.#functions] = [parents, functions];
+    this.#slots = new Int32Array(2 * parents.length);
+    for (let node = 1; node < this.#size; node++) {
+      this.#slots[this.#slotOf(parents[node] ?? 0, functions[node] ?? 0)] = node;
+    }
+  }
+}

@@ -1,0 +1,141 @@
+// The sortable table of functions. Choosing a row opens its sandwich.
+import { byId, make, swatch } from "./dom.js";
+import { functionsOf } from "./functions.js";
+import { colorOf } from "./looks.js";
+import { remembered, state } from "./state.js";
+
+/**
+ * @import {Column} from "./functions.js"
+ * @import {Graph} from "./graph.js"
+ * @import {Palette} from "./palette.js"
+ */
+
+/** Rows are added so many at a time, as the end comes near. */
+const BATCH = 100;
+const BY_NAME = "name";
+/** Before the key of a column whose order is turned round. */
+const TURNED = "-";
+
+/** @param {string} name */
+export function openSandwich(name) {
+  state.push({ view: "sandwich", function: name, callers: null, callees: null });
+}
+
+export class Table {
+  #scroller = byId("table", HTMLElement);
+  #head = make("tr", "");
+  #body = make("tbody", "");
+  /** @type {number[]} */
+  #order = [];
+  /** @type {(name: number) => HTMLElement} */
+  #rowOf = () => make("tr", "");
+  #chosen = -1;
+  #functions = remembered(functionsOf);
+
+  constructor() {
+    const scroller = this.#scroller;
+    scroller.append(make("table", "", make("thead", "", this.#head), this.#body));
+    scroller.addEventListener("scroll", () => {
+      if (scroller.scrollTop + 2 * scroller.clientHeight > scroller.scrollHeight) this.#addRows();
+    });
+    scroller.addEventListener("keydown", (event) => this.#onKey(event));
+  }
+
+  /**
+   * Returns the chosen function: that of the URL, or else the first row's; -1 without rows.
+   * @param {Graph} graph
+   * @param {Palette} palette
+   * @param {Uint8Array | null} matches
+   */
+  show(graph, palette, matches) {
+    this.#fill(graph, palette, matches, state.get("sort"));
+    const wanted = state.get("function");
+    const named = this.#functions(graph).names.find((it) => graph.profile.names[it] === wanted);
+    this.#chosen = named ?? this.#order[0] ?? -1;
+    for (const [at, row] of [...this.#body.rows].entries()) this.#mark(row, at);
+    return this.#chosen;
+  }
+
+  #fill = remembered(
+    /** @type {(graph: Graph, palette: Palette, matches: Uint8Array | null, sort: string | null) => void} */
+    (graph, palette, matches, sort) => {
+      const { names, columns } = this.#functions(graph);
+      const isTurned = sort?.startsWith(TURNED) ?? false;
+      const key = sort?.slice(Number(isTurned)) ?? columns[0]?.key;
+      const value = columns.find((it) => it.key === key)?.value;
+      this.#order = names.filter((name) => !matches || matches[name]);
+      if (value) this.#order.sort((a, b) => value(b) - value(a));
+      if (isTurned) this.#order.reverse();
+
+      const headings = [...columns, { key: BY_NAME, heading: "Function", isMinor: false }];
+      const focused = [...this.#head.cells].findIndex((it) => it.matches(":focus-within"));
+      this.#head.replaceChildren(...headings.map((it) => heading(it, it.key === key, isTurned)));
+      this.#head.querySelectorAll("button")[focused]?.focus();
+      const largest = columns.map((it) => names.reduce((a, name) => Math.max(a, it.value(name)), 0));
+      this.#rowOf = (name) => {
+        const text = graph.profile.names[name] ?? "";
+        const label = make("td", "name", swatch(colorOf(graph.profile, name, palette)), text);
+        label.title = text;
+        const row = make("tr", "", ...columns.map((it, at) => cell(it, name, largest[at])), label);
+        row.addEventListener("click", () => openSandwich(text));
+        return row;
+      };
+      this.#body.replaceChildren();
+      this.#addRows();
+    },
+  );
+
+  #addRows() {
+    const shown = this.#body.rows.length;
+    for (const [at, name] of this.#order.slice(shown, shown + BATCH).entries()) {
+      this.#mark(this.#body.appendChild(this.#rowOf(name)), shown + at);
+    }
+  }
+
+  /**
+   * @param {HTMLElement} row
+   * @param {number} at
+   */
+  #mark(row, at) {
+    row.ariaCurrent = this.#order[at] === this.#chosen ? "true" : null;
+  }
+
+  /** @param {KeyboardEvent} event */
+  #onKey(event) {
+    const step = { ArrowUp: -1, ArrowDown: 1, Enter: 0 }[event.key];
+    if (step === undefined || event.target !== this.#scroller) return;
+    event.preventDefault();
+    const row = this.#body.rows[Math.max(0, this.#order.indexOf(this.#chosen) + step)];
+    const name = row?.querySelector(".name")?.textContent;
+    if (!name) return;
+    if (step === 0) openSandwich(name);
+    else state.replace({ function: name, callers: null, callees: null });
+    row.scrollIntoView({ block: "nearest" });
+  }
+}
+
+/**
+ * @param {Pick<Column, "key" | "heading" | "isMinor">} column
+ * @param {boolean} sorts
+ * @param {boolean} isTurned
+ */
+function heading({ key, heading, isMinor }, sorts, isTurned) {
+  const button = make("button", "", heading);
+  const sort = sorts && !isTurned ? TURNED + key : key;
+  button.addEventListener("click", () => state.replace({ sort }));
+  const element = make("th", key === BY_NAME ? "name" : isMinor ? "minor" : "", button);
+  if (sorts) element.ariaSort = (key === BY_NAME) === isTurned ? "descending" : "ascending";
+  return element;
+}
+
+/**
+ * @param {Column} column
+ * @param {number} name
+ * @param {number} largest The value whose bar fills the cell.
+ */
+function cell({ value, text, share, tone, isMinor }, name, largest = 0) {
+  const element = make("td", isMinor ? "minor" : `bar ${tone?.(name) ?? ""}`, text(name));
+  if (share) element.append(" ", make("small", "", share(name)));
+  element.style.setProperty("--bar", `${largest && (100 * value(name)) / largest}%`);
+  return element;
+}

@@ -1,0 +1,162 @@
+//! The profile or the comparison that the page has chosen.
+
+use anyhow::{Result, bail};
+use flame_profile::diff::Comparison;
+use flame_profile::formats::{folded, pprof, speedscope};
+use flame_profile::viewer::{self, Data};
+use flame_profile::{Profile, View, render};
+use serde_json::{Value, json};
+
+use super::routes::Question;
+use super::{Site, flags};
+use crate::lens::Lens;
+use crate::source::{Coverage, Loader};
+use crate::time::{Clock, Range};
+
+/// As in `flamectl diff`, so that both find the same changes.
+const DIFF_SLICES: u32 = 30;
+
+pub struct Graph {
+    subject: Subject,
+    options: render::Options,
+    /// One for each range.
+    coverages: Vec<Coverage>,
+    command: String,
+}
+
+enum Subject {
+    Profile(Box<Profile>, View),
+    Comparison(Box<Comparison>),
+}
+
+impl Graph {
+    pub fn load(site: &Site, question: &Question) -> Result<Self> {
+        let (input, lens) = flags::parse(&question.filters)?;
+        let mut loader = input.loader(&site.address, &lens);
+        let clock = Clock::system();
+        let mut sources = Vec::from_iter(question.ranges.iter().map(String::as_str));
+        let (subject, coverages, title) = match (&site.file, &question.range_specs()?[..]) {
+            (Some(profile), _) => {
+                sources = vec![&site.source];
+                (one(profile, &lens)?, Vec::new(), site.source.clone())
+            }
+            (None, &[range]) => {
+                let (profile, coverage) = loader.query(loader.resolve(range)?)?;
+                if profile.is_empty() {
+                    let advice = loader.advice_on_no_samples(coverage.is_incomplete);
+                    bail!("no samples: {advice}");
+                }
+                let title = clock.show_range(coverage.resolved);
+                (one(&profile, &lens)?, vec![coverage], title)
+            }
+            (None, &[before, after]) => {
+                let ranges = clock.resolve_pair([before, after], None)?;
+                let (subject, coverages) = two(ranges, &mut loader, &lens)?;
+                let starts = (coverages.each_ref()).map(|it| clock.show_moment(it.resolved.start));
+                (subject, coverages.into(), starts.join(" → "))
+            }
+            _ => bail!("give one range, or two to compare"),
+        };
+        let verb = match subject {
+            Subject::Profile(..) => "flamegraph",
+            Subject::Comparison(_) => "diff",
+        };
+        let words = [&["flamectl", verb], &sources[..], &["-o", "flame.html"]].concat();
+        let flags = question.filters.iter().chain(&site.flags.address);
+        let mut options = render::Options::default();
+        options.title = Some(title);
+        Ok(Self {
+            subject,
+            options,
+            coverages,
+            command: flags::command_line(&words, flags),
+        })
+    }
+
+    pub fn for_page(&self) -> Value {
+        let data = match &self.subject {
+            Subject::Profile(profile, view) => Data::of_profile(profile, view, &self.options),
+            Subject::Comparison(comparison) => Data::of_comparison(comparison, &self.options),
+        };
+        let resolved = self.coverages.iter().map(|it| it.resolved.as_json());
+        json!({
+            "data": data,
+            "command": self.command,
+            "resolved": resolved.collect::<Value>(),
+            "notes": self.notes(),
+        })
+    }
+
+    /// In the format that `ending` stands for after `-o`.
+    pub fn as_file(&self, ending: &str) -> Result<Vec<u8>> {
+        let (mut file, options) = (Vec::new(), &self.options);
+        let output = &mut file;
+        match &self.subject {
+            Subject::Profile(profile, view) => match ending {
+                "svg" => render::flame_graph(profile, view, options, output),
+                "html" => viewer::write(profile, view, options, output),
+                "folded" => folded::write(profile, view, output),
+                "pb.gz" => pprof::write(profile, view, output),
+                "speedscope.json" => speedscope::write(profile, view, output),
+                _ => bail!("no format ends in .{ending}; choose one of the page's downloads"),
+            },
+            Subject::Comparison(comparison) => match ending {
+                "svg" => render::differential(comparison, options, output),
+                "html" => viewer::write_comparison(comparison, options, output),
+                _ => bail!("a comparison has no .{ending}; download it as .svg or .html"),
+            },
+        }?;
+        Ok(file)
+    }
+
+    /// What the command would say on standard error.
+    fn notes(&self) -> Vec<String> {
+        let (mut notes, clock) = (Vec::new(), Clock::system());
+        let roles = match self.subject {
+            Subject::Profile(..) => [""; 2],
+            Subject::Comparison(_) => ["before: ", "after: "],
+        };
+        for (role, coverage) in roles.into_iter().zip(&self.coverages) {
+            let headline = (!role.is_empty()).then(|| coverage.headline(&clock));
+            let lines = (headline.into_iter().chain(coverage.caveats(&clock)))
+                .chain(coverage.warnings.iter().cloned());
+            notes.extend(lines.map(|line| format!("{role}{line}")));
+        }
+        if let (Subject::Comparison(comparison), [before, after]) =
+            (&self.subject, &self.coverages[..])
+        {
+            let (before, after) = (before.resolved, after.resolved);
+            if before.start < after.end && after.start < before.end {
+                notes.push("the two ranges overlap, which makes changes look smaller".into());
+            }
+            if !comparison.knows_variation() {
+                notes.push("a side has too few windows to tell a burst from a change".into());
+            }
+        }
+        notes
+    }
+}
+
+fn one(profile: &Profile, lens: &Lens) -> Result<Subject> {
+    let view = lens.view(profile)?;
+    Ok(Subject::Profile(lens.select(profile)?.into(), view))
+}
+
+fn two(ranges: [Range; 2], loader: &mut Loader, lens: &Lens) -> Result<(Subject, [Coverage; 2])> {
+    loader.detail.slices = DIFF_SLICES;
+    loader.detail.whole_stacks = true;
+    let sides = [loader.query(ranges[0])?, loader.query(ranges[1])?];
+    if (sides.iter()).any(|(profile, coverage)| profile.is_empty() && coverage.is_incomplete) {
+        let advice = loader.advice_on_no_samples(true);
+        bail!("no samples on one side: {advice}");
+    }
+    let [before, after] = sides.each_ref().map(|side| lens.selection.apply(&side.0));
+    if before.is_empty() && after.is_empty() {
+        let advice = loader.advice_on_no_samples(false);
+        bail!("no samples on either side: {advice}");
+    }
+    let slices = sides.each_ref().map(|side| &side.1.slices[..]);
+    let comparison = Comparison::with_slices(&before, &after, slices, &lens.view(&before)?)?;
+    let coverages = sides.map(|(_, coverage)| coverage);
+    Ok((Subject::Comparison(comparison.into()), coverages))
+}
