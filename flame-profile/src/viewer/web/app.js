@@ -37,7 +37,10 @@ export async function showProfile(packed) {
   profile = unpacked;
   document.title = profile.title;
   text("title").textContent = profile.title;
-  const names = [...(profile.compares ? [DIFFERENCE] : []), ...profile.metrics.map((it) => it.name)];
+  const names = [
+    ...(profile.compares ? [DIFFERENCE] : []),
+    ...profile.metrics.map((it) => it.name),
+  ];
   fillMetricMenu(JSON.stringify(names));
   render();
   if (document.activeElement === document.body) stage.focus();

@@ -50,6 +50,7 @@ export class Chart {
     const scroller = byId(id, HTMLElement);
     this.#scroller = scroller;
     this.#zoomKey = zoomKey;
+    scroller.tabIndex = 0;
     scroller.append(this.#sheet);
     scroller.addEventListener("scroll", () => this.#paint());
     scroller.addEventListener("keydown", (event) => this.#onKey(event));

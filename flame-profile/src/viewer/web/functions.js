@@ -33,7 +33,10 @@ export function functionsOf(graph) {
     text: (name) => quantity(value(name), unit),
     share: (name) => percent(value(name), whole),
   });
-  return { names, columns: [column("self", "Self", sums.own), column("total", "Total", sums.total)] };
+  return {
+    names,
+    columns: [column("self", "Self", sums.own), column("total", "Total", sums.total)],
+  };
 }
 
 /**
@@ -50,7 +53,8 @@ function comparedColumns({ profile, tree, unit, verdicts }, sides) {
   });
   /** @type {Record<"own" | "total", (name: number, delta: number) => unknown>} */
   const exceedsNoise = {
-    own: (name) => profile.significant?.functions.has(`${profile.names[name]}`.replace(/_\[i]$/, "")),
+    own: (name) =>
+      profile.significant?.functions.has(`${profile.names[name]}`.replace(/_\[i]$/, "")),
     total: (name, delta) => (callVerdicts[name] ?? 0) & (delta > 0 ? GREW : FELL),
   };
   /** @type {(key: string, heading: string, part: "own" | "total") => Column[]} */

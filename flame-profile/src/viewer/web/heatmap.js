@@ -93,7 +93,12 @@ export class HeatMap {
     }
     context.textAlign = "right";
     context.fillText("+0", LEFT - 6, 6);
-    context.fillText(`+${quantity(period / 2, "ms")}`, LEFT - 4, (ROWS * CELL_HEIGHT) / 2, LEFT - 4);
+    context.fillText(
+      `+${quantity(period / 2, "ms")}`,
+      LEFT - 4,
+      (ROWS * CELL_HEIGHT) / 2,
+      LEFT - 4,
+    );
     context.fillText(`+${quantity(period, "ms")}`, LEFT - 6, ROWS * CELL_HEIGHT - 6);
     this.#caption.textContent = stretch ? label(stretch) : "Drag for the graph of a stretch";
     this.#clear.hidden = !stretch;

@@ -45,7 +45,13 @@ export function along(ramp, position) {
  */
 function palette(colors) {
   const { kinds, grew, fell, heat } = colors;
-  return { ...colors, kinds: kinds.map(ramp), grew: ramp(grew), fell: ramp(fell), heat: ramp(heat) };
+  return {
+    ...colors,
+    kinds: kinds.map(ramp),
+    grew: ramp(grew),
+    fell: ramp(fell),
+    heat: ramp(heat),
+  };
 }
 
 /** @param {string} ends Two colours in hexadecimal. */
@@ -53,7 +59,9 @@ function ramp(ends) {
   const [from, to] = ends.split(" ");
   return Array.from({ length: SHADES }, (_, shade) => {
     const channels = [0, 2, 4].map((at) => {
-      const [a = 0, b = 0] = [from, to].map((it) => Number.parseInt(`${it?.slice(at, at + 2)}`, 16));
+      const [a = 0, b = 0] = [from, to].map((it) =>
+        Number.parseInt(`${it?.slice(at, at + 2)}`, 16),
+      );
       return Math.round(a + ((b - a) * shade) / (SHADES - 1));
     });
     return `rgb(${channels.join(" ")})`;

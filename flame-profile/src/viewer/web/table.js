@@ -34,6 +34,7 @@ export class Table {
 
   constructor() {
     const scroller = this.#scroller;
+    scroller.tabIndex = 0;
     scroller.append(make("table", "", make("thead", "", this.#head), this.#body));
     scroller.addEventListener("scroll", () => {
       if (scroller.scrollTop + 2 * scroller.clientHeight > scroller.scrollHeight) this.#addRows();
@@ -71,7 +72,9 @@ export class Table {
       const focused = [...this.#head.cells].findIndex((it) => it.matches(":focus-within"));
       this.#head.replaceChildren(...headings.map((it) => heading(it, it.key === key, isTurned)));
       this.#head.querySelectorAll("button")[focused]?.focus();
-      const largest = columns.map((it) => names.reduce((a, name) => Math.max(a, it.value(name)), 0));
+      const largest = columns.map((it) =>
+        names.reduce((a, name) => Math.max(a, it.value(name)), 0),
+      );
       this.#rowOf = (name) => {
         const text = graph.profile.names[name] ?? "";
         const label = make("td", "name", swatch(colorOf(graph.profile, name, palette)), text);

@@ -116,16 +116,26 @@ export class Timeline {
     marker.addEventListener("pointermove", (pointer) => {
       const shifts = event.shifts.map(({ name, delta }) => row(signed(delta, "cores"), name));
       const advice = make("small", "", "Click to compare before and after");
-      showTooltip(pointer, [make("b", "", dateAndTime(at)), make("dl", "", ...shifts.flat()), advice]);
+      showTooltip(pointer, [
+        make("b", "", dateAndTime(at)),
+        make("dl", "", ...shifts.flat()),
+        advice,
+      ]);
     });
     marker.addEventListener("click", () => {
       const [spans, moments] = [slices.map(spanOf), events.map((it) => Date.parse(it.at))];
       const first = spans.filter((it) => it.start < at).slice(-AROUND_EVENT)[0];
-      const last = spans.filter((it) => it.end > at).slice(0, AROUND_EVENT).at(-1);
+      const last = spans
+        .filter((it) => it.end > at)
+        .slice(0, AROUND_EVENT)
+        .at(-1);
       const start = Math.max(first?.start ?? at, ...moments.filter((it) => it < at));
       const end = Math.min(last?.end ?? at, ...moments.filter((it) => it > at));
       hideTooltip();
-      choose([{ start, end: at }, { start: at, end }]);
+      choose([
+        { start, end: at },
+        { start: at, end },
+      ]);
     });
     return marker;
   }
