@@ -1,27 +1,24 @@
 // Draws pictures with the real flamectl and opens them in Chromium.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { existsSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { delimiter, join, resolve } from "node:path";
+import { join, resolve } from "node:path";
 import { after, before } from "node:test";
 import { pathToFileURL } from "node:url";
-import { chromium } from "playwright-core";
+import { launch } from "./browser.js";
 
-const BROWSERS = ["chromium", "chromium-browser", "google-chrome"];
+assert.ok(process.env.FLAMECTL, "set FLAMECTL to the flamectl binary");
+export const FLAMECTL = resolve(process.env.FLAMECTL);
+/** How long a condition may take to come true on a busy machine. */
+export const PATIENCE_MS = 120_000;
 
 const folder = mkdtempSync(join(tmpdir(), "flamed-web-"));
 let browser;
 let files = 0;
 
 before(async () => {
-  assert.ok(process.env.FLAMECTL, "set FLAMECTL to the flamectl binary");
-  const folders = process.env.PATH.split(delimiter);
-  const executablePath = BROWSERS.flatMap((name) => folders.map((it) => join(it, name))).find(
-    existsSync,
-  );
-  assert.ok(executablePath, "install chromium, and put it on PATH");
-  browser = await chromium.launch({ executablePath, args: ["--disable-quic"] });
+  browser = await launch();
 });
 
 after(async () => {
@@ -29,7 +26,8 @@ after(async () => {
   rmSync(folder, { recursive: true });
 });
 
-function scratch(ending) {
+/** A new path, which is removed after the tests. */
+export function scratch(ending) {
   files += 1;
   return join(folder, `${files}${ending}`);
 }
@@ -41,22 +39,36 @@ export function folded(...lines) {
   return path;
 }
 
-/** Opens what flamectl draws for `args`, and fails if `inspect` meets an error or a dialog. */
-export async function withPicture(args, inspect, pageOptions = {}) {
-  const path = scratch(".svg");
-  execFileSync(resolve(process.env.FLAMECTL), [...args, "-o", path], { stdio: "pipe" });
+/** Opens the SVG that flamectl draws for `args`. */
+export function withPicture(args, inspect, pageOptions = {}) {
+  return withPage(written(args, ".svg"), inspect, pageOptions);
+}
+
+/** The URL of the file that flamectl writes for `args`. */
+export function written(args, ending) {
+  const path = scratch(ending);
+  execFileSync(FLAMECTL, [...args, "-o", path], { stdio: "pipe" });
+  return pathToFileURL(path).href;
+}
+
+/** Opens `url`, and fails if `inspect` meets a dialog or a message that is not `expected`. */
+export async function withPage(url, inspect, { expected, ...pageOptions } = {}) {
   const page = await browser.newPage({ viewport: { width: 1024, height: 600 }, ...pageOptions });
+  page.setDefaultTimeout(PATIENCE_MS);
   const problems = [];
-  page.on("console", (message) => problems.push(message.text()));
+  page.on("console", (message) => expected?.test(message.text()) || problems.push(message.text()));
   page.on("pageerror", (error) => problems.push(error.message));
   page.on("dialog", (dialog) => {
     problems.push(dialog.message());
     return dialog.dismiss();
   });
-  await page.goto(pathToFileURL(path).href);
-  await inspect(page);
-  await page.close();
-  assert.deepEqual(problems, []);
+  try {
+    await page.goto(url);
+    await inspect(page);
+  } finally {
+    await page.close();
+    assert.deepEqual(problems, []);
+  }
 }
 
 /** The first frame of this name. */

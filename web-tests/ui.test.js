@@ -1,0 +1,172 @@
+// `flamectl ui` against a real daemon. The tests share one history, and run in order.
+import assert from "node:assert/strict";
+import { mkdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { after, test } from "node:test";
+import { pathToFileURL } from "node:url";
+import { folded, scratch, withPage } from "./harness.js";
+import { Host, until, withUi } from "./host.js";
+import { drag, namesAt, shown, tableRows, textOf } from "./viewer-page.js";
+
+const SECONDS_A_SIDE = 12;
+const REFUSED = /status of 422/;
+
+const host = new Host();
+after(() => host.end());
+
+/** The service's check_quota becomes slower in the middle of the history. */
+const history = (async () => {
+  await host.tell("start");
+  await host.sampled(SECONDS_A_SIDE, 0);
+  await host.tell("regress");
+  const regressed = Date.now();
+  await host.sampled(SECONDS_A_SIDE, regressed);
+  return { regressed };
+})();
+
+async function withHistory(args, inspect, options) {
+  await history;
+  const viewport = { width: 1200, height: 800 };
+  const whenShown = async (page) => {
+    await page.locator("#processes >> text=service").waitFor();
+    await settled(page);
+    await inspect(page);
+  };
+  const open = (url) => withPage(url, whenShown, { viewport, ...options });
+  await withUi(["--socket", host.socket, ...args], open, { asRoot: true });
+}
+
+function settled(page) {
+  return page.locator("#stage[aria-busy=false]").waitFor();
+}
+
+/** The range of both sides, which does not grow as the tests run. */
+async function bothSides() {
+  const at = Math.round((await history).regressed / 1000);
+  return `@${at - SECONDS_A_SIDE}..@${at + SECONDS_A_SIDE}`;
+}
+
+async function dragAcross(page, from, to) {
+  const { width } = await page.locator("#plot").boundingBox();
+  await drag(page, "#plot", [from * width, 60], [to * width, 60]);
+  await settled(page);
+}
+
+async function assertBlamesTheQuota(page) {
+  assert.match(await textOf(page, "#command"), /^flamectl diff \S+ \S+ /);
+  await page.click("#view-table");
+  assert.match((await tableRows(page))[0], /^\+0\.\d+ cores \| .* check_quota$/);
+  assert.equal(await page.locator("tbody tr:first-child td:first-child.grew").count(), 1);
+}
+
+test("a drag gives a range's graph, and a second one the function that got slower", async () =>
+  withHistory([await bothSides(), "--comm", "service"], async (page) => {
+    const seconds = async () => Number(/ in ([\d.]+) s/.exec(await textOf(page, "#summary"))[1]);
+    const whole = await seconds();
+    await dragAcross(page, 0.6, 0.99);
+    assert.ok((await seconds()) < whole * 0.6, await textOf(page, "#summary"));
+    assert.deepEqual(await namesAt(page, [0.5], 1), ["service"]);
+    await page.selectOption("#metric", "time");
+    await page.locator("#command", { hasText: "--metric=time" }).waitFor();
+    assert.match(await textOf(page, "#summary"), /^[\d.]+ m?s in /);
+
+    await dragAcross(page, 0.04, 0.45);
+    await assertBlamesTheQuota(page);
+    await page.reload();
+    await settled(page);
+    await assertBlamesTheQuota(page);
+    await page.locator(".chosen.b").waitFor();
+
+    await page.click("#clear");
+    await page.locator("#command", { hasText: "flamegraph" }).waitFor();
+  }));
+
+test("the moment of the change is marked, and a click on it compares", async () =>
+  withHistory([await bothSides(), "--comm", "service"], async (page) => {
+    await page.locator(".event[aria-label*=check_quota]").first().click();
+    await settled(page);
+    const at = Date.parse((await page.inputValue("#b")).split("..")[0]);
+    assert.ok(Math.abs(at - (await history).regressed) < 4000, page.url());
+    await assertBlamesTheQuota(page);
+  }));
+
+test("filters narrow the graph, the shown command and the downloads alike", async () =>
+  withHistory([await bothSides()], async (page) => {
+    await page.click("#processes >> text=service");
+    await page.selectOption("#filter-name", "focus");
+    await page.fill("#filter-value", "parse_request|it's $(a) `b` <i>");
+    await page.keyboard.press("Enter");
+    await page.locator("#command", { hasText: "--focus" }).waitFor();
+    const samples = (await textOf(page, "#summary")).split(" in ")[0];
+
+    const [download] = await Promise.all([page.waitForEvent("download"), page.click("text=folded")]);
+    const lines = readFileSync(await download.path(), "utf8").trim().split("\n");
+    for (const line of lines) assert.match(line, /^service;.*;parse_request/);
+    const sum = lines.reduce((sum, line) => sum + Number(line.split(" ").at(-1)), 0);
+    assert.equal(`${sum.toLocaleString("en-US")} samples`, samples);
+    const starts = { SVG: /<svg/, HTML: /^<!doctype/, pprof: /^.\x8b/, speedscope: /parse_request/ };
+    for (const [label, start] of Object.entries(starts)) {
+      const link = await page.locator("#downloads a", { hasText: label }).evaluate((it) => it.href);
+      assert.match((await (await page.request.get(link)).body()).toString("latin1"), start);
+    }
+
+    const folder = scratch("-command");
+    mkdirSync(folder);
+    const ran = host.run(`${await page.textContent("#command")} && chmod a+r flame.html`, folder);
+    assert.equal(ran.status, 0, ran.stderr);
+    await page.goto(pathToFileURL(join(folder, "flame.html")).href);
+    await shown(page);
+    assert.equal((await textOf(page, "#summary")).split(" in ")[0], samples);
+  }));
+
+test("a wrong range or filter gets a message, and can be taken back", async () =>
+  withHistory(
+    [await bothSides()],
+    async (page) => {
+      for (const [range, words] of [
+        ["2020-01-01..2020-01-02", "the store holds"],
+        ["soon", "`soon` is no time range"],
+      ]) {
+        await page.fill("#a", range);
+        await page.keyboard.press("Enter");
+        await page.locator("#message", { hasText: words }).waitFor();
+      }
+      await page.click("#clear");
+      await page.fill("#filter-value", "nobody");
+      await page.keyboard.press("Enter");
+      await page.locator("#message", { hasText: "nothing that passes the filters" }).waitFor();
+      await page.click("#filters button");
+      await shown(page);
+    },
+    { expected: REFUSED },
+  ));
+
+test("the page follows the present, says when the daemon is down, and marks the gap", () =>
+  withHistory(
+    [],
+    async (page) => {
+      const first = await textOf(page, "#summary");
+      await until("the graph grows", async () => (await textOf(page, "#summary")) !== first);
+
+      await host.tell("stop");
+      await page.locator("#timeline-message", { hasText: "no daemon is listening" }).waitFor();
+      await page.locator("#message", { hasText: "start flamed" }).waitFor();
+      await host.tell("start");
+      await page.locator("#notes", { hasText: /gap: .*gap: /s }).waitFor();
+      await page.locator(".gap:visible").first().waitFor();
+      assert.equal(await textOf(page, "#timeline-message"), "");
+    },
+    { expected: REFUSED },
+  ));
+
+test("a file is served with filters and without a timeline", () =>
+  withUi([folded("main;parse 1", "main;render 3"), "--hide", "main"], (url) =>
+    withPage(url, async (page) => {
+      await settled(page);
+      assert.equal(await page.isVisible("#timeline"), false);
+      assert.deepEqual(await namesAt(page, [0.1, 0.5], 1), ["parse", "render"]);
+      await page.click("#filters button");
+      await settled(page);
+      assert.deepEqual(await namesAt(page, [0.5], 1), ["main"]);
+    }),
+  ));
