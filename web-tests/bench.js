@@ -45,16 +45,19 @@ async function timeViewer(page) {
 
 /** Clicks the first frame of a row, which for the root zooms out. */
 function timeZoom(page, depth) {
-  return page.evaluate(async (height) => {
-    const canvas = document.querySelector("#chart canvas");
-    const { left, bottom } = canvas.getBoundingClientRect();
-    const [before, began] = [location.hash, performance.now()];
-    const place = { clientX: left, clientY: bottom - height, bubbles: true };
-    canvas.dispatchEvent(new MouseEvent("click", place));
-    await drawn();
-    if (location.hash === before) throw new Error("the click did not zoom");
-    return performance.now() - began;
-  }, (depth + 0.5) * ROW_HEIGHT);
+  return page.evaluate(
+    async (height) => {
+      const canvas = document.querySelector("#chart canvas");
+      const { left, bottom } = canvas.getBoundingClientRect();
+      const [before, began] = [location.hash, performance.now()];
+      const place = { clientX: left, clientY: bottom - height, bubbles: true };
+      canvas.dispatchEvent(new MouseEvent("click", place));
+      await drawn();
+      if (location.hash === before) throw new Error("the click did not zoom");
+      return performance.now() - began;
+    },
+    (depth + 0.5) * ROW_HEIGHT,
+  );
 }
 
 async function timeSpeedscope(page) {

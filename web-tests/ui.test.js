@@ -99,12 +99,22 @@ test("filters narrow the graph, the shown command and the downloads alike", asyn
     await page.locator("#command", { hasText: "--focus" }).waitFor();
     const samples = (await textOf(page, "#summary")).split(" in ")[0];
 
-    const [download] = await Promise.all([page.waitForEvent("download"), page.click("text=folded")]);
-    const lines = readFileSync(await download.path(), "utf8").trim().split("\n");
+    const [download] = await Promise.all([
+      page.waitForEvent("download"),
+      page.click("text=folded"),
+    ]);
+    const lines = readFileSync(await download.path(), "utf8")
+      .trim()
+      .split("\n");
     for (const line of lines) assert.match(line, /^service;.*;parse_request/);
     const sum = lines.reduce((sum, line) => sum + Number(line.split(" ").at(-1)), 0);
     assert.equal(`${sum.toLocaleString("en-US")} samples`, samples);
-    const starts = { SVG: /<svg/, HTML: /^<!doctype/, pprof: /^.\x8b/, speedscope: /parse_request/ };
+    const starts = {
+      SVG: /<svg/,
+      HTML: /^<!doctype/,
+      pprof: /^.\x8b/,
+      speedscope: /parse_request/,
+    };
     for (const [label, start] of Object.entries(starts)) {
       const link = await page.locator("#downloads a", { hasText: label }).evaluate((it) => it.href);
       assert.match((await (await page.request.get(link)).body()).toString("latin1"), start);

@@ -77,7 +77,9 @@ export async function textOf(page, selector) {
 export function tableRows(page) {
   return page
     .locator("#table tbody tr")
-    .evaluateAll((rows) => rows.map((row) => [...row.cells].map((it) => it.textContent).join(" | ")));
+    .evaluateAll((rows) =>
+      rows.map((row) => [...row.cells].map((it) => it.textContent).join(" | ")),
+    );
 }
 
 /** Drags between two points, given from the top left corner of an element. */

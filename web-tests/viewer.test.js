@@ -3,6 +3,7 @@ import { test } from "node:test";
 import { folded } from "./harness.js";
 import {
   clickAt,
+  drag,
   hueAt,
   namesAt,
   shown,
@@ -161,7 +162,7 @@ test("a stack of 20,000 frames scrolls, and thin frames can be reached", () => {
     ["flamegraph", "--inverted", folded(`${"deep;".repeat(19_999)}bottom 5000`, ...thin)],
     async (page) => {
       assert.equal(await tipAt(page, 0.75, 2), "5000 frames too thin to draw");
-      await page.locator("#chart").evaluate((it) => it.scrollTo(0, it.scrollHeight));
+      await drag(page, ".overview", [50, 10], [50, 95]);
       const { x, y, height } = await page.locator("#chart").boundingBox();
       await page.mouse.move(x + 100, y + height - 10);
       assert.match(await textOf(page, "#tooltip"), /^bottom /);
@@ -171,6 +172,11 @@ test("a stack of 20,000 frames scrolls, and thin frames can be reached", () => {
     },
   );
 });
+
+test("the flags of a picture choose the first view", () =>
+  withViewer([...SERVICE, "--sandwich", "render"], async (page) => {
+    assert.deepEqual(await namesAt(page, [0.1], 1, "callees"), ["write_[k]"]);
+  }));
 
 test("a URL with nonsense in it shows the whole graph", () =>
   withViewer(

@@ -4,8 +4,8 @@ use serde::Serialize;
 
 use super::column::Column;
 use crate::diff::{Basis, Comparison};
-use crate::render::Options;
-use crate::tree::{CallTree, ROOT};
+use crate::render::{Options, Order};
+use crate::tree::CallTree;
 use crate::{FrameKind, Metric, Profile, Step, Unit, View, label, printable};
 
 /// A profile or a comparison, to be sent to the viewer as JSON. Its fields may change with any
@@ -13,10 +13,8 @@ use crate::{FrameKind, Metric, Profile, Step, Unit, View, label, printable};
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Data {
-    pub(super) title: String,
-    subtitle: Option<String>,
-    inverted: bool,
-    reverse: bool,
+    #[serde(flatten)]
+    pub(super) opening: Opening,
     seconds: Option<f64>,
     tree: Tree,
     rows: Rows,
@@ -25,6 +23,17 @@ pub struct Data {
     /// The positions in `metrics` of before and after.
     compares: Option<[usize; 2]>,
     significant: Option<Significant>,
+}
+
+/// How the page looks before its user chooses anything.
+#[derive(Debug, Serialize)]
+pub(super) struct Opening {
+    pub title: String,
+    subtitle: Option<String>,
+    view: &'static str,
+    /// In the middle of the sandwich.
+    function: Option<String>,
+    reverse: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -70,13 +79,7 @@ impl Data {
     /// Every column of `profile`, and the times of its steps where they are known.
     pub fn of_profile(profile: &Profile, view: &View, options: &Options) -> Self {
         let mut tree = CallTree::new();
-        let leaves = tree.insert(profile, view);
-        let stacks = profile.rows().map(|row| row.stack.index() + 1).max();
-        let mut node_of_stack = vec![ROOT; stacks.unwrap_or(0)];
-        for (row, node) in profile.rows().zip(leaves.nodes()) {
-            node_of_stack[row.stack.index()] = node;
-        }
-
+        let stack_nodes = tree.insert_stacks(profile, view);
         let has_times = profile.steps().any(|step| step.at.is_some());
         let steps: Vec<Step> = if has_times {
             profile.steps().collect()
@@ -86,15 +89,12 @@ impl Data {
         let waits =
             |step: &Step| profile.label(step.row.labels, label::STATE) == Some(label::WAITING);
         let milliseconds = |step: &Step| step.at.map_or(f64::NAN, |at| at.as_millis() as f64);
-        let nodes = steps.iter().map(|it| node_of_stack[it.row.stack.index()]);
+        let nodes = steps.iter().map(|it| stack_nodes.get(it.row.stack));
         let metrics = profile.metrics().iter().enumerate();
         let sides = [Metric::BEFORE, Metric::AFTER].map(|name| profile.metric_index(name));
         let compares = sides[0].zip(sides[1]).map(<[usize; 2]>::from);
         Self {
-            title: title(options, compares.is_some()),
-            subtitle: subtitle(options),
-            inverted: options.inverted,
-            reverse: options.reverse,
+            opening: Opening::new(options, compares.is_some()),
             seconds: profile.duration.map(|duration| duration.as_secs_f64()),
             tree: Tree::new(&tree),
             rows: Rows {
@@ -127,10 +127,7 @@ impl Data {
             values: Column::of_reals(own.iter().copied()),
         });
         Self {
-            title: title(options, true),
-            subtitle: subtitle(options),
-            inverted: options.inverted,
-            reverse: options.reverse,
+            opening: Opening::new(options, true),
             seconds: None,
             tree: Tree::new(&comparison.tree),
             rows: Rows {
@@ -185,16 +182,26 @@ impl Significant {
     }
 }
 
-fn title(options: &Options, compares: bool) -> String {
-    match &options.title {
-        Some(title) => printable(title).into(),
-        None if compares => "Differential flame graph".into(),
-        None => "Flame graph".into(),
+impl Opening {
+    fn new(options: &Options, compares: bool) -> Self {
+        let title = match &options.title {
+            Some(title) => title,
+            None if compares => "Differential flame graph",
+            None => "Flame graph",
+        };
+        Self {
+            title: printable(title).into(),
+            subtitle: options.subtitle.as_ref().map(|it| printable(it).into()),
+            view: match options {
+                _ if options.sandwich.is_some() => "sandwich",
+                _ if options.order == Order::Weight => "left-heavy",
+                _ if options.inverted => "icicle",
+                _ => "flame",
+            },
+            function: options.sandwich.clone(),
+            reverse: options.reverse,
+        }
     }
-}
-
-fn subtitle(options: &Options) -> Option<String> {
-    Some(printable(options.subtitle.as_ref()?).into())
 }
 
 fn unit(metric: &Metric) -> String {

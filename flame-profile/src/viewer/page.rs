@@ -18,7 +18,7 @@ macro_rules! modules {
 
 const MODULES: &[(&str, &str)] = modules! {
     app chart data describe dom drag format functions graph heatmap keys labels layout looks paint
-    palette rearrange search stage standalone state table theme tooltip tree
+    overview palette rearrange search stage standalone state table theme tooltip tree
 };
 const STYLE: &str = include_str!("web/viewer.css");
 const BODY: &str = include_str!("web/body.html");
@@ -30,7 +30,7 @@ pub(super) enum Content<'a> {
 
 pub(super) fn write(content: Content, mut output: impl Write) -> io::Result<()> {
     let (title, connections, own_files) = match content {
-        Content::Embedded(data) => (escape(&data.title), "'none'", ""),
+        Content::Embedded(data) => (escape(&data.opening.title), "'none'", ""),
         Content::Served => ("flamed".into(), "'self'", " 'self'"),
     };
     write!(

@@ -121,7 +121,7 @@ function showControls(view, reverse) {
 }
 
 function defaultView() {
-  return profile?.inverted ? "icicle" : "flame";
+  return profile?.view ?? "flame";
 }
 
 /** A side has a key of its own, as it is no metric of the profile that may be shown next. */

@@ -5,6 +5,7 @@ import { pointIn } from "./drag.js";
 import { nameAt } from "./graph.js";
 import { layOut, ROW_HEIGHT } from "./layout.js";
 import { Looks } from "./looks.js";
+import { Overview } from "./overview.js";
 import { paint } from "./paint.js";
 import { remembered, state } from "./state.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
@@ -40,12 +41,19 @@ export class Chart {
   #hovered;
   /** @type {Cell | undefined} */
   #cursor;
+  overview = new Overview((share) => {
+    const middle = this.#scrolled() + this.#scroller.clientHeight / 2;
+    this.#scroller.scrollTop += share * this.#sheet.offsetHeight - middle;
+  });
   #layOut = remembered(layOut);
   #looks = remembered(
     (/** @type {ConstructorParameters<typeof Looks>} */ ...all) => new Looks(...all),
   );
 
-  /** @param {string} id Of its element, and the key in the URL of its zoom. */
+  /**
+   * @param {string} id Of its element.
+   * @param {string} zoomKey Under which the URL keeps its zoom.
+   */
   constructor(id, zoomKey = id) {
     const scroller = byId(id, HTMLElement);
     this.#scroller = scroller;
@@ -86,7 +94,7 @@ export class Chart {
   #refresh() {
     const width = this.#scroller.clientWidth;
     if (!this.#scene || width === 0) return;
-    const { graph, heavyFirst } = this.#scene;
+    const { graph, heavyFirst, upwards, palette, matches } = this.#scene;
     const found = graph.tree.find(state.get(this.#zoomKey));
     const zoom = graph.width.total(found) > 0 ? found : 0;
     const layout = this.#layOut(graph, zoom, width, heavyFirst);
@@ -99,6 +107,7 @@ export class Chart {
       if (wasZoomed?.depth !== layout.zoomDepth) this.#reveal(this.#zoomed());
     }
     this.#frame(this.#cursorBox, this.#cursor);
+    this.overview.paint(layout.rows, this.#looks(graph, palette, matches), upwards);
     this.#paint();
   }
 
@@ -115,6 +124,7 @@ export class Chart {
       y: this.#topOf(first + at) - top,
       isAboveZoom: first + at < zoomDepth,
     }));
+    this.overview.mark(top, clientHeight, this.#sheet.offsetHeight);
     const context = blank(this.#canvas, clientWidth, clientHeight);
     paint(context, graph, this.#looks(graph, palette, matches), inView);
   }

@@ -5,7 +5,8 @@ import { hashOf, Tree } from "./tree.js";
  * @typedef {object} Heading
  * @property {string} title
  * @property {string | null} subtitle
- * @property {boolean} inverted
+ * @property {string} view
+ * @property {string | null} function
  * @property {boolean} reverse
  * @property {number | null} seconds
  * @property {number} metric

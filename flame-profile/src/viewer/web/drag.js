@@ -7,7 +7,7 @@
  * @property {(from: Point, to: Point) => void} move
  * @property {(from: Point, to: Point) => void} drop
  * @property {(at: Point) => void} click
- * @property {() => void} cancel
+ * @property {() => void} [cancel]
  */
 
 /** A shorter way is a click by an unsteady hand. */
@@ -39,7 +39,7 @@ export function onDrag(element, gestures) {
   });
   element.addEventListener("pointercancel", () => {
     from = null;
-    gestures.cancel();
+    gestures.cancel?.();
   });
 }
 

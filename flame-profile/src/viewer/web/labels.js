@@ -17,12 +17,21 @@ export function fit(context, name, width) {
   if (fitting(context, name, width) === name.length) return name;
   const room = width - advance(context, ELLIPSIS);
   let rest = name;
-  for (const end of (name.split(/[<([{ ]/, 1)[0] ?? "").matchAll(PACKAGE_END)) {
-    rest = name.slice(end.index + end[0].length);
+  for (const end of packageEnds(name)) {
+    rest = name.slice(end);
     if (fitting(context, rest, room) === rest.length) return ELLIPSIS + rest;
   }
   const length = fitting(context, rest, room);
   return length < 2 ? "" : rest.slice(0, length) + ELLIPSIS;
+}
+
+/**
+ * The positions after each `::` or `/` that comes before any bracket.
+ * @param {string} name
+ */
+export function packageEnds(name) {
+  const path = name.split(/[<([{ ]/, 1)[0] ?? "";
+  return Array.from(path.matchAll(PACKAGE_END), (end) => end.index + end[0].length);
 }
 
 /**

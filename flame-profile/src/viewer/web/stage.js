@@ -22,6 +22,10 @@ export class Stage {
   #reversed = remembered(reversed);
   #sandwich = remembered(sandwich);
 
+  constructor() {
+    this.#element.append(this.#main.overview.element);
+  }
+
   /**
    * @param {Graph} graph
    * @param {{view: string, reverse: boolean, palette: Palette, matches: Uint8Array | null}} choices

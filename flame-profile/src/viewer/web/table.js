@@ -1,6 +1,7 @@
 // The sortable table of functions. Choosing a row opens its sandwich.
 import { byId, make, swatch } from "./dom.js";
 import { functionsOf } from "./functions.js";
+import { packageEnds } from "./labels.js";
 import { colorOf } from "./looks.js";
 import { remembered, state } from "./state.js";
 
@@ -50,7 +51,7 @@ export class Table {
    */
   show(graph, palette, matches) {
     this.#fill(graph, palette, matches, state.get("sort"));
-    const wanted = state.get("function");
+    const wanted = state.get("function") ?? graph.profile.function;
     const named = this.#functions(graph).names.find((it) => graph.profile.names[it] === wanted);
     this.#chosen = named ?? this.#order[0] ?? -1;
     for (const [at, row] of [...this.#body.rows].entries()) this.#mark(row, at);
@@ -73,11 +74,11 @@ export class Table {
       this.#head.replaceChildren(...headings.map((it) => heading(it, it.key === key, isTurned)));
       this.#head.querySelectorAll("button")[focused]?.focus();
       const largest = columns.map((it) =>
-        names.reduce((a, name) => Math.max(a, it.value(name)), 0),
+        it.share ? graph.whole : names.reduce((a, name) => Math.max(a, it.value(name)), 0),
       );
       this.#rowOf = (name) => {
         const text = graph.profile.names[name] ?? "";
-        const label = make("td", "name", swatch(colorOf(graph.profile, name, palette)), text);
+        const label = make("td", "name", nameParts(text, colorOf(graph.profile, name, palette)));
         label.title = text;
         const row = make("tr", "", ...columns.map((it, at) => cell(it, name, largest[at])), label);
         row.addEventListener("click", () => openSandwich(text));
@@ -118,6 +119,17 @@ export class Table {
 }
 
 /**
+ * A name whose packages are faint, and give way first where the column is narrow.
+ * @param {string} name
+ * @param {string} color
+ */
+function nameParts(name, color) {
+  const cut = packageEnds(name).at(-1) ?? 0;
+  const parts = [make("small", "", name.slice(0, cut)), make("span", "", name.slice(cut))];
+  return make("div", "", swatch(color), ...parts);
+}
+
+/**
  * @param {Pick<Column, "key" | "heading" | "isMinor">} column
  * @param {boolean} sorts
  * @param {boolean} isTurned
@@ -137,8 +149,9 @@ function heading({ key, heading, isMinor }, sorts, isTurned) {
  * @param {number} largest The value whose bar fills the cell.
  */
 function cell({ value, text, share, tone, isMinor }, name, largest = 0) {
-  const element = make("td", isMinor ? "minor" : `bar ${tone?.(name) ?? ""}`, text(name));
-  if (share) element.append(" ", make("small", "", share(name)));
+  const element = make("td", isMinor ? "minor" : `bar ${tone?.(name) ?? ""}`);
+  element.append(make("span", share ? "minor" : "", text(name)));
+  if (share) element.append(" ", make("span", "share", share(name)));
   element.style.setProperty("--bar", `${largest && (100 * value(name)) / largest}%`);
   return element;
 }

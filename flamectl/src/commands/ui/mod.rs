@@ -67,7 +67,7 @@ fn open(source: Source, flags: &Flags, address: &Address) -> Result<Option<Profi
         Daemon::connect(address)?;
         return Ok(None);
     }
-    loader.detail.slices = 0;
+    loader.reading.options.keep_order = true;
     loader.sum(&[source]).map(Some)
 }
 
