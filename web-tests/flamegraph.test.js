@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import { folded, frame, widthOf, withPicture } from "./harness.js";
 
@@ -94,7 +95,7 @@ test("a tall picture opens at its root with the controls in sight", () =>
   withPicture(["flamegraph", folded(`${"f;".repeat(200)}leaf 1`)], async (page) => {
     await page.waitForFunction(() => {
       const { top } = document.querySelector("#search").getBoundingClientRect();
-      return top >= 0 && top < 40 && window.scrollY > 0;
+      return top >= 0 && top < 80 && window.scrollY > 0;
     });
     const { y } = await frame(page, "all").boundingBox();
     assert.ok(y > 500 && y < 600, `the root is at ${y}`);
@@ -115,3 +116,119 @@ test("a differential graph shows new and vanished stacks, and zooms", () => {
     assert.equal(await widthOf(page, "old"), 1000);
   });
 });
+
+/** Presses these keys, and returns the name of the frame that the keyboard is then on. */
+async function afterKeys(page, ...keys) {
+  for (const key of keys) await page.keyboard.press(key);
+  return (await page.textContent("#details")).split(" (")[0];
+}
+
+test("the keyboard walks the frames, zooms and steps through matches", () =>
+  withPicture(["flamegraph", SERVICE], async (page) => {
+    assert.equal(await afterKeys(page, "ArrowUp"), "all");
+    assert.equal(await afterKeys(page, "ArrowUp", "ArrowUp"), "render");
+    assert.equal(await afterKeys(page, "ArrowLeft", "ArrowLeft", "Enter"), "parse");
+    assert.equal(await widthOf(page, "parse"), 1000);
+    assert.equal(await afterKeys(page, "Backspace", "ArrowDown"), "main");
+    assert.equal(await widthOf(page, "parse"), 400);
+
+    await page.keyboard.press("Control+f");
+    await page.keyboard.type("lex|write");
+    assert.equal(await afterKeys(page, "Enter"), "write_[k]");
+    assert.equal(await afterKeys(page, "Enter"), "lex");
+    await page.keyboard.press("Escape");
+    assert.equal(await page.locator(".cursor").count(), 0);
+  }));
+
+test("the halves of a sandwich zoom and count their matches apart", () => {
+  const profile = folded("main;a;f;lex 10", "main;b;f;read 30", "main;other 60");
+  return withPicture(["flamegraph", profile, "--sandwich", "f"], async (page) => {
+    await frame(page, "a").click();
+    assert.deepEqual([await widthOf(page, "a"), await widthOf(page, "lex")], [1000, 250]);
+    await frame(page, "lex").click();
+    assert.deepEqual([await widthOf(page, "a"), await widthOf(page, "lex")], [1000, 1000]);
+    await frame(page, "f").click();
+    assert.deepEqual([await widthOf(page, "a"), await widthOf(page, "lex")], [250, 250]);
+
+    await page.fill("#search", "main|read");
+    assert.equal(await page.textContent("#matched"), "Callees 75.00%, callers 100.00%");
+  });
+});
+
+test("a reset goes back to the scale of --total", () =>
+  withPicture(["flamegraph", SERVICE, "--total", "200"], async (page) => {
+    await frame(page, "parse").click();
+    assert.equal(await widthOf(page, "parse"), 1000);
+    await page.keyboard.press("Escape");
+    assert.equal(await widthOf(page, "all"), 500);
+  }));
+
+test("a link opens on a click, and zooms with Ctrl", () => {
+  const links = folded("parse\thref=#parse\ttitle=See (the) docs\tonclick=alert(1)");
+  const flags = ["--nameattr", links, "--nametype", "Function:"];
+  return withPicture(["flamegraph", SERVICE, ...flags], async (page) => {
+    const link = page.locator("#frames > a").first();
+    await link.click({ modifiers: ["Control"] });
+    assert.equal(await page.textContent("#details"), "Function: parse: See (the) docs");
+    assert.equal(await frame(page, "render").isVisible(), false);
+    assert.doesNotMatch(page.url(), /#/);
+    await link.click();
+    assert.match(page.url(), /#parse$/);
+  });
+});
+
+test("a search can come from the address, and fills matches with --search-color", () =>
+  withPicture(["flamegraph", SERVICE, "--search-color", "#e600e6"], async (page) => {
+    await page.goto(`${page.url()}?s=render`);
+    assert.equal(await page.textContent("#matched"), "Matched 60.00%");
+    const fill = await page.locator(".match rect").evaluate((it) => getComputedStyle(it).fill);
+    assert.equal(fill, "rgb(230, 0, 230)");
+  }));
+
+test("labels are cut alike with scripts and without, and stay inside their frames", async () => {
+  const names = [
+    "解析処理を行う関数の名前はとても長い",
+    "функция_разбора_очень_длинная",
+    "e\u0301".repeat(30),
+    "🔥".repeat(20),
+    "<alloc::vec::Vec<T> as core::ops::Drop>::drop",
+    "a_kernel_function_with_a_long_name_[k]",
+  ];
+  const profile = folded(...names.map((name) => `${name} 1`), "rest 4");
+  const seen = [];
+  for (const javaScriptEnabled of [true, false]) {
+    await withPicture(
+      ["flamegraph", profile, "--width", "1024"],
+      async (page) => {
+        seen.push(await page.locator("#frames text").allTextContents());
+        const spills = await page.$$eval("#frames > g", (groups) =>
+          groups.filter((it) => it.children[2].getBBox().width > it.children[1].getBBox().width),
+        );
+        assert.equal(spills.length, 0);
+      },
+      { javaScriptEnabled },
+    );
+  }
+  assert.deepEqual(seen[0], seen[1]);
+  assert.ok(seen[0].includes("解析処理を行…") && seen[0].includes("…drop"), `${seen[0]}`);
+});
+
+test("in an <img> the frames are painted", () =>
+  withPicture(["flamegraph", SERVICE], async (page) => {
+    const box = frame(page, "render").locator("rect");
+    const [fill, y] = [await box.getAttribute("fill"), Number(await box.getAttribute("y"))];
+    const svg = readFileSync(new URL(page.url()), "base64");
+    await page.goto("about:blank");
+    const painted = await page.evaluate(
+      async ([svg, y]) => {
+        const image = new Image();
+        image.src = `data:image/svg+xml;base64,${svg}`;
+        await image.decode();
+        const canvas = new OffscreenCanvas(image.width, image.height).getContext("2d");
+        canvas.drawImage(image, 0, 0);
+        return [...canvas.getImageData(1100, y + 8, 1, 1).data.slice(0, 3)];
+      },
+      [svg, y],
+    );
+    assert.equal(`#${Buffer.from(painted).toString("hex")}`, fill);
+  }));

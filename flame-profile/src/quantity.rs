@@ -5,6 +5,10 @@ use crate::{Metric, Unit, printable};
 impl Metric {
     /// A value of this column for people to read, with its unit: `1,234 samples`, `52.6 ms`.
     pub fn describe(&self, value: f64) -> String {
+        // The columns of two-column folded stacks are named for their sides, not for what they count.
+        if self.unit == Unit::Count && matches!(&*self.name, Self::BEFORE | Self::AFTER) {
+            return Self::samples().describe(value);
+        }
         match &self.unit {
             Unit::Count if value == 1.0 && self.name == Self::SAMPLES => "1 sample".into(),
             Unit::Count => format!("{} {}", grouped(value), printable(&self.name)),

@@ -8,7 +8,7 @@ use super::picture::{self, Key, Look, Outline, Picture, amount};
 use super::samples::{self, Sample};
 use super::{Color, Options, PictureError};
 use crate::diff::{Basis, Comparison};
-use crate::{Metric, Profile, Unit, View};
+use crate::{Metric, Profile, View};
 
 /// A smaller change, beside the weights, is the rounding error of a sum.
 const NO_CHANGE: f64 = 1e-12;
@@ -68,12 +68,7 @@ impl<'a> Picture<'a> {
             profile.metric_index(Metric::BEFORE)?,
             profile.metric_index(Metric::AFTER)?,
         ];
-        let metric = match &profile.metrics()[columns[0]] {
-            Metric {
-                unit: Unit::Count, ..
-            } => &Metric::samples(),
-            other => other,
-        };
+        let metric = &profile.metrics()[columns[0]];
         let (tree, samples) = samples::of(profile, view, columns, options);
         Some(arrange::panels(&tree, &samples, options).map(|panels| {
             let describe = |value| amount(metric, value, options);

@@ -1,9 +1,13 @@
+mod differential;
+mod looks;
+mod views;
+
 use flame_profile::diff::Comparison;
 use flame_profile::render::{self, FrameWidth, Options};
-use flame_profile::select::Selection;
-use flame_profile::{Profile, View, top};
+use flame_profile::select::{GroupBy, Selection};
+use flame_profile::{Frame, FrameKind, LabelsId, Metric, Profile, StackId, Unit, View, top};
 
-use crate::{fold, parse, sampled};
+use crate::{fold, parse};
 
 #[derive(Debug)]
 pub struct Drawn {
@@ -27,7 +31,7 @@ pub fn frames(svg: &str) -> Vec<Drawn> {
         .descendants()
         .filter(|node| node.has_tag_name("title"));
     let drawn = titles.map(|title| {
-        let rect = title.next_sibling().unwrap();
+        let rect = title.next_sibling_element().unwrap();
         let [x, y, width] =
             ["x", "y", "width"].map(|name| rect.attribute(name).unwrap().parse().unwrap());
         let [_, fill @ ..] = u32::from_str_radix(&rect.attribute("fill").unwrap()[1..], 16)
@@ -46,6 +50,15 @@ pub fn frames(svg: &str) -> Vec<Drawn> {
 
 fn titles(svg: &str) -> Vec<String> {
     frames(svg).into_iter().map(|frame| frame.title).collect()
+}
+
+/// The frames but the root as `name=weight`, each before its callees.
+fn outline(svg: &str) -> String {
+    let entries = titles(svg).into_iter().skip(1).map(|title| {
+        let (name, facts) = title.rsplit_once(" (").unwrap();
+        format!("{name}={}", facts.split(' ').next().unwrap())
+    });
+    entries.collect::<Vec<_>>().join(" ")
 }
 
 #[test]
@@ -90,66 +103,32 @@ fn narrow_frames_are_left_out_but_keep_their_room() {
 }
 
 #[test]
-fn each_kind_of_code_has_its_hue() {
-    let drawn = frames(&draw(&parse("f;f_[k];f_[j];f (f.py) 1"), |_| {}));
-    let channels_by_strength = drawn[1..].iter().map(|frame| {
-        let mut order = [0, 1, 2];
-        order.sort_by_key(|&channel| frame.fill[channel]);
-        order
-    });
-    assert_eq!(
-        channels_by_strength
-            .collect::<std::collections::HashSet<_>>()
-            .len(),
-        4
-    );
-}
-
-#[test]
 fn an_empty_profile_gives_a_message() {
     let svg = draw(&Profile::cpu(), |_| {});
     assert!(frames(&svg).is_empty() && svg.contains("No samples"));
 }
 
 #[test]
-fn a_differential_colours_subtrees_and_greys_out_noise() {
-    let before = sampled(100, 10.0, "a;gone 300\nb;same 500");
-    let after = sampled(200, 10.0, "b;same 1020\nb;work;new 800");
-    let comparison = Comparison::new(&before, &after, &View::default()).unwrap();
-    let mut svg = Vec::new();
-    render::differential(&comparison, &Options::default(), &mut svg).unwrap();
-    let drawn = frames(str::from_utf8(&svg).unwrap());
-    let hues =
-        drawn.iter().map(
-            |frame| match i32::from(frame.fill[0]) - i32::from(frame.fill[2]) {
-                ..-40 => (&*frame.title, "blue"),
-                40.. => (&*frame.title, "orange"),
-                _ => (&*frame.title, "grey"),
+fn frames_that_read_alike_merge() {
+    let mut profile = Profile::cpu();
+    for (offset, callee) in [(4, "a"), (8, "a"), (8, "b")] {
+        let [main, callee] =
+            ["main", callee].map(|name| Frame::new(profile.intern_name(name), FrameKind::Native));
+        let offset = Some(offset);
+        let stack = [Frame { offset, ..main }, callee].into_iter().fold(
+            StackId::EMPTY,
+            |callers, frame| {
+                let frame = profile.intern_frame(frame);
+                profile.push(callers, frame)
             },
         );
+        profile.add(LabelsId::EMPTY, stack, &[1.0, 1.0]);
+    }
+    profile.add(LabelsId::EMPTY, StackId::EMPTY, &[5.0, 1.0]);
     assert_eq!(
-        hues.skip(2).collect::<Vec<_>>(),
-        [
-            (
-                "gone (0.300 cores → 0.000 cores, -0.300 cores, vanished)",
-                "blue"
-            ),
-            ("b (0.500 cores → 0.910 cores, +0.410 cores)", "orange"),
-            (
-                "same (0.500 cores → 0.510 cores, +0.010 cores, within noise)",
-                "grey"
-            ),
-            (
-                "work (0.000 cores → 0.400 cores, +0.400 cores, new)",
-                "orange"
-            ),
-            (
-                "new (0.000 cores → 0.400 cores, +0.400 cores, new)",
-                "orange"
-            ),
-        ]
+        outline(&draw(&profile, |_| {})),
+        "[unknown]=5 main=3 a=2 b=1"
     );
-    assert!(drawn[2].width > 250.0);
 }
 
 #[test]
@@ -168,12 +147,10 @@ fn deep_stacks_need_no_deep_call_stack() {
                 .len(),
             DEPTH
         );
-        assert_eq!(
-            draw(&profile, |it| it.reverse = true)
-                .matches("<title>")
-                .count(),
-            DEPTH + 2
-        );
+        let count = |change: fn(&mut Options)| draw(&profile, change).matches("<title>").count();
+        assert_eq!(count(|it| it.reverse = true), DEPTH + 2);
+        assert_eq!(count(|it| it.chart = true), DEPTH + 2);
+        assert_eq!(count(|it| it.sandwich = Some("leaf".into())), DEPTH + 1);
     };
     std::thread::Builder::new()
         .stack_size(256 << 10)
@@ -181,4 +158,18 @@ fn deep_stacks_need_no_deep_call_stack() {
         .unwrap()
         .join()
         .unwrap();
+}
+
+/// Folded stacks with their weights in one column of this name and unit.
+fn measured(name: &str, unit: Unit, parts: &[(&[(&str, &str)], &str)]) -> Profile {
+    let mut profile = Profile::new(vec![Metric {
+        name: name.into(),
+        unit,
+    }]);
+    for (labels, text) in parts {
+        crate::add_samples(&mut profile, labels, 1.0, text);
+    }
+    let mut by_process = Selection::default();
+    by_process.group_by = vec![GroupBy::Comm];
+    by_process.apply(&profile)
 }

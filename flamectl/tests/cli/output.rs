@@ -15,7 +15,7 @@ fn the_ending_picks_the_format_unless_one_is_given() {
         scratch.read("x.svg"),
         scratch.stdout("flamectl flamegraph a")
     );
-    scratch.refuses("flamectl flamegraph a -o x.html", 2, ".svg or .folded");
+    scratch.refuses("flamectl flamegraph a -o x.png", 2, ".svg or .html or");
 }
 
 #[test]
