@@ -149,8 +149,7 @@ impl Output {
             );
         }
         let options = &self.canvas.options;
-        // Only a lens that names a column can miss it in a profile that has none.
-        let names_a_column = self.lens.view(&Profile::new(Vec::new())).is_err();
+        let names_a_column = self.lens.metric.is_some();
         let differential = (!names_a_column).then(|| Picture::of_columns(profile, view, options));
         let picture =
             (differential.flatten()).unwrap_or_else(|| Picture::of(profile, view, options));

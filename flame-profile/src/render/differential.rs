@@ -8,7 +8,7 @@ use super::picture::{self, Key, Look, Outline, Picture, amount};
 use super::samples::{self, Sample};
 use super::{Color, Options, PictureError};
 use crate::diff::{Basis, Comparison};
-use crate::{Metric, Profile, View};
+use crate::{Profile, View};
 
 /// A smaller change, beside the weights, is the rounding error of a sum.
 const NO_CHANGE: f64 = 1e-12;
@@ -57,17 +57,14 @@ impl<'a> Picture<'a> {
         Ok(picture)
     }
 
-    /// The differential graph of the columns [`Metric::BEFORE`] and [`Metric::AFTER`], if `profile`
-    /// has them. Their numbers may have been scaled, so nothing is taken for noise.
+    /// The differential graph of [`Profile::before_and_after`], if `profile` has those columns.
+    /// Their numbers may have been scaled, so nothing is taken for noise.
     pub fn of_columns(
         profile: &Profile,
         view: &View,
         options: &'a Options,
     ) -> Option<Result<Self, PictureError>> {
-        let columns = [
-            profile.metric_index(Metric::BEFORE)?,
-            profile.metric_index(Metric::AFTER)?,
-        ];
+        let columns = profile.before_and_after()?;
         let metric = &profile.metrics()[columns[0]];
         let (tree, samples) = samples::of(profile, view, columns, options);
         Some(arrange::panels(&tree, &samples, options).map(|panels| {

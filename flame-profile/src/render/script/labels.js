@@ -3,7 +3,8 @@ import { svg } from "./dom.js";
 
 export const advance = Number(svg.dataset.advance);
 const FEWEST_COLUMNS = 3;
-const WIDE = /[\u1100-\u115f\u2e80-\ua4cf\uac00-\ud7a3\uf900-\ufaff\uff00-\uff60\u{1f000}-\u{3ffff}]/u;
+const WIDE =
+  /[\u1100-\u115f\u2e80-\ua4cf\uac00-\ud7a3\uf900-\ufaff\uff00-\uff60\u{1f000}-\u{3ffff}]/u;
 const segmenter = new Intl.Segmenter();
 
 /**
