@@ -1,9 +1,232 @@
-//! Not built yet.
+//! The aggregations that DTrace prints: frames, innermost first, and then their value.
 
-use super::{Format, ReadError};
+use std::io::Read;
+
+use foldhash::HashMap;
+
+use super::call_tree::frames::{self, Backtrace};
+use super::call_tree::{add_weight, lines, number};
+use super::malformed::Malformed;
+use super::{Format, Head, Loaded, MAX_DEPTH, ReadError, ReadOptions, input, symbol};
+use crate::{Frame, FrameId, FrameKind, Metric, Profile, StackId};
 
 pub(super) const FORMAT: Format = Format {
     name: "dtrace",
-    detect: |_| false,
-    read: |_, _| Err(ReadError::Empty),
+    detect,
+    read,
 };
+
+/// DTrace indents frames by 14 columns, and a key that is a string by 2.
+const FRAME_INDENTATION: usize = 8;
+
+fn detect(head: &Head) -> bool {
+    let mut follows_frame = false;
+    lines(head).any(|line| {
+        let text = line.trim_start();
+        let is_indented = text.len() < line.len();
+        let ends_stack = follows_frame
+            && is_indented
+            && (number::is_digits(text) || is_distribution_title(text) || keyed(text).is_some());
+        follows_frame = is_indented && is_code(text) && keyed(text).is_none();
+        ends_stack || is_probe_title(text)
+    })
+}
+
+fn read(input: &mut dyn Read, options: &ReadOptions) -> Result<Loaded, ReadError> {
+    let metric = options.folded_metric.clone();
+    let mut reader = Reader {
+        profile: options.profile(vec![metric.unwrap_or_else(Metric::samples)]),
+        keeps_offsets: options.offsets,
+        symbols: HashMap::default(),
+        backtrace: Backtrace::default(),
+        keys: Vec::new(),
+        lone_value: None,
+        distribution: None,
+        last_line: 0,
+        malformed: Malformed::new("a frame, or the value that ends a stack"),
+    };
+    input::for_each_line(input, |number, line| reader.line(number, line))?;
+    reader.finish()
+}
+
+struct Reader {
+    profile: Profile,
+    keeps_offsets: bool,
+    /// The frames in a line's text, innermost first.
+    symbols: HashMap<Box<str>, Box<[FrameId]>>,
+    backtrace: Backtrace,
+    /// The lines since the last value that may be keys such as `execname`.
+    keys: Vec<String>,
+    /// A number without frames: a key if frames follow at once, else the value of an empty stack.
+    lone_value: Option<f64>,
+    /// The stack whose `quantize()` is being printed.
+    distribution: Option<StackId>,
+    last_line: u64,
+    malformed: Malformed,
+}
+
+impl Reader {
+    fn line(&mut self, number: u64, line: &str) -> Result<(), ReadError> {
+        let text = line.trim_start();
+        let indentation = line.len() - text.len();
+        if let Some(stack) = self.distribution {
+            match bucket_count(text) {
+                Some(count) => add_weight(&mut self.profile, stack, &[count]),
+                None if text.is_empty() => {}
+                None => self.distribution = None,
+            }
+            if self.distribution.is_some() {
+                return Ok(());
+            }
+        }
+        let has_frames = self.backtrace.depth() > 0;
+        if let Some(value) = self.lone_value.take() {
+            if is_code(text) {
+                self.keys.push(value.to_string());
+            } else {
+                self.end_stack(value);
+            }
+        }
+
+        if text.is_empty() {
+            // A table of another aggregation has ended, as a key is followed by its stack.
+            if !has_frames && self.keys.last().is_some_and(|key| keyed(key).is_some()) {
+                self.keys.clear();
+            }
+        } else if let Some(value) = number::digits(text) {
+            match has_frames {
+                true => self.end_stack(value),
+                false => self.lone_value = Some(value),
+            }
+        } else if is_probe_title(text) || is_probe(text) {
+            self.keys.clear();
+        } else if is_distribution_title(text) {
+            self.distribution = Some(self.take_stack()).filter(|_| has_frames);
+        } else if is_code(text) || indentation >= FRAME_INDENTATION && !text.contains(" |") {
+            self.last_line = number;
+            self.frame(number, text)?;
+        } else if indentation == 0 {
+            // What comes before the first stack is a title.
+            if has_frames || !self.profile.is_empty() {
+                self.malformed.skip(number, line);
+            }
+        } else if let Some((key, value)) = keyed(text).filter(|_| has_frames) {
+            self.keys.push(key.into());
+            self.end_stack(value);
+        } else if has_frames {
+            self.frame(number, text)?;
+        } else if bucket_count(text).is_none() {
+            // Keys that come before a stack share one line.
+            self.keys = vec![text.into()];
+        }
+        Ok(())
+    }
+
+    fn frame(&mut self, number: u64, text: &str) -> Result<(), ReadError> {
+        let is_leaf = self.backtrace.depth() == 0;
+        let text = match self.keeps_offsets && !is_leaf {
+            true => text,
+            false => symbol::split_offset(text).0,
+        };
+        if !self.symbols.contains_key(text) {
+            let frames = frames_of(&mut self.profile, text);
+            self.symbols.insert(text.into(), frames);
+        }
+        (self.symbols[text].iter()).try_for_each(|&frame| self.backtrace.push(number, frame))
+    }
+
+    fn take_stack(&mut self) -> StackId {
+        let mut root = StackId::EMPTY;
+        let keys = self.keys.iter().flat_map(|line| line.split("  "));
+        for key in (keys.map(str::trim).filter(|key| !key.is_empty())).take(MAX_DEPTH) {
+            let marker = frames::marker(&mut self.profile, key);
+            root = self.profile.push(root, marker);
+        }
+        self.keys.clear();
+        self.backtrace.take(&mut self.profile, root)
+    }
+
+    fn end_stack(&mut self, value: f64) {
+        let stack = self.take_stack();
+        add_weight(&mut self.profile, stack, &[value]);
+    }
+
+    fn finish(mut self) -> Result<Loaded, ReadError> {
+        if let Some(value) = self.lone_value {
+            self.end_stack(value);
+        }
+        if self.backtrace.depth() > 0 {
+            self.malformed.skip(self.last_line, "a stack with no value");
+        }
+        self.malformed.finish(self.profile)
+    }
+}
+
+/// The frames in ``module`function+0x1a``, innermost first.
+fn frames_of(profile: &mut Profile, text: &str) -> Box<[FrameId]> {
+    let (module, function) = text.split_once('`').unwrap_or(("", text));
+    let module_id = profile.intern_name(module);
+    let parts = symbol::inlined_parts(function).enumerate();
+    let mut frames: Box<[_]> = (parts.map(|(index, part)| {
+        let part = without_last_list(part);
+        let (bare, _) = symbol::split_offset(part);
+        let offset = &part[bare.len()..];
+        let name = symbol::without_rust_escapes(bare);
+        let name = match name.strip_prefix('L') {
+            _ if index == 0 && !module.is_empty() => format!("{module}`{name}{offset}"),
+            Some(java_class) if name.contains('/') => format!("{java_class}{offset}"),
+            _ if name.is_empty() => frames::UNKNOWN.into(),
+            _ => format!("{name}{offset}"),
+        };
+        let frame = Frame {
+            module: module_id,
+            inlined: index > 0,
+            ..Frame::new(profile.intern_name(&name), FrameKind::Native)
+        };
+        profile.intern_frame(frame)
+    }))
+    .collect();
+    frames.reverse();
+    frames
+}
+
+/// Cuts a name at the last `(` or `<` after its first `::`, as the FlameGraph scripts do.
+fn without_last_list(name: &str) -> &str {
+    let start = name.find("::").and_then(|scope| {
+        let at = scope + name[scope..].rfind(['(', '<'])?;
+        let starts_a_name = name[..at].ends_with("::") || name[..at].ends_with("operator");
+        (!starts_a_name).then_some(at)
+    });
+    start.map_or(name, |at| name[..at].trim_end())
+}
+
+fn is_code(text: &str) -> bool {
+    text.contains('`') || text.starts_with("0x") || text.contains("+0x")
+}
+
+fn is_probe_title(text: &str) -> bool {
+    text.starts_with("CPU ") && text.ends_with(" FUNCTION:NAME")
+}
+
+/// Such as `0  64091   :tick-60s`.
+fn is_probe(text: &str) -> bool {
+    let mut words = text.split_whitespace();
+    let mut is_number = || words.next().is_some_and(number::is_digits);
+    is_number() && is_number() && words.next().is_some_and(|name| name.contains(':'))
+}
+
+fn is_distribution_title(text: &str) -> bool {
+    text.starts_with("value ") && text.ends_with("- count")
+}
+
+/// The count in `1024 |@@@@     5`.
+fn bucket_count(text: &str) -> Option<f64> {
+    let (_, bar) = text.split_once(" |")?;
+    number::digits(bar.trim_start_matches(['@', ' ']))
+}
+
+/// The parts of `key        12`.
+fn keyed(text: &str) -> Option<(&str, f64)> {
+    let (key, value) = text.rsplit_once("  ")?;
+    Some((key.trim_end(), number::digits(value)?))
+}

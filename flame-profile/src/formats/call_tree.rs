@@ -1,1 +1,0 @@
-//! What the formats that indent callees under their callers share.

@@ -1,9 +1,0 @@
-//! Not built yet.
-
-use super::{Format, ReadError};
-
-pub(super) const FORMAT: Format = Format {
-    name: "perf-report",
-    detect: |_| false,
-    read: |_, _| Err(ReadError::Empty),
-};
