@@ -6,15 +6,18 @@
 #![no_std]
 
 mod maps;
+mod notes;
 mod records;
 mod settings;
 
 pub use maps::{
-    BLOCK_BYTES, BLOCK_WORDS, Code, CountSlot, CpuState, MAX_MAPPINGS, ProcessCode, member,
+    BLOCK_BYTES, BLOCK_WORDS, Code, Control, CountSlot, CpuState, MAX_MAPPINGS, ProcessCode,
+    SPARE_LANES, THREAD_DEBTS, member,
 };
+pub use notes::{Note, note, signature};
 pub use records::{
-    MAX_KERNEL_FRAMES, MAX_PYTHON_FRAMES, PAGE_BYTES, PYTHON_NAME_EPOCH_BITS, PYTHON_NAME_RECORD,
-    PYTHON_TEXT_BYTES, PythonFrame, PythonName, PythonText, SAMPLE_RECORD, STACK_PAGE_RECORD,
-    SampleHeader, StackPage, Task, UserFrame,
+    MAX_KERNEL_FRAMES, MAX_PYTHON_FRAMES, NOTE_RECORD, PAGE_BYTES, PYTHON_NAME_EPOCH_BITS,
+    PYTHON_NAME_RECORD, PYTHON_TEXT_BYTES, PythonFrame, PythonName, PythonText, SAMPLE_RECORD,
+    STACK_PAGE_RECORD, SampleHeader, StackPage, Task, UserFrame, activity,
 };
 pub use settings::{KernelOffsets, Settings};

@@ -18,13 +18,31 @@ pub mod member {
     pub const OUTSIDE: u8 = 0;
     /// Sampled, as are its children.
     pub const SAMPLED: u8 = 1;
-    /// Not sampled, but its children are [`LAUNCHED`].
-    pub const LAUNCHER: u8 = 2;
     /// Sampled from its next `execve` on.
-    pub const LAUNCHED: u8 = 3;
+    pub const LAUNCHED: u8 = 2;
 }
 
-/// One CPU's entry in `CPUS`. It fills a cache line, which no other CPU's samples touch.
+/// The lanes beyond the CPUs' own, for probes that find theirs held by a preempted thread.
+pub const SPARE_LANES: u32 = 48;
+/// The length of [`Control::thread_in_debt_until`].
+pub const THREAD_DEBTS: usize = 4096;
+
+/// The one value of `CONTROL`.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Control {
+    /// 1 while waits and allocations are recorded. User space sets it.
+    pub is_on: u64,
+    /// When the budget will have paid for the walks so far, in monotonic nanoseconds.
+    pub in_debt_until: u64,
+    /// The same for one thread's share, by a hash of the thread.
+    pub thread_in_debt_until: [u64; THREAD_DEBTS],
+}
+
+/// An entry of `CPUS`. It fills a cache line, which no other CPU's samples touch.
+///
+/// Together with its scratch space and its count tables it is a *lane*, which takes one sample at a
+/// time. Each CPU has one, and programs that can be preempted get more.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct CpuState {
@@ -32,7 +50,7 @@ pub struct CpuState {
     pub sequence: u64,
     /// Which of this CPU's two count tables takes samples. User space flips it.
     pub active_table: u64,
-    /// Timer interrupts, sampled or not.
+    /// Events seen, sampled or not.
     pub ticks: u64,
     /// Samples taken.
     pub samples: u64,
@@ -42,7 +60,8 @@ pub struct CpuState {
     pub page_credit: u64,
     /// Records that did not fit the ring.
     pub ring_overflows: u64,
-    padding: u64,
+    /// The probes that hold this lane or are trying to.
+    pub claims: u64,
 }
 
 /// A slot of a count table in `COUNTS`, which holds two tables for each CPU.

@@ -9,6 +9,18 @@ pub const SAMPLE_RECORD: u32 = 1;
 pub const STACK_PAGE_RECORD: u32 = 2;
 /// The kind of a [`PythonName`].
 pub const PYTHON_NAME_RECORD: u32 = 3;
+/// The kind of a [`Note`](crate::Note).
+pub const NOTE_RECORD: u32 = 4;
+
+/// The values of [`SampleHeader::activity`].
+pub mod activity {
+    /// On a CPU.
+    pub const RUNNING: u32 = 0;
+    /// Off its CPU until something wakes it.
+    pub const BLOCKED: u32 = 1;
+    /// Off its CPU, though it could run.
+    pub const PREEMPTED: u32 = 2;
+}
 
 /// The kernel's own default limit, `perf_event_max_stack`.
 pub const MAX_KERNEL_FRAMES: usize = 127;
@@ -73,11 +85,11 @@ pub struct PythonFrame {
 pub struct SampleHeader {
     /// [`SAMPLE_RECORD`].
     pub kind: u32,
-    /// The CPU that took it.
-    pub cpu: u32,
+    /// The lane that took it; see [`CpuState`](crate::CpuState).
+    pub lane: u32,
     /// Monotonic nanoseconds.
     pub time: u64,
-    /// The hash under which repeats are counted; 0 if they are not.
+    /// The hash under which repeats are counted or notes refer to it; else 0.
     pub hash: u64,
     /// The `generation` of the mappings that the walk used.
     pub generation: u64,
@@ -95,18 +107,21 @@ pub struct SampleHeader {
     pub python_depth: u32,
     /// 1 if the outer Python frames are missing.
     pub python_is_cut: u32,
+    /// One of [`activity`].
+    pub activity: u32,
+    padding: u32,
     /// After `WalkEnd::UnknownCode`: the first frame that was not walked.
     pub registers: Registers,
 }
 
-/// A page of the stack of the next sample from the same CPU, for finishing its walk.
+/// A page of the stack of the next sample from the same lane, for finishing its walk.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct StackPage {
     /// [`STACK_PAGE_RECORD`].
     pub kind: u32,
-    /// The CPU that took the sample.
-    pub cpu: u32,
+    /// The lane that took the sample.
+    pub lane: u32,
     /// The sample's time.
     pub time: u64,
     /// Where the page starts.

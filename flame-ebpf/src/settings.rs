@@ -12,6 +12,18 @@ pub struct Settings {
     pub cgroup_id: u64,
     /// The size of the `RECORDS` ring.
     pub ring_bytes: u64,
+    /// A second divided by the budget of walks; 0 to walk every stack.
+    pub walk_cost_nanoseconds: u64,
+    /// The mean number of bytes from one sampled allocation to the next, below 2^32; 0 for all.
+    pub sample_bytes: u64,
+    /// 1 if the counter reports another instruction than the one that it interrupts.
+    pub is_precise: u64,
+    /// 1 if the budget applies to an event counter's samples, and not only to waits.
+    pub budget_covers_ticks: u32,
+    /// 1 to send a note for each sample instead of counting it.
+    pub sends_notes: u32,
+    /// The number of possible CPUs, which is also the first lane that is no CPU's.
+    pub cpus: u32,
     /// The inode number of the PID namespace whose tasks are sampled, under its pids.
     pub pid_namespace: u32,
     /// 1 to sample only the processes that the `MEMBERS` map marks.
@@ -39,6 +51,16 @@ pub struct KernelOffsets {
     pub task_dumpable_holder: u32,
     /// The field of that structure whose two low bits tell whether the process is dumpable.
     pub holder_dumpable: u32,
+    pub task_state: u32,
+    pub task_on_cpu: u32,
+    pub task_nvcsw: u32,
+    pub task_nivcsw: u32,
+    pub task_cgroups: u32,
+    pub css_set_dfl_cgrp: u32,
+    /// `self.parent`, which points to the start of the parent's `cgroup`.
+    pub cgroup_parent: u32,
+    pub cgroup_kn: u32,
+    pub kernfs_node_id: u32,
     pub cred_uid: u32,
     pub cred_euid: u32,
     pub cred_suid: u32,

@@ -1,16 +1,24 @@
 //! The thread that empties the kernel's buffers, and pairs each sample with the mappings that its
 //! process had at that moment.
 
-use std::os::fd::{AsFd, OwnedFd};
+mod looks;
+mod remote;
+
+use std::os::fd::AsFd;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
+use bytemuck::Zeroable;
+use flame_ebpf::{Note, note};
 use flame_unwind::walk::WalkEnd;
-use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd, poll};
+use looks::Looks;
+pub(crate) use remote::{Inbox, Remote, Request};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-use crate::kernel::ProcessMap;
+use crate::kernel::{Order, ProcessMap, monotonic_nanoseconds};
 use crate::resolve::{Message, Placed, Queue};
 use crate::sample::Sample;
+use crate::sampler::Allocators;
 use crate::source::Source;
 use crate::track::{Change, Event, Processes};
 use crate::{Batch, Error, Options};
@@ -19,81 +27,55 @@ use crate::{Batch, Error, Options};
 const PAUSE_AFTER_WORK: Duration = Duration::from_millis(2);
 const UPKEEP_INTERVAL: Duration = Duration::from_secs(1);
 
-pub(crate) enum Request {
-    /// Answered once the resolver is running.
-    Ping(mpsc::Sender<()>),
-    Drain(mpsc::Sender<Batch>),
-    Pause(mpsc::Sender<()>),
-    Quit,
-}
-
-/// The other threads' way to reach the collector.
-pub(crate) struct Remote {
-    requests: mpsc::Sender<Request>,
-    bell: Arc<OwnedFd>,
-}
-
-impl Remote {
-    pub fn tell(&self, request: Request) {
-        // If the collector is gone, the dropped reply channel says so.
-        if self.requests.send(request).is_ok() {
-            let _ = rustix::io::write(&self.bell, &1_u64.to_ne_bytes());
-        }
-    }
-
-    pub fn ask<T>(&self, request: fn(mpsc::Sender<T>) -> Request) -> Result<T, Error> {
-        let (reply, answer) = mpsc::channel();
-        self.tell(request(reply));
-        answer.recv().map_err(|_| Error::Stopped)
-    }
-}
-
 pub(crate) struct Collector {
     feed: Box<dyn Source>,
     processes: Processes,
     code: Arc<ProcessMap>,
     queue: Queue,
-    requests: mpsc::Receiver<Request>,
-    bell: Arc<OwnedFd>,
+    inbox: Inbox,
+    allocators: Option<Allocators>,
     flip_interval: Duration,
-    /// Events newer than the last samples read, which must wait for any sample before them.
+    looks: Looks,
+    /// Events and notes newer than the last samples read, which must wait for any before them.
     early_events: Vec<Event>,
+    notes: Vec<Note>,
     lost_events: u64,
-    last_drain: Instant,
-    paused_at: Option<Instant>,
+    /// Monotonic nanoseconds.
+    paused_at: Option<u64>,
 }
 
 impl Collector {
-    /// Starts the timers.
-    pub fn start(
+    pub fn new(
         options: &Options,
-        mut feed: Box<dyn Source>,
+        feed: Box<dyn Source>,
         processes: Processes,
         code: Arc<ProcessMap>,
         queue: Queue,
-    ) -> Result<(Self, Remote), Error> {
-        let bell = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK);
-        let bell = Arc::new(bell.map_err(Error::during("create an eventfd"))?);
-        let (sender, requests) = mpsc::channel();
-        let remote = Remote {
-            requests: sender,
-            bell: Arc::clone(&bell),
-        };
-        feed.start_timers()?;
-        let collector = Self {
+        inbox: Inbox,
+    ) -> Self {
+        Self {
             feed,
             processes,
             code,
             queue,
-            requests,
-            bell,
+            inbox,
+            allocators: None,
             flip_interval: options.flip_interval(),
+            looks: Looks::new(options),
             early_events: Vec::new(),
+            notes: Vec::new(),
             lost_events: 0,
-            last_drain: Instant::now(),
             paused_at: None,
-        };
-        Ok((collector, remote))
+        }
+    }
+
+    /// Starts the timers. `allocators` hears of each new process and file from now on.
+    pub fn start(&mut self, allocators: Option<Allocators>) -> Result<(), Error> {
+        self.allocators = allocators;
+        self.queue.send(Message::Begin(monotonic_nanoseconds()));
+        self.feed.start_timers()?;
+        self.look_if_due();
+        Ok(())
     }
 
     pub fn run(mut self) {
@@ -101,7 +83,7 @@ impl Collector {
         let mut next_upkeep = Instant::now() + UPKEEP_INTERVAL;
         loop {
             if self.early_events.is_empty() {
-                self.wait_until(next_flip);
+                self.wait_until(self.looks.due.map_or(next_flip, |due| due.min(next_flip)));
             }
             let now = Instant::now();
             if now >= next_flip {
@@ -110,17 +92,21 @@ impl Collector {
             } else {
                 self.collect();
             }
+            self.look_if_due();
             if now >= next_upkeep {
                 self.upkeep();
                 next_upkeep = now + UPKEEP_INTERVAL;
             }
-            while let Ok(request) = self.requests.try_recv() {
+            while let Ok(request) = self.inbox.requests.try_recv() {
                 match request {
-                    Request::Ping(reply) => self.queue.send(Message::Ping(reply)),
+                    Request::Prepare(files, reply) => {
+                        self.queue.send(Message::Prepare(files, reply))
+                    }
+                    Request::Look => self.looks.request(),
                     Request::Drain(reply) => self.drain(reply),
                     Request::Pause(reply) => {
                         self.feed.stop_timers();
-                        self.paused_at.get_or_insert_with(Instant::now);
+                        self.paused_at.get_or_insert_with(monotonic_nanoseconds);
                         let _ = reply.send(());
                     }
                     Request::Quit => return,
@@ -131,23 +117,34 @@ impl Collector {
     }
 
     fn wait_until(&self, deadline: Instant) {
-        let descriptors = (self.feed.descriptors().into_iter()).chain([self.bell.as_fd()]);
+        let descriptors = (self.feed.descriptors().into_iter()).chain([self.inbox.bell.as_fd()]);
         let mut watched: Vec<_> = descriptors
             .map(|descriptor| PollFd::from_borrowed_fd(descriptor, PollFlags::IN))
             .collect();
         let timeout = Timespec::try_from(deadline.saturating_duration_since(Instant::now()));
         // A signal or an empty bell only makes for a turn with nothing to do.
         let _ = poll(&mut watched, timeout.ok().as_ref());
-        let _ = rustix::io::read(&self.bell, &mut [0; 8]);
+        let _ = rustix::io::read(&self.inbox.bell, &mut [0; 8]);
+    }
+
+    fn look_if_due(&mut self) {
+        let now = Instant::now();
+        if self.looks.due.is_some_and(|due| due <= now) {
+            while self.paused_at.is_none() && self.feed.look_at_sleepers() {
+                self.collect();
+            }
+            self.looks.note_done(now.elapsed());
+        }
     }
 
     fn drain(&mut self, reply: mpsc::Sender<Batch>) {
-        let now = self.paused_at.unwrap_or_else(Instant::now);
+        let until = self.paused_at.unwrap_or_else(monotonic_nanoseconds);
         self.flip();
+        let lost_samples = self.feed.take_lost_samples() + self.queue.take_lost_notes();
         self.queue.send(Message::Drain {
             is_last: self.paused_at.is_some(),
-            duration: now - std::mem::replace(&mut self.last_drain, now),
-            lost_samples: self.feed.take_lost_samples(),
+            until,
+            lost_samples,
             lost_events: std::mem::take(&mut self.lost_events),
             reply,
         });
@@ -190,6 +187,11 @@ impl Collector {
             self.apply(event);
         }
         self.early_events.extend(events);
+
+        self.feed.take_notes(&mut self.notes);
+        self.notes.sort_by_key(|note| note.time);
+        let due = self.notes.partition_point(|note| note.time <= horizon);
+        self.queue.send_notes(self.notes.drain(..due).collect());
     }
 
     fn apply(&mut self, event: Event) {
@@ -198,6 +200,37 @@ impl Collector {
             self.forget_processes();
         } else if self.processes.apply(&event).replaced_code {
             self.code.remove(event.pid);
+        }
+        self.follow_heap(&event);
+    }
+
+    fn follow_heap(
+        &mut self,
+        &Event {
+            time,
+            pid,
+            ref change,
+        }: &Event,
+    ) {
+        let is_followed = self.processes.is_followed(pid);
+        let Some(allocators) = self.allocators.as_ref().filter(|_| is_followed) else {
+            return;
+        };
+        if matches!(change, Change::Exec | Change::MainThreadExit) {
+            self.notes.push(Note {
+                what: note::HEAP_GONE,
+                time,
+                pid: pid.into(),
+                ..Note::zeroed()
+            });
+        }
+        match change {
+            Change::Fork { parent } if !self.processes.is_followed(*parent) => {}
+            Change::Fork { .. } | Change::Map { .. } if self.paused_at.is_none() => {
+                allocators.tell(Order::CatchUp(pid, self.processes.files_of(pid)));
+            }
+            Change::MainThreadExit => allocators.tell(Order::Ended(pid)),
+            _ => {}
         }
     }
 

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 
-use crate::MAX_HZ;
+use crate::{Event, MAX_HZ};
 
 /// Each displays as one line that ends with the next step.
 #[derive(Debug, thiserror::Error)]
@@ -78,6 +78,30 @@ pub enum Error {
     /// The rate is out of range.
     #[error("cannot sample at {0} Hz; choose a rate from 1 to {MAX_HZ}")]
     Rate(u32),
+    /// The trigger's period is out of range.
+    #[error("the period for {} must be from {} to 2^40; choose one in between", .0, .0.min_period())]
+    Period(Event),
+    /// The CPU has no counter for the event, or a hypervisor hides it.
+    #[error(
+        "this machine has no hardware counter that can sample {0}, as is usual in a virtual \
+         machine; sample CPU time instead, or have the hypervisor pass the counters through"
+    )]
+    NoCounter(Event),
+    /// The CPU counts the event, but cannot tell which instruction caused it.
+    #[error("this CPU cannot give the precise instruction for {0}; sample without asking for that")]
+    NotPrecise(Event),
+    /// The mode was asked of perf events.
+    #[error("waits and allocations can be recorded only with eBPF; run as root (with sudo)")]
+    NeedsEbpf,
+    /// Allocations were asked of a cgroup or the host.
+    #[error("probing allocations slows each process that it touches; give one pid or command")]
+    AllocTarget,
+    /// None of the process's files has a function to probe.
+    #[error(
+        "process {0} has no malloc of glibc, musl or jemalloc that its symbols show; if it is \
+         linked statically, run a build that is not stripped"
+    )]
+    NoAllocator(u32),
     /// The kernel refused a step of the set-up for a reason not listed here.
     #[error("cannot {action}: {cause}; check `dmesg`, and any seccomp or lockdown policy")]
     System {

@@ -1,7 +1,15 @@
 //! What to sample, and how.
 
+mod mode;
+
+use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::time::Duration;
+
+pub use mode::{Event, Mode, Trigger};
+
+use crate::Error;
+pub use crate::sampler::held::Held;
 
 /// The highest sampling rate.
 pub const MAX_HZ: u32 = 10_000;
@@ -40,8 +48,37 @@ pub struct Options {
     pub target: Target,
     /// How samples are taken; [`Backend::Ebpf`] at first.
     pub backend: Backend,
-    /// Samples a second on each CPU, from 1 to [`MAX_HZ`].
+    /// What is measured; [`Mode::Cpu`] at first. Perf events can do only that and [`Mode::Event`].
+    pub mode: Mode,
+    /// Samples a second on each CPU, from 1 to [`MAX_HZ`], where the mode has a timer or a trigger
+    /// without a period.
     pub hz: u32,
+    /// Whether each sample, wait or allocation is also a step of the profile, with its time since
+    /// the batch began. Past two million in a batch, the rest are summed without their times.
+    pub keep_order: bool,
+    /// The stack walks a second, on all CPUs together, that waits or a trigger's events may cost.
+    /// `None` walks them all. Only [`Backend::Ebpf`] applies it, and never to a timer's samples.
+    ///
+    /// Within the budget every event is walked. Beyond it the kernel picks events at random and
+    /// multiplies their weights by the inverse of their chance, so totals stay unbiased. One thread's
+    /// waits get an eighth of the budget, and a burst may overdraw it by 128 walks for each doubling
+    /// of the excess. Every 5 s, each thread that sleeps in a wait not known exactly is walked once
+    /// more, outside the budget, so that long waits are exact from then on.
+    ///
+    /// For a history of waits, drain such a sampler at each window:
+    ///
+    /// ```no_run
+    /// use flame_sampler::{Mode, Options, Sampler, Target};
+    ///
+    /// let mut options = Options::new(Target::All, 19);
+    /// options.mode = Mode::OffCpu;
+    /// options.walk_budget = std::num::NonZeroU32::new(200);
+    /// let sampler = Sampler::start(options)?;
+    /// std::thread::sleep(std::time::Duration::from_secs(10));
+    /// let microseconds = sampler.drain()?.profile.total(0);
+    /// # Ok::<(), flame_sampler::Error>(())
+    /// ```
+    pub walk_budget: Option<NonZeroU32>,
     /// Whether to read DWARF for inlined frames, files and lines, which costs memory.
     pub source_lines: bool,
     /// Whether frames keep their offset in the function, which makes most stacks distinct.
@@ -56,10 +93,40 @@ impl Options {
         Self {
             target,
             backend: Backend::Ebpf,
+            mode: Mode::Cpu,
             hz,
+            keep_order: false,
+            walk_budget: None,
             source_lines: false,
             offsets: false,
             jvm_attach: false,
+        }
+    }
+
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        let is_tree = matches!(self.target, Target::Process(_) | Target::Spawned);
+        match self.mode {
+            _ if !(1..=MAX_HZ).contains(&self.hz) => Err(Error::Rate(self.hz)),
+            Mode::Event(Trigger {
+                event,
+                period: Some(period),
+                ..
+            }) if !(event.min_period()..1 << 40).contains(&period.get()) => {
+                Err(Error::Period(event))
+            }
+            Mode::Alloc { .. } if !is_tree => Err(Error::AllocTarget),
+            Mode::Cpu | Mode::Event(_) => Ok(()),
+            _ if self.backend == Backend::PerfEvents => Err(Error::NeedsEbpf),
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether the kernel must report each sample by itself, and cannot just count them.
+    pub(crate) fn needs_notes(&self) -> bool {
+        match self.mode {
+            Mode::Cpu => self.keep_order,
+            Mode::Event(it) => self.keep_order || it.period.is_none() || self.walk_budget.is_some(),
+            _ => true,
         }
     }
 

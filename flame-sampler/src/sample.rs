@@ -6,14 +6,18 @@ use std::sync::Arc;
 use flame_ebpf::{PAGE_BYTES, Task, UserFrame};
 use flame_unwind::walk::{Memory, Registers, WalkEnd};
 
-/// Names a count slot: the CPU, its table and the hash.
+/// Names a count slot: the lane, its table and the hash.
 pub(crate) type SlotKey = (u32, u32, u64);
 
 pub(crate) struct Sample {
     /// Monotonic nanoseconds.
     pub time: u64,
     pub task: Task,
-    /// Where the repeats of this sample are counted, if they are.
+    /// The nanoseconds or events that it stands for; `None` if it only defines a stack for notes.
+    pub amount: Option<u64>,
+    /// One of [`flame_ebpf::activity`].
+    pub activity: u32,
+    /// What later repeats and notes call this stack, if any can.
     pub slot: Option<SlotKey>,
     /// The generation of the mappings that the kernel walked with.
     pub generation: u64,

@@ -1,28 +1,33 @@
 //! Starting, draining and stopping.
 
+mod allocators;
+pub(crate) mod held;
+
 use std::io;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
 
+pub(crate) use allocators::Allocators;
 use flame_ebpf::member;
 use flame_profile::Profile;
+use held::Held;
 use rustix::process::{Resource, Rlimit, setrlimit};
 
 use crate::collector::{Collector, Remote, Request};
-use crate::kernel::{self, Cpus, Members, TableMaps};
+use crate::kernel::{self, Cpus, Members, Prober, Programs, TableMaps};
 use crate::perf::{self, PerfEvents};
 use crate::resolve::{self, Resolver};
 use crate::source::Source;
-use crate::track::{self, Processes};
-use crate::{Backend, Error, MAX_HZ, Options, Stats, Target};
+use crate::track::{self, MappedFile, Processes};
+use crate::{Backend, Error, Options, Stats, Target};
 
 /// The samples taken between two drains.
 #[derive(Debug)]
 pub struct Batch {
-    /// Has the columns of [`Profile::cpu`], and as its duration the time since the last drain.
+    /// Has the columns of its [`Mode`](crate::Mode), and as its duration the time since the last drain.
     pub profile: Profile,
     /// The quality of these samples, and what was lost meanwhile.
     pub stats: Stats,
@@ -34,6 +39,8 @@ pub struct Batch {
 pub struct Sampler {
     remote: Remote,
     handle: Handle,
+    /// Present in [`Mode::Alloc`](crate::Mode).
+    allocators: Option<Allocators>,
     process: Option<u32>,
     /// As it was before the sampler raised it.
     descriptor_limit: Rlimit,
@@ -45,6 +52,7 @@ enum Handle {
     Ebpf {
         cpus: Arc<Cpus>,
         members: Option<Arc<Members>>,
+        programs: Arc<Programs>,
     },
     PerfEvents(perf::Handle),
 }
@@ -52,9 +60,7 @@ enum Handle {
 impl Sampler {
     /// Sets up the backend and starts its timers.
     pub fn start(options: Options) -> Result<Self, Error> {
-        if !(1..=MAX_HZ).contains(&options.hz) {
-            return Err(Error::Rate(options.hz));
-        }
+        options.check()?;
         track::procfs::check_namespace()?;
         let root = match options.target {
             Target::Process(pid) => Some(track::procfs::process_of_thread(pid)?),
@@ -76,60 +82,94 @@ impl Sampler {
         };
         let code = Arc::clone(&tables.processes);
         let (queue, messages) = resolve::queue();
-        let resolver_options = options.clone();
-        let resolver = spawn("flame-resolve", move || {
-            Resolver::new(&resolver_options, tables).run(&messages);
-        })?;
+        let (remote, inbox) = Remote::new()?;
+        let (resolver_options, collector) = (options.clone(), remote.clone());
+        let mut threads = vec![spawn("flame-resolve", move || {
+            Resolver::new(&resolver_options, tables, collector).run(&messages);
+        })?];
+        let mut allocators = None;
+        if let (true, Handle::Ebpf { programs, .. }) = (options.mode.is_alloc(), &handle) {
+            let (programs, (sender, orders)) = (Arc::clone(programs), mpsc::channel());
+            threads.push(spawn("flame-probe", move || {
+                Prober::new(programs).run(&orders)
+            })?);
+            allocators = Some(Allocators(sender));
+        }
 
-        let mut processes = Processes::new(members.clone());
+        let mut tree = Vec::from_iter(root);
         if let (Some(root), Some(members)) = (root, &members) {
             // The root goes first, so that the kernel marks the children born during the search.
             members.set(root, member::SAMPLED);
-            for pid in track::procfs::descendants(root) {
-                members.set(pid, member::SAMPLED);
-            }
+            tree.extend(track::procfs::descendants(root));
+            (tree.iter()).for_each(|pid| members.set(*pid, member::SAMPLED));
         }
-        if let Some(root) = root {
-            processes.space_of(root);
-        }
-        let (collector, remote) = Collector::start(&options, feed, processes, code, queue)?;
-        let collector = spawn("flame-collect", move || collector.run())?;
-        Ok(Self {
+        tree.truncate(if allocators.is_some() {
+            kernel::MAX_PROCESSES
+        } else {
+            1
+        });
+        let mut processes = Processes::new(members);
+        let tree = Vec::from_iter(tree.into_iter().map(|pid| (pid, processes.files_of(pid))));
+        let mut collector = Collector::new(&options, feed, processes, code, queue, inbox);
+        collector.start(allocators.clone())?;
+        threads.push(spawn("flame-collect", move || collector.run())?);
+        let sampler = Self {
             remote,
             handle,
+            allocators,
             process: root,
             descriptor_limit,
-            threads: vec![collector, resolver],
-        })
+            threads,
+        };
+        sampler.probe_running(tree)?;
+        Ok(sampler)
+    }
+
+    /// The first of `tree` is the target itself. Any of the others may be ending.
+    fn probe_running(&self, tree: Vec<(u32, Vec<Arc<MappedFile>>)>) -> Result<(), Error> {
+        let (Some(allocators), Some(root)) = (&self.allocators, self.process) else {
+            return Ok(());
+        };
+        let mut outcomes = Vec::new();
+        for (pid, files) in tree {
+            (self.remote).ask(|reply| Request::Prepare(files.clone(), reply))?;
+            outcomes.push(allocators.cover(pid, files));
+        }
+        if outcomes.iter().any(|it| matches!(it, Ok(true))) {
+            return Ok(());
+        }
+        outcomes.swap_remove(0).and(Err(Error::NoAllocator(root)))
     }
 
     /// Starts `command`. Under [`Target::Spawned`] it is sampled from its first instruction.
-    pub fn spawn(&self, command: &mut Command) -> io::Result<Child> {
+    pub fn spawn(&self, mut command: Command) -> io::Result<Child> {
         let limit = self.descriptor_limit;
         // SAFETY: the closure makes one system call, and neither allocates nor locks.
         unsafe { command.pre_exec(move || Ok(setrlimit(Resource::Nofile, limit)?)) };
-        match &self.handle {
-            Handle::Ebpf {
-                members: Some(members),
-                ..
-            } => self.spawn_as_member(command, members),
-            Handle::PerfEvents(perf::Handle {
-                launcher: Some(launcher),
-                ..
-            }) => launcher.spawn(command),
-            _ => command.spawn(),
-        }
+        let files = (self.allocators.as_ref()).map_or(Vec::new(), |it| it.files_of(&command));
+        // Once the resolver has answered it has started its helper, whose start a held process with
+        // copies of our descriptors could block.
+        let prepared = (self.remote).ask(|reply| Request::Prepare(files.clone(), reply));
+        prepared.map_err(io::Error::other)?;
+        let held = Held::fork(command)?;
+        self.follow(held.pid, files).map_err(io::Error::other)?;
+        held.release()
     }
 
-    fn spawn_as_member(&self, command: &mut Command, members: &Members) -> io::Result<Child> {
-        // Once the resolver has answered it has started its helper, which must not be marked.
-        self.remote.ask(Request::Ping).map_err(io::Error::other)?;
-        let own_pid = std::process::id();
-        let before = members.get(own_pid);
-        members.set(own_pid, member::LAUNCHER);
-        let child = command.spawn();
-        members.set(own_pid, before);
-        child
+    /// Samples a held process from its `execve` on, after which it will map `files`.
+    fn follow(&self, pid: u32, files: Vec<Arc<MappedFile>>) -> Result<(), Error> {
+        match &self.handle {
+            Handle::Ebpf { members, .. } => {
+                (members.iter()).for_each(|members| members.set(pid, member::LAUNCHED));
+            }
+            Handle::PerfEvents(handle) => handle.follow_launch(pid)?,
+        }
+        if let Some(allocators) = self.allocators.as_ref().filter(|_| !files.is_empty())
+            && !allocators.cover(pid, files)?
+        {
+            tracing::warn!("{}", Error::NoAllocator(pid));
+        }
+        Ok(())
     }
 
     /// The pid under [`Target::Process`], which may have been given as one of its threads.
@@ -173,6 +213,7 @@ impl Sampler {
 impl Drop for Sampler {
     fn drop(&mut self) {
         self.remote.tell(Request::Quit);
+        self.allocators = None;
         for thread in self.threads.drain(..) {
             // A panic has been printed already, and drains report it as `Error::Stopped`.
             let _ = thread.join();
@@ -192,9 +233,18 @@ fn open_ebpf(options: &Options) -> Result<Opened, Error> {
         feed,
         tables,
         members,
+        programs,
     } = kernel::load(options, cgroup_id)?;
     let cpus = Arc::clone(feed.cpus());
-    Ok((Box::new(feed), tables, Handle::Ebpf { cpus, members }))
+    Ok((
+        Box::new(feed),
+        tables,
+        Handle::Ebpf {
+            cpus,
+            members,
+            programs,
+        },
+    ))
 }
 
 fn open_perf_events(options: &Options, root: Option<u32>) -> Result<Opened, Error> {

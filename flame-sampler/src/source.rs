@@ -3,6 +3,8 @@
 use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 
+use flame_ebpf::Note;
+
 use crate::Error;
 use crate::kernel::Counts;
 use crate::sample::Sample;
@@ -21,6 +23,14 @@ pub(crate) trait Source: Send {
 
     /// The samples that wait, and the time up to which no more will come.
     fn read_samples(&mut self) -> (Vec<Sample>, u64);
+
+    /// Appends the notes that came with the samples last read.
+    fn take_notes(&mut self, _notes: &mut Vec<Note>) {}
+
+    /// Walks some of the threads that sleep, and returns whether more are left.
+    fn look_at_sleepers(&mut self) -> bool {
+        false
+    }
 
     /// Appends the events that wait, which include all that came before the samples last read.
     fn read_events(&mut self, events: &mut Vec<Event>);

@@ -2,10 +2,15 @@
 
 use std::ops::AddAssign;
 
+use bytemuck::{Pod, Zeroable};
+
+type Counters = [u64; size_of::<Stats>() / size_of::<u64>()];
+
 /// The counters of one [`Batch`](crate::Batch).
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
 pub struct Stats {
-    /// Samples in the profile.
+    /// Samples in the profile: also waits, and allocations.
     pub samples: u64,
     /// Samples whose walk reached the root, or that had no user stack to walk.
     pub whole_stacks: u64,
@@ -25,13 +30,12 @@ pub struct Stats {
 
 impl AddAssign for Stats {
     fn add_assign(&mut self, other: Self) {
-        self.samples += other.samples;
-        self.whole_stacks += other.whole_stacks;
-        self.frames += other.frames;
-        self.named_frames += other.named_frames;
-        self.lost_samples += other.lost_samples;
-        self.stacks_dropped += other.stacks_dropped;
-        self.deferred_walks += other.deferred_walks;
-        self.lost_events += other.lost_events;
+        let others: Counters = bytemuck::cast(other);
+        for (sum, other) in bytemuck::cast_mut::<_, Counters>(self)
+            .iter_mut()
+            .zip(others)
+        {
+            *sum += other;
+        }
     }
 }

@@ -30,15 +30,22 @@ impl From<v1::FrameKind> for FrameKind {
     }
 }
 
+/// Adds each counter of `$other` to that of `$sum`. Either can be a [`v1::SampleStats`] or the
+/// sampler's type with the same fields, which this crate must not depend on.
+#[macro_export]
+macro_rules! add_stats {
+    ($sum:expr, $other:expr) => {
+        $crate::add_stats!($sum, $other, samples whole_stacks frames named_frames lost_samples
+            stacks_dropped deferred_walks lost_events)
+    };
+    ($sum:expr, $other:expr, $($counter:ident)+) => {{
+        let other = $other;
+        $($sum.$counter += other.$counter;)+
+    }};
+}
+
 impl AddAssign for v1::SampleStats {
     fn add_assign(&mut self, other: Self) {
-        self.samples += other.samples;
-        self.whole_stacks += other.whole_stacks;
-        self.frames += other.frames;
-        self.named_frames += other.named_frames;
-        self.lost_samples += other.lost_samples;
-        self.stacks_dropped += other.stacks_dropped;
-        self.deferred_walks += other.deferred_walks;
-        self.lost_events += other.lost_events;
+        add_stats!(self, other);
     }
 }

@@ -1,5 +1,7 @@
 //! Chunks put together into a profile.
 
+use std::time::Duration;
+
 use flame_profile::{Frame, FrameId, LabelsId, Metric, NameId, Profile, StackId, Unit};
 
 use crate::v1;
@@ -45,6 +47,9 @@ struct Tables {
 impl Tables {
     fn new(header: v1::ProfileHeader) -> Result<Self, InvalidProfile> {
         let mut profile = Profile::new(header.metrics.into_iter().map(metric).collect());
+        if header.keeps_order {
+            profile.keep_order();
+        }
         let duration = header.duration.map(TryInto::try_into).transpose();
         profile.duration =
             duration.map_err(|_| InvalidProfile("its duration is negative".into()))?;
@@ -102,7 +107,8 @@ impl Tables {
         }
         let labels = entry(&self.label_sets, row.labels, "label set")?;
         let stack = entry(&self.stacks, row.stack, "stack")?;
-        self.profile.add(labels, stack, &row.values);
+        let at = row.at.map(Duration::from_nanos);
+        self.profile.add_at(at, labels, stack, &row.values);
         Ok(())
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, mem};
 
-use flame_profile::{FrameId, LabelsId, NameId, Profile, StackId, Unit};
+use flame_profile::{FrameId, LabelsId, NameId, Profile, StackId, Step, Unit};
 use prost::Message;
 
 use crate::v1;
@@ -18,16 +18,17 @@ const ENTRY_OVERHEAD: usize = 4;
 /// [`ProfileReceiver`](crate::ProfileReceiver) puts them together again.
 pub fn profile_chunks(profile: &Profile) -> impl Iterator<Item = v1::ProfileChunk> {
     let mut sender = Sender::new(profile);
-    let mut rows = profile.rows().peekable();
+    let mut rows = profile.steps().peekable();
     std::iter::from_fn(move || {
         if sender.chunk.header.is_none() && rows.peek().is_none() {
             return None;
         }
-        while let Some(row) = rows.next_if(|_| sender.bytes < CHUNK_BYTES) {
+        while let Some(Step { at, row }) = rows.next_if(|_| sender.bytes < CHUNK_BYTES) {
             let row = v1::Row {
                 labels: sender.labels(row.labels),
                 stack: sender.stack(row.stack),
                 values: row.values.to_vec(),
+                at: at.and_then(|at| at.as_nanos().try_into().ok()),
             };
             sender.bytes += row.encoded_len() + ENTRY_OVERHEAD;
             sender.chunk.rows.push(row);
@@ -56,6 +57,7 @@ impl<'a> Sender<'a> {
         });
         let header = v1::ProfileHeader {
             metrics: metrics.collect(),
+            keeps_order: profile.keeps_order(),
             duration: profile.duration.and_then(|time| time.try_into().ok()),
         };
         Self {

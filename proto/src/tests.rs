@@ -61,6 +61,26 @@ fn a_large_profile_crosses_whole_in_bounded_chunks() {
 }
 
 #[test]
+fn samples_cross_in_order_with_their_times() {
+    let mut sent = profile(2);
+    let rows = Vec::from_iter(sent.rows().map(|row| (row.labels, row.stack)));
+    sent.keep_order();
+    for (row, at) in [(1, Some(7)), (0, Some(0)), (1, None)] {
+        let (labels, stack) = rows[row];
+        sent.add_at(at.map(Duration::from_nanos), labels, stack, &[1.0, 2.0]);
+    }
+
+    let received = receive(profile_chunks(&sent)).unwrap();
+
+    let steps = received.steps().map(|step| {
+        let pid = received.label(step.row.labels, "pid").unwrap();
+        (pid, step.at.map(|at| at.as_nanos()))
+    });
+    let expected = [("1", Some(7)), ("0", Some(0)), ("1", None)];
+    assert_eq!(Vec::from_iter(steps), expected);
+}
+
+#[test]
 fn an_empty_profile_keeps_its_columns() {
     let received = receive(profile_chunks(&Profile::cpu())).unwrap();
     assert!(received.is_empty());

@@ -2,25 +2,27 @@
 
 use core::mem::offset_of;
 
-use aya_ebpf::bindings::{BPF_RB_AVAIL_DATA, BPF_RB_FORCE_WAKEUP, BPF_RB_NO_WAKEUP};
+use aya_ebpf::bindings::{BPF_RB_FORCE_WAKEUP, BPF_RB_NO_WAKEUP};
 use flame_ebpf::{CountSlot, CpuState, SampleHeader, Task};
 
 use crate::maps::{COUNTS, RECORDS, entry, setting};
+use crate::notes;
 use crate::sample::{FRAME_WORDS, Scratch};
 use crate::sys::{self, Loop, bounded};
 
 const MAX_PROBES: u32 = 8;
 
-/// Counts a sample whose walk has ended.
 #[inline(always)]
 pub fn count(state: &mut CpuState, scratch: &mut Scratch) {
+    if scratch.is_unfinished() {
+        return send_unfinished(state, scratch);
+    }
     hash_sample(scratch);
     let free_slot = match find_slot(&scratch.header) {
         Some(slot) if slot.hash != 0 => return slot.repeats += 1,
         free_or_none => free_or_none,
     };
-    let is_filling = RECORDS.query(BPF_RB_AVAIL_DATA.into()) > setting!(ring_bytes) / 4;
-    if !send(scratch, is_filling) {
+    if !send(scratch, notes::is_ring_filling()) {
         count_without_stack(state, &mut scratch.header);
     } else if let Some(slot) = free_slot {
         // Claimed only now that user space is sure to get the frames.
@@ -28,9 +30,31 @@ pub fn count(state: &mut CpuState, scratch: &mut Scratch) {
     }
 }
 
+/// Makes sure that user space knows the stack by the header's hash, or counts the sample as lost.
+#[inline(always)]
+pub fn define(scratch: &mut Scratch) -> Option<()> {
+    if !notes::has_room_to_open() {
+        return notes::lose();
+    }
+    if scratch.is_unfinished() {
+        scratch.header.hash = mix(scratch.header.hash, scratch.header.time) | 1;
+        return send(scratch, true).then_some(()).or_else(notes::lose);
+    }
+    hash_sample(scratch);
+    let slot = find_slot(&scratch.header);
+    if slot.as_ref().is_some_and(|slot| slot.hash != 0) {
+        return Some(());
+    }
+    send(scratch, false).then_some(()).or_else(notes::lose)?;
+    if let Some(slot) = slot {
+        slot.hash = scratch.header.hash;
+    }
+    Some(())
+}
+
 /// Sends a sample that user space has to finish, and wakes it to load what was missing.
 #[inline(always)]
-pub fn send_unfinished(state: &mut CpuState, scratch: &mut Scratch) {
+fn send_unfinished(state: &mut CpuState, scratch: &mut Scratch) {
     scratch.header.hash = 0;
     if !send(scratch, true) {
         count_without_stack(state, &mut scratch.header);
@@ -73,7 +97,7 @@ fn count_without_stack(state: &mut CpuState, header: &mut SampleHeader) {
 #[inline(always)]
 fn find_slot(header: &SampleHeader) -> Option<&'static mut CountSlot> {
     let slots = setting!(count_slots);
-    let table_start = (header.cpu * 2 + header.table) * slots;
+    let table_start = (header.lane * 2 + header.table) * slots;
     let home = (header.hash >> 32) as u32;
     (0..MAX_PROBES)
         .map_while(|probe| {
@@ -89,7 +113,7 @@ fn find_slot(header: &SampleHeader) -> Option<&'static mut CountSlot> {
 #[inline(always)]
 fn hash_sample(scratch: &mut Scratch) {
     let header = &mut scratch.header;
-    let end = header.end | (header.python_is_cut << 16);
+    let end = header.end | (header.python_is_cut << 16) | (header.activity << 24);
     header.hash = mix(mix(header.hash, header.generation), end.into());
     let frames = header.kernel_depth + header.user_depth + header.python_depth;
     HashFrames(scratch).run(frames);

@@ -1,27 +1,37 @@
-//! The kernel programs: a timer that samples, and two tracepoints that follow a process tree.
+//! The kernel programs: one for each kind of sample, and two that follow a process tree.
+//!
+//! User space loads only those that a recording needs.
 #![no_std]
 #![no_main]
 #![feature(asm_experimental_arch)]
 #![allow(missing_docs, reason = "aya's macros generate public items")]
 
+mod budget;
 mod count;
+mod heap;
 mod maps;
 mod members;
+mod memory;
+mod notes;
 mod python;
 mod python_name;
 mod sample;
 mod stack_copy;
 mod sys;
 mod task;
+mod ticks;
 mod user_walk;
+mod waits;
 mod x86_64;
 
-use aya_ebpf::macros::{perf_event, raw_tracepoint};
-use aya_ebpf::programs::{PerfEventContext, RawTracePointContext};
+use aya_ebpf::EbpfContext;
+use aya_ebpf::macros::{perf_event, raw_tracepoint, uprobe, uretprobe};
+use aya_ebpf::programs::{PerfEventContext, ProbeContext, RawTracePointContext, RetProbeContext};
+use x86_64::CallRegisters;
 
 #[perf_event]
 fn on_timer(context: PerfEventContext) -> u32 {
-    sample::on_tick(&context);
+    ticks::on_tick(&context);
     0
 }
 
@@ -34,6 +44,35 @@ fn on_fork(context: RawTracePointContext) -> u32 {
 #[raw_tracepoint(tracepoint = "sched_process_exec")]
 fn on_exec(context: RawTracePointContext) -> u32 {
     members::on_exec(context.arg(0));
+    0
+}
+
+#[raw_tracepoint(tracepoint = "sched_switch")]
+fn on_switch(context: RawTracePointContext) -> u32 {
+    waits::on_switch(&context);
+    0
+}
+
+/// Writes a byte for each walk, so that the reader can empty the ring every so many.
+#[unsafe(link_section = "iter.s/task")]
+#[unsafe(no_mangle)]
+extern "C" fn on_task(context: &sys::TaskIteration) -> u32 {
+    if context.task().and_then(waits::look_at).is_some() {
+        context.write_byte();
+    }
+    0
+}
+
+#[uprobe]
+fn on_allocator_call(context: ProbeContext) -> u32 {
+    let context = context.as_ptr();
+    heap::on_call(&CallRegisters::of(context), sys::attach_cookie(context));
+    0
+}
+
+#[uretprobe]
+fn on_allocator_return(context: RetProbeContext) -> u32 {
+    heap::on_return(&CallRegisters::of(context.as_ptr()));
     0
 }
 

@@ -2,9 +2,10 @@
 
 use aya_ebpf::bindings::BPF_F_MMAPABLE;
 use aya_ebpf::macros::map;
-use aya_ebpf::maps::{Array, LruHashMap, RingBuf};
-use flame_ebpf::{BLOCK_BYTES, BLOCK_WORDS, CountSlot, CpuState, ProcessCode, Settings};
+use aya_ebpf::maps::{Array, HashMap, LruHashMap, RingBuf};
+use flame_ebpf::{BLOCK_BYTES, BLOCK_WORDS, Control, CountSlot, CpuState, ProcessCode, Settings};
 
+use crate::heap::Call;
 use crate::sample::Scratch;
 
 #[unsafe(no_mangle)]
@@ -32,17 +33,35 @@ pub static MEMBERS: Array<[u8; BLOCK_BYTES]> = Array::with_max_entries(1, BPF_F_
 pub static PROCESSES: LruHashMap<u32, ProcessCode> = LruHashMap::with_max_entries(1, 0);
 #[map]
 pub static RECORDS: RingBuf = RingBuf::with_byte_size(4096, 0);
-/// By CPU. A per-CPU array cannot hold values this large.
+/// By lane. A per-CPU array cannot hold values this large.
 #[map]
 pub static SCRATCH: Array<Scratch> = Array::with_max_entries(1, 0);
+#[map]
+pub static CONTROL: Array<Control> = Array::with_max_entries(1, BPF_F_MMAPABLE);
+/// By task: those whose return to a CPU is awaited, each with the looks that it still deserves.
+#[map]
+pub static WAITING: HashMap<u64, u32> = HashMap::with_max_entries(1, 0);
+/// By thread: those that are inside an allocator.
+#[map]
+pub static CALLS: HashMap<u64, Call> = HashMap::with_max_entries(1, 0);
 
-/// An entry that no other CPU's program writes.
+#[inline(always)]
+pub fn control() -> Option<&'static mut Control> {
+    entry(&CONTROL, 0)
+}
+
+#[inline(always)]
+pub fn is_on() -> bool {
+    control().is_some_and(|control| control.is_on != 0)
+}
+
+/// An entry that no other program writes meanwhile, or whose races do no harm.
 #[inline(always)]
 #[allow(
     clippy::mut_from_ref,
     reason = "the reference is to the definition, not the entries"
 )]
 pub fn entry<T>(array: &'static Array<T>, index: u32) -> Option<&'static mut T> {
-    // SAFETY: array entries live as long as the program, and the kernel does not nest it on a CPU.
+    // SAFETY: array entries live as long as the program, and any bytes are a valid entry.
     array.get_ptr_mut(index).map(|entry| unsafe { &mut *entry })
 }

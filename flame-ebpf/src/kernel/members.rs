@@ -20,10 +20,7 @@ pub fn on_fork(parent: u64, child: u64) -> Option<()> {
     }
     let child_state = state(child.visible_id()?)?;
     *child_state = member::OUTSIDE;
-    *child_state = match *state(TaskRef(parent).leader().visible_id()?)? {
-        member::LAUNCHER => member::LAUNCHED,
-        inherited => inherited,
-    };
+    *child_state = *state(TaskRef(parent).leader().visible_id()?)?;
     Some(())
 }
 

@@ -7,8 +7,9 @@ use flame_ebpf::{
 use flame_unwind::walk::PythonLayout;
 
 use crate::maps::RECORDS;
+use crate::memory::UserMemory;
 use crate::sample::Scratch;
-use crate::sys::{self, bounded, read_user_field};
+use crate::sys::bounded;
 
 /// Functions that a CPU remembers having sent. A collision only sends a name again.
 pub const SENT_SLOTS: usize = 4096;
@@ -20,6 +21,7 @@ const IS_ASCII: u8 = 1 << 6;
 
 #[inline(always)]
 pub fn send_if_new(
+    memory: impl UserMemory,
     layout: &PythonLayout,
     fingerprint: u64,
     [name, file]: [u64; 2],
@@ -36,8 +38,8 @@ pub fn send_if_new(
     names.kind = PYTHON_NAME_RECORD;
     names.time = scratch.header.time;
     names.fingerprint = fingerprint;
-    copy_text(layout, name, &mut names.function);
-    copy_text(layout, file, &mut names.file);
+    copy_text(memory, layout, name, &mut names.function);
+    copy_text(memory, layout, file, &mut names.file);
     record.submit(BPF_RB_NO_WAKEUP.into());
     *sent = stamp;
     Some(())
@@ -45,10 +47,12 @@ pub fn send_if_new(
 
 /// Copies the end of a string, which is the telling part of a path and of a qualified name.
 #[inline(always)]
-fn copy_text(layout: &PythonLayout, string: u64, text: &mut PythonText) {
-    let state: u8 = read_user_field(string, STRING_STATE);
+fn copy_text(memory: impl UserMemory, layout: &PythonLayout, string: u64, text: &mut PythonText) {
+    let state: u8 = memory.read_field(string, STRING_STATE);
     text.character_bytes = u32::from(state >> 2) & 7;
-    let total = read_user_field::<u32>(string, STRING_LENGTH).wrapping_mul(text.character_bytes);
+    let total = memory
+        .read_field::<u32>(string, STRING_LENGTH)
+        .wrapping_mul(text.character_bytes);
     let length = total.min(PYTHON_TEXT_BYTES as u32 - 4);
     let data = if state & IS_ASCII == 0 {
         layout.unicode_data
@@ -57,6 +61,6 @@ fn copy_text(layout: &PythonLayout, string: u64, text: &mut PythonText) {
     };
     let start = string.wrapping_add(u64::from(data) + u64::from(total - length));
     let wanted = &mut text.bytes[..bounded::<PYTHON_TEXT_BYTES>(length)];
-    let is_copied = state & IS_COMPACT != 0 && sys::copy_from_user(wanted, start);
+    let is_copied = state & IS_COMPACT != 0 && memory.copy(wanted, start);
     text.length = length * u32::from(is_copied);
 }

@@ -1,16 +1,16 @@
 //! Taking one sample.
 
-use aya_ebpf::EbpfContext;
-use aya_ebpf::programs::PerfEventContext;
-use aya_log_ebpf::warn;
-use flame_ebpf::{Code, CpuState, MAX_KERNEL_FRAMES, SAMPLE_RECORD, SampleHeader};
+use core::ffi::c_void;
+
+use flame_ebpf::{Code, CpuState, MAX_KERNEL_FRAMES, SAMPLE_RECORD, SPARE_LANES, SampleHeader};
 use flame_unwind::walk::WalkEnd;
 
-use crate::maps::{CPUS, SCRATCH, entry};
+use crate::maps::{CPUS, SCRATCH, entry, setting};
+use crate::memory::{MemoryOf, UserMemory};
 use crate::python::PythonWalk;
 use crate::python_name::SENT_SLOTS;
-use crate::sys::{self, bounded};
-use crate::task::{TaskRef, describe_if_sampled};
+use crate::sys::{self, Loop, bounded};
+use crate::task::TaskRef;
 use crate::x86_64::SavedRegisters;
 use crate::{count, stack_copy, user_walk};
 
@@ -38,51 +38,105 @@ impl Scratch {
         self.words[bounded::<FRAME_WORDS>(self.word_count)] = word;
         self.word_count += 1;
     }
+
+    /// Whether user space has to finish the walk.
+    #[inline(always)]
+    pub fn is_unfinished(&self) -> bool {
+        self.header.end == WalkEnd::UnknownCode as u32
+    }
 }
 
-#[inline(always)]
-pub fn on_tick(context: &PerfEventContext) -> Option<()> {
-    let cpu = sys::cpu();
-    let state = entry(&CPUS, cpu)?;
-    let scratch = entry(&SCRATCH, cpu)?;
-    state.ticks += 1;
-    stack_copy::earn_credit(state);
-    let task = TaskRef(sys::current_task());
-    describe_if_sampled(task, &mut scratch.header.task)?;
-
-    let overflows = state.ring_overflows;
-    sys::increment_atomically(&mut state.sequence);
-    scratch.header.cpu = cpu;
-    take(context, task, state, scratch);
-    sys::increment_atomically(&mut state.sequence);
-
-    if state.ring_overflows != overflows && state.ring_overflows & overflows == 0 {
-        warn!(
-            context,
-            "the sample ring is full: {} stacks dropped on CPU {}", state.ring_overflows, cpu
-        );
-    }
-    Some(())
+/// What one sample at a time is built in.
+pub struct Lane {
+    pub state: &'static mut CpuState,
+    pub scratch: &'static mut Scratch,
 }
 
-#[inline(always)]
-fn take(context: &PerfEventContext, task: TaskRef, state: &mut CpuState, scratch: &mut Scratch) {
-    state.samples += 1;
-    let header = &mut scratch.header;
-    header.kind = SAMPLE_RECORD;
-    header.time = sys::monotonic_nanoseconds();
-    header.hash = count::hash_task(&header.task);
-    header.table = (state.active_table % 2) as u32;
-    if let Some(frames) = scratch.words.first_chunk_mut::<MAX_KERNEL_FRAMES>() {
-        header.kernel_depth = sys::kernel_stack(context.as_ptr(), frames);
+impl Lane {
+    #[inline(always)]
+    pub fn at(index: u32) -> Option<Self> {
+        let (state, scratch) = (entry(&CPUS, index)?, entry(&SCRATCH, index)?);
+        scratch.header.lane = index;
+        Some(Self { state, scratch })
     }
-    scratch.word_count = header.kernel_depth;
 
-    user_walk::walk(task, scratch);
-    if scratch.header.end == WalkEnd::UnknownCode as u32 {
-        stack_copy::send(task, state, scratch);
-        count::send_unfinished(state, scratch);
-    } else {
-        count::count(state, scratch);
+    /// The CPU's lane or else a spare one, for a program that can be preempted.
+    #[inline(always)]
+    pub fn claim() -> Option<Self> {
+        let mut search = Search { found: u64::MAX };
+        search.run(1 + SPARE_LANES);
+        Self::at(search.found as u32)
+    }
+
+    /// Follows [`Lane::claim`].
+    #[inline(always)]
+    pub fn release(self) {
+        sys::add_atomically(&mut self.state.claims, -1);
+    }
+
+    /// Starts a sample without frames. User space waits for [`Lane::end`].
+    #[inline(always)]
+    pub fn begin(&mut self, task: TaskRef, pid: u32, activity: u32) {
+        let header = &mut self.scratch.header;
+        task.describe(pid, &mut header.task);
+        sys::add_atomically(&mut self.state.sequence, 1);
+        self.state.samples += 1;
+        header.kind = SAMPLE_RECORD;
+        header.time = sys::monotonic_nanoseconds();
+        header.hash = count::hash_task(&header.task);
+        header.table = (self.state.active_table % 2) as u32;
+        header.activity = activity;
+        header.kernel_depth = 0;
+    }
+
+    #[inline(always)]
+    pub fn add_own_kernel_stack(&mut self, context: *mut c_void) {
+        if let Some(frames) = self.scratch.words.first_chunk_mut::<MAX_KERNEL_FRAMES>() {
+            self.scratch.header.kernel_depth = sys::kernel_stack(context, frames);
+        }
+    }
+
+    #[inline(always)]
+    pub fn add_kernel_stack_of(&mut self, sleeper: MemoryOf) {
+        if let Some(frames) = self.scratch.words.first_chunk_mut::<MAX_KERNEL_FRAMES>() {
+            self.scratch.header.kernel_depth = sys::kernel_stack_of(sleeper, frames);
+        }
+    }
+
+    #[inline(always)]
+    pub fn add_user_stack(&mut self, task: TaskRef, memory: impl UserMemory) {
+        self.scratch.word_count = self.scratch.header.kernel_depth;
+        user_walk::walk(task, memory, self.scratch);
+        if self.scratch.is_unfinished() {
+            stack_copy::send(task, memory, self.state, self.scratch);
+        }
+    }
+
+    #[inline(always)]
+    pub fn end(&mut self) {
+        sys::add_atomically(&mut self.state.sequence, 1);
+    }
+}
+
+struct Search {
+    found: u64,
+}
+
+impl Loop for Search {
+    #[inline(always)]
+    fn turn(&mut self, attempt: u32) -> Option<()> {
+        let index = match attempt {
+            0 => sys::cpu(),
+            _ => setting!(cpus) + attempt - 1,
+        };
+        // Of two that try at once both may give up, but they never both succeed.
+        let claims = &mut entry(&CPUS, index)?.claims;
+        sys::add_atomically(claims, 1);
+        if *claims == 1 {
+            self.found = index.into();
+            return None;
+        }
+        sys::add_atomically(claims, -1);
+        Some(())
     }
 }

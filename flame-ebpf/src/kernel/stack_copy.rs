@@ -5,8 +5,9 @@ use flame_ebpf::{CpuState, PAGE_BYTES, STACK_PAGE_RECORD, StackPage};
 use flame_unwind::walk::x86_64::RED_ZONE_BYTES;
 
 use crate::maps::{RECORDS, setting};
+use crate::memory::UserMemory;
 use crate::sample::Scratch;
-use crate::sys::{self, Loop, UserMemory, read_field};
+use crate::sys::{Loop, read_field};
 use crate::task::TaskRef;
 
 const PAGE: u64 = PAGE_BYTES as u64;
@@ -21,6 +22,7 @@ const MAX_STACK_BYTES: u64 = 8 << 20;
 
 #[inline(always)]
 pub fn earn_credit(state: &mut CpuState) {
+    state.ticks += 1;
     state.page_credit = match state.ticks {
         1 => MAX_CREDIT_PAGES,
         _ => (state.page_credit + PAGES_PER_TICK).min(MAX_CREDIT_PAGES),
@@ -28,8 +30,8 @@ pub fn earn_credit(state: &mut CpuState) {
 }
 
 #[inline(always)]
-pub fn send(task: TaskRef, state: &mut CpuState, scratch: &mut Scratch) {
-    scratch.header.registers.load_saved(&UserMemory);
+pub fn send(task: TaskRef, memory: impl UserMemory, state: &mut CpuState, scratch: &mut Scratch) {
+    scratch.header.registers.load_saved(&memory);
     let stack_pointer = scratch.header.registers.stack_pointer();
     let first_page = stack_pointer.wrapping_sub(RED_ZONE_BYTES) & !(PAGE - 1);
     let pages = match stack_top(task, stack_pointer) {
@@ -42,6 +44,7 @@ pub fn send(task: TaskRef, state: &mut CpuState, scratch: &mut Scratch) {
     let pages = pages.min(state.page_credit).min(room / PAGE);
     state.page_credit -= pages;
     Copy {
+        memory,
         first_page,
         scratch,
     }
@@ -57,23 +60,24 @@ fn stack_top(task: TaskRef, stack_pointer: u64) -> Option<u64> {
     (nearest < MAX_STACK_BYTES).then(|| stack_pointer.wrapping_add(nearest))
 }
 
-struct Copy<'a> {
+struct Copy<'a, M> {
+    memory: M,
     first_page: u64,
     scratch: &'a Scratch,
 }
 
-impl Loop for Copy<'_> {
+impl<M: UserMemory> Loop for Copy<'_, M> {
     #[inline(always)]
     fn turn(&mut self, index: u32) -> Option<()> {
         let mut record = RECORDS.reserve::<StackPage>(0)?;
         // SAFETY: the ring's memory is initialized, and any bytes are a valid `StackPage`.
         let page = unsafe { record.assume_init_mut() };
         page.kind = STACK_PAGE_RECORD;
-        page.cpu = self.scratch.header.cpu;
+        page.lane = self.scratch.header.lane;
         page.time = self.scratch.header.time;
         page.address = self.first_page.wrapping_add(u64::from(index) * PAGE);
         // A large buffer on the stack can leave untouched pages between frames.
-        if sys::copy_from_user(&mut page.bytes, page.address) {
+        if self.memory.copy(&mut page.bytes, page.address) {
             record.submit(BPF_RB_NO_WAKEUP.into());
         } else {
             record.discard(BPF_RB_NO_WAKEUP.into());

@@ -3,54 +3,12 @@
 use core::ffi::c_void;
 use core::mem::MaybeUninit;
 
+use aya_ebpf::bindings::{seq_file, task_struct};
 use aya_ebpf::helpers::generated as bpf;
+use aya_ebpf::programs::PerfEventContext;
 use bytemuck::Pod;
-use flame_unwind::walk::Memory;
 
-/// The memory of the interrupted process.
-pub struct UserMemory;
-
-impl Memory for UserMemory {
-    #[inline(always)]
-    fn read(&self, address: u64) -> Option<u64> {
-        read_user(address)
-    }
-}
-
-#[inline(always)]
-pub fn read_user<T: Pod>(address: u64) -> Option<T> {
-    let mut value = MaybeUninit::<T>::uninit();
-    // SAFETY: the helper checks the source, and fills the destination even when it fails.
-    unsafe {
-        let size = size_of::<T>() as u32;
-        let status = bpf::bpf_probe_read_user(value.as_mut_ptr().cast(), size, address as _);
-        (status == 0).then(|| value.assume_init())
-    }
-}
-
-/// The field at `offset` of a structure in user memory; zero if it cannot be read.
-#[inline(always)]
-pub fn read_user_field<T: Pod>(structure: u64, offset: u32) -> T {
-    let mut value = MaybeUninit::<T>::uninit();
-    let address = structure.wrapping_add(offset.into());
-    // SAFETY: the helper checks the source, and fills the destination even when it fails.
-    unsafe {
-        bpf::bpf_probe_read_user(
-            value.as_mut_ptr().cast(),
-            size_of::<T>() as u32,
-            address as _,
-        );
-        value.assume_init()
-    }
-}
-
-/// Fills `destination`, with zeros if it returns false.
-#[inline(always)]
-pub fn copy_from_user(destination: &mut [u8], address: u64) -> bool {
-    let size = destination.len() as u32;
-    // SAFETY: the helper checks the source, and writes `size` bytes.
-    unsafe { bpf::bpf_probe_read_user(destination.as_mut_ptr().cast(), size, address as _) == 0 }
-}
+use crate::memory::MemoryOf;
 
 /// The field at `offset` of a kernel structure; zero if it cannot be read.
 #[inline(always)]
@@ -113,12 +71,12 @@ pub trait Loop: Sized {
     }
 }
 
-/// Adds one with a locked instruction, which is also a full memory barrier.
+/// Adds with a locked instruction, which is also a full memory barrier.
 #[inline(always)]
-pub fn increment_atomically(counter: &mut u64) {
+pub fn add_atomically(counter: &mut u64, amount: i64) {
     // SAFETY: the instruction touches `counter` alone. `core` has no atomic addition for BPF.
     unsafe {
-        core::arch::asm!("lock *(u64 *)({0} + 0) += {1}", in(reg) counter, in(reg) 1_u64);
+        core::arch::asm!("lock *(u64 *)({0} + 0) += {1}", in(reg) counter, in(reg) amount);
     }
 }
 
@@ -130,11 +88,11 @@ pub fn bounded<const N: usize>(value: u32) -> usize {
 }
 
 macro_rules! plain_helpers {
-    ($($name:ident($($argument:ident: $type:ty)?) -> $result:ty = $helper:ident;)*) => {$(
+    ($($name:ident() -> $result:ty = $helper:ident;)*) => {$(
         #[inline(always)]
-        pub fn $name($($argument: $type)?) -> $result {
+        pub fn $name() -> $result {
             // SAFETY: the helper takes no pointers.
-            unsafe { bpf::$helper($($argument)?) }
+            unsafe { bpf::$helper() }
         }
     )*};
 }
@@ -143,15 +101,45 @@ plain_helpers! {
     cpu() -> u32 = bpf_get_smp_processor_id;
     monotonic_nanoseconds() -> u64 = bpf_ktime_get_ns;
     current_task() -> u64 = bpf_get_current_task;
-    cgroup_id() -> u64 = bpf_get_current_cgroup_id;
-    ancestor_cgroup_id(level: i32) -> u64 = bpf_get_current_ancestor_cgroup_id;
+    thread_id() -> u64 = bpf_get_current_pid_tgid;
+    random() -> u32 = bpf_get_prandom_u32;
 }
 
-/// The address of the registers that the current task had when it last left user mode.
+/// The events, or nanoseconds, since the counter's last sample.
 #[inline(always)]
-pub fn saved_user_registers() -> u64 {
-    // SAFETY: the current task outlives the program.
-    unsafe { bpf::bpf_task_pt_regs(bpf::bpf_get_current_task_btf()) as u64 }
+pub fn sample_period(context: &PerfEventContext) -> u64 {
+    // SAFETY: the kernel passes a valid context.
+    unsafe { (*context.ctx).sample_period }
+}
+
+/// The number that user space gave to the probe that has fired.
+#[inline(always)]
+pub fn attach_cookie(context: *mut c_void) -> u64 {
+    // SAFETY: the verifier checks `context`.
+    unsafe { bpf::bpf_get_attach_cookie(context) }
+}
+
+/// The kernel's `bpf_iter__task`.
+#[repr(C)]
+pub struct TaskIteration {
+    /// A `bpf_iter_meta`, which starts with the output.
+    meta: *const *mut seq_file,
+    task: *mut task_struct,
+}
+
+impl TaskIteration {
+    /// `None` after the last.
+    #[inline(always)]
+    pub fn task(&self) -> Option<MemoryOf> {
+        (!self.task.is_null()).then_some(MemoryOf(self.task))
+    }
+
+    #[inline(always)]
+    pub fn write_byte(&self) {
+        let byte = 0_u8;
+        // SAFETY: the kernel passes a valid context, and the helper reads one byte.
+        unsafe { bpf::bpf_seq_write(*self.meta, (&raw const byte).cast(), 1) };
+    }
 }
 
 /// Writes the interrupted kernel stack to `frames` and returns its depth.
@@ -160,5 +148,14 @@ pub fn kernel_stack<const N: usize>(context: *mut c_void, frames: &mut [u64; N])
     let size = size_of_val(frames) as u32;
     // SAFETY: the verifier checks `context`, and the helper writes at most `size` bytes.
     let bytes = unsafe { bpf::bpf_get_stack(context, frames.as_mut_ptr().cast(), size, 0) };
+    bytes.max(0) as u32 / 8
+}
+
+/// The same for a thread that is off its CPU. The kernel leaves out the scheduler's functions.
+#[inline(always)]
+pub fn kernel_stack_of<const N: usize>(sleeper: MemoryOf, frames: &mut [u64; N]) -> u32 {
+    let size = size_of_val(frames) as u32;
+    // SAFETY: the iterator holds the task, and the helper writes at most `size` bytes.
+    let bytes = unsafe { bpf::bpf_get_task_stack(sleeper.0, frames.as_mut_ptr().cast(), size, 0) };
     bytes.max(0) as u32 / 8
 }

@@ -9,7 +9,7 @@ use crate::sys::{self, read_field};
 /// The kernel's `MAX_PID_NS_LEVEL`.
 const MAX_NAMESPACE_LEVEL: u32 = 32;
 const UPID_BYTES: u32 = 16;
-const MAX_CGROUP_LEVEL: i32 = 32;
+const MAX_CGROUP_LEVEL: u32 = 32;
 const DUMPABLE_BITS: u32 = 3;
 const DUMPABLE_BY_OWNER: u32 = 1;
 
@@ -61,27 +61,54 @@ impl TaskRef {
     pub fn thread_pointer(self) -> u64 {
         read_field(self.0, setting!(offsets.task_thread_fsbase))
     }
-}
 
-/// Describes the current task in `task`, or returns `None` if it is not to be sampled.
-#[inline(always)]
-pub fn describe_if_sampled(current: TaskRef, task: &mut Task) -> Option<()> {
-    let leader = current.leader();
-    task.pid = leader.visible_id()?;
-    if setting!(members_only) != 0 && *members::state(task.pid)? != member::SAMPLED {
-        return None;
+    /// The scheduler's state bits; 0 for a task that can run.
+    #[inline(always)]
+    pub fn state(self) -> u32 {
+        read_field(self.0, setting!(offsets.task_state))
     }
-    if setting!(cgroup_id) != 0 && !is_in_cgroup(setting!(cgroup_id)) {
-        return None;
+
+    #[inline(always)]
+    pub fn is_on_cpu(self) -> bool {
+        read_field::<u8>(self.0, setting!(offsets.task_on_cpu)) != 0
     }
-    describe_user(current, task);
-    task.cgroup_id = sys::cgroup_id();
-    task.start_time = read_field(leader.0, setting!(offsets.task_start_time));
-    task.exec_count = read_field(leader.0, setting!(offsets.task_self_exec_id));
-    let comm = u64::from(setting!(offsets.task_comm));
-    sys::copy_from_kernel(&mut task.process_name, leader.0.wrapping_add(comm));
-    sys::copy_from_kernel(&mut task.thread_name, current.0.wrapping_add(comm));
-    Some(())
+
+    /// How often the task has left a CPU.
+    #[inline(always)]
+    pub fn switches(self) -> u64 {
+        read_field::<u64>(self.0, setting!(offsets.task_nvcsw))
+            .wrapping_add(read_field(self.0, setting!(offsets.task_nivcsw)))
+    }
+
+    /// The id of the task's process, if that is among the targets.
+    #[inline(always)]
+    pub fn pid_if_sampled(self) -> Option<u32> {
+        let pid = self.leader().visible_id()?;
+        if setting!(members_only) != 0 && *members::state(pid)? != member::SAMPLED {
+            return None;
+        }
+        (setting!(cgroup_id) == 0 || is_within(self.cgroup(), setting!(cgroup_id))).then_some(pid)
+    }
+
+    #[inline(always)]
+    pub fn describe(self, pid: u32, task: &mut Task) {
+        let leader = self.leader();
+        task.pid = pid;
+        describe_user(self, task);
+        task.cgroup_id = id_of(self.cgroup());
+        task.start_time = read_field(leader.0, setting!(offsets.task_start_time));
+        task.exec_count = read_field(leader.0, setting!(offsets.task_self_exec_id));
+        let comm = u64::from(setting!(offsets.task_comm));
+        sys::copy_from_kernel(&mut task.process_name, leader.0.wrapping_add(comm));
+        sys::copy_from_kernel(&mut task.thread_name, self.0.wrapping_add(comm));
+    }
+
+    /// The address of the version 2 `cgroup`. The helpers for this know only the current task.
+    #[inline(always)]
+    fn cgroup(self) -> u64 {
+        let set = read_field(self.0, setting!(offsets.task_cgroups));
+        read_field(set, setting!(offsets.css_set_dfl_cgrp))
+    }
 }
 
 #[inline(always)]
@@ -96,11 +123,22 @@ fn describe_user(current: TaskRef, task: &mut Task) {
     task.is_users_own = (differences == 0).into();
 }
 
-/// Tries each level, because a process in a cgroup namespace cannot learn its target's.
 #[inline(always)]
-fn is_in_cgroup(id: u64) -> bool {
-    (0..MAX_CGROUP_LEVEL)
-        .map(sys::ancestor_cgroup_id)
-        .take_while(|ancestor| *ancestor != 0)
-        .any(|ancestor| ancestor == id)
+fn id_of(cgroup: u64) -> u64 {
+    let node = read_field(cgroup, setting!(offsets.cgroup_kn));
+    read_field(node, setting!(offsets.kernfs_node_id))
+}
+
+#[inline(always)]
+fn is_within(mut cgroup: u64, ancestor_id: u64) -> bool {
+    for _ in 0..MAX_CGROUP_LEVEL {
+        if id_of(cgroup) == ancestor_id {
+            return true;
+        }
+        cgroup = read_field(cgroup, setting!(offsets.cgroup_parent));
+        if cgroup == 0 {
+            break;
+        }
+    }
+    false
 }

@@ -4,15 +4,16 @@ use flame_ebpf::{BLOCK_WORDS, Code, MAX_MAPPINGS, ProcessCode, Task};
 use flame_unwind::walk::{self, MAX_FRAMES, Rule, WalkEnd, Words, mask_if_at_most};
 
 use crate::maps::{PROCESSES, TABLES};
+use crate::memory::UserMemory;
 use crate::python;
 use crate::sample::Scratch;
-use crate::sys::{self, Loop, UserMemory, bounded};
+use crate::sys::{self, Loop, bounded};
 use crate::task::TaskRef;
 
 /// Appends the user frames to `scratch` and records why the walk ended.
 #[inline(always)]
-pub fn walk(task: TaskRef, scratch: &mut Scratch) {
-    scratch.saved.load();
+pub fn walk(task: TaskRef, memory: impl UserMemory, scratch: &mut Scratch) {
+    scratch.saved.load(memory.saved_registers());
     scratch.saved.restore(&mut scratch.header.registers);
     scratch.header.user_depth = 0;
     scratch.header.python_depth = 0;
@@ -26,7 +27,7 @@ pub fn walk(task: TaskRef, scratch: &mut Scratch) {
         push_frame(scratch);
         WalkEnd::Compat32
     } else if let Some(process) = known_code(&scratch.header.task) {
-        return walk_known(task, process, scratch);
+        return walk_known(task, memory, process, scratch);
     } else {
         WalkEnd::UnknownCode
     };
@@ -45,13 +46,23 @@ fn describes(process: &ProcessCode, task: &Task) -> bool {
 }
 
 #[inline(always)]
-fn walk_known(task: TaskRef, process: &'static ProcessCode, scratch: &mut Scratch) {
+fn walk_known(
+    task: TaskRef,
+    memory: impl UserMemory,
+    process: &'static ProcessCode,
+    scratch: &mut Scratch,
+) {
     scratch.header.generation = process.generation;
     scratch.header.end = WalkEnd::TooDeep as u32;
     scratch.code.end = 0;
-    Walk { process, scratch }.run(MAX_FRAMES as u32);
+    Walk {
+        memory,
+        process,
+        scratch,
+    }
+    .run(MAX_FRAMES as u32);
     if process.python.interpreters != 0 {
-        python::walk(task, &process.python, scratch);
+        python::walk(task, memory, &process.python, scratch);
     }
     // User space may have given the entry's memory to another process meanwhile.
     if !describes(core::hint::black_box(process), &scratch.header.task) {
@@ -70,12 +81,13 @@ fn push_frame(scratch: &mut Scratch) {
     scratch.header.user_depth += 1;
 }
 
-struct Walk<'a> {
+struct Walk<'a, M> {
+    memory: M,
     process: &'static ProcessCode,
     scratch: &'a mut Scratch,
 }
 
-impl Loop for Walk<'_> {
+impl<M: UserMemory> Loop for Walk<'_, M> {
     #[inline(always)]
     fn turn(&mut self, _: u32) -> Option<()> {
         let end = self.step().err();
@@ -86,7 +98,7 @@ impl Loop for Walk<'_> {
     }
 }
 
-impl Walk<'_> {
+impl<M: UserMemory> Walk<'_, M> {
     #[inline(always)]
     fn step(&mut self) -> Result<(), WalkEnd> {
         let scratch = &mut *self.scratch;
@@ -104,7 +116,7 @@ impl Walk<'_> {
             ),
         };
         let rule = rule.unwrap_or(Rule::FRAME_POINTER);
-        walk::step(rule, &mut scratch.header.registers, &UserMemory)
+        walk::step(rule, &mut scratch.header.registers, &self.memory)
     }
 }
 

@@ -1,11 +1,16 @@
 //! The layout of `struct pt_regs` on x86-64.
 
+use core::ffi::c_void;
+
 use flame_unwind::walk::Registers;
+use flame_unwind::walk::x86_64::{RAX, RSP};
 
 use crate::sys;
 
 /// For each DWARF register, its position in `pt_regs`.
 const GENERAL_SLOTS: [usize; 16] = [10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0];
+/// The DWARF numbers of `rdi`, `rsi` and `rdx`.
+const ARGUMENTS: [u8; 3] = [5, 4, 1];
 const RIP_SLOT: usize = 16;
 const CS_SLOT: usize = 17;
 const USER32_CS: u16 = 0x23;
@@ -17,8 +22,8 @@ pub struct SavedRegisters([u64; 21]);
 
 impl SavedRegisters {
     #[inline(always)]
-    pub fn load(&mut self) {
-        sys::copy_from_kernel(&mut self.0, sys::saved_user_registers());
+    pub fn load(&mut self, address: u64) {
+        sys::copy_from_kernel(&mut self.0, address);
     }
 
     #[inline(always)]
@@ -33,5 +38,33 @@ impl SavedRegisters {
             registers,
             &Registers::interrupted(general, self.0[RIP_SLOT]),
         );
+    }
+}
+
+/// The instruction that a perf event blames.
+#[inline(always)]
+pub fn reported_instruction(event_context: *mut c_void) -> u64 {
+    // SAFETY: the context starts with a `pt_regs`, and the verifier checks the offset.
+    unsafe { event_context.cast::<u64>().add(RIP_SLOT).read() }
+}
+
+/// What a probe sees at a function's first instruction, or just after its return.
+pub struct CallRegisters {
+    pub arguments: [u64; 3],
+    pub result: u64,
+    pub stack_pointer: u64,
+}
+
+impl CallRegisters {
+    #[inline(always)]
+    pub fn of(probe_context: *mut c_void) -> Self {
+        let slots = probe_context.cast::<u64>();
+        // SAFETY: a probe's context is a `pt_regs`, and the verifier checks each offset.
+        let get = |register: u8| unsafe { slots.add(GENERAL_SLOTS[usize::from(register)]).read() };
+        Self {
+            arguments: [get(ARGUMENTS[0]), get(ARGUMENTS[1]), get(ARGUMENTS[2])],
+            result: get(RAX),
+            stack_pointer: get(RSP),
+        }
     }
 }

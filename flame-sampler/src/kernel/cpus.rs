@@ -10,7 +10,7 @@ use super::shared::Shared;
 pub(crate) struct Cpus(pub(super) Shared<CpuState>);
 
 impl Cpus {
-    /// The number of CPUs that the machine can have.
+    /// The number of lanes: one for each CPU that the machine can have, and any spares.
     pub fn count(&self) -> usize {
         self.0.len()
     }
@@ -21,10 +21,6 @@ impl Cpus {
 
     pub fn lost_samples(&self) -> u64 {
         self.sum(offset_of!(CpuState, lost_samples))
-    }
-
-    pub fn ticks(&self, cpu: usize) -> u64 {
-        self.field(cpu, offset_of!(CpuState, ticks)).load(SeqCst)
     }
 
     pub fn set_active_table(&self, table: u32) {

@@ -5,18 +5,20 @@ use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 
 use aya::maps::{Map, MapError};
-use aya::programs::{PerfEvent, ProgramError, ProgramFd, RawTracePoint};
+use aya::programs::ProgramFd;
 use aya::{Ebpf, EbpfLoader, VerifierLogLevel};
 use aya_log::EbpfLogger;
-use flame_ebpf::{BLOCK_BYTES, Settings};
+use flame_ebpf::{BLOCK_BYTES, SPARE_LANES, Settings};
 
+use super::control::Switch;
 use super::counts::CountTables;
 use super::records::Records;
 use super::shared::Shared;
 use super::timers::Timers;
-use super::{Arena, Cpus, Feed, Members, ProcessMap, btf};
+use super::{Arena, Cpus, Feed, Members, ProcessMap, Programs, btf};
+use crate::perf::Ticker;
 use crate::track::cgroups::CgroupPaths;
-use crate::{Error, Options, Target};
+use crate::{Error, Mode, Options, Target};
 
 /// Built by `cargo xtask ebpf`.
 static OBJECT: &[u8] = aya::include_bytes_aligned!("../../object/flame-ebpf.o");
@@ -25,12 +27,15 @@ static OBJECT: &[u8] = aya::include_bytes_aligned!("../../object/flame-ebpf.o");
 const TABLE_BYTES: usize = 24 << 20;
 /// The kernel's `PID_MAX_LIMIT`.
 const MAX_PIDS: usize = 1 << 22;
+/// Those that can wait, or be inside an allocator, at once. Further events count as lost.
+const MAX_THREADS: u32 = 32_768;
 
 pub(crate) struct Loaded {
     pub feed: Feed,
     pub tables: TableMaps,
     /// Present when only a process tree is sampled.
     pub members: Option<Arc<Members>>,
+    pub programs: Arc<Programs>,
 }
 
 /// What the kernel walks with.
@@ -51,6 +56,7 @@ impl TableMaps {
 
 struct Sizes {
     cpus: usize,
+    lanes: usize,
     count_slots: usize,
     ring_bytes: usize,
     processes: usize,
@@ -62,12 +68,25 @@ impl Sizes {
         let cpus = aya::util::nr_cpus().map_err(|(_, error)| Error::during("count CPUs")(error))?;
         let samples_per_flip = options.flip_interval().div_duration_f64(options.period()) as usize;
         let is_tree = matches!(options.target, Target::Process(_) | Target::Spawned);
+        let (count_slots, ring_bytes) = match (options.mode, options.walk_budget) {
+            (Mode::Cpu, _) => (
+                2 * samples_per_flip,
+                (cpus * options.hz as usize * 4096).min(32 << 20),
+            ),
+            // Nothing bounds the rate of the others, and a program's start is a burst of them.
+            (Mode::Alloc { .. }, _) => (1024, 128 << 20),
+            (_, Some(budget)) => (512, (budget.get() as usize * 8192).clamp(4 << 20, 32 << 20)),
+            (_, None) => (2048, 32 << 20),
+        };
+        let spare_lanes = match options.mode {
+            Mode::Alloc { .. } => SPARE_LANES as usize,
+            mode => mode.has_waits().into(),
+        };
         Ok(Self {
             cpus,
-            count_slots: (2 * samples_per_flip).next_power_of_two().max(64),
-            ring_bytes: (cpus * options.hz as usize * 4096)
-                .next_power_of_two()
-                .clamp(2 << 20, 32 << 20),
+            lanes: cpus + spare_lanes,
+            count_slots: count_slots.next_power_of_two().max(64),
+            ring_bytes: ring_bytes.next_power_of_two().max(2 << 20),
             // An LRU map sets up to 128 free entries aside for each CPU that updates it.
             processes: 1024 + 128 * cpus.min(16),
             member_bytes: if is_tree { MAX_PIDS } else { 0 },
@@ -79,10 +98,22 @@ pub(crate) fn load(options: &Options, cgroup_id: Option<u64>) -> Result<Loaded, 
     let sizes = Sizes::new(options)?;
     let namespace = std::fs::metadata("/proc/self/ns/pid");
     let random = |salt: u8| RandomState::new().hash_one(salt);
+    let ticker = Ticker::of(options);
+    let threads_if = |is_used| if is_used { MAX_THREADS } else { 1 };
     let settings = Settings {
         hash_seed: random(0),
         cgroup_id: cgroup_id.unwrap_or(0),
         ring_bytes: sizes.ring_bytes as u64,
+        walk_cost_nanoseconds: (options.walk_budget)
+            .map_or(0, |it| 1_000_000_000 / u64::from(it.get())),
+        sample_bytes: match options.mode {
+            Mode::Alloc { sample_bytes } => sample_bytes.into(),
+            _ => 0,
+        },
+        budget_covers_ticks: ticker.trigger.is_some().into(),
+        is_precise: ticker.is_precise().into(),
+        sends_notes: options.needs_notes().into(),
+        cpus: sizes.cpus as u32,
         pid_namespace: namespace
             .map_err(Error::during("find the PID namespace"))?
             .ino() as u32,
@@ -90,76 +121,91 @@ pub(crate) fn load(options: &Options, cgroup_id: Option<u64>) -> Result<Loaded, 
         count_slots: sizes.count_slots as u32,
         offsets: btf::kernel_offsets()?,
     };
-    let count_slots = sizes.cpus * 2 * sizes.count_slots;
+    let count_slots = sizes.lanes * 2 * sizes.count_slots;
     let mut ebpf = EbpfLoader::new()
         .btf(None)
         // A trace of every instruction takes seconds to write, and only when loading has failed.
         .verifier_log_level(VerifierLogLevel::STATS)
         .override_global("SETTINGS", bytemuck::bytes_of(&settings), true)
-        .map_max_entries("CPUS", sizes.cpus as u32)
-        .map_max_entries("SCRATCH", sizes.cpus as u32)
+        .map_max_entries("CPUS", sizes.lanes as u32)
+        .map_max_entries("SCRATCH", sizes.lanes as u32)
         .map_max_entries("COUNTS", count_slots as u32)
         .map_max_entries("RECORDS", sizes.ring_bytes as u32)
         .map_max_entries("PROCESSES", sizes.processes as u32)
         .map_max_entries("TABLES", (TABLE_BYTES / BLOCK_BYTES) as u32)
         .map_max_entries("MEMBERS", (sizes.member_bytes / BLOCK_BYTES).max(1) as u32)
+        .map_max_entries("WAITING", threads_if(options.mode.has_waits()))
+        .map_max_entries("CALLS", threads_if(options.mode.is_alloc()))
         .load(OBJECT)
         .map_err(Error::during("create the BPF maps"))?;
 
-    let timer = load_timer(&mut ebpf).map_err(Error::during("load the sampling program"))?;
     let mut members = None;
     if sizes.member_bytes > 0 {
-        follow_forks(&mut ebpf).map_err(Error::during("attach to the scheduler's tracepoints"))?;
         members = Some(Arc::new(Members(Shared::map(
             &ebpf,
             "MEMBERS",
             sizes.member_bytes,
         )?)));
     }
-    let cpus = Arc::new(Cpus(Shared::map(&ebpf, "CPUS", sizes.cpus)?));
+    let cpus = Arc::new(Cpus(Shared::map(&ebpf, "CPUS", sizes.lanes)?));
     let table_words = Shared::map(&ebpf, "TABLES", TABLE_BYTES / 4)?;
     let tables = TableMaps {
         arena: Arena::new(table_words, Some(Arc::clone(&cpus)), random(1) as u32),
         processes: Arc::new(ProcessMap::new(take_map(&mut ebpf, "PROCESSES"))),
     };
+    let amount = ticker.period.filter(|_| !options.needs_notes());
+    let records = Records::new(take_map(&mut ebpf, "RECORDS"), sizes.lanes, amount);
+    let counts = CountTables::new(Shared::map(&ebpf, "COUNTS", count_slots)?);
+    let switch = Switch(Shared::map(&ebpf, "CONTROL", 1)?);
+    let diagnostics = EbpfLogger::init(&mut ebpf).map_err(Error::during("read the BPF log"))?;
+    let programs = Arc::new(Programs::new(ebpf));
+    let timer = load_programs(&programs, options.mode, members.is_some())?;
     let feed = Feed {
-        timers: Timers::open(timer, options.period())?,
-        records: Records::new(take_map(&mut ebpf, "RECORDS"), sizes.cpus),
-        counts: CountTables::new(Shared::map(&ebpf, "COUNTS", count_slots)?),
+        timers: Timers::open(timer.map(|timer| (timer, ticker)))?,
+        records,
+        counts,
         cpus,
-        diagnostics: EbpfLogger::init(&mut ebpf).map_err(Error::during("read the BPF log"))?,
+        diagnostics,
         cgroups: CgroupPaths::new(),
         lost_reported: 0,
-        _programs: ebpf,
+        switch,
+        programs: Arc::clone(&programs),
+        look: None,
     };
     Ok(Loaded {
         feed,
         tables,
         members,
+        programs,
     })
 }
 
-fn load_timer(ebpf: &mut Ebpf) -> Result<ProgramFd, ProgramError> {
-    let program: &mut PerfEvent = program(ebpf, "on_timer").try_into()?;
-    program.load()?;
-    Ok(program.fd()?.try_clone()?)
-}
-
-fn follow_forks(ebpf: &mut Ebpf) -> Result<(), ProgramError> {
-    for (name, tracepoint) in [
-        ("on_fork", "sched_process_fork"),
-        ("on_exec", "sched_process_exec"),
-    ] {
-        let program: &mut RawTracePoint = program(ebpf, name).try_into()?;
-        program.load()?;
-        program.attach(tracepoint)?;
+/// Returns the timer's program, if the mode has one.
+fn load_programs(
+    programs: &Programs,
+    mode: Mode,
+    is_tree: bool,
+) -> Result<Option<ProgramFd>, Error> {
+    let attach = |name, tracepoint| {
+        let attached = programs.attach(name, tracepoint);
+        attached.map_err(Error::during("attach to the scheduler's tracepoints"))
+    };
+    if is_tree {
+        attach("on_fork", "sched_process_fork")?;
+        attach("on_exec", "sched_process_exec")?;
     }
-    Ok(())
-}
-
-fn program<'a>(ebpf: &'a mut Ebpf, name: &str) -> &'a mut aya::programs::Program {
-    ebpf.program_mut(name)
-        .expect("the embedded object has this program")
+    if mode.has_waits() {
+        attach("on_switch", "sched_switch")?;
+        if let Err(error) = programs.load_look() {
+            let error = Error::during("load the task iterator, which needs Linux 5.18")(error);
+            tracing::warn!("{error}");
+        }
+    }
+    if mode.is_alloc() {
+        (programs.load_probes()).map_err(Error::during("load the allocator's probes"))?;
+    }
+    let timer = mode.has_ticks().then(|| programs.load_timer()).transpose();
+    timer.map_err(Error::during("load the sampling program"))
 }
 
 fn take_map<T: TryFrom<Map, Error = MapError>>(ebpf: &mut Ebpf, name: &str) -> T {

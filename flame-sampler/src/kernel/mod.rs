@@ -2,12 +2,15 @@
 
 mod arena;
 mod btf;
+mod control;
 mod counts;
 mod cpus;
 mod feed;
 mod load;
 mod members;
+mod probes;
 mod process_map;
+mod programs;
 mod python_names;
 mod records;
 mod shared;
@@ -21,7 +24,9 @@ pub(crate) use cpus::Cpus;
 pub(crate) use feed::Feed;
 pub(crate) use load::{Loaded, TableMaps, load};
 pub(crate) use members::Members;
+pub(crate) use probes::{MAX_PROCESSES, Order, Prober};
 pub(crate) use process_map::ProcessMap;
+pub(crate) use programs::Programs;
 pub use support::ebpf_obstacles;
 pub(crate) use support::{check_architecture, check_support};
 pub(crate) use timers::online_cpus;

@@ -3,7 +3,9 @@
 use std::os::fd::{AsFd, BorrowedFd};
 
 use aya::maps::{MapData, RingBuf};
-use flame_ebpf::{PYTHON_NAME_RECORD, PythonFrame, STACK_PAGE_RECORD, SampleHeader, StackPage};
+use flame_ebpf::{
+    NOTE_RECORD, Note, PYTHON_NAME_RECORD, PythonFrame, STACK_PAGE_RECORD, SampleHeader, StackPage,
+};
 use flame_unwind::walk::WalkEnd;
 
 use super::python_names::PythonNames;
@@ -11,20 +13,25 @@ use crate::sample::{PythonEntry, PythonStack, Sample, StackPages, UnwalkedStack}
 
 pub(super) struct Records {
     ring: RingBuf<MapData>,
-    /// By CPU: the time of the sample that is arriving, and its pages so far.
+    /// By lane: the time of the sample that is arriving, and its pages so far.
     arriving: Vec<(u64, StackPages)>,
     python_names: PythonNames,
+    /// What a sample stands for; `None` where notes say that.
+    amount: Option<u64>,
+    pub notes: Vec<Note>,
 }
 
 impl Records {
-    pub fn new(ring: RingBuf<MapData>, cpus: usize) -> Self {
+    pub fn new(ring: RingBuf<MapData>, lanes: usize, amount: Option<u64>) -> Self {
         let arriving = std::iter::repeat_with(Default::default)
-            .take(cpus)
+            .take(lanes)
             .collect();
         Self {
             ring,
             arriving,
             python_names: PythonNames::default(),
+            amount,
+            notes: Vec::new(),
         }
     }
 
@@ -35,21 +42,22 @@ impl Records {
     pub fn read(&mut self) -> Vec<Sample> {
         let mut samples = Vec::new();
         while let Some(record) = self.ring.next() {
-            if record.starts_with(&STACK_PAGE_RECORD.to_ne_bytes()) {
+            if record.starts_with(&NOTE_RECORD.to_ne_bytes()) {
+                self.notes.push(*bytemuck::from_bytes(&record));
+            } else if record.starts_with(&STACK_PAGE_RECORD.to_ne_bytes()) {
                 let page: &StackPage = bytemuck::from_bytes(&record);
-                pages_of(&mut self.arriving, page.cpu, page.time).push(page.address, &page.bytes);
+                pages_of(&mut self.arriving, page.lane, page.time).push(page.address, &page.bytes);
             } else if record.starts_with(&PYTHON_NAME_RECORD.to_ne_bytes()) {
                 self.python_names.insert(bytemuck::from_bytes(&record));
             } else {
                 let (header, words) = record.split_at(size_of::<SampleHeader>());
                 let header: &SampleHeader = bytemuck::from_bytes(header);
-                let pages = std::mem::take(pages_of(&mut self.arriving, header.cpu, header.time));
-                samples.push(decode(
-                    header,
-                    bytemuck::cast_slice(words),
-                    pages,
-                    &self.python_names,
-                ));
+                let pages = std::mem::take(pages_of(&mut self.arriving, header.lane, header.time));
+                let words = bytemuck::cast_slice(words);
+                samples.push(Sample {
+                    amount: self.amount,
+                    ..decode(header, words, pages, &self.python_names)
+                });
             }
         }
         samples
@@ -57,8 +65,8 @@ impl Records {
 }
 
 /// Pages from an earlier time belong to a sample that did not fit the ring.
-fn pages_of(arriving: &mut [(u64, StackPages)], cpu: u32, time: u64) -> &mut StackPages {
-    let entry = &mut arriving[cpu as usize];
+fn pages_of(arriving: &mut [(u64, StackPages)], lane: u32, time: u64) -> &mut StackPages {
+    let entry = &mut arriving[lane as usize];
     if entry.0 != time {
         *entry = (time, StackPages::default());
     }
@@ -73,7 +81,9 @@ fn decode(header: &SampleHeader, words: &[u64], pages: StackPages, names: &Pytho
     Sample {
         time: header.time,
         task: header.task,
-        slot: (header.hash != 0).then_some((header.cpu, header.table, header.hash)),
+        amount: None,
+        activity: header.activity,
+        slot: (header.hash != 0).then_some((header.lane, header.table, header.hash)),
         generation: header.generation,
         kernel_frames: (kernel.iter().enumerate())
             .map(|(depth, address)| address.wrapping_sub(is_return_address(depth)))

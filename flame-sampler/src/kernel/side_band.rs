@@ -2,16 +2,29 @@
 
 use std::io;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use perf_event::data::Record;
 use perf_event::events::Software;
-use perf_event::{Builder, Clock, SampleFlag, Sampler};
+use perf_event::{Builder, Clock, Counter, SampleFlag, Sampler};
 
 use crate::track::{Change, Event, MapEntry};
 
 /// About 2,000 records.
 pub(crate) const BUFFER_BYTES: usize = 256 << 10;
 const PERF_RECORD_MISC_COMM_EXEC: u16 = 1 << 13;
+
+/// How long a CPU's side band had been enabled at the last look. A CPU's events die for good when it
+/// goes offline, however briefly, and then stop ageing.
+#[derive(Default)]
+pub(crate) struct Age(Option<Duration>);
+
+impl Age {
+    pub fn has_grown(&mut self, side_band: &mut Counter) -> bool {
+        let age = (side_band.read_full().ok()).and_then(|it| it.time_enabled());
+        std::mem::replace(&mut self.0, age) != age
+    }
+}
 
 /// The side band of everything on a CPU, with a buffer of its own.
 pub(super) fn open(cpu: usize) -> io::Result<Sampler> {

@@ -3,78 +3,69 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use aya::programs::ProgramFd;
-use perf_event::events::Software;
-use perf_event::{Builder, Counter, Sampler};
+use perf_event::{Counter, SampleFlag, Sampler};
 
-use super::{Cpus, side_band};
+use super::side_band;
 use crate::Error;
-use crate::perf::{self, Scope};
+use crate::perf::{self, Scope, Ticker};
 use crate::track::Event;
 
 pub(super) struct Timers {
-    program: ProgramFd,
-    period: Duration,
+    /// `None` in the modes that need the side bands alone.
+    timer: Option<(ProgramFd, Ticker)>,
     by_cpu: BTreeMap<usize, CpuEvents>,
 }
 
 struct CpuEvents {
-    timer: Counter,
+    timer: Option<Counter>,
     side_band: Sampler,
-    /// The CPU's tick count, and when it was first seen to have that value.
-    last_ticks: (u64, Instant),
+    age: side_band::Age,
 }
 
 impl Timers {
     /// Opens the side bands. The timers wait for [`Timers::start`].
-    pub fn open(program: ProgramFd, period: Duration) -> Result<Self, Error> {
-        warn_if_throttled(period);
+    pub fn open(timer: Option<(ProgramFd, Ticker)>) -> Result<Self, Error> {
+        let ticker = timer.as_ref().map(|(_, ticker)| *ticker);
+        if let Some(clock) = ticker.filter(|it| it.trigger.is_none()) {
+            warn_if_throttled(Duration::from_secs(1) / clock.hz);
+        }
         let mut timers = Self {
-            program,
-            period,
+            timer,
             by_cpu: BTreeMap::new(),
         };
         for cpu in online_cpus().map_err(Error::during("list the CPUs"))? {
             // With CAP_PERFMON, only a sysctl that refuses every perf event can be in the way.
-            let events = timers
-                .open_cpu(cpu)
-                .map_err(|error| perf::explain(error, Scope::OwnProcesses))?;
+            let events = timers.open_cpu(cpu).map_err(|error| match ticker {
+                Some(ticker) => ticker.explain(error, Scope::OwnProcesses),
+                None => perf::explain(error, Scope::OwnProcesses),
+            })?;
             timers.by_cpu.insert(cpu, events);
         }
         Ok(timers)
     }
 
     pub fn start(&mut self) -> io::Result<()> {
-        self.by_cpu
-            .values_mut()
-            .try_for_each(|events| events.timer.enable())
+        (self.by_cpu.values_mut().flat_map(|it| &mut it.timer)).try_for_each(Counter::enable)
     }
 
     pub fn stop(&mut self) {
-        for events in self.by_cpu.values_mut() {
+        for timer in self.by_cpu.values_mut().flat_map(|it| &mut it.timer) {
             // Only a timer whose CPU is gone refuses, and it has stopped already.
-            let _ = events.timer.disable();
+            let _ = timer.disable();
         }
     }
 
     /// Opens events on the CPUs that have come online, and returns whether there were any.
-    ///
-    /// An event dies for good when its CPU goes offline, however briefly. Its ticks then stop.
-    pub fn revive(&mut self, cpus: &Cpus) -> bool {
-        let patience = (self.period * 4).max(Duration::from_millis(900));
-        self.by_cpu.retain(|cpu, events| {
-            if events.last_ticks.0 != cpus.ticks(*cpu) {
-                events.last_ticks = (cpus.ticks(*cpu), Instant::now());
-            }
-            events.last_ticks.1.elapsed() < patience
-        });
+    pub fn revive(&mut self) -> bool {
+        (self.by_cpu).retain(|_, events| events.age.has_grown(&mut events.side_band));
         let mut revived = false;
         for cpu in online_cpus().unwrap_or_default() {
             if !self.by_cpu.contains_key(&cpu)
                 && let Ok(mut events) = self.open_cpu(cpu)
-                && events.timer.enable().is_ok()
+                && events.timer.iter_mut().all(|it| it.enable().is_ok())
             {
                 tracing::info!("CPU {cpu} came online");
                 self.by_cpu.insert(cpu, events);
@@ -98,18 +89,19 @@ impl Timers {
     }
 
     fn open_cpu(&self, cpu: usize) -> io::Result<CpuEvents> {
-        // Idle CPUs run the program too. It counts the tick and samples nothing.
-        let mut timer = Builder::new(Software::CPU_CLOCK)
-            .any_pid()
-            .one_cpu(cpu)
-            .include_kernel()
-            .sample_period(self.period.as_nanos() as u64)
-            .build()?;
-        timer.set_bpf(self.program.as_fd().as_raw_fd())?;
+        let open = |(program, ticker): &(ProgramFd, Ticker)| {
+            let mut timer = ticker.builder();
+            if ticker.is_precise() {
+                // The kernel then insists on taking the call chain itself.
+                timer.sample(SampleFlag::CALLCHAIN);
+            }
+            let mut timer = timer.any_pid().one_cpu(cpu).include_kernel().build()?;
+            timer.set_bpf(program.as_fd().as_raw_fd()).map(|()| timer)
+        };
         Ok(CpuEvents {
-            timer,
+            timer: self.timer.as_ref().map(open).transpose()?,
             side_band: side_band::open(cpu)?,
-            last_ticks: (0, Instant::now()),
+            age: side_band::Age::default(),
         })
     }
 }

@@ -12,7 +12,7 @@ use flame_unwind::Identity;
 use flame_unwind::names::Location;
 use flame_unwind::walk::PythonLayout;
 
-use super::{HELPER_NAME, Request, Response, wire};
+use super::{Allocator, HELPER_NAME, Request, Response, wire};
 use crate::budget::{Refusals, TimeBudget};
 use crate::track::MappedFile;
 
@@ -21,6 +21,8 @@ const TIME_LIMIT: Duration = Duration::from_secs(30);
 const BURST_PER_USER: Duration = Duration::from_secs(60);
 const SHARE_PER_USER: u32 = 4;
 const MAX_NAME_BYTES: usize = 2048;
+/// jemalloc with its C++ operators has about 35.
+const MAX_ALLOCATOR_FUNCTIONS: usize = 96;
 const MAX_INLINE_DEPTH: usize = 64;
 
 /// Every method returns `None` for a file that cannot be read, and logs why.
@@ -52,6 +54,14 @@ impl Parser {
     pub fn python(&mut self, file: &MappedFile) -> Option<Option<Result<PythonLayout, String>>> {
         match self.ask(file, &Request::Python, |own| vec![own])? {
             Response::Python(found) => Some(found.map(|it| it.map(bytemuck::cast))),
+            _ => None,
+        }
+    }
+
+    /// The functions of any allocator in `file`.
+    pub fn allocator(&mut self, file: &MappedFile) -> Option<Allocator> {
+        match self.ask(file, &Request::Allocator, |own| vec![own])? {
+            Response::Allocator(it) if it.functions.len() <= MAX_ALLOCATOR_FUNCTIONS => Some(it),
             _ => None,
         }
     }

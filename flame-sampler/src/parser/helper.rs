@@ -14,7 +14,7 @@ use memmap2::{Mmap, MmapOptions};
 use rustix::fs::{MemfdFlags, memfd_create};
 
 use super::confine::{MAX_COPY_BYTES, drop_privileges};
-use super::{HELPER_NAME, Request, Response, wire};
+use super::{HELPER_NAME, Request, Response, allocator, wire};
 
 /// DWARF is slow to parse, so that of the last few files is kept. Symbol tables never are.
 const MAX_KEPT_NAMERS: usize = 16;
@@ -73,6 +73,7 @@ fn answer(
     Ok(match request {
         Request::Table => Response::Table(table::build(&elf)?),
         Request::Python => Response::Python(find_python(&elf).map(|it| it.map(bytemuck::cast))),
+        Request::Allocator => Response::Allocator(allocator::find(&data).unwrap_or_default()),
         Request::Identity => Response::Identity(elf.identity()),
         Request::Locate {
             file_number,

@@ -4,6 +4,7 @@
 //! sampler opens them and hands over descriptors, checks the answers, and restarts the helper when
 //! it dies or takes too long.
 
+mod allocator;
 mod client;
 mod confine;
 mod helper;
@@ -11,6 +12,7 @@ mod wire;
 
 use std::time::Duration;
 
+pub(crate) use allocator::Allocator;
 pub(crate) use client::Parser;
 use flame_unwind::Identity;
 use flame_unwind::names::Location;
@@ -30,6 +32,7 @@ enum Request {
     Table,
     Identity,
     Python,
+    Allocator,
     /// A second descriptor is the separate debug file.
     Locate {
         /// The same for the same file, so that the helper can keep its DWARF parsed.
@@ -45,6 +48,7 @@ enum Response {
     Identity(Identity),
     /// The words of a `PythonLayout`, or a version that has none.
     Python(Option<Result<[u64; size_of::<PythonLayout>() / 8], String>>),
+    Allocator(Allocator),
     Locations(Vec<Location>),
     Failed(String),
 }

@@ -5,18 +5,16 @@ use std::fs::File;
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
 
 use foldhash::HashSet;
-use perf_event::events::Software;
-use perf_event::{Builder, Counter, ReadFormat};
+use perf_event::{Builder, Counter, ReadFormat, SampleFlag};
 
 use super::permission::{Features, Scope, explain};
 use super::rings::Rings;
-use super::{record, x86_64};
+use super::{Ticker, record, x86_64};
 use crate::kernel::{online_cpus, side_band};
 use crate::track::{cgroups, procfs};
-use crate::{Error, Options, Target};
+use crate::{Error, Event, Options, Target};
 
 /// The most that perf copies. It takes a little off, to keep a record under 64 KiB.
 const MAX_STACK_BYTES: usize = 65_528;
@@ -27,7 +25,7 @@ const SEARCHES_FOR_THREADS: usize = 3;
 const PERF_EVENT_IOC_SET_OUTPUT: libc::Ioctl = 0x2405;
 
 pub(super) struct Events {
-    period: Duration,
+    ticker: Ticker,
     stack_bytes: u32,
     features: Features,
     cgroup: Option<File>,
@@ -48,8 +46,7 @@ struct Pair {
     cpu: usize,
     timer: Counter,
     side_band: Counter,
-    /// How long the side band had been enabled at the last look.
-    last_age: Option<Duration>,
+    age: side_band::Age,
 }
 
 #[derive(Clone, Copy)]
@@ -82,7 +79,7 @@ impl Events {
             );
         }
         let events = Self {
-            period: options.period(),
+            ticker: Ticker::of(options),
             stack_bytes: stack_bytes as u32,
             features,
             cgroup: (cgroup.transpose()).map_err(Error::during("open the cgroup"))?,
@@ -90,7 +87,15 @@ impl Events {
             state: Mutex::default(),
         };
         // A refusal must come now, and not once a command is about to start.
-        (events.timer().build()).map_err(|error| explain(error, Scope::OwnProcesses))?;
+        let trigger = events.ticker.trigger;
+        if !features.kernel && trigger.is_some_and(|it| it.event == Event::ContextSwitches) {
+            return Err(explain(
+                io::Error::from_raw_os_error(libc::EACCES),
+                Scope::Kernel,
+            ));
+        }
+        let opened = events.timer().build();
+        opened.map_err(|error| events.ticker.explain(error, Scope::OwnProcesses))?;
         (rings.iter())
             .try_for_each(|(cpu, rings)| events.add_outputs(*cpu, rings))
             .map_err(Error::during("share a perf buffer"))?;
@@ -149,17 +154,15 @@ impl Events {
         }
     }
 
-    /// The online CPUs that should have events and do not. A CPU's events die for good when it
-    /// goes offline, however briefly, and then stop ageing. Those of a thread live on.
+    /// The online CPUs that should have events and do not. Those of a thread outlive any CPU.
     pub fn unfollowed_cpus(&self) -> Vec<usize> {
         if !self.follows_cpus {
             return Vec::new();
         }
         let state = &mut *self.state();
-        let dead = state.pairs.extract_if(.., |pair| {
-            let age = (pair.side_band.read_full().ok()).and_then(|it| it.time_enabled());
-            std::mem::replace(&mut pair.last_age, age) == age
-        });
+        let dead = state
+            .pairs
+            .extract_if(.., |pair| !pair.age.has_grown(&mut pair.side_band));
         state.lost_samples += dead.map(|mut pair| pair.lost_samples()).sum::<u64>();
         let mut cpus = online_cpus().unwrap_or_default();
         cpus.retain(|cpu| state.pairs.iter().all(|pair| pair.cpu != *cpu));
@@ -217,7 +220,7 @@ impl Events {
             cpu,
             side_band: redirect(side_band.build()?, &outputs[1])?,
             timer: redirect(timer.build()?, &outputs[0])?,
-            last_age: None,
+            age: side_band::Age::default(),
         };
         if !matches!(
             subject,
@@ -232,16 +235,20 @@ impl Events {
     }
 
     fn timer<'a>(&self) -> Builder<'a> {
-        let mut timer = Builder::new(Software::CPU_CLOCK);
+        let mut timer = self.ticker.builder();
         side_band::stamp(&mut timer)
-            .sample_period(self.period.as_nanos() as u64)
             .sample(record::FIELDS)
             .sample_regs_user(x86_64::REGISTER_MASK)
             .sample_stack_user(self.stack_bytes)
             .exclude_callchain_user(true)
             .exclude_callchain_kernel(!self.features.kernel)
             .exclude_kernel(!self.features.kernel)
-            .exclude_idle(true);
+            // The counters of x86 refuse this flag.
+            .exclude_idle(self.ticker.trigger.is_none());
+        // With a fixed period, this field would make the kernel sample each of its own events.
+        if self.ticker.period.is_none() {
+            timer.sample(SampleFlag::PERIOD);
+        }
         if self.features.lost_counts {
             timer.read_format(ReadFormat::LOST);
         }

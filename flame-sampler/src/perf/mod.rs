@@ -2,12 +2,12 @@
 //! walks as it does the stacks that the kernel program could not finish.
 
 mod events;
-mod launch;
 mod losses;
 mod permission;
 mod record;
 mod rings;
 mod tasks;
+mod ticker;
 mod x86_64;
 
 use std::collections::BTreeMap;
@@ -16,24 +16,30 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use events::Events;
-pub(crate) use launch::Launcher;
 use losses::Losses;
 pub(crate) use permission::{Scope, explain};
 use rings::Rings;
 use tasks::Tasks;
+pub(crate) use ticker::Ticker;
 pub(crate) use x86_64::without_popped_registers;
 
 use crate::kernel::{Counts, monotonic_nanoseconds, online_cpus, side_band};
-use crate::sample::Sample;
+use crate::sample::{Sample, task_name};
 use crate::source::Source;
 use crate::track::Event;
 use crate::{Error, Options, Target};
+
+/// A program that samples itself does not mean these.
+const OWN_THREADS: [&str; 3] = ["flame-collect", "flame-resolve", "flame-parser"];
 
 pub(crate) struct PerfEvents {
     events: Arc<Events>,
     rings: BTreeMap<usize, Rings>,
     tasks: Tasks,
     losses: Losses,
+    /// `None` where each sample has its own.
+    period: Option<u64>,
+    is_own_process: bool,
     /// Read together with the last samples.
     process_events: Vec<Event>,
     samples_taken: Arc<AtomicU64>,
@@ -44,7 +50,14 @@ pub(crate) struct Handle {
     pub samples_taken: Arc<AtomicU64>,
     pub sees_kernel: bool,
     /// Present under [`Target::Spawned`].
-    pub launcher: Option<Launcher>,
+    launches: Option<Arc<Events>>,
+}
+
+impl Handle {
+    /// Follows a process that is about to call `execve`, from that call on.
+    pub fn follow_launch(&self, pid: u32) -> Result<(), Error> {
+        (self.launches.iter()).try_for_each(|events| events.follow_launch(pid))
+    }
 }
 
 impl PerfEvents {
@@ -68,13 +81,15 @@ impl PerfEvents {
         let handle = Handle {
             samples_taken: Arc::default(),
             sees_kernel: features.kernel,
-            launcher: (options.target == Target::Spawned).then(|| Launcher(Arc::clone(&events))),
+            launches: (options.target == Target::Spawned).then(|| Arc::clone(&events)),
         };
         let source = Self {
             events,
             rings,
             tasks: Tasks::default(),
             losses: Losses::new(options.period()),
+            period: Ticker::of(options).period,
+            is_own_process: root == Some(std::process::id()),
             process_events: Vec::new(),
             samples_taken: Arc::clone(&handle.samples_taken),
         };
@@ -117,7 +132,13 @@ impl Source for PerfEvents {
         let horizon = monotonic_nanoseconds();
         let mut ticks = Vec::new();
         for (cpu, rings) in &mut self.rings {
-            record::read(&mut rings.samples, *cpu, &mut ticks, &mut self.losses);
+            record::read(
+                &mut rings.samples,
+                *cpu,
+                self.period,
+                &mut ticks,
+                &mut self.losses,
+            );
         }
         for rings in self.rings.values_mut() {
             side_band::read_with(
@@ -128,7 +149,10 @@ impl Source for PerfEvents {
                 },
             );
         }
-        let samples = self.tasks.describe(ticks, horizon);
+        let mut samples = self.tasks.describe(ticks, horizon);
+        if self.is_own_process {
+            samples.retain(|it| !OWN_THREADS.contains(&&*task_name(&it.task.thread_name)));
+        }
         self.samples_taken.fetch_add(samples.len() as u64, Relaxed);
         (samples, horizon)
     }

@@ -11,6 +11,8 @@ use crate::Error;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Scope {
     OwnProcesses,
+    /// The same, also while they are in the kernel.
+    Kernel,
     /// Whatever runs on a CPU.
     Cpus,
 }
@@ -41,6 +43,7 @@ pub(crate) fn explain(error: io::Error, scope: Scope) -> Error {
     let level = level.ok().and_then(|level| level.trim().parse().ok());
     let needed = match scope {
         Scope::OwnProcesses => 2,
+        Scope::Kernel => 1,
         Scope::Cpus => 0,
     };
     match (error.raw_os_error(), level) {

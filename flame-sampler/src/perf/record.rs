@@ -3,7 +3,7 @@
 //! The layout is decoded here, as perf-event2's parser expects registers even in the samples of
 //! kernel threads, which have none.
 
-use flame_ebpf::{PAGE_BYTES, Task, UserFrame};
+use flame_ebpf::{PAGE_BYTES, Task, UserFrame, activity};
 use flame_unwind::walk::{Registers, WalkEnd};
 use perf_event::{SampleFlag, Sampler};
 
@@ -11,7 +11,7 @@ use super::losses::Losses;
 use super::x86_64;
 use crate::sample::{Sample, StackPages, UnwalkedStack};
 
-/// A record has them in this order.
+/// A record has them in this order, with any period after the id.
 pub(super) const FIELDS: SampleFlag = SampleFlag::TID
     .union(SampleFlag::TIME)
     .union(SampleFlag::ID)
@@ -37,12 +37,18 @@ pub(super) struct Tick {
     pub sample: Sample,
 }
 
-pub(super) fn read(ring: &mut Sampler, cpu: usize, ticks: &mut Vec<Tick>, losses: &mut Losses) {
+pub(super) fn read(
+    ring: &mut Sampler,
+    cpu: usize,
+    period: Option<u64>,
+    ticks: &mut Vec<Tick>,
+    losses: &mut Losses,
+) {
     while let Some(record) = ring.next_record() {
         let bytes = record.to_contiguous();
         let mut fields = Fields(&bytes);
         if record.ty() == PERF_RECORD_SAMPLE {
-            match decode(fields, cpu) {
+            match decode(fields, cpu, period) {
                 // The idle task and those outside this PID namespace have pid 0, and a task that
                 // has been reaped, which may be anyone's, has -1.
                 Some(tick) if matches!(tick.sample.task.pid, 0 | u32::MAX) => {}
@@ -60,8 +66,10 @@ pub(super) fn read(ring: &mut Sampler, cpu: usize, ticks: &mut Vec<Tick>, losses
     }
 }
 
-fn decode(mut fields: Fields<'_>, cpu: usize) -> Option<Tick> {
-    let [ids, time, timer, chain_length] = fields.words()?;
+fn decode(mut fields: Fields<'_>, cpu: usize, period: Option<u64>) -> Option<Tick> {
+    let [ids, time, timer] = fields.words()?;
+    let [amount] = period.map(|it| [it]).or_else(|| fields.words())?;
+    let [chain_length] = fields.words()?;
     let [pid, thread]: [u32; 2] = bytemuck::cast(ids);
     let mut kernel_frames: Vec<u64> =
         bytemuck::pod_collect_to_vec(fields.bytes(chain_length.checked_mul(8)?)?);
@@ -75,6 +83,8 @@ fn decode(mut fields: Fields<'_>, cpu: usize) -> Option<Tick> {
             pid,
             ..bytemuck::Zeroable::zeroed()
         },
+        amount: Some(amount),
+        activity: activity::RUNNING,
         slot: None,
         generation: u64::MAX,
         kernel_frames,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use flame_profile::{Frame, FrameId, FrameKind, Profile, TRUNCATED};
+use flame_profile::{Frame, FrameId, FrameKind, Profile};
 use flame_unwind::names::Location;
 
 use super::late_names::LateNames;
@@ -56,8 +56,8 @@ impl Frames {
         self.plain("[anonymous]", "", FrameKind::Jit, None)
     }
 
-    pub fn truncated(&mut self) -> FrameId {
-        self.plain(TRUNCATED, "", FrameKind::Marker, None)
+    pub fn marker(&mut self, name: &str) -> FrameId {
+        self.plain(name, "", FrameKind::Marker, None)
     }
 
     fn unnamed(&mut self, place: &Place<'_>) -> FrameId {
@@ -99,7 +99,13 @@ impl Frames {
                 let name = format!("[{module}+{:#x}]", start.address);
                 self.plain(&name, module, FrameKind::Native, offset)
             }
-            None => self.plain(&format!("[{module}]"), module, FrameKind::Native, None),
+            // With no function to count from, the offset is that in the file.
+            None => self.plain(
+                &format!("[{module}]"),
+                module,
+                FrameKind::Native,
+                file_offset.try_into().ok(),
+            ),
         };
         Expansion {
             frame,

@@ -5,7 +5,12 @@ use flame_profile::{LabelsId, Profile, label};
 
 use crate::sample::task_name;
 
-pub(super) fn intern(profile: &mut Profile, task: &Task, cgroup: Option<&str>) -> LabelsId {
+pub(super) fn intern(
+    profile: &mut Profile,
+    task: &Task,
+    cgroup: Option<&str>,
+    state: Option<&str>,
+) -> LabelsId {
     let (pid, uid) = (task.pid.to_string(), task.uid.to_string());
     let (process, thread) = (task_name(&task.process_name), task_name(&task.thread_name));
     let labels = [
@@ -14,6 +19,7 @@ pub(super) fn intern(profile: &mut Profile, task: &Task, cgroup: Option<&str>) -
         (label::THREAD, Some(&*thread)),
         (label::UID, Some(&*uid)),
         (label::OWNER, Some(&*uid).filter(|_| task.is_users_own != 0)),
+        (label::STATE, state),
         (label::CGROUP, cgroup),
         (label::UNIT, cgroup.and_then(systemd_unit)),
         (label::CONTAINER, cgroup.and_then(container_id)),

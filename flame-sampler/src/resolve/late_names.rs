@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use flame_profile::{Frame, FrameId, FrameKind, NameId, Profile, StackId};
+use flame_profile::{Frame, FrameId, FrameKind, NameId, Profile, StackId, Step};
 use foldhash::HashMap;
 
 use crate::jit::JitProcess;
@@ -69,7 +69,10 @@ impl LateNames {
 pub(super) fn substitute(profile: &Profile, swaps: &HashMap<FrameId, FrameId>) -> Profile {
     let mut result = Profile::new(profile.metrics().into());
     let mut adopted: HashMap<FrameId, FrameId> = HashMap::default();
-    for row in profile.rows() {
+    if profile.keeps_order() {
+        result.keep_order();
+    }
+    for Step { at, row } in profile.steps() {
         let frames = Vec::from_iter(profile.frames_leaf_first(row.stack));
         let stack = frames.iter().rev().fold(StackId::EMPTY, |callers, frame| {
             let frame = *swaps.get(frame).unwrap_or(frame);
@@ -78,7 +81,7 @@ pub(super) fn substitute(profile: &Profile, swaps: &HashMap<FrameId, FrameId>) -
             result.push(callers, frame)
         });
         let labels = result.intern_labels(profile.labels(row.labels));
-        result.add(labels, stack, row.values);
+        result.add_at(at, labels, stack, row.values);
     }
     result
 }

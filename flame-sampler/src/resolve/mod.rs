@@ -3,6 +3,7 @@
 mod debug_file;
 mod debuginfod;
 mod frames;
+mod heap;
 mod labels;
 mod late_names;
 mod names;
@@ -11,40 +12,65 @@ mod place;
 mod profile_builder;
 mod python;
 mod queue;
+mod stack;
 mod tables;
+mod waits;
 mod walker;
 
 use std::sync::Arc;
 
+use flame_ebpf::{Note, activity, note};
 use flame_unwind::walk::WalkEnd;
 use foldhash::HashMap;
-use pending::{Pending, Stack};
+use heap::Heap;
+use pending::{Charge, Pending};
 use profile_builder::ProfileBuilder;
 pub(crate) use queue::{Message, Messages, Placed, Queue, queue};
+use stack::Stack;
+use waits::Waits;
 use walker::Walker;
 
+use crate::collector::{Remote, Request};
 use crate::kernel::TableMaps;
 use crate::parser::Parser;
+use crate::perf::Ticker;
 use crate::sample::SlotKey;
-use crate::{Batch, Options, Stats};
+use crate::{Batch, Mode, Options, Stats};
+
+/// Further tables are built when a stack needs them.
+const MAX_PREPARED_FILES: usize = 32;
 
 pub(crate) struct Resolver {
+    mode: Mode,
+    /// What each sample that the kernel only counts stands for.
+    period: u64,
+    collector: Remote,
     parser: Parser,
     walker: Walker,
-    /// The stacks whose repeats the kernel is counting.
-    counted: HashMap<SlotKey, Arc<Stack>>,
+    /// The stacks that the kernel's counts and notes can refer to.
+    known: HashMap<SlotKey, Arc<Stack>>,
+    waits: Waits,
+    heap: Heap,
     pending: Pending,
     builder: ProfileBuilder,
     stats: Stats,
 }
 
 impl Resolver {
-    pub fn new(options: &Options, maps: TableMaps) -> Self {
+    pub fn new(options: &Options, maps: TableMaps, collector: Remote) -> Self {
         Self {
+            mode: options.mode,
+            period: Ticker::of(options).period.unwrap_or(0),
+            collector,
             parser: Parser::start(),
             walker: Walker::new(maps),
-            counted: HashMap::default(),
-            pending: Pending::default(),
+            known: HashMap::default(),
+            waits: Waits::new(options.walk_budget.is_some()),
+            heap: match options.mode {
+                Mode::Alloc { sample_bytes } => Heap::new(sample_bytes),
+                _ => Heap::default(),
+            },
+            pending: Pending::new(options.keep_order),
             builder: ProfileBuilder::new(options),
             stats: Stats::default(),
         }
@@ -61,40 +87,44 @@ impl Resolver {
 
     fn handle(&mut self, message: Message) {
         match message {
+            Message::Begin(time) => self.builder.start = time,
             Message::Sample(placed) => self.add_sample(placed),
+            Message::Notes(notes) => notes.iter().for_each(|note| self.add_note(note)),
             Message::WithoutStack {
                 task,
                 cgroup,
                 samples,
             } => {
                 self.stats.stacks_dropped += samples;
-                self.pending
-                    .add(Arc::new(Stack::without_frames(task, cgroup)), samples);
+                let stack = Arc::new(Stack::without_frames(task, cgroup));
+                self.add_ticks(&stack, None, samples, self.period);
             }
             Message::Repeats { table, repeats } => {
                 for (slot, samples) in repeats {
-                    match self.counted.remove(&slot) {
-                        Some(stack) => self.pending.add(stack, samples),
+                    match self.known.remove(&slot) {
+                        Some(stack) => self.add_ticks(&stack, None, samples, self.period),
                         None => self.stats.lost_samples += samples,
                     }
                 }
-                self.counted
+                self.known
                     .retain(|(_, slot_table, _), _| *slot_table != table);
             }
             Message::Drain {
                 is_last,
-                duration,
+                until,
                 lost_samples,
                 lost_events,
                 reply,
             } => {
+                self.waits.charge_all(until, &mut self.pending);
                 if is_last {
+                    self.heap.close(&mut self.pending);
                     self.builder
                         .await_debug_files(self.pending.stacks(), &mut self.parser);
                 }
                 self.name_pending();
-                let mut profile = self.builder.take_profile(&mut self.stats);
-                profile.duration = Some(duration);
+                let profile = self.builder.take_profile(until, &mut self.stats);
+                self.pending.begin_batch();
                 let mut stats = std::mem::take(&mut self.stats);
                 stats += Stats {
                     lost_samples,
@@ -104,29 +134,81 @@ impl Resolver {
                 // The caller waits for this, unless its thread has panicked.
                 let _ = reply.send(Batch { profile, stats });
             }
-            Message::Ping(reply) => drop(reply.send(())),
+            Message::Prepare(files, reply) => {
+                for file in files.iter().take(MAX_PREPARED_FILES) {
+                    self.walker.prepare(file, &mut self.parser);
+                }
+                let _ = reply.send(());
+            }
         }
     }
 
     fn add_sample(&mut self, mut placed: Placed) {
         let Placed { sample, space, .. } = &mut placed;
+        let was_copied_or_cut = sample.rest.is_some() || sample.user_frames.is_empty();
         if let Some(rest) = sample.rest.take() {
-            self.walker.finish(sample, &rest, space, &mut self.parser);
+            let can_improve = self.walker.finish(sample, &rest, space, &mut self.parser);
+            if can_improve && sample.activity != activity::RUNNING {
+                self.collector.tell(Request::Look);
+            }
             self.stats.deferred_walks += 1;
-            self.stats.stacks_dropped += u64::from(sample.end == WalkEnd::Unreadable);
         }
-        let slot = sample.slot;
-        let stack = Arc::new(Stack::new(placed));
-        self.counted
-            .extend(slot.map(|slot| (slot, Arc::clone(&stack))));
-        self.pending.add(stack, 1);
+        self.stats.stacks_dropped +=
+            u64::from(was_copied_or_cut && sample.end == WalkEnd::Unreadable);
+        let (time, slot, amount) = (sample.time, sample.slot, sample.amount);
+        let mut stack = Arc::new(Stack::new(placed));
+        if self.mode.is_alloc() {
+            stack = self.heap.intern(stack);
+        }
+        if let Some(amount) = amount {
+            self.add_ticks(&stack, Some(time), 1, amount);
+        }
+        self.known.extend(slot.map(|slot| (slot, stack)));
+    }
+
+    fn add_note(&mut self, note: &Note) {
+        let key = (note.hash != 0).then_some((note.lane, note.table, note.hash));
+        let stack = key.and_then(|key| self.known.get(&key).cloned());
+        let pending = &mut self.pending;
+        match (note.what, stack) {
+            (note::TICK, Some(stack)) => self.add_ticks(&stack, Some(note.time), 1, note.amount),
+            (note::SLEEP, Some(stack)) => self.waits.sleep(note, stack),
+            (note::ASLEEP, Some(stack)) => self.waits.found_asleep(note, stack, pending),
+            (note::WAKE, _) => self.waits.wake(note, pending),
+            (note::ALLOCATE, Some(stack)) => self.heap.call(note, &stack),
+            (note::ALLOCATED, _) => self.heap.returned(note, pending),
+            (note::FREE, _) => self.heap.freed(note),
+            (note::HEAP_GONE, _) => self.heap.process_ended(note.pid),
+            _ => self.stats.lost_samples += 1,
+        }
+    }
+
+    /// Each of the `samples` stands for `amount` nanoseconds or events.
+    fn add_ticks(&mut self, stack: &Arc<Stack>, at: Option<u64>, samples: u64, amount: u64) {
+        let (count, total) = (samples as f64, samples as f64 * amount as f64);
+        let values = match self.mode {
+            Mode::Wall => [(total / 1e3).round(), count, 0.0, 0.0],
+            _ => [count, total, 0.0, 0.0],
+        };
+        self.pending.add(
+            stack,
+            Charge {
+                at,
+                samples,
+                values,
+            },
+        );
     }
 
     fn name_pending(&mut self) {
         self.walker.retry_failed_files();
-        let stacks = self.pending.take();
-        self.walker
-            .note_use(stacks.iter().flat_map(|(stack, _)| stack.file_offsets()));
-        self.stats += self.builder.add(&stacks, &mut self.parser);
+        let charged = self.pending.take();
+        self.walker.note_use(
+            charged
+                .stacks
+                .iter()
+                .flat_map(|(stack, _)| stack.file_offsets()),
+        );
+        self.stats += self.builder.add(&charged, &mut self.parser);
     }
 }

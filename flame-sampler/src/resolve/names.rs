@@ -8,7 +8,7 @@ use flame_unwind::names::{KernelNamer, Location};
 use foldhash::HashMap;
 
 use super::debug_file::DebugFiles;
-use super::pending::Stack;
+use super::stack::Stack;
 use crate::parser::{Parser, RETRY_AFTER};
 use crate::track::{FileKey, MappedFile};
 

@@ -3,99 +3,88 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use flame_ebpf::{Task, UserFrame};
+use foldhash::HashMap;
 
-use super::python::{self, PythonCall};
-use super::queue::Placed;
-use crate::jit::JitProcess;
-use crate::track::{AddressSpace, MappedFile};
+use super::stack::Stack;
 
 /// Waiting stacks take memory and keep their files open.
 const MAX_FRAMES: usize = 1 << 20;
 const MAX_WAIT: Duration = Duration::from_secs(15);
+/// About 100 MB in a profile.
+const MAX_STEPS_PER_BATCH: usize = 2_000_000;
 
-pub(super) struct Stack {
-    pub task: Task,
-    pub cgroup: Option<Arc<str>>,
-    pub space: Arc<AddressSpace>,
-    /// Present if a frame is in generated code.
-    pub jit: Option<Arc<JitProcess>>,
-    /// Addresses, innermost first.
-    pub kernel_frames: Vec<u64>,
-    pub user_frames: Vec<u64>,
-    pub python_calls: Vec<PythonCall>,
-    pub is_whole: bool,
+/// One for each column, and then zeros.
+pub(super) type Values = [f64; 4];
+
+/// Weight for a stack.
+pub(super) struct Charge {
+    /// Monotonic nanoseconds.
+    pub at: Option<u64>,
+    pub samples: u64,
+    pub values: Values,
 }
 
-impl Stack {
-    pub fn new(
-        Placed {
-            sample,
-            space,
-            cgroup,
-            jit,
-        }: Placed,
-    ) -> Self {
-        let is_generated = |frame: &UserFrame| {
-            space
-                .find(frame.code_address)
-                .is_some_and(|mapping| mapping.file().is_none())
-        };
-        Self {
-            jit: jit.filter(|_| sample.user_frames.iter().any(is_generated)),
-            task: sample.task,
-            cgroup,
-            space,
-            kernel_frames: sample.kernel_frames,
-            user_frames: sample
-                .user_frames
-                .iter()
-                .map(|frame| frame.code_address)
-                .collect(),
-            python_calls: python::place(
-                sample.python.entries,
-                &sample.user_frames,
-                sample.end.is_whole(),
-            ),
-            is_whole: sample.end.is_whole() && !sample.python.is_cut,
-        }
-    }
-
-    pub fn without_frames(task: Task, cgroup: Option<Arc<str>>) -> Self {
-        Self {
-            task,
-            cgroup,
-            space: Arc::default(),
-            jit: None,
-            kernel_frames: Vec::new(),
-            user_frames: Vec::new(),
-            python_calls: Vec::new(),
-            is_whole: false,
-        }
-    }
-
-    /// The user frames that are in files.
-    pub fn file_offsets(&self) -> impl Iterator<Item = (&Arc<MappedFile>, u64)> {
-        self.user_frames.iter().filter_map(|address| {
-            let mapping = self.space.find(*address)?;
-            Some((mapping.file()?, mapping.file_offset(*address)))
-        })
-    }
+#[derive(Default)]
+pub(super) struct Charged {
+    /// Each with its number of samples.
+    pub stacks: Vec<(Arc<Stack>, u64)>,
+    /// For each stack, the sum of the charges that are not among `steps`.
+    pub sums: Vec<Option<Values>>,
+    /// The time, the position in `stacks`, and the weight.
+    pub steps: Vec<(u64, usize, Values)>,
 }
 
 #[derive(Default)]
 pub(super) struct Pending {
-    stacks: Vec<(Arc<Stack>, u64)>,
+    keeps_order: bool,
+    steps_in_batch: usize,
+    charged: Charged,
+    /// By the address of each stack.
+    positions: HashMap<usize, usize>,
     frames: usize,
     since: Option<Instant>,
 }
 
 impl Pending {
-    pub fn add(&mut self, stack: Arc<Stack>, samples: u64) {
+    pub fn new(keeps_order: bool) -> Self {
+        Self {
+            keeps_order,
+            ..Self::default()
+        }
+    }
+
+    pub fn add(&mut self, stack: &Arc<Stack>, charge: Charge) {
         self.since.get_or_insert_with(Instant::now);
-        self.frames +=
-            1 + stack.kernel_frames.len() + stack.user_frames.len() + stack.python_calls.len();
-        self.stacks.push((stack, samples));
+        let Charged {
+            stacks,
+            sums,
+            steps,
+        } = &mut self.charged;
+        let position = self.positions.entry(Arc::as_ptr(stack).addr());
+        let position = *position.or_insert_with(|| {
+            self.frames +=
+                1 + stack.kernel_frames.len() + stack.user_frames.len() + stack.python_calls.len();
+            stacks.push((Arc::clone(stack), 0));
+            sums.push(None);
+            stacks.len() - 1
+        });
+        stacks[position].1 += charge.samples;
+        match charge.at {
+            Some(at) if self.keeps_order && self.steps_in_batch < MAX_STEPS_PER_BATCH => {
+                steps.push((at, position, charge.values));
+                self.steps_in_batch += 1;
+                if self.steps_in_batch == MAX_STEPS_PER_BATCH {
+                    tracing::warn!(
+                        "samples after the first {MAX_STEPS_PER_BATCH} count without their times; \
+                         record for less long to see them all in order"
+                    );
+                }
+            }
+            _ => {
+                let sum = sums[position].get_or_insert_default();
+                (sum.iter_mut().zip(charge.values)).for_each(|(sum, value)| *sum += value);
+            }
+        }
     }
 
     pub fn is_due(&self) -> bool {
@@ -103,11 +92,17 @@ impl Pending {
     }
 
     pub fn stacks(&self) -> &[(Arc<Stack>, u64)] {
-        &self.stacks
+        &self.charged.stacks
     }
 
-    /// The stacks, each with its number of samples.
-    pub fn take(&mut self) -> Vec<(Arc<Stack>, u64)> {
-        std::mem::take(self).stacks
+    /// With the steps in order of time.
+    pub fn take(&mut self) -> Charged {
+        (self.positions, self.frames, self.since) = Default::default();
+        self.charged.steps.sort_by_key(|(at, ..)| *at);
+        std::mem::take(&mut self.charged)
+    }
+
+    pub fn begin_batch(&mut self) {
+        self.steps_in_batch = 0;
     }
 }

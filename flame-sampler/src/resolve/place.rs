@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::pending::Stack;
+use super::stack::Stack;
 use crate::jit::JitProcess;
 use crate::track::MappedFile;
 
@@ -17,8 +17,9 @@ pub(super) enum Place<'a> {
     Unmapped,
 }
 
-/// Native frames, each followed by the Python calls that it ran, and then the kernel's frames.
-pub(super) fn from_root(stack: &Stack) -> Vec<Place<'_>> {
+/// Native frames, each followed by the Python calls that it ran, and then the kernel's frames
+/// without the innermost `hidden`.
+pub(super) fn from_root(stack: &Stack, hidden: usize) -> Vec<Place<'_>> {
     let mut places = Vec::new();
     let mut calls = stack.python_calls.iter().rev().peekable();
     for depth in (0..=stack.user_frames.len()).rev() {
@@ -32,7 +33,13 @@ pub(super) fn from_root(stack: &Stack) -> Vec<Place<'_>> {
             places.push(Place::Python(call.name.as_deref()));
         }
     }
-    places.extend(stack.kernel_frames.iter().rev().copied().map(Place::Kernel));
+    places.extend(
+        stack.kernel_frames[hidden..]
+            .iter()
+            .rev()
+            .copied()
+            .map(Place::Kernel),
+    );
     places
 }
 

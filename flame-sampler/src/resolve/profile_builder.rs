@@ -1,41 +1,60 @@
 //! Putting walked stacks into a profile under their names.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use flame_ebpf::Task;
-use flame_profile::{FrameId, LabelsId, Profile, StackId};
+use flame_ebpf::activity;
+use flame_profile::{FrameId, Profile, StackId, TRUNCATED, label};
 use foldhash::{HashMap, HashSet};
 
 use super::frames::{Expansion, Frames};
 use super::labels;
 use super::late_names::{self, LateNames};
 use super::names::Names;
-use super::pending::Stack;
+use super::pending::Charged;
 use super::place::{self, Place};
+use super::stack::Stack;
 use crate::jit::JitNames;
 use crate::parser::Parser;
-use crate::{Options, Stats};
+use crate::{Mode, Options, Stats};
+
+/// The last frame of a thread that could have run, and in wall mode that of every wait.
+const PREEMPTED: &str = "[preempted]";
+const WAITING: &str = "[waiting]";
+/// What the kernel runs between the scheduler and our program, innermost first.
+const TRACING_PREFIXES: [&str; 4] = ["bpf_prog_", "bpf_trace_run", "__bpf_trace_", "__traceiter_"];
 
 pub(super) struct ProfileBuilder {
     frames: Frames,
-    period_nanoseconds: f64,
+    mode: Mode,
+    /// The start of the batch, in monotonic nanoseconds.
+    pub start: u64,
 }
 
 impl ProfileBuilder {
     pub fn new(options: &Options) -> Self {
         Self {
             frames: Frames {
-                profile: Profile::cpu(),
+                profile: empty_profile(options.mode, options.keep_order),
                 names: Names::new(options.source_lines),
                 jit_names: JitNames::new(options.jvm_attach),
                 late_names: LateNames::default(),
                 keep_offsets: options.offsets,
             },
-            period_nanoseconds: options.period().as_nanos() as f64,
+            mode: options.mode,
+            start: 0,
         }
     }
 
-    pub fn add(&mut self, stacks: &[(Arc<Stack>, u64)], parser: &mut Parser) -> Stats {
+    pub fn add(
+        &mut self,
+        Charged {
+            stacks,
+            sums,
+            steps,
+        }: &Charged,
+        parser: &mut Parser,
+    ) -> Stats {
         self.frames.names.learn(stacks, parser);
         let mut updated = HashSet::default();
         for (stack, _) in stacks.iter().rev() {
@@ -50,17 +69,36 @@ impl ProfileBuilder {
 
         let mut stats = Stats::default();
         let mut expansions = HashMap::default();
-        let mut label_sets: HashMap<Task, LabelsId> = HashMap::default();
+        let mut label_sets = HashMap::default();
+        let mut rows = Vec::with_capacity(stacks.len());
         for (stack, samples) in stacks {
             let id = self.intern_stack(stack, *samples, &mut expansions, &mut stats);
-            let profile = &mut self.frames.profile;
-            let labels = *label_sets
-                .entry(stack.task)
-                .or_insert_with(|| labels::intern(profile, &stack.task, stack.cgroup.as_deref()));
-            let count = *samples as f64;
-            profile.add(labels, id, &[count, count * self.period_nanoseconds]);
+            let state = self.mode.has_waits().then_some(match stack.activity {
+                activity::RUNNING => label::RUNNING,
+                _ => label::WAITING,
+            });
+            let labels = *label_sets.entry((stack.task, state)).or_insert_with(|| {
+                labels::intern(
+                    &mut self.frames.profile,
+                    &stack.task,
+                    stack.cgroup.as_deref(),
+                    state,
+                )
+            });
+            rows.push((labels, id));
             stats.samples += samples;
             stats.whole_stacks += samples * u64::from(stack.is_whole);
+        }
+
+        let profile = &mut self.frames.profile;
+        let width = profile.metrics().len();
+        for (time, position, values) in steps {
+            let at = Duration::from_nanos(time.saturating_sub(self.start));
+            let (labels, stack) = rows[*position];
+            profile.add_at(Some(at), labels, stack, &values[..width]);
+        }
+        for ((labels, stack), sum) in rows.into_iter().zip(sums) {
+            (sum.iter()).for_each(|values| profile.add(labels, stack, &values[..width]));
         }
         stats
     }
@@ -69,8 +107,8 @@ impl ProfileBuilder {
         self.frames.names.await_debug_files(stacks, parser);
     }
 
-    /// The profile so far. JIT frames that only now get a name are added to `stats`.
-    pub fn take_profile(&mut self, stats: &mut Stats) -> Profile {
+    /// The profile up to `until`. JIT frames that only now get a name are added to `stats`.
+    pub fn take_profile(&mut self, until: u64, stats: &mut Stats) -> Profile {
         let waiting = std::mem::take(&mut self.frames.late_names).into_waiting();
         for process in HashSet::from_iter(waiting.values().map(|late| &late.process)) {
             self.frames.jit_names.insist(process);
@@ -85,12 +123,14 @@ impl ProfileBuilder {
             );
         }
         self.frames.jit_names.forget_ended();
-        let profile = std::mem::replace(&mut self.frames.profile, Profile::cpu());
-        if swaps.is_empty() {
-            profile
-        } else {
-            late_names::substitute(&profile, &swaps)
+        let next = empty_profile(self.mode, self.frames.profile.keeps_order());
+        let mut profile = std::mem::replace(&mut self.frames.profile, next);
+        if !swaps.is_empty() {
+            profile = late_names::substitute(&profile, &swaps);
         }
+        let start = std::mem::replace(&mut self.start, until);
+        profile.duration = Some(Duration::from_nanos(until - start));
+        profile
     }
 
     fn intern_stack<'a>(
@@ -100,11 +140,12 @@ impl ProfileBuilder {
         expansions: &mut HashMap<Place<'a>, Expansion>,
         stats: &mut Stats,
     ) -> StackId {
+        let hidden = self.tracing_frames(stack);
         let frames = &mut self.frames;
-        let mut from_root = Vec::from_iter((!stack.is_whole).then(|| frames.truncated()));
+        let mut from_root = Vec::from_iter((!stack.is_whole).then(|| frames.marker(TRUNCATED)));
         // Python calls follow the evaluator itself, ahead of what it has inlined to run them.
         let mut inlined = Vec::new();
-        for place in place::from_root(stack) {
+        for place in place::from_root(stack, hidden) {
             if !matches!(place, Place::Python(_)) {
                 from_root.append(&mut inlined);
             }
@@ -120,9 +161,34 @@ impl ProfileBuilder {
                 frames.late_names.count(expansion.frame, samples);
             }
         }
-        let all = from_root.into_iter().chain(inlined);
-        all.fold(StackId::EMPTY, |callers, frame| {
-            frames.profile.push(callers, frame)
+        from_root.append(&mut inlined);
+        if stack.activity == activity::PREEMPTED {
+            from_root.push(frames.marker(PREEMPTED));
+        }
+        if stack.activity != activity::RUNNING && self.mode == Mode::Wall {
+            from_root.push(frames.marker(WAITING));
+        }
+        (from_root.into_iter()).fold(StackId::EMPTY, |callers, it| {
+            frames.profile.push(callers, it)
         })
     }
+
+    /// How many of the innermost kernel frames are there only because we look.
+    fn tracing_frames(&self, stack: &Stack) -> usize {
+        let is_tracing = |address: &u64| {
+            let name = self.frames.names.in_kernel(*address);
+            name.is_some_and(|(name, _)| TRACING_PREFIXES.iter().any(|it| name.starts_with(it)))
+        };
+        let most = TRACING_PREFIXES.len() * usize::from(stack.activity != activity::RUNNING);
+        let last = stack.kernel_frames.iter().take(most).rposition(is_tracing);
+        last.map_or(0, |last| last + 1)
+    }
+}
+
+fn empty_profile(mode: Mode, keeps_order: bool) -> Profile {
+    let mut profile = Profile::new(mode.metrics());
+    if keeps_order {
+        profile.keep_order();
+    }
+    profile
 }

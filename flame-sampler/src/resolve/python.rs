@@ -46,6 +46,10 @@ impl Interpreters {
         })
     }
 
+    pub fn prepare(&mut self, file: &MappedFile, parser: &mut Parser) {
+        (self.0.entry(file.key)).or_insert_with(|| inspect(file, parser));
+    }
+
     pub fn has_failed_on(&self, file: &MappedFile) -> bool {
         self.0.get(&file.key).is_some_and(Result::is_err)
     }
@@ -65,6 +69,7 @@ fn inspect(file: &MappedFile, parser: &mut Parser) -> Inspection {
 }
 
 /// A Python function on a stack.
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct PythonCall {
     /// The position of the native frame that ran it. The number of native frames if that was cut.
     pub under: usize,

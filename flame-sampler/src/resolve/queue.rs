@@ -2,17 +2,17 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, mpsc};
-use std::time::Duration;
 
-use flame_ebpf::Task;
+use flame_ebpf::{Note, Task};
+use flame_unwind::walk::WalkEnd;
 
 use crate::Batch;
 use crate::jit::JitProcess;
 use crate::sample::{Sample, SlotKey, StackPages};
-use crate::track::AddressSpace;
+use crate::track::{AddressSpace, MappedFile};
 
 /// Enough to parse the largest binaries while two CPUs are sampled at 999 Hz. Past it samples lose
-/// their copied stacks, and past twice as much their frames.
+/// their copied stacks, and past twice as much their frames. Past three times, notes are lost.
 const MAX_WAITING_BYTES: usize = 128 << 20;
 
 /// A sample with what was true of its process at that moment.
@@ -25,7 +25,11 @@ pub(crate) struct Placed {
 }
 
 pub(crate) enum Message {
+    /// Sampling starts at this time.
+    Begin(u64),
     Sample(Placed),
+    /// In order of time.
+    Notes(Vec<Note>),
     WithoutStack {
         task: Task,
         cgroup: Option<Arc<str>>,
@@ -39,16 +43,18 @@ pub(crate) enum Message {
     Drain {
         /// Sampling has ended, so the resolver may wait for the network.
         is_last: bool,
-        duration: Duration,
+        /// The end of the batch, in monotonic nanoseconds.
+        until: u64,
         lost_samples: u64,
         lost_events: u64,
         reply: mpsc::Sender<Batch>,
     },
-    Ping(mpsc::Sender<()>),
+    Prepare(Vec<Arc<MappedFile>>, mpsc::Sender<()>),
 }
 
 pub(crate) struct Queue {
     sender: mpsc::Sender<Message>,
+    lost_notes: u64,
     waiting_bytes: Arc<AtomicUsize>,
 }
 
@@ -63,6 +69,7 @@ pub(crate) fn queue() -> (Queue, Messages) {
     (
         Queue {
             sender,
+            lost_notes: 0,
             waiting_bytes: Arc::clone(&waiting_bytes),
         },
         Messages {
@@ -78,15 +85,30 @@ impl Queue {
         let _ = self.sender.send(message);
     }
 
+    pub fn send_notes(&mut self, notes: Vec<Note>) {
+        if self.waiting_bytes.load(Relaxed) > 3 * MAX_WAITING_BYTES {
+            self.lost_notes += notes.len() as u64;
+        } else if !notes.is_empty() {
+            (self.waiting_bytes).fetch_add(size_of_val(&notes[..]), Relaxed);
+            self.send(Message::Notes(notes));
+        }
+    }
+
+    pub fn take_lost_notes(&mut self) -> u64 {
+        std::mem::take(&mut self.lost_notes)
+    }
+
     pub fn send_sample(&self, mut placed: Placed) {
         let waiting = self.waiting_bytes.load(Relaxed);
         if waiting > 2 * MAX_WAITING_BYTES {
-            let Placed { sample, cgroup, .. } = placed;
-            return self.send(Message::WithoutStack {
-                task: sample.task,
-                cgroup,
-                samples: 1,
-            });
+            placed.sample = Sample {
+                kernel_frames: Vec::new(),
+                user_frames: Vec::new(),
+                python: Default::default(),
+                end: WalkEnd::Unreadable,
+                rest: None,
+                ..placed.sample
+            };
         }
         if waiting > MAX_WAITING_BYTES
             && let Some(rest) = &mut placed.sample.rest
@@ -103,10 +125,12 @@ impl Messages {
     /// The next message, or `None` once the collector has ended.
     pub fn receive(&self) -> Option<Message> {
         let message = self.receiver.recv().ok()?;
-        if let Message::Sample(placed) = &message {
-            self.waiting_bytes
-                .fetch_sub(size_in_bytes(&placed.sample), Relaxed);
-        }
+        let bytes = match &message {
+            Message::Sample(placed) => size_in_bytes(&placed.sample),
+            Message::Notes(notes) => size_of_val(&notes[..]),
+            _ => 0,
+        };
+        self.waiting_bytes.fetch_sub(bytes, Relaxed);
         Some(message)
     }
 }

@@ -39,15 +39,22 @@ impl Walker {
         }
     }
 
+    pub fn prepare(&mut self, file: &MappedFile, parser: &mut Parser) {
+        self.interpreters.prepare(file, parser);
+        self.tables.get(file, parser);
+    }
+
+    /// Returns whether the stack lacks frames that the kernel could find if it tried again.
     pub fn finish(
         &mut self,
         sample: &mut Sample,
         rest: &UnwalkedStack,
         space: &AddressSpace,
         parser: &mut Parser,
-    ) {
+    ) -> bool {
         let python = self.interpreters.find(space, parser);
-        if python.is_some() && sample.python.entries.is_empty() {
+        let lacks_python = python.is_some() && sample.python.entries.is_empty();
+        if lacks_python {
             // Python frames cannot be read later, so the kernel must not wait for the tables.
             self.tell_kernel(sample, space, python);
         }
@@ -63,6 +70,7 @@ impl Walker {
                 .entry(sample.task.pid)
                 .or_insert_with(Instant::now);
         }
+        lacks_python || sample.end == WalkEnd::Unreadable
     }
 
     /// Sends the next walk of some processes here, since only that tries a failed file again.

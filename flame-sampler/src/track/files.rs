@@ -77,6 +77,14 @@ impl MappedFile {
         }
     }
 
+    /// A file that no process has mapped yet.
+    pub fn at(path: &Path) -> Option<Self> {
+        use std::os::unix::fs::MetadataExt;
+        let metadata = path.metadata().ok().filter(|it| it.is_file())?;
+        let id = (metadata.dev(), metadata.ino());
+        Self::opened(id, path, File::open(path).ok()?, None)
+    }
+
     fn opened(id: (u64, u64), path: &Path, file: File, root: Option<Root>) -> Option<Self> {
         let stat = cached_stat(&file)?;
         Some(Self {

@@ -6,7 +6,7 @@ use flame_ebpf::{Task, member};
 use foldhash::{HashMap, HashSet};
 
 use super::files::Files;
-use super::{AddressSpace, Change, Deadline, Event, MapEntry, Mapping, procfs};
+use super::{AddressSpace, Change, Deadline, Event, MapEntry, MappedFile, Mapping, procfs};
 use crate::jit::JitProcess;
 use crate::kernel::Members;
 
@@ -61,6 +61,10 @@ impl Processes {
             .get(&pid)
             .map(|it| Arc::clone(&it.space))
             .unwrap_or_default()
+    }
+
+    pub fn files_of(&mut self, pid: u32) -> Vec<Arc<MappedFile>> {
+        self.space_of(pid).files().cloned().collect()
     }
 
     /// What naming the generated code of `task` will take, if it has any in `space`.
@@ -141,7 +145,7 @@ impl Processes {
         self.incomplete.remove(&pid);
     }
 
-    fn is_followed(&self, pid: u32) -> bool {
+    pub fn is_followed(&self, pid: u32) -> bool {
         self.members
             .as_ref()
             .is_none_or(|members| matches!(members.get(pid), member::SAMPLED | member::LAUNCHED))

@@ -24,7 +24,7 @@ fn sample_children(backend: Backend) -> Result<Finding> {
         // The one program that is sure to be here, doing something that only takes CPU time.
         let mut work = Command::new("/proc/self/exe");
         work.args(["completions", "bash"]).stdout(Stdio::null());
-        let child = sampler.spawn(&mut work);
+        let child = sampler.spawn(work);
         child.context("cannot start a child to sample")?.wait()?;
     }
     let sees_kernel = sampler.sees_kernel();

@@ -74,7 +74,10 @@ impl Order<'_> {
             Ok(Err(error)) => terminal::note(format_args!("not using the daemon: {error:#}")),
             Err(_) => {}
         }
-        let sampler = sampler_with(Backend::PerfEvents, &self.options)?;
+        let sampler = match sampler_with(Backend::PerfEvents, &self.options) {
+            Err(Error::NeedsEbpf) => return Err(no_ebpf.into()),
+            started => started?,
+        };
         terminal::note(format_args!("falling back to perf events: {no_ebpf}"));
         Ok((announced(sampler), Choice::Perf))
     }

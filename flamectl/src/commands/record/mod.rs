@@ -1,7 +1,7 @@
 //! `flamectl record`.
 
 pub(super) mod choice;
-mod held;
+mod measure;
 mod progress;
 mod recording;
 mod runtime_flags;
@@ -16,7 +16,8 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use choice::{Choice, Order};
-use flame_sampler::{MAX_HZ, Options, Target};
+use flame_sampler::Target;
+use measure::MeasureArgs;
 use progress::Interrupt;
 use subject::Subject;
 
@@ -31,10 +32,8 @@ pub struct Args {
     /// Stop after this long, such as 30s [default: at the target's end or Ctrl-C]
     #[arg(short, long, value_parser = parse_duration)]
     duration: Option<Duration>,
-    /// Samples a second on each CPU
-    #[arg(short = 'F', long, default_value_t = 999)]
-    #[arg(value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_HZ)))]
-    hz: u32,
+    #[command(flatten)]
+    measure: MeasureArgs,
     /// How to take samples [default: the first of these that works]
     #[arg(long)]
     sampler: Option<Choice>,
@@ -79,10 +78,13 @@ impl TargetArgs {
 pub fn run(args: Args, address: &Address) -> Result<ExitCode> {
     let output = args.output.prepare(Format::Svg, Some("flame"))?;
     let target = args.target.target();
-    let mut options = Options::new(target.clone(), args.hz);
+    let mut options = args.measure.options(target.clone())?;
+    options.keep_order = output.needs_order() || output.can_show_times();
     options.source_lines = !args.no_inline;
     options.jvm_attach = !args.no_jvm_attach;
     options.offsets = output.lens.shows_offsets();
+
+    let (mode, pace) = (options.mode, measure::pace(&options));
 
     progress::show_sampler_warnings();
     let interrupt = Interrupt::catch()?;
@@ -93,23 +95,22 @@ pub fn run(args: Args, address: &Address) -> Result<ExitCode> {
         address,
     };
     let (mut recording, choice) = order.start(args.sampler)?;
+    measure::cost(mode).into_iter().for_each(terminal::note);
     let mut subject = Subject::begin(&target, &args.target.command, &mut recording)?;
     let limit = args.duration.map_or(String::new(), |limit| {
         format!(" for {}", time::show_duration(limit))
     });
     terminal::note(format_args!(
-        "sampling {subject} with {choice} at {} Hz{limit}; Ctrl-C stops and writes the profile",
-        args.hz
+        "sampling {subject} with {choice} {pace}{limit}; Ctrl-C stops and writes the profile"
     ));
     progress::follow(&recording, &subject, args.duration, &interrupt);
 
     recording.pause()?;
     let status = subject.end(&interrupt);
     let batch = progress::while_naming(|| recording.finish())?;
-    summary::print(&batch);
+    summary::print(&batch, mode);
     if batch.stats.samples == 0 {
-        let advice = "no samples were taken, as nothing used the CPU for long enough; record for \
-                      longer, or while there is load";
+        let advice = measure::why_empty(mode);
         if target != Target::Spawned {
             bail!(advice);
         }

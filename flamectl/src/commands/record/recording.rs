@@ -4,9 +4,8 @@ use std::io::{self, ErrorKind};
 use std::process::{Child, Command};
 
 use anyhow::Result;
-use flame_sampler::{Batch, Sampler};
+use flame_sampler::{Batch, Held, Sampler};
 
-use super::held::Held;
 use super::through_daemon;
 use crate::daemon::Session;
 
@@ -17,7 +16,7 @@ pub enum Recording {
 
 impl Recording {
     /// Starts `command`, or lets go of the process that is held for it.
-    pub fn launch(&mut self, command: &mut Command) -> io::Result<Child> {
+    pub fn launch(&mut self, command: Command) -> io::Result<Child> {
         match self {
             Self::Here(sampler) => sampler.spawn(command),
             Self::InDaemon(_, held) => held.take().ok_or(ErrorKind::NotFound)?.release(),

@@ -47,7 +47,7 @@ impl Subject {
                     ));
                 }
                 let started =
-                    recording.launch(&mut runtime_flags::command_with_flags(program, arguments));
+                    recording.launch(runtime_flags::command_with_flags(program, arguments));
                 child = Some(started.map_err(|error| {
                     anyhow!("cannot start {name}: {error}; check its path and permissions")
                 })?);

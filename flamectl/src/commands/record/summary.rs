@@ -1,11 +1,13 @@
 //! The last lines of a recording: how much was sampled, how well, and what was lost.
 
-use flame_sampler::Batch;
-use indicatif::HumanCount;
+use flame_profile::Profile;
+use flame_sampler::{Batch, Mode};
+use indicatif::{HumanBytes, HumanCount};
 
 use crate::terminal::{self, percent};
 
-pub fn print(Batch { profile, stats, .. }: &Batch) {
+pub fn print(Batch { profile, stats, .. }: &Batch, mode: Mode) {
+    totals(profile, mode).into_iter().for_each(terminal::note);
     // Rounded down, so that 100% means all.
     let share = |part: u64, whole: u64| (percent(part as f64, whole as f64) * 10.0).floor() / 10.0;
     let losses = [
@@ -31,4 +33,24 @@ pub fn print(Batch { profile, stats, .. }: &Batch) {
         share(stats.whole_stacks, stats.samples),
         share(stats.named_frames, stats.frames),
     ));
+}
+
+/// The sums of the columns, where the number of samples does not tell them.
+fn totals(profile: &Profile, mode: Mode) -> Option<String> {
+    let total = |column| profile.total(column) as u64;
+    let seconds = || profile.total(0) / 1e6;
+    Some(match mode {
+        Mode::Event(trigger) => format!("{} {}", HumanCount(total(1)), trigger.event),
+        Mode::OffCpu => format!("{:.3} s off the CPU, over all threads", seconds()),
+        Mode::Wall => format!("{:.3} s on and off the CPU, over all threads", seconds()),
+        Mode::Alloc { sample_bytes } => format!(
+            "{}{} in {} allocations: {} at the peak, {} not freed",
+            if sample_bytes == 0 { "" } else { "about " },
+            HumanBytes(total(0)),
+            HumanCount(total(1)),
+            HumanBytes(total(2)),
+            HumanBytes(total(3)),
+        ),
+        _ => return None,
+    })
 }

@@ -6,9 +6,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use flame_proto::v1::{self, record_start};
-use flame_sampler::{Batch, Options, Stats, Target};
+use flame_sampler::{Batch, Held, Mode, Options, Stats, Target};
 
-use super::held::Held;
 use super::recording::Recording;
 use super::runtime_flags::command_with_flags;
 use crate::daemon::{self, Daemon, Session};
@@ -40,6 +39,8 @@ pub fn start(
         source_lines: options.source_lines,
         offsets: options.offsets,
         jvm_attach: options.jvm_attach,
+        keep_order: options.keep_order,
+        mode: mode(options.mode),
     })?;
     if let Some(uid) = session.started.owner {
         terminal::note(daemon::own_processes_only(uid));
@@ -50,18 +51,23 @@ pub fn start(
 pub fn finish(session: Session) -> Result<Batch> {
     let (summary, profile) = session.finish()?;
     summary.warnings.iter().for_each(terminal::warn);
-    let stats = summary.stats.unwrap_or_default();
-    let stats = Stats {
-        samples: stats.samples,
-        whole_stacks: stats.whole_stacks,
-        frames: stats.frames,
-        named_frames: stats.named_frames,
-        lost_samples: stats.lost_samples,
-        stacks_dropped: stats.stacks_dropped,
-        deferred_walks: stats.deferred_walks,
-        lost_events: stats.lost_events,
-    };
+    let mut stats = Stats::default();
+    flame_proto::add_stats!(stats, summary.stats.unwrap_or_default());
     Ok(Batch { profile, stats })
+}
+
+fn mode(mode: Mode) -> Option<record_start::Mode> {
+    Some(match mode {
+        Mode::Event(trigger) => record_start::Mode::Event(v1::EventMode {
+            name: trigger.event.name().into(),
+            period: trigger.period.map_or(0, u64::from),
+            precise: trigger.precise,
+        }),
+        Mode::OffCpu => record_start::Mode::OffCpu(v1::OffCpuMode {}),
+        Mode::Wall => record_start::Mode::Wall(v1::WallMode {}),
+        Mode::Alloc { sample_bytes } => record_start::Mode::Alloc(v1::AllocMode { sample_bytes }),
+        _ => return None,
+    })
 }
 
 /// The daemon does not share our working folder.

@@ -1,5 +1,6 @@
 //! The `Record` call: one more sampler, for as long as its client stays.
 
+mod mode;
 mod plan;
 mod take;
 
@@ -77,8 +78,12 @@ async fn record(
             .await?
             .map_err(failed)?,
     );
-    let (target, hz) = (plan.options.target.clone(), plan.options.hz);
-    tracing::info!(?client, ?target, hz, "recording");
+    let (target, mode, hz) = (
+        plan.options.target.clone(),
+        plan.options.mode,
+        plan.options.hz,
+    );
+    tracing::info!(?client, ?target, ?mode, hz, "recording");
     let take = sample(&sampler, plan, client, requests, sender).await;
     // Dropping it waits for its threads.
     blocking(|| drop(sampler)).await?;
@@ -94,7 +99,7 @@ async fn sample(
     requests: Requests,
     sender: &Sender,
 ) -> Result<Take, Status> {
-    let mut take = Take::new(blocking(move || View::of(client)).await?);
+    let mut take = Take::new(blocking(move || View::of(client)).await?, &plan.options);
     let started = v1::RecordStarted {
         hz: plan.options.hz,
         duration: wire::duration(plan.duration),
@@ -178,9 +183,10 @@ async fn send(sender: &Sender, part: Part) -> Result<(), Status> {
 }
 
 fn failed(error: flame_sampler::Error) -> Status {
-    use flame_sampler::Error::{NoSuchCgroup, NoSuchProcess};
+    use flame_sampler::Error::{AllocTarget, NoSuchCgroup, NoSuchProcess, Period};
     match error {
         NoSuchProcess(_) | NoSuchCgroup(_) => Status::not_found(error.to_string()),
+        AllocTarget | Period(_) => Status::invalid_argument(error.to_string()),
         _ => Status::failed_precondition(error.to_string()),
     }
 }

@@ -13,7 +13,7 @@ use procfs::process::Process;
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
 use tonic::Status;
 
-use super::failed;
+use super::{failed, mode};
 use crate::{
     access::{Client, HOW_TO_SEE_THE_HOST, PidNamespace},
     settings::Settings,
@@ -59,6 +59,13 @@ impl Plan {
             _ => return Err(Status::invalid_argument("set pid, cgroup or all")),
         };
         let mut options = Options::new(target, hz);
+        mode::set(
+            &mut options,
+            start.mode,
+            client.scope(),
+            settings.record_max_hz,
+        )?;
+        options.keep_order = start.keep_order;
         options.source_lines = start.source_lines;
         options.offsets = start.offsets;
         options.jvm_attach = start.jvm_attach && settings.jvm_attach;

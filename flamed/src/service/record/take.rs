@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use flame_profile::{FrameKind, Profile, TRUNCATED};
+use flame_profile::{FrameKind, Metric, Profile, TRUNCATED};
 use flame_proto::v1::{RecordSummary, SampleStats};
-use flame_sampler::Batch;
+use flame_sampler::{Batch, Options, Stats};
 
-use crate::{access::View, recorder::sample_stats};
+use crate::access::View;
 
-/// Rows and nodes of the stack tree together, each of which takes about 30 bytes.
+/// Rows, steps and nodes of the stack tree together, each of which takes about 30 bytes.
 const MOST_ENTRIES: usize = 2_000_000;
 
 pub struct Take {
@@ -19,9 +19,13 @@ pub struct Take {
 }
 
 impl Take {
-    pub fn new(view: Option<View>) -> Self {
+    pub fn new(view: Option<View>, options: &Options) -> Self {
+        let mut profile = Profile::new(options.mode.metrics());
+        if options.keep_order {
+            profile.keep_order();
+        }
         Self {
-            profile: Profile::cpu(),
+            profile,
             stats: SampleStats::default(),
             time_limit_reached: None,
             view,
@@ -33,13 +37,12 @@ impl Take {
     }
 
     pub fn add(&mut self, Batch { profile, stats, .. }: Batch) {
-        let stats = sample_stats(stats);
         if let Some(view) = &self.view {
             let own = view.redact(&profile);
             self.stats += recount(&own, stats);
             self.profile.merge(&own);
         } else {
-            self.stats += stats;
+            flame_proto::add_stats!(self.stats, stats);
             self.profile.merge(&profile);
         }
     }
@@ -47,7 +50,7 @@ impl Take {
     pub fn is_full(&self) -> bool {
         // The newest stack has the highest id.
         let stacks = self.profile.rows().map(|row| row.stack.index()).max();
-        stacks.unwrap_or(0) + self.profile.rows().len() > MOST_ENTRIES
+        stacks.unwrap_or(0) + self.profile.steps().count() > MOST_ENTRIES
     }
 
     pub fn summary(&self) -> RecordSummary {
@@ -58,23 +61,32 @@ impl Take {
         let too_large = self.is_full().then(|| {
             "sampling ended early, as the profile reached flamed's limit on size; lower --hz".into()
         });
+        let has_times = self.profile.is_empty() || self.profile.steps().any(|it| it.at.is_some());
+        let unordered = (self.profile.keeps_order() && !has_times).then(|| {
+            "flamed does not give ordinary users the times of samples; use --sampler perf".into()
+        });
         RecordSummary {
             stats: Some(self.stats),
-            warnings: too_long.into_iter().chain(too_large).collect(),
+            warnings: [too_long, too_large, unordered]
+                .into_iter()
+                .flatten()
+                .collect(),
         }
     }
 }
 
 /// The counters of a user's own part. A lost sample has no owner, so all losses are passed on.
-fn recount(own: &Profile, all: SampleStats) -> SampleStats {
+fn recount(own: &Profile, all: Stats) -> SampleStats {
     let mut stats = SampleStats {
         lost_samples: all.lost_samples,
         stacks_dropped: all.stacks_dropped,
         lost_events: all.lost_events,
         ..SampleStats::default()
     };
+    // The modes without that column count their events in the second.
+    let column = own.metric_index(Metric::SAMPLES).unwrap_or(1);
     for row in own.rows() {
-        let samples = row.values[0] as u64;
+        let samples = row.values[column] as u64;
         let mut is_whole = true;
         for frame in own.frames_leaf_first(row.stack).map(|id| own.frame(id)) {
             let name = own.name(frame.function);

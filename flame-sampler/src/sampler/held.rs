@@ -9,8 +9,10 @@ use std::thread::{self, JoinHandle};
 
 use rustix::process::{Signal, getpid, kill_process};
 
-/// If this is dropped, or flamectl dies, the command never runs.
+/// A command between its `fork` and its `execve`, for a sampler to get ready for. If this is
+/// dropped, or the process dies, the command never runs.
 pub struct Held {
+    /// The command's process id.
     pub pid: u32,
     leash: UnixStream,
     /// `spawn` returns only after the exec.
@@ -18,6 +20,7 @@ pub struct Held {
 }
 
 impl Held {
+    /// Makes the process.
     pub fn fork(mut command: Command) -> io::Result<Self> {
         let (mut leash, mut collar) = UnixStream::pair()?;
         let inherited_leash = leash.as_raw_fd();
@@ -45,6 +48,7 @@ impl Held {
         }
     }
 
+    /// Lets the command run.
     pub fn release(mut self) -> io::Result<Child> {
         self.leash.write_all(&[0])?;
         join(self.spawning)

@@ -1,0 +1,98 @@
+//! Time off the CPU: the stack is walked as a thread leaves, and a note tells of its return.
+
+use aya_ebpf::EbpfContext;
+use aya_ebpf::bindings::{BPF_ANY, BPF_NOEXIST};
+use aya_ebpf::programs::RawTracePointContext;
+use flame_ebpf::{Note, activity, note};
+
+use crate::maps::{WAITING, is_on, setting};
+use crate::memory::{MemoryOf, OwnMemory};
+use crate::sample::Lane;
+use crate::task::TaskRef;
+use crate::{budget, count, notes, stack_copy, sys};
+
+/// `TASK_PARKED`, `TASK_DEAD` and `TASK_NOLOAD`, the last of which marks an idle kernel thread.
+const WAITS_FOR_NOTHING: u32 = 0x40 | 0x80 | 0x400;
+/// How often [`look_at`] tries for a stack that the kernel can walk to its end.
+const LOOKS: u32 = 3;
+
+/// Interrupts are off here, so the timer's program never finds the CPU's lane in use.
+#[inline(always)]
+pub fn on_switch(context: &RawTracePointContext) -> Option<()> {
+    is_on().then_some(())?;
+    let (is_preempted, next): (u64, u64) = (context.arg(0), context.arg(2));
+    if WAITING.get_ptr(next).is_some() && WAITING.remove(next).is_ok() {
+        notes::send(Note {
+            thread: next,
+            ..notes::plain(note::WAKE)
+        });
+    }
+
+    let task = TaskRef(sys::current_task());
+    let pid = task.pid_if_sampled()?;
+    let activity = activity_of(if is_preempted as u8 == 0 {
+        task.state()
+    } else {
+        0
+    })?;
+    let scale = budget::draw(Some(task))?;
+    let mut lane = Lane::at(sys::cpu())?;
+    stack_copy::earn_credit(lane.state);
+    lane.begin(task, pid, activity);
+    lane.add_own_kernel_stack(context.as_ptr());
+    lane.add_user_stack(task, OwnMemory);
+    open_wait(&mut lane, task, scale);
+    lane.end();
+    Some(())
+}
+
+#[inline(always)]
+fn open_wait(lane: &mut Lane, task: TaskRef, scale: u64) -> Option<()> {
+    count::define(lane.scratch)?;
+    let looks = LOOKS * u32::from(scale > 1 || lane.scratch.is_unfinished());
+    if WAITING.insert(task.0, looks, BPF_ANY.into()).is_err() {
+        return notes::lose();
+    }
+    notes::send(Note {
+        thread: task.0,
+        amount: scale,
+        ..notes::on_stack(note::SLEEP, &lane.scratch.header)
+    })
+}
+
+/// Walks a thread that is off its CPU, unless its wait is known exactly and with a finished stack.
+#[inline(always)]
+pub fn look_at(sleeper: MemoryOf) -> Option<()> {
+    let task = sleeper.task();
+    let pid = task.pid_if_sampled()?;
+    let switches = task.switches();
+    let activity = activity_of(task.state()).filter(|_| !task.is_on_cpu())?;
+    // Marked first, so that a wake-up during the walk is noted, and with a later time.
+    let _ = WAITING.insert(task.0, LOOKS, BPF_NOEXIST.into());
+    // SAFETY: the map is preallocated, so the memory stays valid even if the entry is removed.
+    let looks = unsafe { &mut *WAITING.get_ptr_mut(task.0)? };
+    let looks_left = looks.checked_sub(1)?;
+
+    let mut lane = Lane::at(setting!(cpus))?;
+    stack_copy::earn_credit(lane.state);
+    lane.begin(task, pid, activity);
+    lane.add_kernel_stack_of(sleeper);
+    lane.add_user_stack(task, sleeper);
+    if count::define(lane.scratch).is_some() && !task.is_on_cpu() && task.switches() == switches {
+        *looks = looks_left * u32::from(lane.scratch.is_unfinished());
+        notes::send(Note {
+            thread: task.0,
+            ..notes::on_stack(note::ASLEEP, &lane.scratch.header)
+        });
+    }
+    lane.end();
+    Some(())
+}
+
+#[inline(always)]
+fn activity_of(state: u32) -> Option<u32> {
+    match state {
+        0 => Some(activity::PREEMPTED),
+        _ => (state & WAITS_FOR_NOTHING == 0).then_some(activity::BLOCKED),
+    }
+}

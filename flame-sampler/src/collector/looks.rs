@@ -1,0 +1,35 @@
+//! When to look at the threads that sleep: at the start, and whenever that improves their stacks.
+
+use std::time::{Duration, Instant};
+
+use crate::Options;
+
+/// Under a budget, a wait that outlasts this is no longer an estimate.
+const INTERVAL_UNDER_BUDGET: Duration = Duration::from_secs(5);
+/// A look visits every thread of the namespace, so looks get one part in so many of the time.
+const SHARE: u32 = 20;
+
+pub(super) struct Looks {
+    pub due: Option<Instant>,
+    earliest: Instant,
+    has_budget: bool,
+}
+
+impl Looks {
+    pub fn new(options: &Options) -> Self {
+        Self {
+            due: options.mode.has_waits().then(Instant::now),
+            earliest: Instant::now(),
+            has_budget: options.walk_budget.is_some(),
+        }
+    }
+
+    pub fn request(&mut self) {
+        self.due.get_or_insert(self.earliest);
+    }
+
+    pub fn note_done(&mut self, took: Duration) {
+        self.earliest = Instant::now() + took * SHARE;
+        self.due = (self.has_budget).then(|| Instant::now() + INTERVAL_UNDER_BUDGET);
+    }
+}

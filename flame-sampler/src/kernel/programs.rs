@@ -1,0 +1,86 @@
+//! Loading and attaching the programs of the embedded object, each only when it is needed.
+
+use std::error::Error;
+use std::fs::File;
+use std::num::NonZeroU32;
+use std::os::fd::AsRawFd;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use aya::programs::uprobe::{UProbeAttachPoint, UProbeLink, UProbeScope};
+use aya::programs::{Iter, PerfEvent, Program, ProgramError, ProgramFd, RawTracePoint, UProbe};
+use aya::{Btf, Ebpf};
+
+const ON_TASK: &str = "on_task";
+const ON_CALL: &str = "on_allocator_call";
+const ON_RETURN: &str = "on_allocator_return";
+
+/// Dropping it detaches the tracepoints.
+pub(crate) struct Programs(Mutex<Ebpf>);
+
+impl Programs {
+    pub(super) fn new(ebpf: Ebpf) -> Self {
+        Self(Mutex::new(ebpf))
+    }
+
+    pub(super) fn load_timer(&self) -> Result<ProgramFd, ProgramError> {
+        let ebpf = &mut self.ebpf();
+        let program: &mut PerfEvent = program(ebpf, "on_timer").try_into()?;
+        program.load()?;
+        Ok(program.fd()?.try_clone()?)
+    }
+
+    pub(super) fn attach(&self, name: &str, tracepoint: &str) -> Result<(), ProgramError> {
+        let ebpf = &mut self.ebpf();
+        let program: &mut RawTracePoint = program(ebpf, name).try_into()?;
+        program.load()?;
+        program.attach(tracepoint).map(drop)
+    }
+
+    pub(super) fn load_look(&self) -> Result<(), ProgramError> {
+        let ebpf = &mut self.ebpf();
+        let program: &mut Iter = program(ebpf, ON_TASK).try_into()?;
+        program.load("task", &Btf::from_sys_fs()?)
+    }
+
+    /// Reading the file walks the threads that sleep, one for each byte.
+    pub(super) fn begin_look(&self) -> Result<File, Box<dyn Error>> {
+        let ebpf = &mut self.ebpf();
+        let program: &mut Iter = program(ebpf, ON_TASK).try_into()?;
+        let link = program.attach()?;
+        Ok(program.take_link(link)?.into_file()?)
+    }
+
+    pub(super) fn load_probes(&self) -> Result<(), ProgramError> {
+        [ON_CALL, ON_RETURN]
+            .into_iter()
+            .try_for_each(|name| <&mut UProbe>::try_from(program(&mut self.ebpf(), name))?.load())
+    }
+
+    /// Probes one process's calls to a function with this `signature`, or with `None` their returns.
+    pub fn probe(
+        &self,
+        pid: NonZeroU32,
+        (file, file_offset): (&File, u64),
+        signature: Option<u64>,
+    ) -> Result<UProbeLink, ProgramError> {
+        let ebpf = &mut self.ebpf();
+        let name = signature.map_or(ON_RETURN, |_| ON_CALL);
+        let program: &mut UProbe = program(ebpf, name).try_into()?;
+        let point = UProbeAttachPoint {
+            location: file_offset.into(),
+            cookie: signature,
+        };
+        let path = format!("/proc/self/fd/{}", file.as_raw_fd());
+        let link = program.attach(point, path, UProbeScope::OneProcess(pid))?;
+        program.take_link(link)
+    }
+
+    fn ebpf(&self) -> MutexGuard<'_, Ebpf> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn program<'a>(ebpf: &'a mut Ebpf, name: &str) -> &'a mut Program {
+    ebpf.program_mut(name)
+        .expect("the embedded object has this program")
+}

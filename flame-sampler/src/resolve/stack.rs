@@ -1,0 +1,109 @@
+//! A stack whose walk has ended, and who ran it.
+
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use flame_ebpf::{Task, UserFrame, activity};
+
+use super::python::{self, PythonCall};
+use super::queue::Placed;
+use crate::jit::JitProcess;
+use crate::track::{AddressSpace, MappedFile};
+
+#[derive(Clone)]
+pub(super) struct Stack {
+    pub task: Task,
+    /// One of [`activity`].
+    pub activity: u32,
+    pub cgroup: Option<Arc<str>>,
+    pub space: Arc<AddressSpace>,
+    /// Present if a frame is in generated code.
+    pub jit: Option<Arc<JitProcess>>,
+    /// Addresses, innermost first.
+    pub kernel_frames: Vec<u64>,
+    pub user_frames: Vec<u64>,
+    pub python_calls: Vec<PythonCall>,
+    pub is_whole: bool,
+}
+
+impl Stack {
+    pub fn new(
+        Placed {
+            sample,
+            space,
+            cgroup,
+            jit,
+        }: Placed,
+    ) -> Self {
+        let is_generated = |frame: &UserFrame| {
+            space
+                .find(frame.code_address)
+                .is_some_and(|mapping| mapping.file().is_none())
+        };
+        Self {
+            jit: jit.filter(|_| sample.user_frames.iter().any(is_generated)),
+            task: sample.task,
+            activity: sample.activity,
+            cgroup,
+            space,
+            kernel_frames: sample.kernel_frames,
+            user_frames: sample
+                .user_frames
+                .iter()
+                .map(|frame| frame.code_address)
+                .collect(),
+            python_calls: python::place(
+                sample.python.entries,
+                &sample.user_frames,
+                sample.end.is_whole(),
+            ),
+            is_whole: sample.end.is_whole() && !sample.python.is_cut,
+        }
+    }
+
+    pub fn without_frames(task: Task, cgroup: Option<Arc<str>>) -> Self {
+        Self {
+            task,
+            activity: activity::RUNNING,
+            cgroup,
+            space: Arc::default(),
+            jit: None,
+            kernel_frames: Vec::new(),
+            user_frames: Vec::new(),
+            python_calls: Vec::new(),
+            is_whole: false,
+        }
+    }
+
+    fn identity(&self) -> (&Task, [u64; 3], [&[u64]; 2], &[PythonCall]) {
+        let facts = [
+            self.activity.into(),
+            self.space.generation,
+            self.is_whole.into(),
+        ];
+        let frames = [&self.kernel_frames[..], &self.user_frames];
+        (&self.task, facts, frames, &self.python_calls)
+    }
+
+    /// The user frames that are in files.
+    pub fn file_offsets(&self) -> impl Iterator<Item = (&Arc<MappedFile>, u64)> {
+        self.user_frames.iter().filter_map(|address| {
+            let mapping = self.space.find(*address)?;
+            Some((mapping.file()?, mapping.file_offset(*address)))
+        })
+    }
+}
+
+impl PartialEq for Stack {
+    fn eq(&self, other: &Self) -> bool {
+        self.identity() == other.identity()
+    }
+}
+
+impl Eq for Stack {}
+
+impl Hash for Stack {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.identity().hash(state);
+    }
+}
