@@ -9,7 +9,7 @@ import { fileURLToPath } from "node:url";
 import { FLAMECTL, PATIENCE_MS, scratch } from "./harness.js";
 
 const AS_ROOT = process.getuid() === 0 ? [] : ["sudo"];
-const SERVICE = new URL("../flamed/tests/daemon/programs/service.c", import.meta.url);
+const SERVICE = new URL("service.c", import.meta.url);
 const UNSHARE = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child"];
 /** Obeys a word a line. The namespace ends with its input, and so with the test. */
 const SCRIPT = `
@@ -53,18 +53,15 @@ export class Host {
     return spawnSync(program, args, { cwd, encoding: "utf8" });
   }
 
-  /** Waits until the service has been sampled for so many seconds since a moment. */
-  sampled(seconds, since) {
-    const range = `@${since / 1000}..now`;
-    return until(`${seconds} s are sampled`, () => {
-      const top = this.run(`flamectl top ${range} --comm service --json --socket ${this.socket}`);
-      return top.status === 0 && JSON.parse(top.stdout).seconds >= seconds;
-    });
+  /** What a command says of the service, or `null` if it fails. */
+  json(command) {
+    const ran = this.run(`flamectl ${command} --comm service --json --socket ${this.socket}`);
+    return ran.status === 0 ? JSON.parse(ran.stdout) : null;
   }
 }
 
 export async function until(what, holds) {
-  for (const began = Date.now(); !(await holds()); await sleep(500)) {
+  for (const began = Date.now(); !(await holds()); await sleep(1000)) {
     if (Date.now() - began > PATIENCE_MS) throw new Error(`gave up waiting until ${what}`);
   }
 }

@@ -8,20 +8,30 @@ import { folded, scratch, withPage } from "./harness.js";
 import { Host, until, withUi } from "./host.js";
 import { drag, namesAt, shown, tableRows, textOf } from "./viewer-page.js";
 
-const SECONDS_A_SIDE = 12;
+const AXIS_WIDTH = 40;
 const REFUSED = /status of 422/;
 
 const host = new Host();
 after(() => host.end());
 
-/** The service's check_quota becomes slower in the middle of the history. */
+const seconds = () => Math.ceil(Date.now() / 1000);
+const shiftIn = (range) =>
+  host.json(`changes ${range}`)?.shifts.find((it) => it.changes[0].function === "check_quota");
+
+/** A past range, in whose `middle` the service starts to call check_quota. */
 const history = (async () => {
   await host.tell("start");
-  await host.sampled(SECONDS_A_SIDE, 0);
+  const hasWindows = (start) => host.json(`changes @${start}..now`) !== null;
+  await until("the daemon has warmed up", () => hasWindows(0));
+  const start = seconds();
+  await until("there is a time before", () => hasWindows(start));
   await host.tell("regress");
-  const regressed = Date.now();
-  await host.sampled(SECONDS_A_SIDE, regressed);
-  return { regressed };
+  const regressed = seconds();
+  await until("there is a time after", () => hasWindows(regressed));
+  await until("the shift is plain", () => shiftIn(`@${start}..now`));
+  const end = seconds();
+  await until("its last window is closed", () => host.json(`top @${end + 2}..now`));
+  return { range: `@${start}..@${end}`, middle: (regressed - start) / (end - start) };
 })();
 
 async function withHistory(args, inspect, options) {
@@ -40,15 +50,10 @@ function settled(page) {
   return page.locator("#stage[aria-busy=false]").waitFor();
 }
 
-/** The range of both sides, which does not grow as the tests run. */
-async function bothSides() {
-  const at = Math.round((await history).regressed / 1000);
-  return `@${at - SECONDS_A_SIDE}..@${at + SECONDS_A_SIDE}`;
-}
-
 async function dragAcross(page, from, to) {
   const { width } = await page.locator("#plot").boundingBox();
-  await drag(page, "#plot", [from * width, 60], [to * width, 60]);
+  const pointAt = (share) => [AXIS_WIDTH + share * (width - AXIS_WIDTH), 60];
+  await drag(page, "#plot", pointAt(from), pointAt(to));
   await settled(page);
 }
 
@@ -60,17 +65,18 @@ async function assertBlamesTheQuota(page) {
 }
 
 test("a drag gives a range's graph, and a second one the function that got slower", async () =>
-  withHistory([await bothSides(), "--comm", "service"], async (page) => {
-    const seconds = async () => Number(/ in ([\d.]+) s/.exec(await textOf(page, "#summary"))[1]);
-    const whole = await seconds();
-    await dragAcross(page, 0.6, 0.99);
-    assert.ok((await seconds()) < whole * 0.6, await textOf(page, "#summary"));
+  withHistory([(await history).range, "--comm", "service"], async (page) => {
+    const { middle } = await history;
+    await page.fill("#search", "check_quota");
+    await dragAcross(page, 0.01, 0.6 * middle);
+    assert.equal(await textOf(page, "#matched"), "0.00% matched");
+    await page.fill("#search", "");
     assert.deepEqual(await namesAt(page, [0.5], 1), ["service"]);
     await page.selectOption("#metric", "time");
     await page.locator("#command", { hasText: "--metric=time" }).waitFor();
     assert.match(await textOf(page, "#summary"), /^[\d.]+ m?s in /);
 
-    await dragAcross(page, 0.04, 0.45);
+    await dragAcross(page, middle + 0.05, 0.99);
     await assertBlamesTheQuota(page);
     await page.reload();
     await settled(page);
@@ -82,16 +88,17 @@ test("a drag gives a range's graph, and a second one the function that got slowe
   }));
 
 test("the moment of the change is marked, and a click on it compares", async () =>
-  withHistory([await bothSides(), "--comm", "service"], async (page) => {
+  withHistory([(await history).range, "--comm", "service"], async (page) => {
     await page.locator(".event[aria-label*=check_quota]").first().click();
     await settled(page);
     const at = Date.parse((await page.inputValue("#b")).split("..")[0]);
-    assert.ok(Math.abs(at - (await history).regressed) < 4000, page.url());
+    const found = Date.parse(shiftIn((await history).range).at);
+    assert.equal(at, Math.round(found / 1000) * 1000);
     await assertBlamesTheQuota(page);
   }));
 
 test("filters narrow the graph, the shown command and the downloads alike", async () =>
-  withHistory([await bothSides()], async (page) => {
+  withHistory([(await history).range], async (page) => {
     await page.click("#processes >> text=service");
     await page.selectOption("#filter-name", "focus");
     await page.fill("#filter-value", "parse_request|it's $(a) `b` <i>");
@@ -131,7 +138,7 @@ test("filters narrow the graph, the shown command and the downloads alike", asyn
 
 test("a wrong range or filter gets a message, and can be taken back", async () =>
   withHistory(
-    [await bothSides()],
+    [(await history).range],
     async (page) => {
       for (const [range, words] of [
         ["2020-01-01..2020-01-02", "the store holds"],
@@ -162,9 +169,9 @@ test("the page follows the present, says when the daemon is down, and marks the 
       await page.locator("#timeline-message", { hasText: "no daemon is listening" }).waitFor();
       await page.locator("#message", { hasText: "start flamed" }).waitFor();
       await host.tell("start");
-      await page.locator("#notes", { hasText: /gap: .*gap: /s }).waitFor();
+      await page.locator("#timeline-message").waitFor({ state: "hidden" });
       await page.locator(".gap:visible").first().waitFor();
-      assert.equal(await textOf(page, "#timeline-message"), "");
+      await shown(page);
     },
     { expected: REFUSED },
   ));

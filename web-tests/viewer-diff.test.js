@@ -50,6 +50,19 @@ test("the table, the sandwich and each side alone are of the same comparison", (
     assert.deepEqual(await namesAt(page, [0.1, 0.95], 2), ["gzip", "tls"]);
   }));
 
+test("work that only moved to another caller is no change of its function", () =>
+  withViewer(
+    ["diff", folded("a;copy 5000", "idle 5000"), folded("b;copy 5020", "idle 4980")],
+    async (page) => {
+      assert.equal(await hueAt(page, 0.5, 2), "orange");
+      await page.check("#reverse");
+      assert.match(await tipAt(page, 0.2, 1), /^copy .* within noise$/);
+      assert.match(await tipAt(page, 0.2, 2), /^a .* vanished$/);
+      await page.click("#view-table");
+      assert.equal(await page.locator("tr:has-text('copy') .noise").count(), 2);
+    },
+  ));
+
 test("two columns of folded weights are a comparison, with no claim about noise", () =>
   withViewer(["flamegraph", folded("main;a 10 11", "main;b 10 10")], async (page) => {
     assert.equal(await textOf(page, "#summary"), "20 samples → 21 samples, +1 sample");

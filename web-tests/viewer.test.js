@@ -162,7 +162,7 @@ test("a stack of 20,000 frames scrolls, and thin frames can be reached", () => {
     ["flamegraph", "--inverted", folded(`${"deep;".repeat(19_999)}bottom 5000`, ...thin)],
     async (page) => {
       assert.equal(await tipAt(page, 0.75, 2), "5000 frames too thin to draw");
-      await drag(page, ".overview", [50, 10], [50, 95]);
+      await drag(page, ".overview", [30, 10], [30, 490]);
       const { x, y, height } = await page.locator("#chart").boundingBox();
       await page.mouse.move(x + 100, y + height - 10);
       assert.match(await textOf(page, "#tooltip"), /^bottom /);

@@ -92,9 +92,11 @@ export class Chart {
   }
 
   #refresh() {
-    const width = this.#scroller.clientWidth;
-    if (!this.#scene || width === 0) return;
+    if (!this.#scene || this.#scroller.clientWidth === 0) return;
     const { graph, heavyFirst, upwards, palette, matches } = this.#scene;
+    // By the whole tree and not by the layout, so that a zoom never changes the width.
+    this.overview.element.hidden = graph.tree.levels * ROW_HEIGHT <= this.#scroller.clientHeight;
+    const width = this.#scroller.clientWidth;
     const found = graph.tree.find(state.get(this.#zoomKey));
     const zoom = graph.width.total(found) > 0 ? found : 0;
     const layout = this.#layOut(graph, zoom, width, heavyFirst);
@@ -107,7 +109,8 @@ export class Chart {
       if (wasZoomed?.depth !== layout.zoomDepth) this.#reveal(this.#zoomed());
     }
     this.#frame(this.#cursorBox, this.#cursor);
-    this.overview.paint(layout.rows, this.#looks(graph, palette, matches), upwards);
+    const rowsInAll = this.#sheet.offsetHeight / ROW_HEIGHT;
+    this.overview.paint(layout.rows, rowsInAll, this.#looks(graph, palette, matches), upwards);
     this.#paint();
   }
 

@@ -1,6 +1,6 @@
 // The weights of each function, wherever it is called, as the columns of a table.
 import { percent, quantity, signed } from "./format.js";
-import { difference, FELL, GREW } from "./graph.js";
+import { bearsOut, difference, keepLarger } from "./graph.js";
 
 /**
  * @import {Graph, Weights} from "./graph.js"
@@ -46,16 +46,16 @@ export function functionsOf(graph) {
  */
 function comparedColumns({ profile, tree, unit, verdicts }, sides) {
   const [before, after] = [byFunction(tree, sides.before), byFunction(tree, sides.after)];
-  const callVerdicts = new Uint8Array(profile.names.length);
+  const callVerdicts = new Float64Array(profile.names.length);
   verdicts?.forEach((verdict, node) => {
     const name = tree.functionAt(node);
-    if (tree.outermost()[node]) callVerdicts[name] = (callVerdicts[name] ?? 0) | verdict;
+    if (tree.outermost()[node]) keepLarger(callVerdicts, name, verdict);
   });
   /** @type {Record<"own" | "total", (name: number, delta: number) => unknown>} */
   const exceedsNoise = {
     own: (name) =>
       profile.significant?.functions.has(`${profile.names[name]}`.replace(/_\[i]$/, "")),
-    total: (name, delta) => (callVerdicts[name] ?? 0) & (delta > 0 ? GREW : FELL),
+    total: (name, delta) => bearsOut(delta, callVerdicts[name] ?? 0),
   };
   /** @type {(key: string, heading: string, part: "own" | "total") => Column[]} */
   const columns = (key, heading, part) => {

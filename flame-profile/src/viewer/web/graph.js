@@ -15,11 +15,12 @@
  * @property {number} whole What shares are shares of.
  * @property {Weights | null} waiting The part of `width` that was spent off the CPU.
  * @property {{before: Weights, after: Weights} | null} sides
- * @property {Uint8Array | null} verdicts Which of GREW and FELL exceed noise, if that is known.
+ * @property {Float64Array | null} verdicts For each node, the largest significant change among the
+ *   calls that it merges, or 0. `null` where noise is not known.
  */
 
-export const GREW = 1;
-export const FELL = 2;
+/** How much of a call's change must be left once other calls are merged with it. */
+const MOSTLY = 0.75;
 
 /** A smaller change, beside the weights themselves, is the rounding error of a sum. */
 const NO_CHANGE = 1e-12;
@@ -81,11 +82,11 @@ export function comparisonOf(profile, first, second) {
   const before = new Weights(tree, byNode(profile, first, null, null));
   const after = new Weights(tree, byNode(profile, second, null, null));
   const larger = new Float64Array(tree.size);
-  const verdicts = significant && new Uint8Array(tree.size);
+  const verdicts = significant && new Float64Array(tree.size);
   for (let node = 0; node < tree.size; node++) {
     larger[node] = Math.max(before.own(node), after.own(node));
     if (verdicts && significant.calls[node]) {
-      verdicts[node] = after.total(node) > before.total(node) ? GREW : FELL;
+      verdicts[node] = after.total(node) - before.total(node);
     }
   }
   const width = new Weights(tree, larger);
@@ -101,7 +102,25 @@ export function comparisonOf(profile, first, second) {
 export function realChange({ sides, verdicts }, node) {
   if (!sides) return 0;
   const delta = difference(sides.before.total(node), sides.after.total(node));
-  return !verdicts || (verdicts[node] ?? 0) & (delta > 0 ? GREW : FELL) ? delta : 0;
+  return !verdicts || bearsOut(delta, verdicts[node] ?? 0) ? delta : 0;
+}
+
+/**
+ * Whether the change of merged calls keeps the significant change of one of them.
+ * @param {number} delta
+ * @param {number} verdict
+ */
+export function bearsOut(delta, verdict) {
+  return verdict !== 0 && delta / verdict >= MOSTLY;
+}
+
+/**
+ * @param {Float64Array} verdicts
+ * @param {number} at
+ * @param {number} verdict
+ */
+export function keepLarger(verdicts, at, verdict) {
+  if (Math.abs(verdict) > Math.abs(verdicts[at] ?? 0)) verdicts[at] = verdict;
 }
 
 /**

@@ -1,16 +1,14 @@
-// A thumbnail of a graph that is taller than the window. Dragging on it scrolls.
+// A strip beside a graph that is taller than the window, with all of it. Dragging on it scrolls.
 import { blank, make } from "./dom.js";
 import { onDrag } from "./drag.js";
-import { ROW_HEIGHT } from "./layout.js";
 
 /**
+ * @import {Point} from "./drag.js"
  * @import {Cell} from "./layout.js"
  * @import {Looks} from "./looks.js"
  */
 
-const [WIDTH, HEIGHT] = [132, 88];
-/** With fewer rows out of view, the thumbnail would hide more than it shows. */
-const FEWEST_HIDDEN_ROWS = 4;
+const THINNEST = 0.25;
 
 export class Overview {
   #canvas = make("canvas", "");
@@ -19,27 +17,39 @@ export class Overview {
 
   /** @param {(share: number) => void} scrollTo Brings that share of the height to the middle. */
   constructor(scrollTo) {
+    const follow = (/** @type {Point} */ { y }) => scrollTo(y / this.element.clientHeight);
     onDrag(this.element, {
-      move: (_, { y }) => scrollTo(y / HEIGHT),
-      drop: (_, { y }) => scrollTo(y / HEIGHT),
-      click: ({ y }) => scrollTo(y / HEIGHT),
+      move: (_, to) => follow(to),
+      drop: (_, to) => follow(to),
+      click: follow,
     });
   }
 
   /**
    * @param {Cell[][]} rows
+   * @param {number} rowsInAll With the empty ones that fill the window.
    * @param {Looks} looks
    * @param {boolean} upwards
    */
-  paint(rows, looks, upwards) {
-    const context = blank(this.#canvas, WIDTH, HEIGHT);
-    const scale = WIDTH / (rows[0]?.[0]?.width ?? 1);
-    for (let y = 0; y < HEIGHT; y++) {
-      for (const cell of rows[Math.floor((y * rows.length) / HEIGHT)] ?? []) {
-        if (cell.width * scale < 0.25) continue;
+  paint(rows, rowsInAll, looks, upwards) {
+    const { clientWidth: width, clientHeight: height } = this.element;
+    if (width === 0) return;
+    const context = blank(this.#canvas, width, height);
+    const scale = width / (rows[0]?.[0]?.width ?? 1);
+    const step = Math.ceil(rowsInAll / height);
+    const edge = (/** @type {number} */ depth) => Math.round((depth * height) / rowsInAll);
+    for (let depth = 0; depth < rows.length; depth += step) {
+      const [near, far] = [edge(depth), edge(depth + step)];
+      for (const cell of rows[depth] ?? []) {
+        if (cell.width * scale < THINNEST) continue;
         context.globalAlpha = looks.isFaded(cell) ? 0.35 : 1;
         context.fillStyle = looks.fill(cell);
-        context.fillRect(cell.x * scale, upwards ? HEIGHT - 1 - y : y, cell.width * scale, 1);
+        context.fillRect(
+          cell.x * scale,
+          upwards ? height - far : near,
+          cell.width * scale,
+          far - near,
+        );
       }
     }
   }
@@ -51,7 +61,6 @@ export class Overview {
    * @param {number} whole
    */
   mark(top, height, whole) {
-    this.element.hidden = whole - height < FEWEST_HIDDEN_ROWS * ROW_HEIGHT;
     this.#window.style.top = `${(100 * top) / whole}%`;
     this.#window.style.height = `${(100 * height) / whole}%`;
   }

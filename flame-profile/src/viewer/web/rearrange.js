@@ -1,5 +1,5 @@
 // Graphs that merge the same stacks in another order: from their leaves, or around a function.
-import { Weights } from "./graph.js";
+import { bearsOut, keepLarger, Weights } from "./graph.js";
 import { mix, Tree } from "./tree.js";
 
 /** @import {Graph} from "./graph.js" */
@@ -11,7 +11,7 @@ const NOWHERE = -1;
  * @param {Graph} graph
  */
 export function reversed(graph) {
-  const { tree, width, sides } = graph;
+  const { tree, width, sides, verdicts } = graph;
   const builder = new Builder(graph, graph.profile.rootName);
   const ends = new Int32Array(tree.size).fill(NOWHERE);
   for (let leaf = 1; leaf < tree.size; leaf++) {
@@ -20,9 +20,7 @@ export function reversed(graph) {
   // A call's verdict speaks for its self weight only where that is most of its change.
   const isWitness = (/** @type {number} */ node) =>
     sides !== null &&
-    (sides.after.own(node) - sides.before.own(node)) /
-      (sides.after.total(node) - sides.before.total(node)) >
-      0.5;
+    bearsOut(sides.after.own(node) - sides.before.own(node), verdicts?.[node] ?? 0);
   return builder.finish(ends, isWitness, true);
 }
 
@@ -101,7 +99,6 @@ class Builder {
   }
 
   /**
-   * A merged frame exceeds noise if one of the calls in it does.
    * @param {Int32Array} ends For each node of the source, the node that gets its self weight.
    * @param {(node: number) => boolean} isWitness Whether its verdict goes along.
    * @param {boolean} growsFromLeaves If so, a verdict also holds for the nodes above its end.
@@ -122,15 +119,15 @@ class Builder {
       }
       return new Weights(tree, own);
     };
-    const verdicts = source.verdicts && new Uint8Array(tree.size);
-    source.verdicts?.forEach((verdict, node) => {
-      let end = ends[node] ?? NOWHERE;
-      if (!verdicts || !verdict || end === NOWHERE || !isWitness(node)) return;
-      while (!((verdicts[end] ?? 0) & verdict)) {
-        verdicts[end] = (verdicts[end] ?? 0) | verdict;
-        if (growsFromLeaves) end = tree.parent(end);
-      }
-    });
+    const verdicts = source.verdicts && new Float64Array(tree.size);
+    for (let node = 0; verdicts && node < ends.length; node++) {
+      const end = ends[node] ?? NOWHERE;
+      if (end !== NOWHERE && isWitness(node))
+        keepLarger(verdicts, end, source.verdicts?.[node] ?? 0);
+    }
+    for (let node = tree.size - 1; verdicts && growsFromLeaves && node > 0; node--) {
+      keepLarger(verdicts, tree.parent(node), verdicts[node] ?? 0);
+    }
     const { width, waiting, sides } = source;
     return {
       ...source,

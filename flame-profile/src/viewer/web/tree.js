@@ -35,8 +35,14 @@ export class Tree {
     this.nameHashes = nameHashes;
     const callees = new Uint32Array(this.size - 1);
     this.#pathHashes = new Uint32Array(this.size);
+    const depths = new Uint32Array(this.size);
+    /** The length of the longest stack, with the root. */
+    this.levels = 1;
     for (let node = 1; node < this.size; node++) {
       callees[node - 1] = node;
+      const depth = (depths[this.parent(node)] ?? 0) + 1;
+      depths[node] = depth;
+      this.levels = Math.max(this.levels, depth + 1);
       const above = this.#pathHashes[this.parent(node)] ?? 0;
       this.#pathHashes[node] = mix(above + 1, nameHashes[this.functionAt(node)] ?? 0);
     }

@@ -81,7 +81,7 @@ export function plot(canvas, { width, height }, { range, slices, series }, color
     context.fillText(number(cores), LEFT - 6, yOf(cores));
   }
   context.textAlign = "left";
-  context.fillText("cores", LEFT, TOP / 2);
+  context.fillText("cores", 0, 4);
   for (const { at, label } of ticks(axis.span, TICK_SPACING * axis.millisecondsPerPixel)) {
     const x = axis.xOf(at);
     context.fillRect(x, floor, 1, BOTTOM / 2);
