@@ -21,10 +21,10 @@ const MAX_STACK_BYTES: usize = 65_528;
 /// Where memory is short, stacks are cut so that a ring holds this many.
 const MIN_SAMPLES_PER_RING: usize = 8;
 /// A thread that starts while the others get their events may or may not inherit one.
-const SEARCHES_FOR_THREADS: usize = 3;
+pub(crate) const SEARCHES_FOR_THREADS: usize = 3;
 const PERF_EVENT_IOC_SET_OUTPUT: libc::Ioctl = 0x2405;
 
-pub(super) struct Events {
+pub(crate) struct Events {
     ticker: Ticker,
     stack_bytes: u32,
     features: Features,
@@ -175,7 +175,7 @@ impl Events {
         state.lost_samples + state.pairs.iter_mut().map(Pair::lost_samples).sum::<u64>()
     }
 
-    fn follow_threads(&self, threads: Vec<u32>, pid: u32, is_root: bool) -> Result<(), Error> {
+    pub fn follow_threads(&self, threads: Vec<u32>, pid: u32, is_root: bool) -> Result<(), Error> {
         for thread in threads {
             let Err(error) = self.follow_thread(thread, false) else {
                 continue;

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 /// Throttling ends at the next scheduler tick, unless the thread has left the CPU by then.
 const LONGEST_TICK: Duration = Duration::from_millis(10);
 
-pub(super) struct Losses {
+pub(crate) struct Losses {
     period: Duration,
     /// The sum of the rings' `LOST` records, each of which waits for a later sample that fits.
     announced: u64,

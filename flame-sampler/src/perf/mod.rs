@@ -1,10 +1,10 @@
 //! Sampling without eBPF. Each sample is a copy of the user registers and stack, which the resolver
 //! walks as it does the stacks that the kernel program could not finish.
 
-mod events;
+pub(crate) mod events;
 mod losses;
 mod permission;
-mod record;
+pub(crate) mod record;
 mod rings;
 mod tasks;
 mod ticker;
@@ -33,12 +33,12 @@ use crate::{Error, Options, Target};
 const OWN_THREADS: [&str; 3] = ["flame-collect", "flame-resolve", "flame-parser"];
 
 pub(crate) struct PerfEvents {
-    events: Arc<Events>,
-    rings: BTreeMap<usize, Rings>,
-    tasks: Tasks,
-    losses: Losses,
+    pub events: Arc<Events>,
+    pub rings: BTreeMap<usize, Rings>,
+    pub tasks: Tasks,
+    pub losses: Losses,
     /// `None` where each sample has its own.
-    period: Option<u64>,
+    pub period: Option<u64>,
     is_own_process: bool,
     /// Read together with the last samples.
     process_events: Vec<Event>,

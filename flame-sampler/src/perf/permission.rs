@@ -18,7 +18,7 @@ pub(crate) enum Scope {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Features {
+pub(crate) struct Features {
     /// Whether time in the kernel may be sampled.
     pub kernel: bool,
     /// Whether an event can be asked how many of its samples were lost, as from Linux 6.0 on.

@@ -29,7 +29,7 @@ const PERF_SAMPLE_REGS_ABI_32: u64 = 1;
 const PERF_CONTEXT_MAX: u64 = -4095_i64 as u64;
 
 /// A sample whose task is known only by number.
-pub(super) struct Tick {
+pub(crate) struct Tick {
     pub thread: u32,
     pub cpu: usize,
     /// The id of the event that was opened, from which the thread may have inherited its own.
@@ -37,7 +37,7 @@ pub(super) struct Tick {
     pub sample: Sample,
 }
 
-pub(super) fn read(
+pub(crate) fn read(
     ring: &mut Sampler,
     cpu: usize,
     period: Option<u64>,

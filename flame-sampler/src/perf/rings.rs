@@ -16,7 +16,7 @@ const MAX_TOTAL_BYTES: usize = 256 << 20;
 const MIN_SAMPLE_BYTES: usize = 32 << 10;
 
 /// Samples have a ring of their own, so that a burst of them cannot crowd out an mmap record.
-pub(super) struct Rings {
+pub(crate) struct Rings {
     pub samples: Sampler,
     pub side_band: Sampler,
     pub sample_bytes: usize,

@@ -15,7 +15,7 @@ use crate::track::procfs;
 type Name = [u8; 16];
 
 #[derive(Default)]
-pub(super) struct Tasks {
+pub(crate) struct Tasks {
     threads: HashMap<u32, Thread>,
     /// Not yet applied, each with its time.
     changes: Vec<(u64, Change)>,
