@@ -22,10 +22,13 @@
 //! | `resolve` | thread: loads tables, finishes walks, names frames and builds the profile |
 //! | `jit` | names for generated code, from perf maps and jitdump files |
 //! | `parser` | the helper process that parses ELF files without privileges |
+//!
+//! [`inside`] is for a program that samples itself. It shares `perf` and `track`, and needs no helper.
 
 mod budget;
 mod collector;
 mod error;
+pub mod inside;
 mod jit;
 mod kernel;
 mod options;
