@@ -6,7 +6,7 @@ use super::demangle::demangle;
 use crate::{Elf, code};
 
 const VDSO_PREFIX: &str = "__vdso_";
-const MAX_VDSO_SYMBOLS: usize = 64;
+pub(super) const MAX_VDSO_SYMBOLS: usize = 64;
 const MAX_ALIASES: usize = 32;
 /// Room for `endbr64` and a jump.
 const MAX_WRAPPER_BYTES: u64 = 16;
@@ -73,7 +73,7 @@ impl Exports {
 }
 
 /// The lowest is the best. `__vdso_time` comes before `time`, which is its caller's name.
-fn rank(name: &str) -> (bool, usize, usize, &str) {
+pub(super) fn rank(name: &str) -> (bool, usize, usize, &str) {
     let underscores = name.len() - name.trim_start_matches('_').len();
     (
         !name.starts_with(VDSO_PREFIX),

@@ -68,7 +68,7 @@ impl FileNamer {
         file_offsets.iter().map(locate).collect()
     }
 
-    fn in_file(elf: &Elf<'_>, file_offset: u64, found: Option<Found>) -> Location {
+    pub(super) fn in_file(elf: &Elf<'_>, file_offset: u64, found: Option<Found>) -> Location {
         let Some(found) = found else {
             return Location::unknown(file_offset);
         };
@@ -175,7 +175,11 @@ impl FileNamer {
 }
 
 /// The last of the ascending `items` to start at or before `address`, if it holds it.
-fn holding<T>(items: &[T], address: u64, range: impl Fn(&T) -> &Range<u64>) -> Option<&T> {
+pub(super) fn holding<T>(
+    items: &[T],
+    address: u64,
+    range: impl Fn(&T) -> &Range<u64>,
+) -> Option<&T> {
     let before = &items[..items.partition_point(|item| range(item).start <= address)];
     before.last().filter(|item| range(item).contains(&address))
 }

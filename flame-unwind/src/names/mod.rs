@@ -6,11 +6,13 @@ mod file;
 mod go;
 mod kernel;
 mod plt;
+mod scan;
 
 use std::ops::Range;
 
 pub use file::{FileNamer, Source};
 pub use kernel::KernelNamer;
+pub use scan::locate_once;
 use serde::{Deserialize, Serialize};
 
 /// What is known about one instruction of a file.

@@ -86,6 +86,14 @@ impl Coverage {
             .map(|(start, (end, rows))| (*start..*end, &self.rows[rows.clone()]))
     }
 
+    pub fn rule_at(&self, address: u64) -> Option<Rule> {
+        let (start, (end, rows)) = self.functions.range(..=address).next_back()?;
+        let rows = &self.rows[rows.clone()];
+        let reached = rows.partition_point(|row| u64::from(row.0) <= address - start);
+        let (_, number) = rows[..reached].last().filter(|_| address < *end)?;
+        Some(self.rules[*number as usize])
+    }
+
     /// The distinct rules, by number.
     pub fn rules(&self) -> &[Rule] {
         &self.rules

@@ -13,6 +13,7 @@ use crate::Elf;
 use crate::walk::{Rule, RuleKind};
 
 pub(super) type Bytes<'data> = EndianSlice<'data, LittleEndian>;
+pub(super) type Entry<'data> = FrameDescriptionEntry<Bytes<'data>>;
 pub(super) type Section<'data> = gimli::EhFrame<Bytes<'data>>;
 
 pub(super) fn cover(elf: &Elf<'_>, coverage: &mut Coverage) {
@@ -20,29 +21,16 @@ pub(super) fn cover(elf: &Elf<'_>, coverage: &mut Coverage) {
         return;
     };
     let mut context = UnwindContext::new();
-    let mut rows = Vec::new();
     for entry in eh_frame.entries() {
-        // An entry may claim any length, and PLT entries expand to rows in proportion to theirs.
-        let Some(offsets) = elf.code_offsets(&addresses_of(&entry)) else {
-            continue;
-        };
-        let start = entry.initial_address();
-        let addresses = start..start + (offsets.end - offsets.start);
-        if entry.is_signal_trampoline() {
-            coverage.add_uniform(addresses, Rule::of_kind(RuleKind::Signal));
-            continue;
-        }
-        let Ok(mut table) = entry.rows(&eh_frame.section, &eh_frame.bases, &mut context) else {
-            continue;
-        };
-        let mut described_to = start;
-        while let Ok(Some(row)) = table.next_row() {
-            described_to = row.end_address().min(addresses.end);
-            let row_addresses = row.start_address()..described_to;
-            cfi_rule::translate(row, row_addresses, &eh_frame.section, &mut rows);
-        }
-        coverage.add(start..described_to, rows.drain(..));
+        eh_frame.cover_entry(elf, &entry, &mut context, coverage);
     }
+}
+
+/// What `.eh_frame_hdr` says about one address.
+pub(super) enum Around<'data> {
+    Entry(Entry<'data>),
+    /// All from the entry before to the entry after.
+    Gap(Range<u64>),
 }
 
 /// The address ranges of the functions that have unwind information, in no order.
@@ -55,17 +43,17 @@ pub(crate) fn function_ranges(elf: &Elf<'_>) -> Vec<Range<u64>> {
     })
 }
 
-fn addresses_of(entry: &FrameDescriptionEntry<Bytes<'_>>) -> Range<u64> {
+pub(super) fn addresses_of(entry: &Entry<'_>) -> Range<u64> {
     entry.initial_address()..entry.end_address()
 }
 
-struct EhFrame<'data> {
+pub(super) struct EhFrame<'data> {
     section: Section<'data>,
     bases: BaseAddresses,
 }
 
 impl<'data> EhFrame<'data> {
-    fn find(elf: &Elf<'data>) -> Option<Self> {
+    pub fn find(elf: &Elf<'data>) -> Option<Self> {
         if !elf.is_x86_64() {
             return None;
         }
@@ -78,8 +66,65 @@ impl<'data> EhFrame<'data> {
         })
     }
 
+    pub fn cover_entry(
+        &self,
+        elf: &Elf<'_>,
+        entry: &Entry<'data>,
+        context: &mut UnwindContext<usize>,
+        coverage: &mut Coverage,
+    ) {
+        // An entry may claim any length, and PLT entries expand to rows in proportion to theirs.
+        let Some(offsets) = elf.code_offsets(&addresses_of(entry)) else {
+            return;
+        };
+        let start = entry.initial_address();
+        let addresses = start..start + (offsets.end - offsets.start);
+        if entry.is_signal_trampoline() {
+            return coverage.add_uniform(addresses, Rule::of_kind(RuleKind::Signal));
+        }
+        let Ok(mut table) = entry.rows(&self.section, &self.bases, context) else {
+            return;
+        };
+        let (mut rows, mut described_to) = (Vec::new(), start);
+        while let Ok(Some(row)) = table.next_row() {
+            described_to = row.end_address().min(addresses.end);
+            let row_addresses = row.start_address()..described_to;
+            cfi_rule::translate(row, row_addresses, &self.section, &mut rows);
+        }
+        coverage.add(start..described_to, rows);
+    }
+
+    /// `None` where the sorted index is missing or damaged, or not in the linkers' usual encoding.
+    pub fn around(&self, elf: &Elf<'_>, address: u64) -> Option<Around<'data>> {
+        /// Version 1, with 32-bit numbers that are relative to the header.
+        const USUAL: &[u8] = &[1, 0x1b, 0x03, 0x3b];
+        let header = header_address(elf)?;
+        let (words, _) = elf.bytes_at(header).strip_prefix(USUAL)?.as_chunks::<4>();
+        let count = u32::from_le_bytes(*words.get(1)?) as usize;
+        let index = words[2..].as_chunks::<2>().0.get(..count)?;
+        let target = |word| header.wrapping_add_signed(i32::from_le_bytes(word).into());
+
+        let next = index.partition_point(|[start, _]| target(*start) <= address);
+        let end = index
+            .get(next)
+            .map_or(u64::MAX, |[start, _]| target(*start));
+        let Some([_, entry]) = index[..next].last() else {
+            return Some(Around::Gap(0..end));
+        };
+        let offset = target(*entry).checked_sub(self.bases.eh_frame.section?)?;
+        let offset = gimli::EhFrameOffset(offset.try_into().ok()?);
+        let entry = (self.section)
+            .fde_from_offset(&self.bases, offset, Section::cie_from_offset)
+            .ok()?;
+        let gap = entry.end_address()..end;
+        match entry.contains(address) {
+            true => Some(Around::Entry(entry)),
+            false => gap.contains(&address).then_some(Around::Gap(gap)),
+        }
+    }
+
     /// The entries up to the first damage that hides where the next one starts.
-    fn entries(&self) -> impl Iterator<Item = FrameDescriptionEntry<Bytes<'data>>> {
+    fn entries(&self) -> impl Iterator<Item = Entry<'data>> {
         let mut entries = self.section.entries(&self.bases);
         std::iter::from_fn(move || entries.next().ok().flatten()).filter_map(|entry| match entry {
             CieOrFde::Cie(_) => None,
@@ -90,13 +135,17 @@ impl<'data> EhFrame<'data> {
 
 /// Finds `.eh_frame` as the C++ runtime does, for files without section headers.
 fn address_from_header(elf: &Elf<'_>) -> Option<u64> {
+    let address = header_address(elf)?;
+    let bases = BaseAddresses::default().set_eh_frame_hdr(address);
+    let parsed = EhFrameHdr::new(elf.bytes_at(address), LittleEndian).parse(&bases, 8);
+    parsed.ok()?.eh_frame_ptr().direct().ok()
+}
+
+fn header_address(elf: &Elf<'_>) -> Option<u64> {
     let object::File::Elf64(file) = &elf.object else {
         return None;
     };
     let mut segments = file.elf_program_headers().iter();
     let header = segments.find(|it| it.p_type(file.endian()) == object::elf::PT_GNU_EH_FRAME)?;
-    let address = header.p_vaddr(file.endian());
-    let bases = BaseAddresses::default().set_eh_frame_hdr(address);
-    let parsed = EhFrameHdr::new(elf.bytes_at(address), LittleEndian).parse(&bases, 8);
-    parsed.ok()?.eh_frame_ptr().direct().ok()
+    Some(header.p_vaddr(file.endian()))
 }

@@ -8,11 +8,13 @@ pub(crate) mod eh_frame;
 mod encode;
 mod flow;
 mod go;
+mod on_demand;
 mod plt;
 mod stubs;
 
 use coverage::Coverage;
 pub(crate) use flow::Piece;
+pub use on_demand::OnDemand;
 
 use crate::{Elf, Error};
 
@@ -38,9 +40,13 @@ pub(crate) fn traced_pieces(elf: &Elf<'_>) -> Vec<Piece> {
 fn cover(elf: &Elf<'_>) -> (Coverage, Vec<Piece>) {
     let mut coverage = Coverage::default();
     eh_frame::cover(elf, &mut coverage);
-    plt::cover(elf, &mut coverage);
-    stubs::cover(elf, &mut coverage);
-    go::cover(elf, &mut coverage);
-    let pieces = flow::cover(elf, &mut coverage);
+    let pieces = cover_gaps(elf, &mut coverage);
     (coverage, pieces)
+}
+
+fn cover_gaps(elf: &Elf<'_>, coverage: &mut Coverage) -> Vec<Piece> {
+    plt::cover(elf, coverage);
+    stubs::cover(elf, coverage);
+    go::cover(elf, coverage);
+    flow::cover(elf, coverage)
 }

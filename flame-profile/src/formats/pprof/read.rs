@@ -1,5 +1,6 @@
 //! From a pprof file to a profile.
 
+use std::borrow::Cow;
 use std::io::{BufReader, Read};
 use std::time::Duration;
 
@@ -7,7 +8,7 @@ use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use prost::Message;
 
-use super::{broken, columns, fields, frames, message};
+use super::{FORMAT, broken, columns, fields, frames, message};
 use crate::formats::{Loaded, MAX_DEPTH, ReadError, ReadOptions, Warning};
 use crate::{FrameId, FrameKind, LabelsId, Profile, StackId, label};
 
@@ -101,6 +102,11 @@ fn intern_labels(
             index => file.text(index)?,
         };
         pairs.push((file.text(label.key)?, value));
+    }
+    // Without this, labelled rows that name no process would be put under `[no comm]`.
+    let has_roots = |(key, _): &(Cow<str>, _)| key == label::COMM || key == label::IMPORT;
+    if !pairs.is_empty() && !pairs.iter().any(has_roots) {
+        pairs.push((label::IMPORT.into(), FORMAT.name.into()));
     }
     Ok(profile.intern_labels(pairs.iter().map(|(key, value)| (&**key, &**value))))
 }

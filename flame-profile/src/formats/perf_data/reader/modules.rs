@@ -1,11 +1,13 @@
 //! The executables and libraries of a recording, and whether we still have them.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use flame_unwind::{Elf, table};
+use flame_unwind::Elf;
+use flame_unwind::table::OnDemand;
+use flame_unwind::walk::Rule;
 use foldhash::HashMap;
 
 use super::binary::{self, Binary, Inode};
@@ -41,7 +43,9 @@ pub(super) struct Module {
     /// Whether another file took this one's place while perf ran.
     is_replaced: bool,
     found: OnceCell<Result<Found, Lack>>,
-    table: OnceCell<Option<Vec<u32>>>,
+    /// By file offset.
+    rules: RefCell<HashMap<u64, Option<Rule>>>,
+    analysis: RefCell<OnDemand>,
 }
 
 #[derive(Default)]
@@ -70,7 +74,8 @@ impl Modules {
                 version,
                 is_replaced: false,
                 found: OnceCell::new(),
-                table: OnceCell::new(),
+                rules: RefCell::default(),
+                analysis: RefCell::default(),
             });
         }
         position
@@ -88,9 +93,18 @@ impl Module {
         name.trim_matches(['[', ']']).into()
     }
 
-    pub fn unwind_table(&self, header: &Header) -> Option<&[u32]> {
-        let build = || table::build(&Elf::parse(&self.find(header).ok()?.binary.bytes).ok()?).ok();
-        self.table.get_or_init(build).as_deref()
+    pub fn rule_at(&self, offset: u64, header: &Header) -> Result<Option<Rule>, Lack> {
+        let bytes = &self.find(header)?.binary.bytes;
+        let work_out = || {
+            self.analysis
+                .borrow_mut()
+                .rule_at(&Elf::parse(bytes).ok()?, offset)
+        };
+        Ok(*self
+            .rules
+            .borrow_mut()
+            .entry(offset)
+            .or_insert_with(work_out))
     }
 
     pub fn find(&self, header: &Header) -> Result<&Found, Lack> {

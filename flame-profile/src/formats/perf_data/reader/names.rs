@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
 use flame_unwind::Elf;
-use flame_unwind::names::{FileNamer, Location, Source};
+use flame_unwind::names::{FileNamer, Location, Source, locate_once};
 use foldhash::HashMap;
 use object::{Object, ObjectSymbol};
 
@@ -101,7 +101,7 @@ impl Namer<'_> {
     }
 
     fn module_and_kind(&self, place: Place) -> (String, FrameKind) {
-        match place {
+        let (module, kind) = match place {
             Place::Kernel(_) => ("kernel".into(), FrameKind::Kernel),
             Place::File { module, .. } => match self.modules[module].file_name() {
                 name if is_jitted(&name) => (name, FrameKind::Jit),
@@ -110,6 +110,11 @@ impl Namer<'_> {
             Place::Jit { .. } => (String::new(), FrameKind::Jit),
             Place::Unmapped(_) => (String::new(), FrameKind::Native),
             Place::Truncated => (String::new(), FrameKind::Marker),
+        };
+        match kind {
+            FrameKind::Kernel if self.options.unmarked_kernel => (module, FrameKind::Native),
+            FrameKind::Jit if self.options.unmarked_jit => (module, FrameKind::Native),
+            kind => (module, kind),
         }
     }
 
@@ -193,19 +198,19 @@ fn names_in_file(binary: &Binary, offsets: &[u64]) -> Option<Vec<Name>> {
             .iter()
             .flat_map(|id| in_cache(id, "debug")),
     );
-    let debug_file = candidates.into_iter().find(|path| {
-        *path != binary.path
-            && Binary::open(path).is_some_and(|it| binary.identity.is_described_by(&it.identity))
+    let others = candidates.iter().filter(|path| **path != binary.path);
+    let debug_file = (others.filter_map(|path| Binary::open(path)))
+        .find(|it| binary.identity.is_described_by(&it.identity));
+    let debug_elf = debug_file
+        .as_ref()
+        .and_then(|it| Elf::parse(&it.bytes).ok());
+    let locations = locate_once(&elf, debug_elf.as_ref(), offsets).unwrap_or_else(|| {
+        let sources = debug_file.iter().chain([binary]).map(|it| Source {
+            path: it.path.clone(),
+            use_dwarf: false,
+        });
+        FileNamer::new(sources.collect()).locate(&elf, offsets)
     });
-    let paths = debug_file.into_iter().chain([binary.path.clone()]);
-    let namer = FileNamer::new(
-        paths
-            .map(|path| Source {
-                path,
-                use_dwarf: false,
-            })
-            .collect(),
-    );
     let name = |(location, offset): (Location, &u64)| Name {
         function: location.functions.into_iter().next().map(|it| it.name),
         start: location.function_start.map(|it| it.address),
@@ -213,14 +218,7 @@ fn names_in_file(binary: &Binary, offsets: &[u64]) -> Option<Vec<Name>> {
             .function_start
             .and_then(|it| offset.checked_sub(it.file_offset)),
     };
-    Some(
-        namer
-            .locate(&elf, offsets)
-            .into_iter()
-            .zip(offsets)
-            .map(name)
-            .collect(),
-    )
+    Some(locations.into_iter().zip(offsets).map(name).collect())
 }
 
 /// `perf inject --jit` writes a file for each function, which need not have segments.

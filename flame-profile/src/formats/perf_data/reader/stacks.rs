@@ -118,14 +118,12 @@ impl Stacks {
             let place = context.place(CONTEXT_USER, registers.code_address());
             let rule = match place {
                 Place::File { module, offset } => {
-                    let module = &context.modules[module];
-                    // Guessing at frames in a file that we lack would give wrong callers.
-                    if module.find(context.header).is_err() {
+                    let Ok(rule) = context.modules[module].rule_at(offset, context.header) else {
+                        // Guessing at frames in a file that we lack would give wrong callers.
                         self.leaf_first.push(place);
                         return WalkEnd::UnknownCode;
-                    }
-                    (module.unwind_table(context.header))
-                        .and_then(|table| walk::find_rule(table, offset))
+                    };
+                    rule
                 }
                 Place::Unmapped(_) => {
                     // An interrupted instruction is real; a return address outside all code is not.

@@ -129,7 +129,7 @@ impl<'a> Tally<'a> {
                     (label::COMM, &**name),
                     (label::THREAD, name),
                     (label::PID, &pid.to_string()),
-                    ("tid", &tid.to_string()),
+                    (label::TID, &tid.to_string()),
                 ])
             });
             let at = row.turn.and_then(|(_, time)| time?.checked_sub(start));
