@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 use std::ffi::{CString, c_int, c_void};
+use std::fs::Permissions;
 use std::hint::black_box;
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Output};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 use std::{fs, thread};
@@ -13,6 +15,7 @@ use flame_sampler::inside::{Recording, Sample, SelfSampler};
 use flame_sampler::{Error, Event, Trigger};
 use flame_testkit::live;
 use rustix::time::{ClockId, clock_gettime};
+use tempfile::TempDir;
 
 const PAGE_BYTES: usize = 4096;
 
@@ -294,23 +297,30 @@ fn a_rate_or_a_period_out_of_range_is_refused() {
     assert!(matches!(too_short, Err(Error::Period(Event::Cycles))));
 }
 
-#[test]
-fn the_example_prints_samples_and_writes_both_files() {
-    let Some(_live) = live(&[]) else { return };
+/// Runs the example with `launcher`, in a folder that any user can use.
+fn run_example(launcher: &[&str]) -> (Output, TempDir) {
     let test = std::env::current_exe().unwrap();
     let example = test
         .ancestors()
         .nth(2)
         .unwrap()
         .join("examples/sample-self");
-    assert!(example.exists(), "run `cargo build --example sample-self`");
     let folder = tempfile::tempdir().unwrap();
-    let output = Command::new(example).current_dir(&folder).output().unwrap();
-    assert!(output.status.success(), "{output:?}");
+    fs::set_permissions(&folder, Permissions::from_mode(0o777)).unwrap();
+    fs::copy(example, folder.path().join("sample-self"))
+        .expect("`cargo test` or `cargo build --examples` has built the example");
+    let mut command = Command::new("env");
+    command.args(launcher).arg("./sample-self");
+    (command.current_dir(&folder).output().unwrap(), folder)
+}
 
-    let printed = String::from_utf8(output.stdout).unwrap();
+/// Returns the folded stacks.
+fn check_example(output: &Output, folder: &TempDir) -> String {
+    assert!(output.status.success(), "{output:?}");
+    let printed = String::from_utf8_lossy(&output.stdout);
     assert!(printed.contains(" sample-self!"), "{printed}");
     let read = |name| fs::read_to_string(folder.path().join(name)).unwrap();
+    assert!(read("primes.svg").contains("count_primes"));
     let folded = read("primes.folded");
     let whole = folded
         .lines()
@@ -323,5 +333,36 @@ fn the_example_prints_samples_and_writes_both_files() {
         in_work > 0 && in_work * 10 >= weight(&folded, "") * 9,
         "{folded}"
     );
-    assert!(read("primes.svg").contains("count_primes"));
+    folded
+}
+
+#[test]
+fn the_example_prints_samples_and_writes_both_files() {
+    let Some(_live) = live(&[]) else { return };
+    let (output, folder) = run_example(&[]);
+    check_example(&output, &folder);
+}
+
+#[test]
+fn an_ordinary_user_gets_whole_stacks_or_the_sysctl_that_forbids_them() {
+    let Some(_live) = live(&["setpriv"]) else {
+        return;
+    };
+    let level = fs::read_to_string("/proc/sys/kernel/perf_event_paranoid").unwrap();
+    let level: i32 = level.trim().parse().unwrap();
+    let nobody = [
+        "setpriv",
+        "--reuid=65534",
+        "--regid=65534",
+        "--clear-groups",
+    ];
+    let (output, folder) = run_example(&nobody);
+    // Only some kernels, such as Debian's, give levels above 2 a meaning.
+    if level > 2 && !output.status.success() {
+        let advice = String::from_utf8_lossy(&output.stderr);
+        assert!(advice.contains("perf_event_paranoid=2"), "{advice}");
+    } else {
+        let folded = check_example(&output, &folder);
+        assert!(level < 2 || !folded.contains("_[k]"), "{folded}");
+    }
 }
