@@ -192,14 +192,16 @@ test("labels are cut alike with scripts and without, and stay inside their frame
     "e\u0301".repeat(30),
     "🔥".repeat(20),
     "<alloc::vec::Vec<T> as core::ops::Drop>::drop",
-    "a_kernel_function_with_a_long_name_[k]",
+    "a_kernel_function.isra.0_[k]",
+    "java.util.HashMap.resize",
   ];
-  const profile = folded(...names.map((name) => `${name} 1`), "rest 4");
+  const profile = folded(...names.map((name) => `${name} 1`), "rest 3");
   const seen = [];
   for (const javaScriptEnabled of [true, false]) {
     await withPicture(
       ["flamegraph", profile, "--width", "1024"],
       async (page) => {
+        await page.evaluate(() => document.querySelector("#reset")?.click());
         seen.push(await page.locator("#frames text").allTextContents());
         const spills = await page.$$eval("#frames > g", (groups) =>
           groups.filter((it) => it.children[2].getBBox().width > it.children[1].getBBox().width),

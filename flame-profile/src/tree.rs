@@ -170,26 +170,6 @@ impl CallTree {
         weights
     }
 
-    /// The tree with every stack turned leaf first, and the columns of self weights to match.
-    pub fn reversed<const N: usize>(&self, columns: [&[f64]; N]) -> (Self, [Vec<f64>; N]) {
-        let mut reversed = self.sprout(self.call(ROOT));
-        let mut moves = Vec::new();
-        for leaf in (1..self.len()).filter(|&node| columns.iter().any(|own| own[node] != 0.0)) {
-            let end = self
-                .ancestry(leaf)
-                .fold(ROOT, |parent, node| reversed.child(parent, self.call(node)));
-            moves.push((leaf, end));
-        }
-        let columns = columns.map(|own| {
-            let mut moved = vec![0.0; reversed.len()];
-            for &(from, to) in &moves {
-                moved[to] += own[from];
-            }
-            moved
-        });
-        (reversed, columns)
-    }
-
     /// Every node, parents first and siblings by name.
     pub fn walk(&self) -> impl Iterator<Item = Visit> {
         let mut by_name: Vec<usize> = (0..self.names.len()).collect();

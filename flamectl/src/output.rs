@@ -5,12 +5,13 @@ mod destination;
 mod picture;
 mod style;
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use flame_profile::formats::{folded, pprof, speedscope};
 use flame_profile::render::Picture;
-use flame_profile::{Profile, View, viewer};
+use flame_profile::{LabelsId, Profile, View, viewer};
 
 use canvas::Canvas;
 pub use destination::Destination;
@@ -131,7 +132,7 @@ impl Output {
     /// Filters, groups and writes `profile`. Where it goes to a file, says so on standard error.
     pub fn write(&self, profile: &Profile) -> Result<()> {
         let view = self.lens.view(profile)?;
-        let profile = self.lens.select(profile)?;
+        let profile = self.select(profile)?;
         let (destination, options) = (&self.destination, &self.canvas.options);
         match self.format {
             Format::Svg => self.draw(&profile, &view),
@@ -142,6 +143,16 @@ impl Output {
         }
     }
 
+    /// Spares a large folded file the copy, where no flag would change it.
+    fn select<'a>(&self, profile: &'a Profile) -> Result<Cow<'a, Profile>> {
+        let selection = &self.lens.selection;
+        let has_labels = profile.rows().any(|row| row.labels != LabelsId::EMPTY);
+        if has_labels || !selection.labels.is_empty() || selection.looks_at_frames() {
+            return self.lens.select(profile).map(Cow::Owned);
+        }
+        Ok(Cow::Borrowed(profile))
+    }
+
     fn draw(&self, profile: &Profile, view: &View) -> Result<()> {
         if self.needs_order && !profile.keeps_order() && !profile.is_empty() {
             terminal::warn(
@@ -149,10 +160,8 @@ impl Output {
             );
         }
         let options = &self.canvas.options;
-        let names_a_column = self.lens.metric.is_some();
-        let differential = (!names_a_column).then(|| Picture::of_columns(profile, view, options));
-        let picture =
-            (differential.flatten()).unwrap_or_else(|| Picture::of(profile, view, options));
+        let picture = Picture::of_columns(profile, view, options)
+            .unwrap_or_else(|| Picture::of(profile, view, options));
         self.canvas.write(&picture?, &self.destination)
     }
 }

@@ -88,11 +88,15 @@ function pinBars() {
 
 function fitWindow() {
   if (svg.dataset.fluid === "true") {
+    const before = pictureWidth();
+    // Measuring would otherwise lay out every frame, only for all of them to move.
+    svg.classList.add("measuring");
     set(svg, { width: "100%" });
     const width = Math.max(NARROWEST_FLUID, Math.floor(svg.getBoundingClientRect().width));
     set(svg, { width, viewBox: `0 0 ${width} ${height}` });
+    svg.classList.remove("measuring");
+    if (width !== before) redraw();
   }
-  redraw();
   const width = Math.min(CONTROLS_WIDTH, pictureWidth() / 2);
   const x = pictureWidth() - margin - width;
   set(panel, { x, y: headerHeight - CONTROLS_HEIGHT - 2, width, height: CONTROLS_HEIGHT });

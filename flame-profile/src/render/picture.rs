@@ -66,6 +66,8 @@ pub(super) struct Key {
 pub(super) enum Outline {
     Solid,
     Dashed,
+    /// Of the function in the middle of a sandwich.
+    Middle,
 }
 
 impl Picture<'_> {

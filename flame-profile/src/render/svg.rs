@@ -215,7 +215,9 @@ fn write_frame(xml: &mut Xml, frame: &Frame, options: &Options, geometry: &Geome
         ("rx", 2.0),
     ]);
     xml.plain("fill", look.fill);
-    write_outline(xml, look.outline, width < THIN);
+    let is_middle = options.sandwich.is_some() && frame.level == 0;
+    let outline = is_middle.then_some(Outline::Middle).or(look.outline);
+    write_outline(xml, outline, width < THIN);
     xml.empty();
 
     let columns = geometry.columns(width - 2.0 * LABEL_INSET);
@@ -248,6 +250,7 @@ fn write_outline(xml: &mut Xml, outline: Option<Outline>, is_thin: bool) {
         None => return,
         Some(Outline::Solid) => "solid",
         Some(Outline::Dashed) => "dashed",
+        Some(Outline::Middle) => "middle",
     };
     let thin = if is_thin { " thin" } else { "" };
     xml.plain("class", format_args!("{class}{thin}"));

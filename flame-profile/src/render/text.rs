@@ -5,6 +5,20 @@ use std::borrow::Cow;
 use unicode_width::UnicodeWidthChar;
 
 const FEWEST_COLUMNS: usize = 3;
+/// After a dot, these are no methods, but a compiler's clones and the endings of files.
+const ENDINGS: [&str; 11] = [
+    "isra",
+    "part",
+    "cold",
+    "constprop",
+    "lto",
+    "llvm",
+    "so",
+    "dll",
+    "js",
+    "py",
+    "rb",
+];
 
 /// A name without the `_[k]`, `_[j]`, `_[i]` or `_[w]` that tells what kind of code it is.
 pub(super) fn without_suffix(name: &str) -> &str {
@@ -53,19 +67,25 @@ fn cut(text: &str, columns: usize) -> Option<usize> {
     None
 }
 
-/// The positions of the words that follow a `/` or `::`, outside type arguments and before any
+/// The positions of the words that follow a `/`, `::`, `.` or backtick, outside type arguments and before any
 /// argument list or file.
 fn package_ends(name: &str) -> Vec<usize> {
     let (mut ends, mut nesting) = (Vec::new(), 0_usize);
     for (position, character) in name.char_indices() {
-        let before = &name[..position];
+        let (before, rest) = name.split_at(position);
+        let word = || {
+            rest.split(|it: char| !it.is_ascii_alphabetic())
+                .next()
+                .unwrap_or(rest)
+        };
         match character {
             '<' => nesting += 1,
             '>' => nesting = nesting.saturating_sub(1),
             _ if nesting > 0 => {}
             '(' | '[' | '{' | ' ' => break,
-            ':' => {}
-            _ if before.ends_with('/') || before.ends_with("::") => ends.push(position),
+            ':' | '.' | '0'..='9' => {}
+            _ if before.ends_with(['/', '`']) || before.ends_with("::") => ends.push(position),
+            _ if before.ends_with('.') && !ENDINGS.contains(&word()) => ends.push(position),
             _ => {}
         }
     }
@@ -80,7 +100,9 @@ mod tests {
     fn a_long_name_loses_its_packages_first() {
         assert_eq!(fit_name("app::json::parse", 16), "app::json::parse");
         assert_eq!(fit_name("app::json::parse", 12), "…json::parse");
-        assert_eq!(fit_name("org/app/Parser.parse", 8), "Parser.…");
+        assert_eq!(fit_name("org/app/Parser.parse", 8), "…parse");
+        assert_eq!(fit_name("libz.so.1`inflate_fast", 8), "inflate…");
+        assert_eq!(fit_name("tcp_write.isra.0", 8), "tcp_wri…");
         assert_eq!(fit_name("sort<std::string>", 8), "sort<st…");
         assert_eq!(fit_name("<a::Vec<T> as b::Drop>::drop", 8), "…drop");
         assert_eq!(fit_name("app::run::{closure#0}", 12), "run::{closu…");

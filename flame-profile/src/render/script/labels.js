@@ -5,6 +5,7 @@ export const advance = Number(svg.dataset.advance);
 const FEWEST_COLUMNS = 3;
 const WIDE =
   /[\u1100-\u115f\u2e80-\ua4cf\uac00-\ud7a3\uf900-\ufaff\uff00-\uff60\u{1f000}-\u{3ffff}]/u;
+const ENDING = /^(isra|part|cold|constprop|lto|llvm|so|dll|js|py|rb)(?![a-zA-Z])/;
 const segmenter = new Intl.Segmenter();
 
 /**
@@ -51,8 +52,9 @@ function* packageEnds(name) {
     const character = name.charAt(position);
     if (character === "<") nesting += 1;
     else if (character === ">") nesting = Math.max(0, nesting - 1);
-    else if (nesting > 0 || character === ":") continue;
+    else if (nesting > 0 || /[:.0-9]/.test(character)) continue;
     else if ("([{ ".includes(character)) return;
-    else if (name.endsWith("/", position) || name.endsWith("::", position)) yield position;
+    else if (["/", "::", "`"].some((end) => name.endsWith(end, position))) yield position;
+    else if (name.endsWith(".", position) && !ENDING.test(name.slice(position))) yield position;
   }
 }

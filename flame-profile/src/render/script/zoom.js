@@ -57,10 +57,11 @@ export function redraw() {
  * @param {number} pixels
  */
 function place(frame, x, pixels) {
-  set(frame.box, { x, width: pixels - Math.min(1, pixels / 4) });
-  frame.box.classList.toggle("thin", pixels < thin);
+  frame.box.setAttribute("x", x.toFixed(2));
+  frame.box.setAttribute("width", (pixels - Math.min(1, pixels / 4)).toFixed(2));
+  if (frame.box.hasAttribute("class")) frame.box.classList.toggle("thin", pixels < thin);
   const { baseline } = svg.dataset;
-  const text = baseline ? fitName(frame.name, pixels - 2 * inset) : "";
+  const text = baseline && pixels > thin ? fitName(frame.name, pixels - 2 * inset) : "";
   if (text && !frame.label) {
     frame.label = frame.group.appendChild(svgElement("text"));
     set(frame.label, { y: Number(frame.box.getAttribute("y")) + Number(baseline) });
