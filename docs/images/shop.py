@@ -11,7 +11,7 @@ import zlib
 
 RELEASE = int(sys.argv[1])
 SECONDS = 20
-ORDERS_A_SECOND = 40
+ORDERS_A_SECOND = 15
 
 ORDER = json.dumps([{"sku": f"A-{n}", "count": n % 7 + 1} for n in range(600)])
 
