@@ -94,7 +94,8 @@ fn scan<'data>(
     let mut sized: Vec<Option<Symbol>> = vec![None; addresses.len()];
     let mut labels: HashMap<u64, Symbol> = HashMap::new();
     for entry in files.flat_map(|it| it.object.symbols().chain(it.object.dynamic_symbols())) {
-        if entry.kind() != SymbolKind::Text || entry.is_undefined() {
+        // Assembly may leave its labels without a type.
+        if !matches!(entry.kind(), SymbolKind::Text | SymbolKind::Unknown) || entry.is_undefined() {
             continue;
         }
         let range = entry.address()..entry.address().saturating_add(entry.size());
