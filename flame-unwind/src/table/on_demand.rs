@@ -9,8 +9,8 @@ use gimli::UnwindContext;
 
 use super::eh_frame::{Around, EhFrame, addresses_of};
 use super::{Coverage, Piece, cover, cover_gaps};
-use crate::Elf;
 use crate::walk::Rule;
+use crate::{Elf, code};
 
 /// Each gap costs a pass over the symbols, so past this many the whole file is analysed at once.
 const MAX_GAPS: usize = 32;
@@ -57,6 +57,12 @@ impl OnDemand {
         match around {
             Some(Around::Entry(entry)) => Some(Piece::whole(addresses_of(&entry))),
             _ if !elf.is_x86_64() => None,
+            // A broken chain of frame pointers often takes a function's address for a return address.
+            Some(Around::Gap(gap))
+                if code::instructions(elf, gap.clone()).all(|it| code::is_padding(&it)) =>
+            {
+                None
+            }
             _ => {
                 let pieces = &self.gap(elf, address, around).pieces;
                 let before = &pieces[..pieces.partition_point(|it| it.addresses.start <= address)];
