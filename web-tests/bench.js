@@ -7,20 +7,25 @@ const ROW_HEIGHT = 20;
 const [html, speedscopePage, speedscopeProfile] = process.argv.slice(2);
 
 const browser = await launch();
-const times = { open: [], zoom: [], speedscope: [] };
+const times = { open: [], "zoom in": [], "zoom out": [], "open, speedscope": [] };
 for (let round = 0; round < ROUNDS; round++) {
   await inNewPage(timeViewer);
   if (speedscopePage) await inNewPage(timeSpeedscope);
 }
 await browser.close();
 
-const [open, speedscope] = [times.open, times.speedscope].map((it) => quantile(it, 0.5));
-const zooms = [0.5, 0.95].map((share) => quantile(times.zoom, share).toFixed(1));
-console.log(`open: median ${open.toFixed(0)} ms of ${ROUNDS} (target: under 2,000)`);
-console.log(`zoom: median ${zooms[0]} ms, 95% ${zooms[1]} ms of ${times.zoom.length} (under 50)`);
+console.log("milliseconds         median      95%   CPU median  95%   runs");
+for (const [name, runs] of Object.entries(times).filter(([, runs]) => runs.length > 0)) {
+  const figures = ["wall", "cpu"].flatMap((clock) =>
+    [0.5, 0.95].map((at) => quantile(runs, clock, at)),
+  );
+  const cells = [...figures, runs.length].map((it) => it.toFixed(0).padStart(9));
+  console.log(name.padEnd(18) + cells.join(""));
+}
 if (speedscopePage) {
-  const ratio = (open / speedscope).toFixed(2);
-  console.log(`speedscope opens in ${speedscope.toFixed(0)} ms; the viewer takes ${ratio} of that`);
+  const ratio =
+    quantile(times.open, "wall", 0.5) / quantile(times["open, speedscope"], "wall", 0.5);
+  console.log(`opening takes ${ratio.toFixed(2)} of speedscope's time`);
 }
 
 async function inNewPage(use) {
@@ -30,16 +35,30 @@ async function inNewPage(use) {
     // Ends after the next frame has been drawn.
     window.drawn = () => new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
   });
-  await use(page);
+  const session = await page.context().newCDPSession(page);
+  await session.send("Performance.enable", { timeDomain: "threadTicks" });
+  const cpuSoFar = async () => {
+    const { metrics } = await session.send("Performance.getMetrics");
+    return 1000 * metrics.find((it) => it.name === "TaskDuration").value;
+  };
+  // A step returns its own wall time. The CPU time is that of the page's main thread.
+  await use(page, async (name, step) => {
+    const before = await cpuSoFar();
+    const wall = await step();
+    times[name].push({ wall, cpu: (await cpuSoFar()) - before });
+  });
   await page.close();
 }
 
-async function timeViewer(page) {
-  await page.goto(pathToFileURL(html).href);
-  await page.waitForFunction(() => document.querySelector("#stage").dataset.shows === "chart");
-  times.open.push(await page.evaluate(() => drawn().then(() => performance.now())));
+async function timeViewer(page, measure) {
+  await measure("open", async () => {
+    await page.goto(pathToFileURL(html).href);
+    await page.waitForFunction(() => document.querySelector("#stage").dataset.shows === "chart");
+    return page.evaluate(() => drawn().then(() => performance.now()));
+  });
   for (let depth = 1; depth <= 10; depth++) {
-    times.zoom.push(await timeZoom(page, depth), await timeZoom(page, 0));
+    await measure("zoom in", () => timeZoom(page, depth));
+    await measure("zoom out", () => timeZoom(page, 0));
   }
 }
 
@@ -60,14 +79,16 @@ function timeZoom(page, depth) {
   );
 }
 
-async function timeSpeedscope(page) {
+async function timeSpeedscope(page, measure) {
   await page.goto(pathToFileURL(speedscopePage).href);
-  const began = await page.evaluate(() => performance.now());
-  await page.setInputFiles("input[type=file]", speedscopeProfile);
-  await page.getByText("Left Heavy").waitFor();
-  times.speedscope.push((await page.evaluate(() => drawn().then(() => performance.now()))) - began);
+  await measure("open, speedscope", async () => {
+    const began = await page.evaluate(() => performance.now());
+    await page.setInputFiles("input[type=file]", speedscopeProfile);
+    await page.getByText("Left Heavy").waitFor();
+    return (await page.evaluate(() => drawn().then(() => performance.now()))) - began;
+  });
 }
 
-function quantile(values, share) {
-  return [...values].sort((a, b) => a - b)[Math.floor(values.length * share)];
+function quantile(runs, clock, share) {
+  return runs.map((it) => it[clock]).sort((a, b) => a - b)[Math.floor(runs.length * share)];
 }

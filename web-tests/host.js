@@ -24,6 +24,8 @@ const SCRIPT = `
   done
   kill -KILL -1; wait; rm -rf store`;
 
+let lastComplaint = "";
+
 export class Host {
   constructor() {
     const folder = scratch("-host");
@@ -56,13 +58,15 @@ export class Host {
   /** What a command says of the service, or `null` if it fails. */
   json(command) {
     const ran = this.run(`flamectl ${command} --comm service --json --socket ${this.socket}`);
+    lastComplaint = ran.stderr;
     return ran.status === 0 ? JSON.parse(ran.stdout) : null;
   }
 }
 
 export async function until(what, holds) {
   for (const began = Date.now(); !(await holds()); await sleep(1000)) {
-    if (Date.now() - began > PATIENCE_MS) throw new Error(`gave up waiting until ${what}`);
+    if (Date.now() - began > PATIENCE_MS)
+      throw new Error(`gave up waiting until ${what}: ${lastComplaint}`);
   }
 }
 

@@ -18,7 +18,7 @@ macro_rules! modules {
 
 const MODULES: &[(&str, &str)] = modules! {
     app chart data describe dom drag format functions graph heatmap keys labels layout looks paint
-    overview palette rearrange search stage standalone state table theme tooltip tree
+    overview palette rearrange search stage standalone state strips table theme tooltip tree
 };
 const STYLE: &str = include_str!("web/viewer.css");
 const BODY: &str = include_str!("web/body.html");

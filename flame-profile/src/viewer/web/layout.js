@@ -34,9 +34,13 @@ export function layOut(graph, zoom, width, heavyFirst) {
     const row = [];
     for (const parent of above) {
       if (parent.thin) continue;
-      const children = tree.children(parent.node);
-      const ordered = heavyFirst ? heaviestFirst(graph, children, THINNEST / scale) : children;
-      place(graph, ordered, parent, scale, row);
+      const [first, end] = [tree.firstChild(parent.node), tree.firstChild(parent.node + 1)];
+      if (heavyFirst && end - first > 1) {
+        const ordered = heaviestFirst(graph, tree.children.subarray(first, end), THINNEST / scale);
+        place(graph, ordered, 0, ordered.length, parent, scale, row);
+      } else {
+        place(graph, tree.children, first, end, parent, scale, row);
+      }
     }
     if (row.length === 0) return { rows, zoomDepth: path.length - 1 };
     rows.push(row);
@@ -46,17 +50,20 @@ export function layOut(graph, zoom, width, heavyFirst) {
 
 /**
  * @param {Graph} graph
- * @param {Iterable<number>} children
+ * @param {ArrayLike<number>} nodes Holds the children from `first` up to `end`.
+ * @param {number} first
+ * @param {number} end
  * @param {Cell} parent
  * @param {number} scale
  * @param {Cell[]} row
  */
-function place({ width: weights }, children, parent, scale, row) {
+function place({ width: weights }, nodes, first, end, parent, scale, row) {
   const depth = parent.depth + 1;
   let x = parent.x;
   /** @type {Cell | null} */
   let run = null;
-  for (const node of children) {
+  for (let at = first; at < end; at++) {
+    const node = nodes[at] ?? 0;
     const width = weights.total(node) * scale;
     if (width >= THINNEST) {
       row.push({ node, depth, x, width, thin: null });
@@ -77,7 +84,6 @@ function place({ width: weights }, children, parent, scale, row) {
  * @param {number} lightest The weight below which order cannot be seen.
  */
 function heaviestFirst({ width }, children, lightest) {
-  if (children.length < 2) return children;
   /** @type {[number[], number[]]} */
   const [heavy, light] = [[], []];
   for (const node of children) (width.total(node) >= lightest ? heavy : light).push(node);

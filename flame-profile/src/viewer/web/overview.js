@@ -1,14 +1,13 @@
 // A strip beside a graph that is taller than the window, with all of it. Dragging on it scrolls.
 import { blank, make } from "./dom.js";
 import { onDrag } from "./drag.js";
+import { Strips } from "./strips.js";
 
 /**
  * @import {Point} from "./drag.js"
  * @import {Cell} from "./layout.js"
  * @import {Looks} from "./looks.js"
  */
-
-const THINNEST = 0.25;
 
 export class Overview {
   #canvas = make("canvas", "");
@@ -35,23 +34,22 @@ export class Overview {
     const { clientWidth: width, clientHeight: height } = this.element;
     if (width === 0) return;
     const context = blank(this.#canvas, width, height);
-    const scale = width / (rows[0]?.[0]?.width ?? 1);
+    const scale = context.canvas.width / (rows[0]?.[0]?.width ?? 1);
     const step = Math.ceil(rowsInAll / height);
-    const edge = (/** @type {number} */ depth) => Math.round((depth * height) / rowsInAll);
+    const strips = new Strips(context.canvas.width, Math.ceil(rows.length / step));
     for (let depth = 0; depth < rows.length; depth += step) {
-      const [near, far] = [edge(depth), edge(depth + step)];
       for (const cell of rows[depth] ?? []) {
-        if (cell.width * scale < THINNEST) continue;
-        context.globalAlpha = looks.isFaded(cell) ? 0.35 : 1;
-        context.fillStyle = looks.fill(cell);
-        context.fillRect(
-          cell.x * scale,
-          upwards ? height - far : near,
-          cell.width * scale,
-          far - near,
-        );
+        const from = Math.round(cell.x * scale);
+        const to = Math.round((cell.x + cell.width) * scale);
+        if (to === from) continue;
+        strips.fill(depth / step, from, to, looks.fill(cell), looks.isFaded(cell) ? 0.35 : 1);
       }
     }
+    const edge = (/** @type {number} */ row) => Math.round((row * step * height) / rowsInAll);
+    strips.draw(context, (row) => [
+      upwards ? height - edge(row + 1) : edge(row),
+      edge(row + 1) - edge(row),
+    ]);
   }
 
   /**

@@ -3,11 +3,13 @@ import { blank } from "./dom.js";
 import { nameAt } from "./graph.js";
 import { FONT, fit } from "./labels.js";
 import { ROW_HEIGHT } from "./layout.js";
+import { Strips } from "./strips.js";
 
 /**
  * @import {Graph} from "./graph.js"
  * @import {Cell} from "./layout.js"
  * @import {Looks} from "./looks.js"
+ * @typedef {{cell: Cell, x: number, y: number, width: number, opacity: number}} Box
  */
 
 const HEIGHT = ROW_HEIGHT - 1;
@@ -24,38 +26,51 @@ const ABOVE_ZOOM = 0.55;
  * @param {{cells: Cell[], y: number, isAboveZoom: boolean}[]} rows
  */
 export function paint(context, graph, looks, rows) {
-  const { palette } = looks;
-  const hatching = hatch(context, palette.paper);
-  const snap = (/** @type {number} */ x) => Math.round(x * devicePixelRatio) / devicePixelRatio;
-  context.font = FONT;
-  context.strokeStyle = palette.ink;
-  for (const { cells, y, isAboveZoom } of rows) {
+  const ratio = devicePixelRatio;
+  const strips = new Strips(context.canvas.width, rows.length);
+  /** @type {Box[]} */
+  const boxes = [];
+  for (const [row, { cells, y, isAboveZoom }] of rows.entries()) {
     for (const cell of cells) {
-      const x = snap(cell.x);
-      const width = snap(cell.x + cell.width) - x - (cell.width > NARROWEST_GAP ? 1 : 0);
-      if (width <= 0) continue;
+      const isWide = cell.width > NARROWEST_GAP;
+      const from = Math.round(cell.x * ratio);
+      const to = Math.round((cell.x + cell.width) * ratio) - (isWide ? Math.round(ratio) : 0);
+      if (to <= from) continue;
       const opacity = looks.isFaded(cell) ? FADED : isAboveZoom ? ABOVE_ZOOM : 1;
-      context.globalAlpha = opacity;
-      context.fillStyle = looks.fill(cell);
-      context.fillRect(x, y, width, HEIGHT);
-
-      const waiting = snap(width * looks.waitingShare(cell));
-      if (waiting > 0 && hatching) {
-        context.fillStyle = hatching;
-        context.fillRect(x + width - waiting, y, waiting, HEIGHT);
-      }
-      const turnover = width > NARROWEST_GAP && looks.turnover(cell);
-      if (turnover) {
-        context.setLineDash(turnover === "vanished" ? [3, 2] : []);
-        context.strokeRect(x + 0.5, y + 0.5, width - 1, HEIGHT - 1);
-      }
-      if (width >= NARROWEST_LABEL) {
-        const name = cell.thin ? `${cell.thin.length} thin frames` : nameAt(graph, cell.node);
-        context.globalAlpha = Math.sqrt(opacity);
-        context.fillStyle = palette.ink;
-        context.fillText(fit(context, name, width - 2 * PADDING), x + PADDING, y + ROW_HEIGHT / 2);
-      }
+      strips.fill(row, from, to, looks.fill(cell), opacity);
+      if (isWide) boxes.push({ cell, x: from / ratio, y, width: (to - from) / ratio, opacity });
     }
+  }
+  strips.draw(context, (row) => [rows[row]?.y ?? 0, HEIGHT]);
+  decorate(context, graph, looks, boxes);
+}
+
+/**
+ * Hatching, outlines and labels.
+ * @param {CanvasRenderingContext2D} context
+ * @param {Graph} graph
+ * @param {Looks} looks
+ * @param {Box[]} boxes
+ */
+function decorate(context, graph, looks, boxes) {
+  context.fillStyle = (graph.waiting && hatch(context, looks.palette.paper)) ?? "transparent";
+  for (const { cell, x, y, width } of boxes) {
+    const waiting = Math.round(width * looks.waitingShare(cell));
+    if (waiting > 0) context.fillRect(x + width - waiting, y, waiting, HEIGHT);
+  }
+  context.font = FONT;
+  context.fillStyle = looks.palette.ink;
+  context.strokeStyle = looks.palette.ink;
+  for (const { cell, x, y, width, opacity } of boxes) {
+    const turnover = looks.turnover(cell);
+    if (!turnover && width < NARROWEST_LABEL) continue;
+    context.globalAlpha = Math.sqrt(opacity);
+    if (turnover) {
+      context.setLineDash(turnover === "vanished" ? [3, 2] : []);
+      context.strokeRect(x + 0.5, y + 0.5, width - 1, HEIGHT - 1);
+    }
+    const name = cell.thin ? `${cell.thin.length} thin frames` : nameAt(graph, cell.node);
+    context.fillText(fit(context, name, width - 2 * PADDING), x + PADDING, y + ROW_HEIGHT / 2);
   }
 }
 
@@ -64,7 +79,7 @@ export function paint(context, graph, looks, rows) {
  * @param {CanvasRenderingContext2D} context
  * @param {string} color
  */
-export function hatch(context, color) {
+function hatch(context, color) {
   const size = 6;
   const tile = document.createElement("canvas");
   const pen = blank(tile, size, size);

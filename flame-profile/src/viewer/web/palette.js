@@ -64,6 +64,6 @@ function ramp(ends) {
       );
       return Math.round(a + ((b - a) * shade) / (SHADES - 1));
     });
-    return `rgb(${channels.join(" ")})`;
+    return `#${channels.map((it) => it.toString(16).padStart(2, "0")).join("")}`;
   });
 }

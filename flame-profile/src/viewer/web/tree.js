@@ -16,9 +16,7 @@ export function mix(hash, value) {
 }
 
 export class Tree {
-  /** Where each node's children start in `#children`. */
   #starts;
-  #children;
   #pathHashes;
   /** @type {Uint8Array | undefined} */
   #outermost;
@@ -48,7 +46,8 @@ export class Tree {
     }
     const byName = sortedBy(callees, functions, nameHashes.length).nodes;
     const byParent = sortedBy(byName, parents, this.size);
-    this.#children = byParent.nodes;
+    /** Every node but the root, by parent and then in alphabetical order. */
+    this.children = byParent.nodes;
     this.#starts = byParent.starts;
   }
 
@@ -63,11 +62,11 @@ export class Tree {
   }
 
   /**
-   * In alphabetical order.
+   * Where a node's children start in `children`. They end where those of the next node start.
    * @param {number} node
    */
-  children(node) {
-    return this.#children.subarray(this.#starts[node], this.#starts[node + 1]);
+  firstChild(node) {
+    return this.#starts[node] ?? 0;
   }
 
   /**
@@ -96,7 +95,7 @@ export class Tree {
       const at = next[node] ?? 0;
       if (at < (this.#starts[node + 1] ?? 0)) {
         next[node] = at + 1;
-        node = this.#children[at] ?? 0;
+        node = this.children[at] ?? 0;
         outermost[node] = isOnStack[this.functionAt(node)] ? 0 : 1;
         isOnStack[this.functionAt(node)] = 1;
       } else if (node === 0) {

@@ -13,7 +13,7 @@ import { parseRange, spanOf } from "./times.js";
 
 const SHORTEST_PAUSE_MS = 4000;
 /** Live updates rest this many times as long as they took, to bound the load on the daemon. */
-const PAUSE_FACTOR = 10;
+const PAUSE_FACTOR = 4;
 
 const timeline = new Timeline();
 const stage = byId("stage", HTMLElement);
