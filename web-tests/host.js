@@ -48,19 +48,19 @@ export class Host {
     await this.ended;
   }
 
-  /** Runs a shell command, in which `flamectl` is the binary under test. */
-  run(command, cwd) {
-    const script = `flamectl() { "$0" "$@"; }; ${command}`;
-    const [program, ...args] = [...AS_ROOT, "sh", "-c", script, FLAMECTL];
-    return spawnSync(program, args, { cwd, encoding: "utf8" });
-  }
-
   /** What a command says of the service, or `null` if it fails. */
   json(command) {
-    const ran = this.run(`flamectl ${command} --comm service --json --socket ${this.socket}`);
+    const ran = runAsRoot(`flamectl ${command} --comm service --json --socket ${this.socket}`);
     lastComplaint = ran.stderr;
     return ran.status === 0 ? JSON.parse(ran.stdout) : null;
   }
+}
+
+/** Runs a shell command, in which `flamectl` is the binary under test. */
+export function runAsRoot(command, cwd) {
+  const script = `flamectl() { "$0" "$@"; }; ${command}`;
+  const [program, ...args] = [...AS_ROOT, "sh", "-c", script, FLAMECTL];
+  return spawnSync(program, args, { cwd, encoding: "utf8" });
 }
 
 export async function until(what, holds) {

@@ -1,9 +1,10 @@
 import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import { test } from "node:test";
+import { pathToFileURL } from "node:url";
 import { scratch, withPage } from "./harness.js";
-import { withUi } from "./host.js";
-import { drag, namesAt, shown, textOf, withViewer } from "./viewer-page.js";
+import { runAsRoot, withUi } from "./host.js";
+import { drag, namesAt, pixelsAt, shown, textOf, tipAt, withViewer } from "./viewer-page.js";
 
 /** Three seconds at 100 Hz, in which `collect` runs from 1.5 s to 2 s and else `serve`. */
 const TIMED = scratch(".cpuprofile");
@@ -48,3 +49,21 @@ test("a stretch without samples gets a message", () =>
     async (page) => assert.match(await textOf(page, "#message"), /^No samples in this stretch/),
     { hash: "#time=8-9" },
   ));
+
+test("a recording of wall time has a heat map, and is hatched where it waited", () => {
+  const path = scratch(".html");
+  const work = "sleep 1; i=0; while [ $i -lt 300000 ]; do i=$((i + 1)); done";
+  const ran = runAsRoot(
+    `flamectl record --mode wall -o ${path} -- sh -c '${work}' && chmod a+r ${path}`,
+  );
+  assert.equal(ran.status, 0, ran.stderr);
+  return withPage(pathToFileURL(path).href, async (page) => {
+    await shown(page);
+    assert.equal(await page.isVisible("#heat-map"), true);
+    assert.match(await textOf(page, "#legend"), /waiting$/);
+    assert.match(await tipAt(page, 0.5, 0), /^all Total [\d.]+ s, .* Waiting [\d.]+ s/);
+    const colorsAt = async (share) => new Set((await pixelsAt(page, share, 0, 4)).map(String)).size;
+    assert.equal(await colorsAt(0), 1);
+    assert.ok((await colorsAt(0.99)) > 1);
+  });
+});

@@ -184,3 +184,8 @@ test("a URL with nonsense in it shows the whole graph", () =>
     async (page) => assert.deepEqual(await namesAt(page, [0.2, 0.9], 2), ["parse", "render"]),
     { hash: "#view=x&zoom=%&metric=y&time=1-2&sort=z" },
   ));
+
+test("a profile without weight gets a message", () =>
+  withViewer(["flamegraph", folded("main 0")], async (page) => {
+    assert.equal(await textOf(page, "#message"), "This profile has no samples.");
+  }));

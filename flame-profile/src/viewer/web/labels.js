@@ -2,7 +2,7 @@
 
 export const FONT = "12px system-ui, sans-serif";
 const ELLIPSIS = "…";
-const PACKAGE_END = /::|\//g;
+const PUNCTUATION = /::|->|[/<>([{ ]/g;
 
 /** @type {Map<string, number>} */
 const advances = new Map();
@@ -19,19 +19,29 @@ export function fit(context, name, width) {
   let rest = name;
   for (const end of packageEnds(name)) {
     rest = name.slice(end);
-    if (fitting(context, rest, room) === rest.length) return ELLIPSIS + rest;
+    if (fitting(context, rest, room) < rest.length) continue;
+    // What `<Type as Trait>::` leaves can be little, and then its start fills the room.
+    const spare = name.startsWith("<") ? room - context.measureText(rest).width : 0;
+    return name.slice(0, fitting(context, name, spare)) + ELLIPSIS + rest;
   }
   const length = fitting(context, rest, room);
   return length < 2 ? "" : rest.slice(0, length) + ELLIPSIS;
 }
 
 /**
- * The positions after each `::` or `/` that comes before any bracket.
+ * The positions after each `::` or `/` that is outside `<>`, and before any other bracket.
  * @param {string} name
  */
 export function packageEnds(name) {
-  const path = name.split(/[<([{ ]/, 1)[0] ?? "";
-  return Array.from(path.matchAll(PACKAGE_END), (end) => end.index + end[0].length);
+  const ends = [];
+  let nesting = 0;
+  for (const { 0: mark, index } of name.matchAll(PUNCTUATION)) {
+    if (mark === "<" || mark === ">") nesting += mark === "<" ? 1 : -1;
+    else if (nesting > 0) continue;
+    else if (mark === "::" || mark === "/") ends.push(index + mark.length);
+    else break;
+  }
+  return ends;
 }
 
 /**
