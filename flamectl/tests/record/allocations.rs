@@ -1,1 +1,258 @@
+//! `--mode alloc`, on programs with known allocations and against heaptrack.
 
+use std::fs;
+use std::process::Command;
+
+use flame_profile::Profile;
+use flame_sampler::{Mode, Options, Sampler, Target};
+
+use crate::lab::{Lab, stderr, wait_until};
+use crate::recording::{Recording, assert_near};
+
+const JEMALLOC: &str = "/usr/lib/x86_64-linux-gnu/libjemalloc.so.2";
+/// For each function of `heap.c`: bytes, allocations, peak and leaked.
+const KNOWN: [(&str, [u64; 4]); 10] = [
+    ("before_main", [77, 1, 77, 77]),
+    ("churn", [100_000, 1000, 0, 0]),
+    ("zeroed", [3000, 10, 0, 0]),
+    ("grown", [8176, 9, 0, 0]),
+    ("aligned", [2140, 3, 0, 0]),
+    ("refused", [55, 1, 55, 55]),
+    ("leaky", [8638, 7, 8638, 8638]),
+    ("spike", [4_000_000, 4, 4_000_000, 0]),
+    ("in_thread", [96_000, 2000, 0, 0]),
+    ("too_late", [3000, 1, 0, 3000]),
+];
+
+fn start(target: Target, sample_bytes: u32) -> Sampler {
+    let mut options = Options::new(target, 999);
+    options.mode = Mode::Alloc { sample_bytes };
+    Sampler::start(options).unwrap()
+}
+
+/// All four columns of one run, where `record` would write one.
+fn profile_of(command: Command, sample_bytes: u32) -> Profile {
+    let sampler = start(Target::Spawned, sample_bytes);
+    assert!(sampler.spawn(command).unwrap().wait().unwrap().success());
+    let batch = sampler.stop().unwrap();
+    assert_eq!(batch.stats.lost_samples, 0);
+    batch.profile
+}
+
+fn columns_of(profile: &Profile, function: &str) -> [u64; 4] {
+    let rows = Vec::from_iter(profile.rows().filter(|row| {
+        let mut frames = profile.frames_leaf_first(row.stack);
+        frames.any(|frame| profile.name(profile.frame(frame).function) == function)
+    }));
+    std::array::from_fn(|column| rows.iter().map(|row| row.values[column] as u64).sum())
+}
+
+#[track_caller]
+fn assert_known(command: Command) {
+    let profile = profile_of(command, 0);
+    assert_eq!(KNOWN.map(|(it, _)| (it, columns_of(&profile, it))), KNOWN);
+}
+
+#[test]
+fn glibc_is_exact_from_the_first_allocation() {
+    let Some(lab) = Lab::open(&[]) else { return };
+    for linking in ["-pie", "-static"] {
+        lab.build("heap", &["-fno-builtin", linking]);
+        assert_known(lab.command("./heap"));
+    }
+}
+
+#[test]
+fn musl_is_exact_from_the_first_allocation() {
+    let Some(lab) = Lab::open(&["musl-gcc"]) else {
+        return;
+    };
+    for linking in ["-pie", "-static"] {
+        lab.build_with("musl-gcc", "heap.c", "heap", &["-fno-builtin", linking]);
+        assert_known(lab.command("./heap"));
+    }
+}
+
+#[test]
+fn preloaded_jemalloc_is_exact_from_the_first_allocation() {
+    let Some(lab) = Lab::open(&[JEMALLOC]) else {
+        return;
+    };
+    lab.build("heap", &["-fno-builtin"]);
+    let mut command = lab.command("./heap");
+    command.env("LD_PRELOAD", JEMALLOC);
+
+    assert_known(command);
+}
+
+#[test]
+fn new_and_delete_count_once_with_either_allocator() {
+    let Some(lab) = Lab::open(&["c++", JEMALLOC]) else {
+        return;
+    };
+    for library in ["-lc", JEMALLOC] {
+        lab.build_with("c++", "heap.cpp", "heap", &[library]);
+
+        let profile = profile_of(lab.command("./heap"), 0);
+
+        let found = columns_of(&profile, "objects");
+        assert_eq!(found, [23_300, 301, 500, 500], "{library}");
+    }
+}
+
+#[test]
+fn the_names_that_jemalloc_has_in_rust_are_probed() {
+    let Some(lab) = Lab::open(&[]) else { return };
+    lab.build("prefixed", &[]);
+
+    let profile = profile_of(lab.command("./prefixed"), 0);
+
+    assert_eq!(columns_of(&profile, "vectors"), [3009, 21, 200, 9]);
+}
+
+#[test]
+fn sampling_a_running_process_estimates_small_blocks_and_misses_no_large_one() {
+    let Some(lab) = Lab::open(&[]) else { return };
+    lab.build("heap", &["-fno-builtin"]);
+    let mut target = lab.start(&["./heap", "go"]);
+    let bystander = lab.start(&["./heap", "never"]);
+    let maps = |pid: String| fs::read_to_string(format!("/proc/{pid}/maps")).unwrap();
+    wait_until("it has started", || maps(target.pid()).contains("[heap]"));
+    wait_until("so has the other", || {
+        maps(bystander.pid()).contains("[heap]")
+    });
+    let sampler = start(Target::Process(target.0.id()), 1000);
+
+    // A breakpoint makes a private copy of its page of code.
+    let has_breakpoints = |pid: String| {
+        let pages = fs::read_to_string(format!("/proc/{pid}/smaps")).unwrap();
+        let mut mappings = pages.split(" r-xp ").skip(1);
+        mappings.any(|it| {
+            !it.split("Anonymous:")
+                .nth(1)
+                .unwrap()
+                .trim()
+                .starts_with("0 ")
+        })
+    };
+    assert!(has_breakpoints(target.pid()) && !has_breakpoints(bystander.pid()));
+    fs::write(lab.path("go"), "").unwrap();
+    target.0.wait().unwrap();
+    let batch = sampler.stop().unwrap();
+
+    // 2,000 samples have a standard error of 2.1%.
+    let [bytes, allocations, _, leaked] = columns_of(&batch.profile, "churn");
+    assert_near("bytes", bytes, 2_000_000, 10.0);
+    assert_near("allocations", allocations, 20_000, 10.0);
+    assert_near("walks", batch.stats.samples, 2000, 10.0);
+    assert_eq!(leaked, 0);
+    assert_eq!(
+        columns_of(&batch.profile, "spike"),
+        [4_000_000, 4, 4_000_000, 0]
+    );
+}
+
+#[test]
+fn python_agrees_with_heaptrack() {
+    let Some(lab) = Lab::without_compiler(&["heaptrack", "/usr/bin/python3"]) else {
+        return;
+    };
+    let work = "import json; kept = [json.dumps({'n': list(range(n))}) for n in range(300)]";
+    let python = ["/usr/bin/python3", "-Sc", work];
+    let command = |words: &[&str]| {
+        let mut command = lab.command(words[0]);
+        command.args(&words[1..]);
+        command.envs([("PYTHONMALLOC", "malloc"), ("PYTHONHASHSEED", "0")]);
+        command
+    };
+    let output = command(&[&["heaptrack", "-o", "peer"], &python[..]].concat()).output();
+    let output = output.unwrap();
+    assert!(output.status.success(), "{}", stderr(&output));
+    let data = ["peer.zst", "peer.gz"]
+        .into_iter()
+        .find(|it| lab.path(it).exists());
+
+    let [_, allocations, peak, leaked] =
+        columns_of(&profile_of(command(&python), 0), "Py_BytesMain");
+
+    for (cost, found) in [
+        ("allocations", allocations),
+        ("peak", peak),
+        ("leaked", leaked),
+    ] {
+        let flags = [
+            "--disable-builtin-suppressions",
+            "--flamegraph-cost-type",
+            cost,
+            "-F",
+            "folded",
+        ];
+        lab.run(&[&["heaptrack_print", data.unwrap()], &flags[..]].concat());
+        let peer = Recording::new(&fs::read_to_string(lab.path("folded")).unwrap(), &output);
+        assert_near(
+            cost,
+            found,
+            peer.count(|it| it.contains("Py_BytesMain")),
+            1.0,
+        );
+    }
+}
+
+#[test]
+fn record_writes_bytes_with_files_and_says_what_it_costs() {
+    let Some(lab) = Lab::open(&[]) else { return };
+    lab.build("heap", &["-fno-builtin", "-g"]);
+
+    let recording = lab.record(&["--mode=alloc", "--files", "--", "./heap"]);
+
+    let in_spike = |stack: &str| stack.contains(";spike (") && stack.contains("heap.c);malloc");
+    assert_eq!(
+        recording.count(in_spike),
+        4_000_000,
+        "{:?}",
+        recording.stacks
+    );
+    for words in [
+        "several microseconds",
+        "3.82 MiB at the peak",
+        "nothing lost",
+    ] {
+        assert!(recording.stderr.contains(words), "{}", recording.stderr);
+    }
+}
+
+#[test]
+fn a_child_is_probed_late_and_the_warning_says_so() {
+    let Some(lab) = Lab::open(&[]) else { return };
+    lab.build("heap", &["-fno-builtin"]);
+    let script =
+        "./heap go & until grep -A12 'r-xp.*libc' /proc/$!/smaps | grep -q 'Anonymous: *[1-9]'
+                  do sleep 1; done; sleep 3; : >go; wait";
+
+    let recording = lab.record(&["--mode=alloc", "--no-inline", "--", "sh", "-c", script]);
+
+    assert_eq!(recording.count_with("main;spike"), 4_000_000);
+    assert!(recording.stderr.contains("first allocations are missing"));
+}
+
+#[test]
+fn what_cannot_be_probed_is_refused_with_the_cause() {
+    let Some(lab) = Lab::open(&[]) else { return };
+    lab.build("heap", &["-static", "-s"]);
+    let stripped = lab.start(&["./heap", "never"]);
+
+    for (flags, status, cause) in [
+        (&["--all"][..], 2, "give one --pid"),
+        (&["--sampler=perf", "--", "true"], 1, "only with eBPF"),
+        (&["--pid", &stripped.pid()], 1, "not stripped"),
+    ] {
+        let output = lab
+            .recorder(&["--mode=alloc"])
+            .args(flags)
+            .output()
+            .unwrap();
+
+        assert_eq!(output.status.code(), Some(status), "{}", stderr(&output));
+        assert!(stderr(&output).contains(cause), "{}", stderr(&output));
+    }
+}

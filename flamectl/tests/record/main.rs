@@ -21,3 +21,14 @@ mod refusals;
 mod targets;
 mod waiting;
 mod walks;
+
+/// Some tests start a sampler in this process, which runs this program again as its helper. The
+/// test harness owns `main`, so the call that belongs there comes just before it.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static BEFORE_MAIN: extern "C" fn() = {
+    extern "C" fn run_helper_if_requested() {
+        flame_sampler::run_helper_if_requested();
+    }
+    run_helper_if_requested
+};

@@ -95,3 +95,13 @@ impl Recording {
         });
     }
 }
+
+/// Prints both numbers, and asserts that they differ by at most `percent` of the expected one.
+#[track_caller]
+pub fn assert_near(what: &str, found: u64, expected: u64, percent: f64) {
+    println!("{what}: {found} for {expected} expected");
+    assert!(
+        expected > 0 && found.abs_diff(expected) as f64 <= expected as f64 * percent / 100.0,
+        "{what}: {found} is not within {percent}% of {expected}"
+    );
+}

@@ -171,3 +171,48 @@ fn a_cgroup_is_recorded_within_the_daemons_own() {
         assert_refused(host.run_as(ROOT, &script), &[reason]);
     }
 }
+
+/// The sum of the folded stacks that hold `frame`.
+fn weight_with(stacks: &str, frame: &str) -> u64 {
+    let lines = stacks.lines().filter(|line| line.contains(frame));
+    lines
+        .map(|line| line.rsplit(' ').next().unwrap().parse::<u64>().unwrap())
+        .sum()
+}
+
+#[test]
+fn a_user_gets_waits_and_events_without_the_kernel_and_no_allocations() {
+    let Some(host) = Host::with_users(&[]) else {
+        return;
+    };
+    let _daemon = host.start_daemon(&["--record-max-hz=999"]);
+    let record = format!("{RECORD} --sampler daemon");
+
+    let wall = host.stdout_of(USER, &format!("{record} --mode wall -- sleep 2"));
+    let asleep = weight_with(&wall, "nanosleep;[waiting] ");
+    assert!((1_990_000..3_000_000).contains(&asleep), "{wall}");
+    assert!(!wall.contains("_[k]"), "{wall}");
+
+    // 25,600 faults are far over the budget, so the total is an estimate from fewer samples.
+    let flags = "--event page-faults --metric page-faults";
+    let work = "dd if=/dev/zero of=/dev/null bs=100M count=1";
+    let output = host.run_as(USER, &format!("{record} {flags} -- {work}"));
+    let faults = weight_with(&String::from_utf8(output.stdout).unwrap(), ";read ");
+    assert!((20_000..32_000).contains(&faults), "{faults}");
+    let said = String::from_utf8(output.stderr).unwrap().replace(',', "");
+    let (before, _) = said.split_once(" samples in").unwrap();
+    let samples: u64 = before.lines().last().unwrap().parse().unwrap();
+    assert!(samples < faults / 2, "{said}");
+
+    let too_often = format!("{record} --event cycles --period 100000 -- true");
+    assert_refused(host.run_as(USER, &too_often), &["limit of 999", "5005005"]);
+    let alloc = format!("{record} --mode alloc -- dd if=/dev/zero of=/dev/null bs=1M count=1");
+    let refusal = host.run_as(USER, &alloc);
+    let said = String::from_utf8(refusal.stderr).unwrap();
+    assert!(
+        !refusal.status.success() && said.contains("group flamed"),
+        "{said}"
+    );
+    let bytes = weight_with(&host.stdout_of(MEMBER, &alloc), "dd;");
+    assert!((1 << 20..4 << 20).contains(&bytes), "{bytes}");
+}

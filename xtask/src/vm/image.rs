@@ -15,9 +15,12 @@ use crate::process;
 /// Copied with the libraries that they load.
 const HOST_PROGRAMS: [&str; 2] = ["/usr/bin/setpriv", "/usr/bin/python3"];
 /// Under `flamectl/tests`. Each becomes a program in `/usr/local/bin`, as the guest has no compiler.
-const C_PROGRAMS: [&str; 4] = [
+const C_PROGRAMS: [&str; 7] = [
+    "record/programs/faults.c",
+    "record/programs/heap.c",
     "record/programs/reader.c",
     "record/programs/split.c",
+    "record/programs/waits.c",
     "vm/programs/bpf_runner.c",
     "vm/programs/mergeable.c",
 ];
@@ -116,7 +119,12 @@ impl Tree {
             let program = self.place(Path::new("/usr/local/bin").join(name))?;
             let mut cc = Command::new("cc");
             cc.args(["-O2", "-fomit-frame-pointer", "-fno-optimize-sibling-calls"]);
-            process::run(cc.arg("-pthread").arg(&source).arg("-o").arg(&program))?;
+            process::run(
+                cc.args(["-pthread", "-fno-builtin"])
+                    .arg(&source)
+                    .arg("-o")
+                    .arg(&program),
+            )?;
             self.add_libraries_of(&program)?;
         }
         Ok(())

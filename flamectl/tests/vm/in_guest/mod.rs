@@ -2,6 +2,7 @@
 
 mod daemon;
 mod kernel_code;
+mod modes;
 mod perf_events;
 mod python;
 mod unprivileged;

@@ -1,0 +1,34 @@
+//! The programs for events, waits and allocations, on the oldest kernel that is tested.
+
+use crate::guest::{self, HZ};
+use crate::lab::wait_until;
+
+#[test]
+#[ignore = "runs in QEMU: cargo xtask vm"]
+fn every_mode_loads_and_records() {
+    let lab = guest::open();
+    let record = |flags: &[&str]| {
+        let recording = lab.record(&[&["--sampler=ebpf", "--no-inline"], flags].concat());
+        assert!(!recording.stderr.contains("WARN"), "{}", recording.stderr);
+        recording
+    };
+
+    let faults = record(&["--event=page-faults", "--period=100", "--", "faults"]);
+    let samples = faults.count_with("main;many");
+    assert!((297..=303).contains(&samples), "{samples}");
+
+    let wall = record(&[HZ, "--mode=wall", "--", "waits", "mixed"]);
+    let naps = wall.count(|it| it.contains(";long_nap;") && it.ends_with(";[waiting];"));
+    assert!(naps >= 40 * 29_000, "{:?}", wall.stacks);
+    assert_eq!(wall.count(|it| it.contains("bpf_trace_run")), 0);
+
+    let sleeper = lab.start(&["waits"]);
+    let threads = || std::fs::read_dir(format!("/proc/{}/task", sleeper.pid()));
+    wait_until("its threads run", || threads().unwrap().count() == 3);
+    let asleep = record(&["--mode=offcpu", "-d3", "--pid", &sleeper.pid()]);
+    asleep.assert_whole_with(100.0, "sleep_forever");
+
+    let leaked = record(&["--mode=alloc", "--metric=leaked", "--", "heap"]);
+    let found = ["before_main", "leaky", "in_thread"].map(|it| leaked.count_with(it));
+    assert_eq!(found, [77, 8638, 0]);
+}
