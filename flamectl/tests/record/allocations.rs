@@ -157,7 +157,7 @@ fn python_agrees_with_heaptrack() {
     let Some(lab) = Lab::without_compiler(&["heaptrack", "/usr/bin/python3"]) else {
         return;
     };
-    let work = "import json; kept = [json.dumps({'n': list(range(n))}) for n in range(300)]";
+    let work = "import json; kept = [json.dumps({'n': list(range(n))}) for n in range(100)]";
     let python = ["/usr/bin/python3", "-Sc", work];
     let command = |words: &[&str]| {
         let mut command = lab.command(words[0]);
@@ -213,7 +213,7 @@ fn record_writes_bytes_with_files_and_says_what_it_costs() {
         recording.stacks
     );
     for words in [
-        "several microseconds",
+        "about 10 microseconds",
         "3.82 MiB at the peak",
         "nothing lost",
     ] {

@@ -118,17 +118,10 @@ pub fn pace(&Options { mode, hz, .. }: &Options) -> String {
 
 /// What a user should know before the mode slows a program.
 pub fn cost(mode: Mode) -> Option<&'static str> {
-    match mode {
-        Mode::Alloc { sample_bytes: 0 } => Some(
-            "each malloc and free now costs the program several microseconds, which can make it \
-             many times slower; --sample-bytes 65536 spares most stack walks, but not the probes",
-        ),
-        Mode::Alloc { .. } => Some(
-            "each malloc and free now costs the program a few microseconds, sampled or not, which \
-             can make it many times slower",
-        ),
-        _ => None,
-    }
+    matches!(mode, Mode::Alloc { .. }).then_some(
+        "each malloc and free now costs the program about 10 microseconds, which can make it many \
+         times slower; --sample-bytes spares most stack walks, but not the probes",
+    )
 }
 
 /// Why a recording may have no samples.

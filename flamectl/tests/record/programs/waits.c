@@ -1,9 +1,9 @@
 /* Waits in known places, and prints how many microseconds each took by the clock. */
 #include <pthread.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "spin.h"
@@ -39,7 +39,7 @@ static void *hold_up(void *unused) {
 
 /* Far more waits than a budget allows. */
 static void *fidget(void *total) {
-    for (long end = now() + 4000000; now() < end;) *(long *)total += TIMED(doze());
+    for (int round = 0; round < 20000; round++) *(long *)total += TIMED(doze());
     return NULL;
 }
 
@@ -48,7 +48,8 @@ int main(int count, char **words) {
     long first = 0, second = 0;
     pthread_t threads[4];
     /* On a busy machine, this keeps a nap close to the length that it asks for. */
-    setpriority(PRIO_PROCESS, 0, -20);
+    if (!strcmp(job, "naps") || !strcmp(job, "restless"))
+        sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){1});
     if (!strcmp(job, "naps")) {
         for (int round = 0; round < 40; round++) {
             first += TIMED(long_nap());
