@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::Options;
+use crate::{Options, Target};
 
 /// Under a budget, a wait that outlasts this is no longer an estimate.
 const INTERVAL_UNDER_BUDGET: Duration = Duration::from_secs(5);
@@ -13,23 +13,29 @@ pub(super) struct Looks {
     pub due: Option<Instant>,
     earliest: Instant,
     has_budget: bool,
+    /// A host or a cgroup would ask so often that the looks outgrew its budget.
+    heeds_requests: bool,
 }
 
 impl Looks {
     pub fn new(options: &Options) -> Self {
+        let is_tree = matches!(options.target, Target::Process(_) | Target::Spawned);
         Self {
             due: options.mode.has_waits().then(Instant::now),
             earliest: Instant::now(),
             has_budget: options.walk_budget.is_some(),
+            heeds_requests: options.walk_budget.is_none() || is_tree,
         }
     }
 
     pub fn request(&mut self) {
-        self.due.get_or_insert(self.earliest);
+        if self.heeds_requests {
+            self.due = Some(self.earliest);
+        }
     }
 
     pub fn note_done(&mut self, took: Duration) {
-        self.earliest = Instant::now() + took * SHARE;
+        self.earliest = Instant::now() + (took * SHARE).min(INTERVAL_UNDER_BUDGET);
         self.due = (self.has_budget).then(|| Instant::now() + INTERVAL_UNDER_BUDGET);
     }
 }

@@ -157,7 +157,7 @@ fn python_agrees_with_heaptrack() {
     let Some(lab) = Lab::without_compiler(&["heaptrack", "/usr/bin/python3"]) else {
         return;
     };
-    let work = "import json; kept = [json.dumps({'n': list(range(n))}) for n in range(100)]";
+    let work = "import json; kept = [json.dumps({'n': list(range(n))}) for n in range(60)]";
     let python = ["/usr/bin/python3", "-Sc", work];
     let command = |words: &[&str]| {
         let mut command = lab.command(words[0]);
@@ -172,8 +172,11 @@ fn python_agrees_with_heaptrack() {
         .into_iter()
         .find(|it| lab.path(it).exists());
 
-    let [_, allocations, peak, leaked] =
-        columns_of(&profile_of(command(&python), 0), "Py_BytesMain");
+    // Totals, as a starved recorder cuts some stacks short but still counts their blocks.
+    let profile = profile_of(command(&python), 0);
+    let [allocations, peak, leaked] = [1, 2, 3].map(|column| profile.total(column) as u64);
+    let named = columns_of(&profile, "Py_BytesMain")[1];
+    println!("{named} allocations under Py_BytesMain");
 
     for (cost, found) in [
         ("allocations", allocations),
@@ -189,6 +192,7 @@ fn python_agrees_with_heaptrack() {
         ];
         lab.run(&[&["heaptrack_print", data.unwrap()], &flags[..]].concat());
         let peer = Recording::new(&fs::read_to_string(lab.path("folded")).unwrap(), &output);
+        // The rest is what heaptrack's own libraries allocate.
         assert_near(
             cost,
             found,

@@ -37,9 +37,11 @@ static void *hold_up(void *unused) {
     return unused;
 }
 
-/* Far more waits than a budget allows. */
+/* Far more waits than a budget allows, and so short that the time on the CPU must be taken off. */
 static void *fidget(void *total) {
-    for (int round = 0; round < 20000; round++) *(long *)total += TIMED(doze());
+    long start = now() - cpu_seconds() * 1e6;
+    for (int round = 0; round < 20000; round++) doze();
+    *(long *)total = now() - cpu_seconds() * 1e6 - start;
     return NULL;
 }
 
