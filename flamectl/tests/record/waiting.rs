@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use flame_profile::{Profile, label};
-use flame_sampler::{Mode, Options, Sampler, Target};
+use flame_sampler::{Batch, Mode, Options, Sampler, Target};
 
 use crate::lab::{Lab, Running, wait_until};
 use crate::recording::{Recording, assert_near};
@@ -176,10 +176,11 @@ fn a_budget_bounds_the_walks_and_keeps_each_batch_unbiased() {
     std::thread::sleep(Duration::from_secs(2));
     let first = sampler.drain().unwrap();
     let output = restless.unwrap().wait_with_output().unwrap();
-    let batches = [first, sampler.stop().unwrap()].map(|it| (it.profile, it.stats.samples));
+    let batches = [first, sampler.stop().unwrap()];
 
     let (mut all, mut walks) = (Profile::new(Mode::OffCpu.metrics()), 0);
-    for (profile, samples) in &batches {
+    for Batch { profile, stats } in &batches {
+        println!("{stats:?}");
         let length = profile.duration.unwrap().as_micros() as u64;
         assert_near(
             "asleep",
@@ -188,10 +189,19 @@ fn a_budget_bounds_the_walks_and_keeps_each_batch_unbiased() {
             0.01,
         );
         all.merge(profile);
-        walks += samples;
+        walks += stats.samples;
     }
     let [dozed, _] = times_in(&String::from_utf8_lossy(&output.stdout));
-    assert_near("dozing", time_in(&all, "doze"), dozed, 15.0);
+    // By thread, as a starved recorder cuts some stacks short but still counts their waits.
+    let rows = all
+        .rows()
+        .filter(|row| all.label(row.labels, label::THREAD) == Some("fidget"));
+    let (time, count) = rows.fold((0.0, 0.0), |sum, it| {
+        (sum.0 + it.values[0], sum.1 + it.values[1])
+    });
+    println!("{} µs under doze", time_in(&all, "doze"));
+    assert_near("waits", count as u64, 80_000, 15.0);
+    assert_near("dozing", time as u64, dozed, 15.0);
     let (waits, seconds) = (all.total(1) as u64, all.duration.unwrap().as_secs());
     println!("{walks} walks for about {waits} waits");
     assert!(walks < BUDGET * seconds && 3 * walks < waits);

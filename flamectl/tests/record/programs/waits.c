@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "spin.h"
@@ -39,6 +40,7 @@ static void *hold_up(void *unused) {
 
 /* Far more waits than a budget allows, and so short that the time on the CPU must be taken off. */
 static void *fidget(void *total) {
+    prctl(PR_SET_NAME, "fidget");
     long start = now() - cpu_seconds() * 1e6;
     for (int round = 0; round < 20000; round++) doze();
     *(long *)total = now() - cpu_seconds() * 1e6 - start;
