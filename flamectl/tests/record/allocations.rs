@@ -192,13 +192,8 @@ fn python_agrees_with_heaptrack() {
         ];
         lab.run(&[&["heaptrack_print", data.unwrap()], &flags[..]].concat());
         let peer = Recording::new(&fs::read_to_string(lab.path("folded")).unwrap(), &output);
-        // The rest is what heaptrack's own libraries allocate.
-        assert_near(
-            cost,
-            found,
-            peer.count(|it| it.contains("Py_BytesMain")),
-            1.0,
-        );
+        // heaptrack brings in libstdc++, which sets memory aside as it is loaded.
+        assert_near(cost, found, peer.count(|it| !it.contains("_dl_init")), 1.0);
     }
 }
 
