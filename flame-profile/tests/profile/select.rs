@@ -83,6 +83,56 @@ fn label_filters_need_one_value_of_each_key() {
 }
 
 #[test]
+fn system_and_library_frames_can_be_hidden() {
+    let profile = parse(
+        "ld`main;libc.so.6`qsort;[libz.so.1+0x1a0];ld-linux-x86-64.so.2`fix;[[vdso]];read_[k] 1\n\
+         run (app.py);get (/v/site-packages/http.py);kernel-tool`f;node::Start 2\n",
+    );
+    let app = "run (app.py);get (/v/site-packages/http.py);kernel-tool`f;node::Start 2\n";
+    assert_eq!(
+        select(&profile, |it| it.hide_system = true),
+        format!("ld`main;[libz.so.1+0x1a0] 1\n{app}")
+    );
+    assert_eq!(
+        select(&profile, |it| it.hide_libraries = true),
+        "ld`main;[[vdso]];read_[k] 1\nrun (app.py);kernel-tool`f;node::Start 2\n"
+    );
+}
+
+#[test]
+fn skipping_starts_at_the_innermost_match_and_drops_the_root() {
+    let skipped = select(&host(), |it| {
+        it.group_by = vec![GroupBy::Comm];
+        it.skip_after = vec!["get".into(), "[truncated]".into(), "lo".into()];
+    });
+    assert_eq!(
+        skipped,
+        "get 1\nget;read_[k] 2\nsystemd-journal;main;log 4\n"
+    );
+}
+
+#[test]
+fn only_direct_recursion_is_merged() {
+    let profile = parse("a;a;a;b 1\na;b;b 2\na;b;a 4\na;a_[k] 8");
+    assert_eq!(
+        select(&profile, |it| it.merge_recursion = true),
+        "a;a_[k] 8\na;b 3\na;b;a 4\n"
+    );
+}
+
+#[test]
+fn a_stack_that_processes_share_goes_under_each_root() {
+    let mut profile = Profile::cpu();
+    for (comm, text) in [("a", "f;g 1"), ("b", "f;g 2"), ("a", "f;h 4")] {
+        add_samples(&mut profile, &[("comm", comm)], 19.0, text);
+    }
+    assert_eq!(
+        select(&profile, |it| it.group_by = vec![GroupBy::Comm]),
+        "a;f;g 1\na;f;h 4\nb;f;g 2\n"
+    );
+}
+
+#[test]
 fn patterns_keep_drop_and_hide() {
     assert_eq!(
         select(&host(), |it| it.focus = pattern("^read$")),

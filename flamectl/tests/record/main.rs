@@ -14,6 +14,7 @@ mod lifecycle;
 mod linking;
 mod perf_data;
 mod perf_events;
+mod perf_script;
 mod python;
 mod real_programs;
 mod recording;

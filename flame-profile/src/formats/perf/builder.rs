@@ -149,6 +149,10 @@ impl Builder {
         if header.certainty == Certainty::Bare && self.layout.max(open) > Some(Certainty::Bare) {
             return self.stray(text);
         }
+        if open == Some(Certainty::Named) && header.certainty == Certainty::Named {
+            // Two in a row are no banner, even without frames.
+            self.layout = open;
+        }
         let task = dictionary.tasks[header.task as usize];
         let is_plausible = header.certainty > Certainty::Bare || task.has_id;
         match self.open {

@@ -108,7 +108,7 @@ impl<'a> Line<'a> {
         if first.text.is_empty() {
             return Self::Blank;
         }
-        if line.starts_with(b"# ") || line.starts_with(b"|") && is_source_code(line) {
+        if line.starts_with(b"|") && is_source_code(line) {
             return Self::Aside;
         }
         let code = Code::new(first, rest);

@@ -18,7 +18,7 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 
 use builder::Builder;
-use header::Certainty;
+use header::{Certainty, Header};
 use lexer::{Batch, Lexer};
 use line::Line;
 
@@ -41,9 +41,11 @@ const DETECTED_LINES: usize = 200;
 const ADDRESS_WIDTH: usize = 16;
 
 fn detect(head: &Head) -> bool {
-    let lines = (head.whole_lines()).filter(|line| !line.is_empty() && !line.starts_with('#'));
+    let lines = (head.whole_lines())
+        .filter(|line| !matches!(Line::of(line.as_bytes()), Line::Blank | Line::Aside));
     let (mut flat, mut others) = (0, 0);
     let mut follows_header = false;
+    let is_named = |header: &Header| header.certainty == Certainty::Named;
     for text in lines.take(DETECTED_LINES) {
         let line = Line::of(text.as_bytes());
         match &line {
@@ -51,6 +53,11 @@ fn detect(head: &Head) -> bool {
                 return !header.comm.contains(&b';') || header.comm.len() <= ADDRESS_WIDTH;
             }
             Line::Frame(_) if follows_header => return true,
+            Line::Header(header)
+                if follows_header && is_named(header) && header.details.trim_ascii().is_empty() =>
+            {
+                return true;
+            }
             Line::Frame(code) if text.starts_with('\t') && code.width == ADDRESS_WIDTH + 1 => {
                 return true;
             }
@@ -58,7 +65,7 @@ fn detect(head: &Head) -> bool {
             Line::Lone(code) if code.is_telling() => flat += 1,
             _ => others += 1,
         }
-        follows_header = matches!(line, Line::Header(it) if it.certainty == Certainty::Named);
+        follows_header = matches!(&line, Line::Header(header) if is_named(header));
     }
     // Without call chains, `-F +srcline` gives each sample a second line.
     flat > 0 && flat * 2 >= others
