@@ -97,15 +97,25 @@ impl<'a> Blocks<'a> {
     }
 }
 
-/// Where each line lies, without its `\n`, `\r\n` or `\r`.
+/// The first line without its `\n`, `\r\n` or `\r`, and its length with that.
+#[inline]
+pub(super) fn first_line(text: &[u8]) -> (&[u8], usize) {
+    match memchr::memchr2(b'\n', b'\r', text) {
+        Some(end) => (
+            &text[..end],
+            end + 1 + usize::from(text[end..].starts_with(b"\r\n")),
+        ),
+        None => (text, text.len()),
+    }
+}
+
+/// Where each line lies, without its ending.
 pub(super) fn line_spans(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
     let mut start = 0;
     std::iter::from_fn(move || {
-        let rest = text.get(start..).filter(|rest| !rest.is_empty())?;
-        let length = memchr::memchr2(b'\n', b'\r', rest).unwrap_or(rest.len());
-        let span = start..start + length;
-        start = span.end + 1 + usize::from(rest[length..].starts_with(b"\r\n"));
-        Some(span)
+        let (line, length) = first_line(text.get(start..).filter(|rest| !rest.is_empty())?);
+        start += length;
+        Some(start - length..start - length + line.len())
     })
 }
 

@@ -19,11 +19,11 @@ const CPU_TARGET: f64 = 1.0 / 3.0;
 /// Go's tools keep frame pointers, so their stacks are deep, and few of a compiler's repeat.
 /// This runs in an empty folder.
 const WORKLOAD: &str = r#"
-    GOCACHE="$PWD/go" GOFLAGS= go build go/types encoding/json
+    GOCACHE="$PWD/go" GOFLAGS= go build -a go/types
     node --perf-basic-prof -e '
         const tree = (depth) => depth ? { left: tree(depth - 1), right: tree(depth - 1) } : "leaf";
         for (let round = 0; round < 60; round++) JSON.parse(JSON.stringify(tree(14)));'
-    tar -cf - /usr/include | gzip > /dev/null
+    tar -chf - -C "$(go env GOROOT)" src/net | gzip > /dev/null
 "#;
 
 pub fn run() -> Result<()> {

@@ -7,7 +7,7 @@ use super::events::Events;
 use super::header::Certainty;
 use super::lexer::{Batch, HeaderToken, Token};
 use super::span::Span;
-use crate::formats::blocks::line_spans;
+use crate::formats::blocks::first_line;
 use crate::formats::malformed::Malformed;
 use crate::formats::{Loaded, ReadError, ReadOptions, Warning};
 use crate::{Frame, FrameId, LabelsId, Metric, Profile, StackId};
@@ -37,6 +37,8 @@ pub(super) struct Builder {
     last_site: usize,
     /// The start of the open sample's first line, unless that is surely a header.
     first_line: Vec<u8>,
+    /// The sample before, from its root, which the next mostly shares.
+    previous: Vec<(FrameId, StackId)>,
     /// By frame: the same as it is called in a Java process.
     java_frames: Vec<Option<FrameId>>,
 }
@@ -75,6 +77,7 @@ impl Builder {
             frames: Vec::new(),
             last_site: 0,
             first_line: Vec::new(),
+            previous: Vec::new(),
             java_frames: Vec::new(),
         }
     }
@@ -168,7 +171,7 @@ impl Builder {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn frame(&mut self, frames: &[FrameId], is_lone: bool, text: &[u8]) -> Result<(), ReadError> {
         let continues = matches!(
             self.open,
@@ -286,14 +289,27 @@ impl Builder {
                 self.frames[position] = self.in_java(self.frames[position]);
             }
         }
-        let stack = (self.frames.iter().rev()).fold(StackId::EMPTY, |callers, &frame| {
-            self.profile.push(callers, frame)
-        });
+        let stack = self.stack();
         let period = header.and_then(|header| header.period);
         self.has_periods |= period.is_some();
         let at = header.and_then(|header| Some(self.span.add(header.nanoseconds?)));
         let labels = task.map_or(LabelsId::EMPTY, |task| task.labels);
         (self.profile).add_at(at, labels, stack, &[1.0, period.unwrap_or(1) as f64]);
+    }
+
+    fn stack(&mut self) -> StackId {
+        let frames = self.frames.iter().rev();
+        let pairs = frames.clone().zip(&self.previous);
+        let shared = pairs
+            .take_while(|(frame, (known, _))| *frame == known)
+            .count();
+        self.previous.truncate(shared);
+        let mut stack = self.previous.last().map_or(StackId::EMPTY, |it| it.1);
+        for &frame in frames.skip(shared) {
+            stack = self.profile.push(stack, frame);
+            self.previous.push((frame, stack));
+        }
+        stack
     }
 
     /// The JVM writes the class `java/io/File` as `Ljava/io/File;`.
@@ -316,6 +332,5 @@ impl Builder {
 
 /// The start of the first line of `text`.
 fn excerpt(text: &[u8]) -> &[u8] {
-    let start = &text[..text.len().min(EXCERPT_BYTES)];
-    line_spans(start).next().map_or(start, |span| &start[span])
+    first_line(&text[..text.len().min(EXCERPT_BYTES)]).0
 }

@@ -2,7 +2,6 @@
 //! `comm pid/tid [cpu] misc date time-of-day time: period event: details`.
 
 use super::ADDRESS_WIDTH;
-use super::line::Code;
 use super::words::{self, Word, are_digits, decimal};
 
 const ID_WIDTH: usize = 5;
@@ -31,9 +30,36 @@ pub(super) struct Header<'a> {
     pub tid: &'a [u8],
     pub nanoseconds: Option<u64>,
     pub period: Option<u64>,
+    pub clock: Option<Clock>,
     pub event: &'a [u8],
     /// A tracepoint's arguments, or the only frame of a sample without a call chain.
     pub details: &'a [u8],
+}
+
+/// Where ` time: period` lies in a header.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Clock {
+    pub start: usize,
+    colon: usize,
+    pub end: usize,
+}
+
+impl Clock {
+    /// The time in nanoseconds and the period of another line, if it has them in the same place.
+    pub fn read(self, line: &[u8]) -> Option<(u64, u64)> {
+        let time = &line[self.start..self.colon];
+        let time = if self.start == 0 {
+            time
+        } else {
+            time.strip_prefix(b" ")?
+        };
+        let (nanoseconds, decimals) = parse_seconds(time.trim_ascii_start())?;
+        let period = line[self.colon..self.end].strip_prefix(b": ")?;
+        let period = decimal(period.trim_ascii_start())?;
+        TIME_DECIMALS
+            .contains(&decimals)
+            .then_some((nanoseconds, period))
+    }
 }
 
 impl<'a> Header<'a> {
@@ -45,6 +71,7 @@ impl<'a> Header<'a> {
             tid: b"",
             nanoseconds: None,
             period: None,
+            clock: None,
             event: b"",
             details: b"",
         };
@@ -54,25 +81,6 @@ impl<'a> Header<'a> {
         };
         header.take_task(start, is_padded);
         header
-    }
-
-    /// The frame that the line itself holds.
-    pub fn code(&self) -> Option<Code<'a>> {
-        let (first, rest) = words::first(self.details);
-        let mut found =
-            Code::new(first, rest).filter(|code| first.is_address() || code.text.ends_with(b")"));
-        // The address of the data may come before that of the code, and its physical one after.
-        for (word, rest) in words::all(rest).filter(|(word, _)| word.is_address()) {
-            let code = Code::new(word, rest)?;
-            let is_name = !code.text.contains(&b' ') && !words::first(rest).0.is_hex();
-            let is_named = code.is_telling() || (is_name && !code.text.is_empty());
-            if is_named
-                || (found.is_none() && code.text.is_empty() && word.text.len() < word.width - 1)
-            {
-                found = Some(code);
-            }
-        }
-        found.map(Code::without_later_fields)
     }
 
     /// Returns what precedes the time, and whether the line has perf's padding.
@@ -92,6 +100,12 @@ impl<'a> Header<'a> {
         {
             (self.period, self.details) = (Some(period), after);
             is_padded &= word.width > PERIOD_WIDTH;
+            let colon = start.len() + time.width - usize::from(start.is_empty());
+            self.clock = Some(Clock {
+                start: start.len(),
+                colon,
+                end: colon + 1 + word.width,
+            });
         } else {
             is_padded &= rest.ends_with(b" ") || word.is_address();
         }

@@ -4,9 +4,10 @@ use foldhash::HashMap;
 
 use super::header::{Certainty, Header};
 use super::line::{Code, Line};
+use super::recent::{RecentFrames, RecentHeaders};
 use super::site::{self, Site, UNKNOWN};
 use crate::formats::ReadOptions;
-use crate::formats::blocks::{Block, line_spans};
+use crate::formats::blocks::{Block, first_line};
 
 /// One line. The numbers count the [`Definition`]s of their kind that this lexer has made.
 #[derive(Clone, Copy)]
@@ -58,6 +59,8 @@ pub(super) struct Lexer<'a> {
     sites: Numbering,
     sources: Numbering,
     tasks: Numbering,
+    recent_headers: RecentHeaders,
+    recent_frames: RecentFrames,
 }
 
 #[derive(Default)]
@@ -91,52 +94,87 @@ impl<'a> Lexer<'a> {
             sites: Numbering::default(),
             sources: Numbering::default(),
             tasks: Numbering::default(),
+            recent_headers: RecentHeaders::default(),
+            recent_frames: RecentFrames::default(),
         }
     }
 
     /// Fills the rest of `batch` from its block.
     pub fn fill(&mut self, batch: &mut Batch) {
-        let Batch {
-            block,
-            tokens,
-            headers,
-            definitions,
-            lost,
-        } = batch;
-        tokens.clear();
-        headers.clear();
-        *lost = 0;
-        for span in line_spans(block.bytes()) {
-            let start = span.start as u32;
-            let text = &block.bytes()[span];
-            if let Some(code) = Code::of_plain_frame(text) {
-                tokens.push((Token::Frame(self.site(&code, definitions)), start));
+        batch.tokens.clear();
+        batch.headers.clear();
+        batch.lost = 0;
+        let block = std::mem::take(&mut batch.block);
+        let mut recent = std::mem::take(&mut self.recent_frames);
+        let mut start = 0;
+        let mut is_leaf = true;
+        while let Some(rest) = block.bytes().get(start..).filter(|it| !it.is_empty()) {
+            if let Some((site, length)) = recent.expected(rest) {
+                batch.tokens.push((Token::Frame(site), start as u32));
+                start += length;
                 continue;
             }
-            let token = match Line::of(text) {
-                Line::Blank => Token::Blank,
-                Line::Aside => Token::Aside,
-                Line::Lost(count) => {
-                    *lost = lost.saturating_add(count);
-                    Token::Aside
-                }
-                Line::Header(header) => {
-                    headers.push(self.header(&header, definitions));
-                    Token::Header
-                }
-                Line::Frame(code) => Token::Frame(self.site(&code, definitions)),
-                Line::Lone(code) => Token::Lone(self.site(&code, definitions)),
-                Line::Source(file, line) => {
-                    let define = || definitions.push(Definition::Source(owned(file), line));
-                    Token::Source(self.sources.of([file, &line.to_le_bytes()], define))
-                }
-                Line::Malformed => Token::Malformed,
+            let (text, length) = first_line(rest);
+            let mut parse =
+                || Some(self.site(&Code::of_plain_frame(text)?, &mut batch.definitions));
+            // A leaf can be at any instruction, so its line is not worth remembering.
+            let site = match &rest[..length] {
+                line @ [b'\t', .., b'\n'] if !is_leaf => recent.site(line, parse),
+                _ => parse(),
             };
-            tokens.push((token, start));
+            let token = site.map_or_else(|| self.token(text, batch), Token::Frame);
+            is_leaf = matches!(token, Token::Header | Token::Blank);
+            if is_leaf {
+                recent.end_chain();
+            }
+            batch.tokens.push((token, start as u32));
+            start += length;
+        }
+        (batch.block, self.recent_frames) = (block, recent);
+    }
+
+    fn token(&mut self, text: &[u8], batch: &mut Batch) -> Token {
+        let definitions = &mut batch.definitions;
+        if text.is_empty() {
+            return Token::Blank;
+        }
+        if let Some(repeat) = self.recent_headers.find(text) {
+            batch.headers.push(HeaderToken {
+                certainty: Certainty::Timed,
+                task: repeat.task,
+                nanoseconds: Some(repeat.nanoseconds),
+                period: Some(repeat.period),
+                site: Code::in_header(repeat.details).map(|code| self.site(&code, definitions)),
+            });
+            return Token::Header;
+        }
+        match Line::of(text) {
+            Line::Blank => Token::Blank,
+            Line::Aside => Token::Aside,
+            Line::Lost(count) => {
+                batch.lost = batch.lost.saturating_add(count);
+                Token::Aside
+            }
+            Line::Header(header) => {
+                batch.headers.push(self.header(text, &header, definitions));
+                Token::Header
+            }
+            Line::Frame(code) => Token::Frame(self.site(&code, definitions)),
+            Line::Lone(code) => Token::Lone(self.site(&code, definitions)),
+            Line::Source(file, line) => {
+                let define = || definitions.push(Definition::Source(owned(file), line));
+                Token::Source(self.sources.of([file, &line.to_le_bytes()], define))
+            }
+            Line::Malformed => Token::Malformed,
         }
     }
 
-    fn header(&mut self, header: &Header, definitions: &mut Vec<Definition>) -> HeaderToken {
+    fn header(
+        &mut self,
+        line: &[u8],
+        header: &Header,
+        definitions: &mut Vec<Definition>,
+    ) -> HeaderToken {
         let &Header {
             comm,
             pid,
@@ -155,12 +193,13 @@ impl<'a> Lexer<'a> {
                     event,
                 });
             });
+        self.recent_headers.remember(line, header, task);
         HeaderToken {
             certainty: header.certainty,
             task,
             nanoseconds: header.nanoseconds,
             period: header.period,
-            site: header.code().map(|code| self.site(&code, definitions)),
+            site: Code::in_header(header.details).map(|code| self.site(&code, definitions)),
         }
     }
 

@@ -6,7 +6,7 @@ use super::ADDRESS_WIDTH;
 use super::header::{Certainty, Header};
 use super::words::{self, Word, are_digits, decimal};
 
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+pub(super) const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 const SIDE_BAND: &[u8] = b"PERF_RECORD_";
 const LOST: &[u8] = b"PERF_RECORD_LOST";
 /// How the fields start that perf prints after a sample's frames.
@@ -71,6 +71,25 @@ impl<'a> Code<'a> {
         })
     }
 
+    /// The frame in a header's details.
+    pub fn in_header(details: &'a [u8]) -> Option<Self> {
+        let (first, rest) = words::first(details);
+        let mut found =
+            Self::new(first, rest).filter(|code| first.is_address() || code.text.ends_with(b")"));
+        // The address of the data may come before that of the code, and its physical one after.
+        for (word, rest) in words::all(rest).filter(|(word, _)| word.is_address()) {
+            let code = Self::new(word, rest)?;
+            let is_name = !code.text.contains(&b' ') && !words::first(rest).0.is_hex();
+            let is_named = code.is_telling() || (is_name && !code.text.is_empty());
+            if is_named
+                || (found.is_none() && code.text.is_empty() && word.text.len() < word.width - 1)
+            {
+                found = Some(code);
+            }
+        }
+        found.map(Self::without_later_fields)
+    }
+
     /// Whether no other kind of text would look so.
     pub fn is_telling(&self) -> bool {
         let is_padded = self.width > ADDRESS_WIDTH;
@@ -81,7 +100,7 @@ impl<'a> Code<'a> {
     }
 
     /// Cuts off the registers, branches and instructions that may follow on a header's line.
-    pub fn without_later_fields(mut self) -> Self {
+    fn without_later_fields(mut self) -> Self {
         if self.text.ends_with(b")") && !self.text.contains(&b'\t') {
             return self;
         }
@@ -203,6 +222,6 @@ fn is_unpadded_frame(code: &Code, header: &Header) -> bool {
     let has_module = code.text.ends_with(b")");
     let has_fields = header.comm == code.address || header.comm.is_empty();
     let is_header = has_fields && (code.width < ADDRESS_WIDTH || !code.text.is_empty());
-    let is_flat_sample = header.code().is_some();
+    let is_flat_sample = Code::in_header(header.details).is_some();
     !is_header && !is_flat_sample && (is_indented || has_module || code.width == ADDRESS_WIDTH)
 }

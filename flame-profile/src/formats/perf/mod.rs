@@ -9,6 +9,7 @@ mod events;
 mod header;
 mod lexer;
 mod line;
+mod recent;
 mod site;
 mod span;
 mod words;
@@ -20,7 +21,7 @@ use std::thread;
 use builder::Builder;
 use header::{Certainty, Header};
 use lexer::{Batch, Lexer};
-use line::Line;
+use line::{Code, Line};
 
 use super::blocks::{BLOCK_BYTES, Blocks, Filled};
 use super::{Format, Head, Loaded, ReadError, ReadOptions};
@@ -61,7 +62,11 @@ fn detect(head: &Head) -> bool {
             Line::Frame(code) if text.starts_with('\t') && code.width == ADDRESS_WIDTH + 1 => {
                 return true;
             }
-            Line::Header(header) if header.code().is_some_and(|it| it.is_telling()) => flat += 1,
+            Line::Header(header)
+                if Code::in_header(header.details).is_some_and(|it| it.is_telling()) =>
+            {
+                flat += 1
+            }
             Line::Lone(code) if code.is_telling() => flat += 1,
             _ => others += 1,
         }
