@@ -29,11 +29,11 @@ fn top_lists_self_and_total_weight() {
     assert_eq!(
         scratch.stdout("flamectl top a --unit us --limit 2"),
         "  SELF%    SELF   TOTAL%   TOTAL  FUNCTION
- 90.00%  900 us   90.00%  900 us  render
- 10.00%  100 us   10.00%  100 us  parse
+ 90.00%  900 µs   90.00%  900 µs  render
+ 10.00%  100 µs   10.00%  100 µs  parse
 … and 1 more; see them with --limit
 
-Total: 1,000 us
+Total: 1 ms
 "
     );
     assert_eq!(
