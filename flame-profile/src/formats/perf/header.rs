@@ -77,13 +77,16 @@ impl<'a> Header<'a> {
         };
         let (start, is_padded) = match split_at_time(line) {
             Some((start, time, rest)) => header.take_timed_fields(start, time, rest),
-            None => (header.take_untimed_fields(line), line.ends_with(b" ")),
+            None => (header.take_untimed_fields(line), true),
         };
-        header.take_task(start, is_padded);
+        let shows_padding = header.clock.is_some()
+            || line.ends_with(b" ")
+            || words::first(header.details).0.is_address();
+        header.take_task(start, is_padded && shows_padding);
         header
     }
 
-    /// Returns what precedes the time, and whether the line has perf's padding.
+    /// Returns what precedes the time, and whether its fields are as wide as perf's.
     fn take_timed_fields(
         &mut self,
         start: &'a [u8],
@@ -106,8 +109,6 @@ impl<'a> Header<'a> {
                 colon,
                 end: colon + 1 + word.width,
             });
-        } else {
-            is_padded &= rest.ends_with(b" ") || word.is_address();
         }
         let (word, after) = words::first(self.details);
         if let Some(event) = event_in(word) {
