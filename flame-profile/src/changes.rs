@@ -2,13 +2,16 @@
 
 use std::ops::Range;
 
-use crate::diff::{Basis, Exposure, Functions, Noise, Point, Slice, Timeline, Variation};
+use crate::diff::{Basis, Exposure, Functions, Noise, Point, Series, Slice, Variation};
 use crate::tree::CallTree;
 use crate::{Metric, Profile, View};
 
 /// A level counts once it has lasted for this many slices, or for this long.
 const FEWEST_SLICES: usize = 3;
 const LONG_ENOUGH_SECONDS: f64 = 290.0;
+
+/// A function with fewer is not worth the search.
+const FEWEST_SAMPLES: f64 = 16.0;
 
 /// A lasting change in one function's self weight.
 #[derive(Clone, Debug, PartialEq)]
@@ -24,7 +27,7 @@ pub struct Shift {
     pub after: f64,
 }
 
-/// Every significant shift in a CPU profile that keeps `slices` apart, the earliest first.
+/// Every significant shift in a CPU profile that sums `slices`, the earliest first.
 pub fn find(profile: &Profile, slices: &[Slice], view: &View) -> Vec<Shift> {
     let total = |name| {
         profile
@@ -34,15 +37,19 @@ pub fn find(profile: &Profile, slices: &[Slice], view: &View) -> Vec<Shift> {
     let (Some(samples), Some(time)) = (total(Metric::SAMPLES), total(Metric::TIME)) else {
         return Vec::new();
     };
-    let functions = series_by_function(profile, slices, view);
+    let (functions, all_series) = series_by_function(profile, slices, view);
     let search = Search {
         hz: samples / time * 1e9,
         tests: functions.len() * slices.len(),
     };
     let mut shifts = Vec::new();
-    for (function, series) in &functions {
+    for (number, function) in functions.iter().enumerate() {
+        let series = all_series.of(number);
+        if Point::sum(&series).cpu_seconds * search.hz < FEWEST_SAMPLES {
+            continue;
+        }
         let mut edges = vec![0];
-        search.add_edges(series, 0, &mut edges);
+        search.add_edges(&series, 0, &mut edges);
         edges.push(series.len());
         shifts.extend(edges.windows(3).map(|edges| Shift {
             slice: edges[1],
@@ -60,10 +67,11 @@ pub fn find(profile: &Profile, slices: &[Slice], view: &View) -> Vec<Shift> {
 pub fn place(shifts: &[Shift], profile: &Profile, slices: &[Slice], view: &View) -> Option<usize> {
     // How much better each slice fits the old levels than the new ones.
     let mut fits_before = vec![0.0; slices.len()];
-    for (function, series) in series_by_function(profile, slices, view) {
-        for shift in shifts.iter().filter(|shift| shift.function == function) {
+    let (functions, series) = series_by_function(profile, slices, view);
+    for (number, function) in functions.iter().enumerate() {
+        for shift in shifts.iter().filter(|shift| shift.function == *function) {
             let between = f64::midpoint(shift.before, shift.after);
-            for (fit, point) in fits_before.iter_mut().zip(&series) {
+            for (fit, point) in fits_before.iter_mut().zip(series.of(number)) {
                 let excess = point.cpu_seconds - between * point.seconds;
                 *fit += excess * (shift.before - shift.after) / between;
             }
@@ -79,22 +87,24 @@ pub fn place(shifts: &[Shift], profile: &Profile, slices: &[Slice], view: &View)
     best.map(|(slice, _)| slice)
 }
 
-fn series_by_function(
+/// The functions in which stacks end, and the series of each.
+fn series_by_function<'a>(
     profile: &Profile,
-    slices: &[Slice],
+    slices: &'a [Slice],
     view: &View,
-) -> Vec<(String, Vec<Point>)> {
+) -> (Vec<String>, Series<'a>) {
     let mut tree = CallTree::new();
     let leaves = tree.insert(profile, view);
     let functions = Functions::of(&tree, leaves.nodes());
-    let of_rows = leaves.nodes().map(|node| functions.number_at(node));
-    let series = Timeline::new(profile, slices).series(functions.names.len(), of_rows);
-    functions
-        .names
-        .iter()
-        .map(|&name| name.into())
-        .zip(series)
-        .collect()
+    let of_rows: Vec<_> = leaves
+        .nodes()
+        .map(|node| functions.number_at(node))
+        .collect();
+    let series = Series::new(slices, functions.names.len(), &of_rows);
+    (
+        functions.names.iter().map(|&name| name.into()).collect(),
+        series,
+    )
 }
 
 struct Search {

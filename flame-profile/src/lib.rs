@@ -22,8 +22,8 @@ mod view;
 pub mod viewer;
 
 pub use model::{
-    Frame, FrameId, FrameKind, LabelsId, Metric, NameId, Profile, Row, SHORTENED, StackId, Step,
-    TRUNCATED, Unit, label,
+    Frame, FrameId, FrameKind, LabelsId, Metric, NameId, Profile, RARE_CALL, Row, SHORTENED,
+    StackId, Step, TRUNCATED, Unit, label, rare_function,
 };
 pub use top::{FunctionWeight, top};
 pub use view::{View, printable};

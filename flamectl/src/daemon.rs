@@ -9,9 +9,10 @@ use std::time::Duration;
 
 pub use address::Address;
 use address::Credentials;
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use failure::failed_call;
 use flame_profile::Profile;
+use flame_profile::diff::Slice;
 use flame_proto::ProfileReceiver;
 use flame_proto::v1::profiler_client::ProfilerClient;
 use flame_proto::v1::{self, query_response::Part};
@@ -77,7 +78,10 @@ impl<'a> Daemon<'a> {
         }
     }
 
-    pub fn query(&mut self, request: v1::QueryRequest) -> Result<(v1::QuerySummary, Profile)> {
+    pub fn query(
+        &mut self,
+        request: v1::QueryRequest,
+    ) -> Result<(v1::QuerySummary, Profile, Vec<Slice>)> {
         let failed = |status| failed_call(self.address, &status);
         self.runtime.block_on(async {
             let mut answer = self
@@ -87,15 +91,36 @@ impl<'a> Daemon<'a> {
                 .map_err(failed)?
                 .into_inner();
             let (mut summary, mut receiver) = (None, ProfileReceiver::default());
+            let mut slices = Vec::new();
             while let Some(message) = answer.message().await.map_err(failed)? {
                 match message.part {
-                    Some(Part::Summary(part)) => summary = Some(part),
+                    Some(Part::Summary(part)) => {
+                        slices.extend(part.slices.iter().map(|slice| Slice {
+                            sampled: duration(slice.sampled),
+                            rows: Vec::new(),
+                        }));
+                        summary = Some(part);
+                    }
+                    Some(Part::SliceRows(part)) => {
+                        let slice = slices.get_mut(part.slice as usize).context(
+                            "flamed's answer has rows of a slice that it lacks; see its log",
+                        )?;
+                        slice
+                            .rows
+                            .extend(part.rows.into_iter().zip(part.cpu_seconds));
+                    }
                     Some(Part::Chunk(part)) => receiver.push(part)?,
                     None => {}
                 }
             }
             let summary = summary.context("flamed's answer has no summary; see its log")?;
-            Ok((summary, receiver.finish()?))
+            let profile = receiver.finish()?;
+            let mut rows = slices.iter().flat_map(|slice| &slice.rows);
+            ensure!(
+                rows.all(|&(row, _)| (row as usize) < profile.rows().len()),
+                "flamed's answer has a slice with a row that it lacks; see its log"
+            );
+            Ok((summary, profile, slices))
         })
     }
 }

@@ -2,6 +2,7 @@
 
 use anyhow::{Result, bail};
 use clap::builder::NonEmptyStringValueParser as NonEmpty;
+use flame_profile::diff::Slice;
 use flame_profile::select::{GroupBy, LabelFilter, Selection};
 use flame_profile::{Profile, View, label};
 use regex::Regex;
@@ -171,7 +172,12 @@ impl Lens {
 
     /// The chosen part of `profile`. Fails if the filters leave nothing of it.
     pub fn select(&self, profile: &Profile) -> Result<Profile> {
-        let selected = self.selection.apply(profile);
+        self.select_with_slices(profile, &mut [])
+    }
+
+    /// The same for a profile that sums `slices`, which then refer to the rows of the new one.
+    pub fn select_with_slices(&self, profile: &Profile, slices: &mut [Slice]) -> Result<Profile> {
+        let selected = self.selection.apply_with_slices(profile, slices);
         if selected.is_empty() && !profile.is_empty() {
             bail!(
                 "no stack passes the filters; loosen them, or run without them to see what there is"

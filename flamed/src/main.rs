@@ -26,6 +26,7 @@ use crate::{
 
 fn main() -> ExitCode {
     flame_sampler::run_helper_if_requested();
+    usage::keep_heap_small();
     let settings = match Settings::load() {
         Ok(settings) => settings,
         Err(error) => {

@@ -27,6 +27,11 @@ pub struct Span {
 }
 
 impl Span {
+    pub const ALL: Self = Self {
+        start: WallTime::MIN,
+        end: WallTime::MAX,
+    };
+
     pub fn midpoint(self) -> WallTime {
         self.start.midpoint(self.end)
     }

@@ -1,8 +1,9 @@
 //! A profile cut into chunks.
 
-use std::{collections::HashMap, mem};
+use std::mem;
 
 use flame_profile::{FrameId, LabelsId, NameId, Profile, StackId, Step, Unit};
+use foldhash::{HashMap, HashMapExt};
 use prost::Message;
 
 use crate::v1;
@@ -67,10 +68,10 @@ impl<'a> Sender<'a> {
                 ..Default::default()
             },
             bytes: 0,
-            names: HashMap::from([("", 0)]),
+            names: HashMap::from_iter([("", 0)]),
             frames: HashMap::new(),
-            stacks: HashMap::from([(StackId::EMPTY, 0)]),
-            label_sets: HashMap::from([(LabelsId::EMPTY, 0)]),
+            stacks: HashMap::from_iter([(StackId::EMPTY, 0)]),
+            label_sets: HashMap::from_iter([(LabelsId::EMPTY, 0)]),
         }
     }
 

@@ -44,6 +44,9 @@ impl Noise {
     }
 
     pub fn is_exceeded(&self, before: f64, after: f64) -> bool {
+        if before == after {
+            return false;
+        }
         let statistic = self.statistic(before, after);
         if statistic <= 0.0 {
             return false;

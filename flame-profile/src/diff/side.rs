@@ -2,7 +2,7 @@
 
 use super::{Basis, CompareError, Exposure};
 use crate::tree::{CallTree, Leaves};
-use crate::{Metric, Profile, Unit};
+use crate::{Frame, Metric, Profile, RARE_CALL, SHORTENED, Unit};
 
 pub(super) struct Side<'a> {
     profile: &'a Profile,
@@ -49,6 +49,15 @@ impl<'a> Side<'a> {
         let rows = self.profile.rows();
         rows.map(|row| row.values[self.column] / self.divisor)
             .collect()
+    }
+
+    /// A call can be left out once in a roll-up, and once more in a sum of roll-ups.
+    pub fn hidden_weight(&self) -> f64 {
+        let is_marker = |frame: &Frame| self.profile.name(frame.function) == SHORTENED;
+        match self.profile.frame_table().any(is_marker) {
+            true => 2.0 * RARE_CALL * self.profile.total(self.column) / self.divisor,
+            false => 0.0,
+        }
     }
 
     /// The number of samples behind the compared column. Fractions are not counts, and the

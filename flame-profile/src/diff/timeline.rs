@@ -2,69 +2,66 @@
 
 use std::time::Duration;
 
-use foldhash::HashMap;
-
 use super::variation::Point;
-use crate::{LabelsId, Metric, Profile, label};
 
-/// One of the consecutive stretches of time that a profile keeps apart.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// One of the consecutive stretches of time that a profile sums.
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Slice {
-    /// The value of [`label::SLICE`] in its rows.
-    pub name: String,
     /// How long sampling ran in it.
     pub sampled: Duration,
+    /// Positions in [`Profile::rows`](crate::Profile::rows), each with the CPU seconds that the row
+    /// took in this slice. Rows that repeat add up.
+    pub rows: Vec<(u32, f32)>,
 }
 
-#[derive(Debug, Default)]
-pub(crate) struct Timeline {
-    seconds: Vec<f64>,
-    /// For each row of the profile, its slice and its CPU seconds.
-    rows: Vec<Option<(usize, f64)>>,
+impl Slice {
+    /// Follows the rows into another profile, given the position there of each that it has.
+    pub fn move_rows(&mut self, moved: &[Option<u32>]) {
+        self.rows.retain_mut(|(row, _)| {
+            let position = moved.get(*row as usize).copied().flatten();
+            position.inspect(|&position| *row = position).is_some()
+        });
+    }
 }
 
-impl Timeline {
-    pub fn new(profile: &Profile, slices: &[Slice]) -> Self {
-        let Some(time) = profile.metric_index(Metric::TIME) else {
-            return Self::default();
-        };
-        let places: HashMap<&str, usize> = slices.iter().map(|it| &*it.name).zip(0..).collect();
-        let mut by_labels: HashMap<LabelsId, Option<usize>> = HashMap::default();
-        let rows = profile.rows().map(|row| {
-            let find = || {
-                places
-                    .get(profile.label(row.labels, label::SLICE)?)
-                    .copied()
-            };
-            let place = (*by_labels.entry(row.labels).or_insert_with(find))?;
-            Some((place, row.values[time] / 1e9))
-        });
-        Self {
-            seconds: slices.iter().map(|it| it.sampled.as_secs_f64()).collect(),
-            rows: rows.collect(),
-        }
-    }
+/// The CPU seconds of some groups of rows in each slice.
+pub(crate) struct Series<'a> {
+    slices: &'a [Slice],
+    /// Group after group.
+    cpu_seconds: Vec<f32>,
+}
 
-    pub fn len(&self) -> usize {
-        self.seconds.len()
-    }
-
-    /// The series of each of `count` groups, given the group of each row.
-    pub fn series(
-        &self,
-        count: usize,
-        groups: impl Iterator<Item = Option<usize>>,
-    ) -> Vec<Vec<Point>> {
-        let idle = self.seconds.iter().map(|&seconds| Point {
-            cpu_seconds: 0.0,
-            seconds,
-        });
-        let mut series = vec![idle.collect::<Vec<_>>(); count];
-        for (row, group) in self.rows.iter().zip(groups) {
-            if let (Some((slice, cpu_seconds)), Some(group)) = (*row, group) {
-                series[group][slice].cpu_seconds += cpu_seconds;
+impl<'a> Series<'a> {
+    /// Of `count` groups, given the group of each row.
+    pub fn new(slices: &'a [Slice], count: usize, groups: &[Option<usize>]) -> Self {
+        let mut cpu_seconds = vec![0.0; count * slices.len()];
+        for (place, slice) in slices.iter().enumerate().filter(|_| count > 0) {
+            for &(row, seconds) in &slice.rows {
+                if let Some(Some(group)) = groups.get(row as usize) {
+                    cpu_seconds[group * slices.len() + place] += seconds;
+                }
             }
         }
-        series
+        Self {
+            slices,
+            cpu_seconds,
+        }
+    }
+
+    /// Adds all of group `part` to group `whole`.
+    pub fn include(&mut self, whole: usize, part: usize) {
+        let length = self.slices.len();
+        for place in 0..length {
+            self.cpu_seconds[whole * length + place] += self.cpu_seconds[part * length + place];
+        }
+    }
+
+    pub fn of(&self, group: usize) -> Vec<Point> {
+        let own = &self.cpu_seconds[group * self.slices.len()..];
+        let point = |(slice, &cpu_seconds): (&Slice, &f32)| Point {
+            cpu_seconds: cpu_seconds.into(),
+            seconds: slice.sampled.as_secs_f64(),
+        };
+        self.slices.iter().zip(own).map(point).collect()
     }
 }

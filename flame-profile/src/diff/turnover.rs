@@ -3,7 +3,7 @@
 use foldhash::{HashMap, fast::RandomState};
 use indexmap::IndexSet;
 
-use super::{Comparison, functions::function_at};
+use super::{Comparison, Noise, functions::function_at};
 use crate::{LabelsId, Profile, SHORTENED, label};
 
 /// A process or a stack that is significantly present on one side, and absent on the other.
@@ -51,18 +51,17 @@ impl Comparison {
     /// The process names that are new or vanished, the heaviest first. A new pid is not news.
     pub fn process_turnover(&self) -> Vec<Turnover> {
         let Processes { names, of_rows } = &self.processes;
-        self.turnover(names.len(), names.len(), of_rows, |process| {
+        let is_exceeded =
+            |noise: Noise, [before, after]: [f64; 2]| noise.is_exceeded(before, after);
+        self.turnover(names.len(), names.len(), of_rows, is_exceeded, |process| {
             vec![names[process].clone()]
         })
     }
 
     /// The outermost stacks that are new or vanished, the heaviest first, without those that are
-    /// a whole process. Empty if stacks were shortened, which hides whether they are there.
+    /// a whole process. Where stacks were shortened, only those too heavy to have been hidden.
     pub fn stack_turnover(&self) -> Vec<Turnover> {
         let tree = &self.tree;
-        if (1..tree.len()).any(|node| tree.name(node) == SHORTENED) {
-            return Vec::new();
-        }
         // Stacks that differ only in what was inlined are one.
         let mut paths: IndexSet<(usize, &str), RandomState> = IndexSet::from_iter([(0, "")]);
         let mut path_of = vec![0];
@@ -77,20 +76,30 @@ impl Comparison {
             }
         }
         let (mut outermost, mut group_of) = (Vec::new(), vec![None]);
-        for (path, &(callers, _)) in paths.iter().enumerate().skip(1) {
-            let starts_here = group_of[callers].is_none() && is_on[path][0] != is_on[path][1];
+        for (path, &(callers, name)) in paths.iter().enumerate().skip(1) {
+            let is_shortened = name == SHORTENED || paths[callers].1 == SHORTENED;
+            let starts_here =
+                group_of[callers].is_none() && !is_shortened && is_on[path][0] != is_on[path][1];
             group_of.push(starts_here.then_some(outermost.len()).or(group_of[callers]));
             outermost.extend(starts_here.then_some(path));
         }
         let of_rows = (self.leaves.each_ref())
             .map(|leaves| leaves.nodes().map(|node| group_of[path_of[node]]).collect());
-        let mut found = self.turnover(outermost.len(), paths.len(), &of_rows, |group| {
-            let inward = std::iter::successors(Some(outermost[group]), |&path| Some(paths[path].0));
-            let names = inward
-                .take_while(|&path| path != 0)
-                .map(|path| paths[path].1.into());
-            names.collect::<Vec<_>>().into_iter().rev().collect()
-        });
+        let is_exceeded = |noise, weights| self.is_exceeded_despite_shortening(noise, weights);
+        let mut found = self.turnover(
+            outermost.len(),
+            paths.len(),
+            &of_rows,
+            is_exceeded,
+            |group| {
+                let inward =
+                    std::iter::successors(Some(outermost[group]), |&path| Some(paths[path].0));
+                let names = inward
+                    .take_while(|&path| path != 0)
+                    .map(|path| paths[path].1.into());
+                names.collect::<Vec<_>>().into_iter().rev().collect()
+            },
+        );
         found.retain(|it| !matches!(&*it.path, [root] if self.processes.names.contains(root)));
         found
     }
@@ -100,6 +109,7 @@ impl Comparison {
         groups: usize,
         tests: usize,
         of_rows: &[Vec<Option<usize>>; 2],
+        is_exceeded: impl Fn(Noise, [f64; 2]) -> bool,
         path: impl Fn(usize) -> Vec<String>,
     ) -> Vec<Turnover> {
         let Some(noise) = self.noise(tests) else {
@@ -115,16 +125,22 @@ impl Comparison {
         }
         let is_candidate = |&group: &usize| {
             let [before, after] = weights[group];
-            (before == 0.0 || after == 0.0) && noise.is_exceeded(before, after)
+            (before == 0.0 || after == 0.0) && is_exceeded(noise, [before, after])
         };
         let candidates: IndexSet<usize, RandomState> = (0..groups).filter(is_candidate).collect();
-        let variations = self.variations(candidates.len(), |side| {
-            (of_rows[side].iter()).map(|group| candidates.get_index_of(group.as_ref()?))
+        let series = [0, 1].map(|side| {
+            let groups: Vec<_> = (of_rows[side].iter())
+                .map(|group| candidates.get_index_of(group.as_ref()?))
+                .collect();
+            self.series(side, candidates.len(), &groups)
         });
         let mut found = Vec::new();
-        for (&group, variation) in candidates.iter().zip(variations) {
+        for (candidate, &group) in candidates.iter().enumerate() {
             let [before, after] = weights[group];
-            if noise.with(variation).is_exceeded(before, after) {
+            if is_exceeded(
+                noise.with(self.variation(&series, candidate)),
+                [before, after],
+            ) {
                 let path = path(group);
                 found.push(Turnover {
                     path,

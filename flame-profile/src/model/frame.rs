@@ -8,6 +8,14 @@ pub const TRUNCATED: &str = "[truncated]";
 /// The name of the [`FrameKind::Marker`] that stands for callers which a roll-up left out.
 pub const SHORTENED: &str = "[shortened]";
 
+/// Shortening leaves out only the calls that have less than this share of all weight.
+pub const RARE_CALL: f64 = 1.0 / 512.0;
+
+/// The cores below which an overview may leave a function out, in a profile of `total` cores.
+pub fn rare_function(total: f64) -> f64 {
+    (total / 4096.0).min(0.004)
+}
+
 /// What sort of code a frame ran.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum FrameKind {

@@ -31,5 +31,3 @@ pub const STATE: &str = "state";
 pub const RUNNING: &str = "running";
 /// The [`STATE`] of a thread off the CPU.
 pub const WAITING: &str = "waiting";
-/// The stretch of time that a row is from, in an answer that keeps them apart.
-pub const SLICE: &str = "__slice__";

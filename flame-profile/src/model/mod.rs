@@ -12,7 +12,7 @@ mod tables;
 
 use std::time::Duration;
 
-pub use frame::{Frame, FrameKind, SHORTENED, TRUNCATED};
+pub use frame::{Frame, FrameKind, RARE_CALL, SHORTENED, TRUNCATED, rare_function};
 pub use ids::{FrameId, LabelsId, NameId, StackId};
 pub use metric::{Metric, Unit};
 pub use sequence::Step;
@@ -170,12 +170,5 @@ impl Profile {
     /// Whether there are no rows.
     pub fn is_empty(&self) -> bool {
         self.rows.is_empty()
-    }
-
-    fn row_mut(&mut self, labels: LabelsId, stack: StackId) -> &mut [f64] {
-        let width = self.metrics.len();
-        let (index, _) = self.rows.insert_full((labels, stack));
-        self.values.resize(self.rows.len() * width, 0.0);
-        &mut self.values[index * width..][..width]
     }
 }

@@ -34,9 +34,7 @@ impl Profile {
         stack: StackId,
         values: &[f64],
     ) {
-        for (sum, value) in self.row_mut(labels, stack).iter_mut().zip(values) {
-            *sum += value;
-        }
+        self.add_to_row(labels, stack, values);
         if let Some(sequence) = &mut self.sequence {
             sequence.entries.push((at, labels, stack));
             sequence.values.extend(values);

@@ -1,8 +1,27 @@
 //! Whole-table access, for passes that keep a side table by id.
 
-use super::{Frame, FrameId, Profile, StackId};
+use super::{Frame, FrameId, LabelsId, Profile, StackId};
 
 impl Profile {
+    /// How many stacks there are, those of callers included.
+    pub fn stack_count(&self) -> usize {
+        self.stack_table().len()
+    }
+
+    /// Like [`Self::add`], and returns the position of the row in [`Self::rows`]. It is no step.
+    pub fn add_to_row(&mut self, labels: LabelsId, stack: StackId, values: &[f64]) -> usize {
+        let width = self.metrics.len();
+        let (position, _) = self.rows.insert_full((labels, stack));
+        self.values.resize(self.rows.len() * width, 0.0);
+        for (sum, value) in self.values[position * width..][..width]
+            .iter_mut()
+            .zip(values)
+        {
+            *sum += value;
+        }
+        position
+    }
+
     /// Every frame, in the order of their ids.
     pub(crate) fn frame_table(&self) -> impl Iterator<Item = &Frame> {
         self.frames.iter()

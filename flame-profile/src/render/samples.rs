@@ -100,7 +100,7 @@ fn group_by_thread(profile: &Profile, steps: &mut [Step<'_>]) {
             [
                 place(group(|key| key == label::COMM)),
                 place(group(|key| key == label::PID)),
-                place(group(|key| !matches!(key, label::STATE | label::SLICE))),
+                place(group(|key| key != label::STATE)),
             ]
         });
     }

@@ -30,17 +30,26 @@ impl GroupBy {
         };
         let id = |key| profile.label(labels, key).unwrap_or("?");
         match self {
-            Self::Comm => value(label::COMM),
             Self::Pid => format!("{}-{}", value(label::COMM), id(label::PID)),
             Self::Tid => format!(
                 "{}/{}",
                 Self::Pid.root_name(profile, labels),
                 id(label::TID)
             ),
-            Self::Thread => value(label::THREAD),
-            Self::Cgroup => value(label::CGROUP),
-            Self::Container => value(label::CONTAINER),
-            Self::Host => value(label::HOST),
+            _ => value(self.label()),
+        }
+    }
+
+    /// The key of the label that tells these roots apart.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Comm => label::COMM,
+            Self::Pid => label::PID,
+            Self::Tid => label::TID,
+            Self::Thread => label::THREAD,
+            Self::Cgroup => label::CGROUP,
+            Self::Container => label::CONTAINER,
+            Self::Host => label::HOST,
         }
     }
 }

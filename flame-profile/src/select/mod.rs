@@ -12,6 +12,7 @@ use copier::Copier;
 pub use group::GroupBy;
 pub use labels::LabelFilter;
 
+use crate::diff::Slice;
 use crate::{Frame, FrameKind, LabelsId, Profile, StackId, Step, View, label};
 
 /// Which stacks to keep, and what to put at their roots.
@@ -50,6 +51,11 @@ struct Matches {
 impl Selection {
     /// The chosen part of `source`, with its columns, labels and duration.
     pub fn apply(&self, source: &Profile) -> Profile {
+        self.apply_with_slices(source, &mut [])
+    }
+
+    /// The same for a profile that sums `slices`, which then refer to the rows of the new one.
+    pub fn apply_with_slices(&self, source: &Profile, slices: &mut [Slice]) -> Profile {
         let is_unlabelled = || source.rows().all(|row| row.labels == LabelsId::EMPTY);
         let adds_no_roots = self.group_by.is_empty() || is_unlabelled();
         if self.labels.is_empty() && !self.looks_at_frames() && adds_no_roots {
@@ -60,7 +66,9 @@ impl Selection {
         let mut copier = Copier::new(source, self);
         let mut groups: HashMap<LabelsId, Option<(LabelsId, StackId)>> = HashMap::default();
 
-        for Step { at, row } in source.steps() {
+        let followed_rows = slices.first().map_or(0, |_| source.rows().len());
+        let mut moved = vec![None; followed_rows];
+        for (place, Step { at, row }) in source.steps().enumerate() {
             let found =
                 (matches.as_ref()).map_or_else(Matches::default, |it| it[row.stack.index()]);
             if found.ignore || (self.focus.is_some() && !found.focus) {
@@ -71,8 +79,16 @@ impl Selection {
                 .or_insert_with(|| self.group(source, row.labels, &mut copier.target));
             if let Some((labels, root)) = *group {
                 let stack = copier.copy(root, row.stack);
-                copier.target.add_at(at, labels, stack, row.values);
+                match moved.get_mut(place) {
+                    Some(moved) => {
+                        *moved = Some(copier.target.add_to_row(labels, stack, row.values) as u32)
+                    }
+                    None => copier.target.add_at(at, labels, stack, row.values),
+                }
             }
+        }
+        for slice in slices {
+            slice.move_rows(&moved);
         }
         copier.target
     }

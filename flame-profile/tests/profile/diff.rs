@@ -1,7 +1,7 @@
 use std::fmt::Write;
 use std::time::Duration;
 
-use flame_profile::diff::{Basis, Change, CompareError, Comparison, Turnover};
+use flame_profile::diff::{Basis, Change, CompareError, Comparison, Slice, Turnover};
 use flame_profile::{Profile, View};
 
 use crate::{parse, sampled};
@@ -83,14 +83,12 @@ fn the_path_follows_the_change_not_the_weight() {
         99.0,
         "main;big;copy 990\nmain;x;log;copy 70\nmain;y;log;copy 90",
     );
-    assert_eq!(
-        compare(&before, &after).changes()[0].path,
-        ["main", "y", "log"]
-    );
-    assert_eq!(
-        compare(&after, &before).changes()[0].path,
-        ["main", "y", "log"]
-    );
+    for comparison in [compare(&before, &after), compare(&after, &before)] {
+        assert_eq!(
+            comparison.path(&comparison.changes()[0]),
+            ["main", "y", "log"]
+        );
+    }
 }
 
 #[test]
@@ -113,7 +111,7 @@ fn the_smallest_detectable_change_is_where_significance_begins() {
     let new = with(2850.0, 1.0).smallest_detectable().unwrap() * 5700.0;
     assert!(find(with(2850.0, new.ceil()), "new").significant);
     assert!(!find(with(2850.0, new.floor()), "new").significant);
-    let growth = find(with(2850.0, 1.0), "hot").detectable.unwrap() * 5700.0;
+    let growth = find(with(2850.0, 1.0), "hot").detectable().unwrap() * 5700.0;
     assert!(find(with(2850.0 + growth.ceil(), 1.0), "hot").significant);
     assert!(!find(with(2850.0 + growth.floor(), 1.0), "hot").significant);
 }
@@ -224,7 +222,66 @@ fn growth_that_is_spread_over_callees_is_blamed_on_the_innermost_call_that_holds
     );
     let growth = comparison.growth_with_callees().unwrap();
     assert_eq!(summary(&growth), "validate 0.070 0.246 true");
-    assert_eq!(growth.path, ["main", "serve"]);
-    assert_eq!(compare(&before, &side(3)).growth_with_callees(), None);
-    assert_eq!(compare(&after, &before).growth_with_callees(), None);
+    assert_eq!(comparison.path(&growth), ["main", "serve"]);
+    assert!(compare(&before, &side(3)).growth_with_callees().is_none());
+    assert!(compare(&after, &before).growth_with_callees().is_none());
+}
+
+#[test]
+fn a_call_that_shortening_may_have_hidden_is_neither_new_nor_blamed() {
+    let before = sampled(3600, 19.0, "main;work 900000\nmain;[shortened];copy 100000");
+    let after = |rare: u32| {
+        let text = format!(
+            "main;work 900000\nmain;rare;copy {rare}\nmain;[shortened];copy {}",
+            100_000 - rare
+        );
+        compare(&before, &sampled(3600, 19.0, &text))
+    };
+    assert!(after(3000).growth_with_callees().is_none());
+    assert_eq!(after(3000).stack_turnover(), []);
+
+    assert_eq!(after(9000).stack_turnover()[0].path, ["main", "rare"]);
+    assert_eq!(after(9000).growth_with_callees().unwrap().function, "copy");
+}
+
+#[test]
+fn a_burst_in_a_call_is_not_blamed_but_a_lasting_rise_is() {
+    let side = |samples_in: fn(usize) -> f32| {
+        let total: f32 = (0..30).map(samples_in).sum();
+        let profile = sampled(
+            300,
+            19.0,
+            &format!("main;job;a {total}\nmain;job;b {total}"),
+        );
+        let slice = |place| Slice {
+            sampled: Duration::from_secs(10),
+            rows: vec![(0, samples_in(place) / 19.0), (1, samples_in(place) / 19.0)],
+        };
+        (profile, Vec::from_iter((0..30).map(slice)))
+    };
+    let blamed = |samples_in| {
+        let (before, after) = (side(|_| 10.0), side(samples_in));
+        let slices = [before.1, after.1];
+        let comparison = Comparison::with_slices(&before.0, &after.0, slices, &View::default());
+        Some(comparison.unwrap().growth_with_callees()?.function)
+    };
+    assert_eq!(blamed(|_| 18.0).as_deref(), Some("job"));
+    assert_eq!(blamed(|place| if place < 3 { 90.0 } else { 10.0 }), None);
+}
+
+#[test]
+fn a_function_that_an_overview_may_have_left_out_is_not_significant() {
+    let with = |rare: u32| {
+        let text = format!(
+            "main;work 1000000\nmain;rare {rare}\nmain;[shortened] {}",
+            90_000 - rare
+        );
+        sampled(3600, 19.0, &text)
+    };
+    let significant = |rare| {
+        let changes = compare(&with(0), &with(rare)).changes().into_iter();
+        Vec::from_iter(changes.filter(|it| it.significant).map(|it| it.function))
+    };
+    assert_eq!(significant(280), [""; 0]);
+    assert_eq!(significant(600), ["rare"]);
 }

@@ -117,24 +117,21 @@ impl Host {
                 let count = poisson(random, recorded.len() as f64 * THINNING * self.load);
                 samples.extend((0..count).map(|_| recorded[random.usize(..recorded.len())]));
             }
-            let name = place.to_string();
+            let mut rows = Vec::new();
             samples.sort_unstable();
             for same in samples.chunk_by(|a, b| a == b) {
-                let labels =
-                    profile.intern_labels([(label::COMM, same[0][0]), (label::SLICE, &*name)]);
+                let labels = profile.intern_labels([(label::COMM, same[0][0])]);
                 let stack = same[0].into_iter().fold(StackId::EMPTY, |callers, name| {
                     let frame = Frame::new(profile.intern_name(name), FrameKind::Native);
                     let frame = profile.intern_frame(frame);
                     profile.push(callers, frame)
                 });
-                profile.add(
-                    labels,
-                    stack,
-                    &[1.0, 1e9 / HZ].map(|each| each * same.len() as f64),
-                );
+                let values = [1.0, 1e9 / HZ].map(|each| each * same.len() as f64);
+                let row = profile.add_to_row(labels, stack, &values);
+                rows.push((row as u32, (values[1] / 1e9) as f32));
             }
             slices.push(Slice {
-                name,
+                rows,
                 sampled: WINDOW,
             });
         }
@@ -148,9 +145,9 @@ impl Host {
         let before = self.sample(random, first, &[cores[0]; FIVE_MINUTES]);
         let after = self.sample(random, second, &[cores[1]; FIVE_MINUTES]);
         let slices = if knows_windows {
-            [&*before.1, &*after.1]
+            [before.1, after.1]
         } else {
-            [&[][..]; 2]
+            Default::default()
         };
         Comparison::with_slices(&before.0, &after.0, slices, &View::default()).unwrap()
     }
@@ -177,6 +174,7 @@ impl Host {
             comparison.changes().iter().any(|change| change.significant)
                 || !comparison.process_turnover().is_empty()
                 || !comparison.stack_turnover().is_empty()
+                || comparison.growth_with_callees().is_some()
         })
     }
 

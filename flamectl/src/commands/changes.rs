@@ -42,8 +42,9 @@ pub fn run(args: Args, address: &Address) -> Result<ExitCode> {
     args.input.narrow(&mut lens);
     let mut loader = args.input.loader(address, &lens);
     loader.detail.slices = SLICES;
+    loader.detail.fewest_labels = true;
     let clock = Clock::system();
-    let (profile, coverage) = loader.query(loader.resolve(args.range)?)?;
+    let (profile, mut coverage) = loader.query(loader.resolve(args.range)?)?;
     coverage.report("", &clock);
     if profile.is_empty() {
         bail!(
@@ -56,7 +57,7 @@ pub fn run(args: Args, address: &Address) -> Result<ExitCode> {
             "a shift needs {FEWEST_SLICES} windows of the host's own samples to show; give a longer range"
         );
     }
-    let profile = lens.select(&profile)?;
+    let profile = lens.select_with_slices(&profile, &mut coverage.slices)?;
     let (events, omitted) = events::find(&profile, &coverage, &mut loader, &lens, args.limit)?;
     if args.json {
         terminal::print_json(&report(&events, omitted, &coverage))?;

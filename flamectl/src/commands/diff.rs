@@ -67,16 +67,16 @@ pub fn run(args: Args, address: &Address) -> Result<ExitCode> {
     args.input.narrow(&mut lens);
     let mut loader = args.input.loader(address, &lens);
     loader.detail.slices = SLICES;
+    loader.detail.fewest_labels = true;
+    loader.detail.overview = !args.noise;
     loader.detail.whole_stacks |= destination.is_some();
     let mut inputs = loader.pair(&args.before, &args.after)?;
-    for input in &mut inputs {
-        input.profile = lens.selection.apply(&input.profile);
-    }
+    let slices = source::both(inputs.each_mut(), |input| input.select(&lens.selection));
+    let is_history = slices.iter().all(|slices| !slices.is_empty());
     let [before, after] = inputs.each_ref().map(|input| &input.profile);
     if before.is_empty() && after.is_empty() {
         bail!("no stack on either side passes the filters; loosen them");
     }
-    let slices = inputs.each_ref().map(Input::slices);
     let comparison = Comparison::with_slices(before, after, slices, &lens.view(before)?)?;
     let changes = comparison.changes();
 
@@ -90,7 +90,6 @@ pub fn run(args: Args, address: &Address) -> Result<ExitCode> {
             shows_noise: args.noise,
         };
         terminal::print(|output| table::write(&comparison, &changes, layout, output))?;
-        let is_history = inputs.iter().all(|input| !input.slices().is_empty());
         if is_history && !comparison.knows_variation() {
             terminal::warn(
                 "a side has too few windows to tell a burst from a change; widen --span",

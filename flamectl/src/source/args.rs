@@ -115,6 +115,8 @@ impl SourceArgs {
             reading,
             detail: Detail {
                 slices: 0,
+                fewest_labels: false,
+                overview: false,
                 whole_stacks: lens.selection.looks_at_frames()
                     || lens.selection.group_by.iter().any(is_by_id),
             },

@@ -1,11 +1,11 @@
 //! Profiles of time ranges, from the daemon.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
 use flame_profile::diff::Slice;
-use flame_profile::select::LabelFilter;
+use flame_profile::select::{LabelFilter, Selection};
 use flame_profile::{Metric, Profile, SHORTENED, label};
 use flame_proto::v1::{self, LabelMatch};
 
@@ -47,15 +47,20 @@ pub struct Detail {
     pub slices: u32,
     /// Whether to read windows where roll-ups would be quicker.
     pub whole_stacks: bool,
+    /// Whether to ask only for the labels that the selection and process names need.
+    pub fewest_labels: bool,
+    /// Whether a long range may leave its rare functions out.
+    pub overview: bool,
 }
 
 pub fn query(
     address: &Address,
     range: Range,
-    filters: &[LabelFilter],
+    selection: &Selection,
     detail: Detail,
     clock: &Clock,
 ) -> Result<(Profile, Coverage)> {
+    let filters = &selection.labels;
     let request = v1::QueryRequest {
         range: Some(v1::TimeRange {
             start: Some(daemon::wire_timestamp(range.start)),
@@ -64,8 +69,14 @@ pub fn query(
         filters: wire_filters(filters),
         slices: detail.slices,
         whole_stacks: detail.whole_stacks,
+        overview: detail.overview,
+        label_keys: if detail.fewest_labels {
+            label_keys(selection)
+        } else {
+            Vec::new()
+        },
     };
-    let (summary, profile) = Daemon::connect(address)?.query(request)?;
+    let (summary, profile, slices) = Daemon::connect(address)?.query(request)?;
     let Some(resolved) = summary.resolved.and_then(from_wire) else {
         summary.warnings.iter().for_each(terminal::warn);
         let advice = if summary.incomplete {
@@ -77,11 +88,9 @@ pub fn query(
         };
         bail!("no data for {}; {advice}", clock.show_range(range));
     };
-    let slices = summary.slices.into_iter().filter_map(|slice| {
-        let (name, sampled) = (slice.name, daemon::duration(slice.sampled));
-        Some((Slice { name, sampled }, from_wire(slice.range?)?))
-    });
-    let (slices, slice_ranges) = slices.unzip();
+    let slice_ranges = (summary.slices.iter())
+        .map(|slice| slice.range.and_then(from_wire).unwrap_or(resolved))
+        .collect();
     let coverage = Coverage {
         slices,
         slice_ranges,
@@ -170,6 +179,13 @@ fn from_wire(range: v1::TimeRange) -> Option<Range> {
         start: daemon::timestamp(range.start)?,
         end: daemon::timestamp(range.end)?,
     })
+}
+
+fn label_keys(selection: &Selection) -> Vec<String> {
+    let filtered = selection.labels.iter().map(|filter| &*filter.key);
+    let grouped = selection.group_by.iter().map(|root| root.label());
+    let keys: BTreeSet<&str> = filtered.chain(grouped).chain([label::COMM]).collect();
+    keys.into_iter().map(String::from).collect()
 }
 
 fn wire_filters(filters: &[LabelFilter]) -> Vec<v1::LabelFilter> {

@@ -13,6 +13,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use flame_profile::Profile;
 use flame_profile::diff::Slice;
+use flame_profile::select::Selection;
 use jiff::SignedDuration;
 
 pub use args::{FileArgs, PID_AT_ROOT, SourceArgs};
@@ -58,10 +59,15 @@ pub struct Input {
 }
 
 impl Input {
-    pub fn slices(&self) -> &[Slice] {
-        self.coverage
-            .as_ref()
-            .map_or(&[], |coverage| &coverage.slices)
+    /// Narrows the profile down, and takes out the slices that it sums.
+    pub fn select(&mut self, selection: &Selection) -> Vec<Slice> {
+        let slices = self
+            .coverage
+            .as_mut()
+            .map(|it| std::mem::take(&mut it.slices));
+        let mut slices = slices.unwrap_or_default();
+        self.profile = selection.apply_with_slices(&self.profile, &mut slices);
+        slices
     }
 
     fn is_incomplete(&self) -> bool {
@@ -132,9 +138,10 @@ impl Loader<'_> {
                 if before.start < after.end && after.start < before.end {
                     terminal::warn("the two ranges overlap, which makes changes look smaller");
                 }
+                let [before, after] = both([before, after], |range| self.query(range));
                 [
-                    self.history(before, ROLES[0])?,
-                    self.history(after, ROLES[1])?,
+                    self.reported(before?, ROLES[0]),
+                    self.reported(after?, ROLES[1]),
                 ]
             }
             _ => [self.one(before, ROLES[0])?, self.one(after, ROLES[1])?],
@@ -160,14 +167,19 @@ impl Loader<'_> {
 
     /// The profile of a range, with nothing said about it.
     pub fn query(&self, range: Range) -> Result<(Profile, Coverage)> {
-        let filters = &self.lens.selection.labels;
-        history::query(self.address, range, filters, self.detail, &self.clock)
+        history::query(
+            self.address,
+            range,
+            &self.lens.selection,
+            self.detail,
+            &self.clock,
+        )
     }
 
     fn one(&self, source: &Source, role: &str) -> Result<Input> {
         let path = match source {
             Source::History(spec) => {
-                return self.history(self.resolve(*spec)?, role);
+                return Ok(self.reported(self.query(self.resolve(*spec)?)?, role));
             }
             Source::Stdin => None,
             Source::File(path) => Some(path.as_path()),
@@ -179,13 +191,12 @@ impl Loader<'_> {
         })
     }
 
-    fn history(&self, range: Range, role: &str) -> Result<Input> {
-        let (profile, coverage) = self.query(range)?;
+    fn reported(&self, (profile, coverage): (Profile, Coverage), role: &str) -> Input {
         coverage.report(role, &self.clock);
-        Ok(Input {
+        Input {
             profile,
             coverage: Some(coverage),
-        })
+        }
     }
 
     pub fn advice_on_no_samples(&self, is_incomplete: bool) -> &'static str {
@@ -197,4 +208,20 @@ impl Loader<'_> {
             "nothing that passes the filters used the CPU then; loosen them, or give a longer range"
         }
     }
+}
+
+/// Does `work` for the two sides of a comparison at the same time.
+pub fn both<Side: Send, Done: Send>(
+    [before, after]: [Side; 2],
+    work: impl Fn(Side) -> Done + Sync,
+) -> [Done; 2] {
+    std::thread::scope(|scope| {
+        let after = scope.spawn(|| work(after));
+        [
+            work(before),
+            after
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+        ]
+    })
 }

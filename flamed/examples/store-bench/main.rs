@@ -19,6 +19,7 @@ mod usage;
 
 use std::{
     env, fs,
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     process::{Command, Stdio},
     thread::sleep,
@@ -43,14 +44,29 @@ struct Args {
     folder: PathBuf,
     /// How much history to make
     hours: i64,
+    /// Keep the store here, and use the one that is here
+    #[arg(long)]
+    keep: Option<PathBuf>,
 }
 
 fn main() -> Result<()> {
-    let Args { folder, hours } = Args::parse();
+    let Args {
+        folder,
+        hours,
+        keep,
+    } = Args::parse();
     let scratch = tempfile::tempdir_in(folder)?;
-    let end = Moment::now().wall / SECOND / 60 * 60;
-    fill(&scratch.path().join("store"), end - hours * HOUR, end)?;
-    ask(scratch.path(), end, hours)
+    let folder = std::path::absolute(keep.as_deref().unwrap_or(scratch.path()))?;
+    if !folder.join("end").exists() {
+        let end = Moment::now().wall / SECOND / 60 * 60;
+        fill(&folder.join("store"), end - hours * HOUR, end)?;
+        fs::write(folder.join("end"), end.to_string())?;
+    }
+    ask(
+        &folder,
+        fs::read_to_string(folder.join("end"))?.parse()?,
+        hours,
+    )
 }
 
 fn fill(path: &Path, start: i64, end: i64) -> Result<()> {
@@ -71,9 +87,9 @@ fn fill(path: &Path, start: i64, end: i64) -> Result<()> {
     }
     let samples = ((end - start) / WINDOW_SECONDS) as f64 * SAMPLES_A_WINDOW as f64;
     let mut rollups = 0;
-    for shard in fs::read_dir(path.join("rollups"))? {
+    for shard in fs::read_dir(path.join("rollups"))?.chain(fs::read_dir(path.join("days"))?) {
         for file in fs::read_dir(shard?.path())? {
-            rollups += file?.metadata()?.len();
+            rollups += file?.metadata()?.blocks() * 512;
         }
     }
     let (bytes, days) = (store.bytes() as f64, (end - start) as f64 / 86_400.0);
@@ -123,17 +139,32 @@ fn ask(folder: &Path, end: i64, hours: i64) -> Result<()> {
     };
 
     let [first, second] = [1, 2].map(|nth| (end / HOUR - hours + nth) * HOUR);
+    let start = end - hours * HOUR;
     let questions = [
+        (
+            "diff, an hour a side",
+            format!("diff @{first} @{second} --span 1h"),
+        ),
+        (
+            "the same, with edges inside minutes",
+            format!("diff @{} @{} --span 1h", first + 15, second + 15),
+        ),
+        (
+            "the same, up to the newest window",
+            format!("diff @{first} @{} --span 1h", end - HOUR),
+        ),
         (
             "diff, 5 minutes a side",
             format!("diff @{} @{}", first + HOUR / 2, second + HOUR / 2),
         ),
         (
-            "diff, an hour a side",
-            format!("diff @{first} @{second} --span 1h"),
+            "graph of it all",
+            format!("flamegraph @{}..@{end} -o all.svg", start + 15),
         ),
-        ("graph of it all", format!("flamegraph {hours}h -o all.svg")),
-        ("changes in a day", "changes 24h".into()),
+        (
+            "changes in a day",
+            format!("changes @{}..@{end}", end - 24 * HOUR + 15),
+        ),
         (
             "the first hour's whole stacks",
             format!("collapse @{first} --span 1h --focus . -o first.folded"),

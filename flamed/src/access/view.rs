@@ -1,7 +1,7 @@
 //! Cutting requests and profiles down to what a client may see.
 
 use flame_profile::{FrameKind, LabelsId, Profile, StackId, label};
-use flame_proto::v1::{LabelFilter, LabelMatch, QuerySummary};
+use flame_proto::v1::{LabelFilter, LabelMatch, QueryRequest, QuerySummary};
 use foldhash::HashMap;
 use tonic::Status;
 
@@ -49,8 +49,12 @@ impl View {
         }
     }
 
-    /// Makes `filters` pass the user's own samples alone.
-    pub fn narrow(&self, filters: &mut Vec<LabelFilter>) -> Result<(), Status> {
+    /// Makes `request` ask for the user's own samples alone.
+    pub fn narrow(&self, request: &mut QueryRequest) -> Result<(), Status> {
+        if !request.label_keys.is_empty() {
+            request.label_keys.push(label::OWNER.into());
+        }
+        let filters = &mut request.filters;
         let values = filters.iter().map(|filter| filter.values.len().max(1));
         if values.sum::<usize>() > MOST_FILTER_VALUES {
             return Err(Status::invalid_argument(format!(
@@ -82,19 +86,24 @@ impl View {
 
     /// A new profile, so that its tables hold no name of what was left out.
     pub fn redact(&self, whole: &Profile) -> Profile {
+        self.redact_rows(whole).0
+    }
+
+    /// The same, with the new position of each row that is shown.
+    pub fn redact_rows(&self, whole: &Profile) -> (Profile, Vec<Option<u32>>) {
         let mut shown = Profile::new(whole.metrics().to_vec());
         shown.duration = whole.duration;
         let mut label_sets = HashMap::default();
         let mut stacks = HashMap::from_iter([(StackId::EMPTY, StackId::EMPTY)]);
-        for row in whole.rows() {
+        let moved = whole.rows().map(|row| {
             let labels = label_sets.entry(row.labels);
-            let labels = labels.or_insert_with(|| self.own_labels(whole, row.labels, &mut shown));
-            if let Some(labels) = *labels {
-                let stack = user_stack(whole, row.stack, &mut shown, &mut stacks);
-                shown.add(labels, stack, row.values);
-            }
-        }
-        shown
+            let labels =
+                (*labels.or_insert_with(|| self.own_labels(whole, row.labels, &mut shown)))?;
+            let stack = user_stack(whole, row.stack, &mut shown, &mut stacks);
+            Some(shown.add_to_row(labels, stack, row.values) as u32)
+        });
+        let moved = moved.collect();
+        (shown, moved)
     }
 
     fn own_labels(&self, whole: &Profile, id: LabelsId, shown: &mut Profile) -> Option<LabelsId> {

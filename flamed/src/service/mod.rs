@@ -63,7 +63,7 @@ impl Profiler for Service {
         let view = view_of(Client::of(&request)?).await?;
         let mut request = request.into_inner();
         if let Some(view) = &view {
-            view.narrow(&mut request.filters)?;
+            view.narrow(&mut request)?;
         }
         let responses = query::answer(self, query::parse(request)?, view).await;
         responses.map(Response::new).map_err(unavailable)

@@ -19,6 +19,10 @@ use crate::{
 };
 
 const MOST_SLICES: u32 = 256;
+/// Each is compared with every label of the range.
+const MOST_LABEL_KEYS: usize = 1024;
+/// About 256 KiB.
+const ROWS_A_MESSAGE: usize = 32_768;
 
 pub type Responses = ReceiverStream<Result<v1::QueryResponse, Status>>;
 
@@ -40,6 +44,11 @@ pub fn parse(request: v1::QueryRequest) -> Result<Query, Status> {
             "ask for at most {MOST_SLICES} slices"
         )));
     }
+    if request.label_keys.len() > MOST_LABEL_KEYS {
+        return Err(Status::invalid_argument(format!(
+            "name at most {MOST_LABEL_KEYS} label keys, or none for all"
+        )));
+    }
     let filters = request.filters.into_iter().map(Filter::try_from);
     let filters = filters.collect::<Result<_, _>>();
     Ok(Query {
@@ -47,6 +56,8 @@ pub fn parse(request: v1::QueryRequest) -> Result<Query, Status> {
         filters: filters.map_err(|error| Status::invalid_argument(error.to_string()))?,
         slices: request.slices,
         whole_stacks: request.whole_stacks,
+        overview: request.overview,
+        label_keys: request.label_keys,
     })
 }
 
@@ -64,30 +75,53 @@ pub async fn answer(service: &Service, query: Query, view: Option<View>) -> Resu
     let (snapshot, now) = snapshot.await?;
     let read = tokio::task::spawn_blocking(move || {
         let _turn = turn;
-        let answer = snapshot.answer(&query);
+        let mut answer = snapshot.answer(&query);
         let mut summary = summary(&answer, range, snapshot.span(), now);
-        let Some(view) = view else {
-            return (summary, answer.profile);
-        };
-        view.redact_summary(&mut summary);
-        (summary, view.redact(&answer.profile))
+        if let Some(view) = view {
+            view.redact_summary(&mut summary);
+            let (shown, moved) = view.redact_rows(&answer.profile);
+            answer.profile = shown;
+            for (_, slice) in answer.slices.values_mut() {
+                slice.move_rows(&moved);
+            }
+        }
+        (summary, answer)
     });
-    let (summary, profile) = read.await?;
+    let (summary, answer) = read.await?;
 
     // A slow client holds up only this task, which has no lock and no turn.
     let (sender, receiver) = mpsc::channel(1);
     tokio::spawn(async move {
-        let chunks = flame_proto::profile_chunks(&profile).map(Part::Chunk);
-        for part in iter::once(Part::Summary(summary)).chain(chunks) {
+        let chunks = flame_proto::profile_chunks(&answer.profile).map(Part::Chunk);
+        let slice_rows = slice_rows(&answer).map(Part::SliceRows);
+        for part in iter::once(Part::Summary(summary))
+            .chain(chunks)
+            .chain(slice_rows)
+        {
             let response = v1::QueryResponse { part: Some(part) };
             if sender.send(Ok(response)).await.is_err() {
                 break;
             }
         }
-        drop(profile);
+        drop(answer);
         usage::release_free_memory();
     });
     Ok(ReceiverStream::new(receiver))
+}
+
+fn slice_rows(answer: &Answer) -> impl Iterator<Item = v1::SliceRows> {
+    (0..)
+        .zip(answer.slices.values())
+        .flat_map(|(number, (_, slice))| {
+            slice.rows.chunks(ROWS_A_MESSAGE).map(move |rows| {
+                let (rows, cpu_seconds) = rows.iter().copied().unzip();
+                v1::SliceRows {
+                    slice: number,
+                    rows,
+                    cpu_seconds,
+                }
+            })
+        })
 }
 
 fn summary(
@@ -113,10 +147,9 @@ fn summary(
         available: available.map(wire::range),
         warnings: answer.warnings.clone(),
         owner: None,
-        slices: (answer.slices.iter())
-            .map(|(number, slice)| v1::Slice {
-                name: number.to_string(),
-                range: Some(wire::range(slice.span)),
+        slices: (answer.slices.values())
+            .map(|(span, slice)| v1::Slice {
+                range: Some(wire::range(*span)),
                 sampled: wire::duration(slice.sampled),
             })
             .collect(),

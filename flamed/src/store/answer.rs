@@ -2,10 +2,10 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use flame_profile::Profile;
+use flame_profile::{Profile, diff::Slice};
 use flame_proto::v1::SampleStats;
 
-use super::{Shard, ShardError, sum::Sum};
+use super::{Shard, ShardError, sum::Totals};
 use crate::time::Span;
 
 /// The sum of the windows whose midpoints are in a range.
@@ -19,17 +19,12 @@ pub struct Answer {
     pub stats: SampleStats,
     /// Every window that overlaps the range, summed or not.
     pub covered: Vec<Span>,
-    /// By the number in their rows' label.
-    pub slices: BTreeMap<i64, Slice>,
+    /// In order of time.
+    pub slices: BTreeMap<i64, (Span, Slice)>,
     pub is_shortened: bool,
     /// Whether stored history in the range could not be read.
     pub is_incomplete: bool,
     pub warnings: Vec<String>,
-}
-
-pub struct Slice {
-    pub span: Span,
-    pub sampled: Duration,
 }
 
 impl Answer {
@@ -50,22 +45,29 @@ impl Answer {
         }
     }
 
-    /// Counts all of a sum but its rows.
-    pub(super) fn count(&mut self, sum: &Sum, slice: Option<i64>) {
-        self.windows += sum.windows;
-        self.resolved = Some(self.resolved.map_or(sum.span, |span| span.hull(sum.span)));
-        self.resolution = self.resolution.max(sum.resolution);
-        self.stats += sum.stats;
-        self.is_shortened |= sum.is_shortened;
-        self.profile.duration = self.profile.duration.map(|time| time + sum.sampled);
-        if let Some(number) = slice {
-            let slice = self.slices.entry(number).or_insert(Slice {
-                span: sum.span,
-                sampled: Duration::ZERO,
-            });
-            slice.span = slice.span.hull(sum.span);
-            slice.sampled += sum.sampled;
-        }
+    /// Counts all of some records but their rows, and returns the slice that they are in.
+    pub(super) fn count(&mut self, totals: Totals, slice: Option<i64>) -> Option<&mut Slice> {
+        self.windows += totals.windows;
+        self.resolved = Some(
+            self.resolved
+                .map_or(totals.span, |span| span.hull(totals.span)),
+        );
+        self.resolution = self.resolution.max(totals.resolution);
+        self.stats += totals.stats;
+        self.is_shortened |= totals.is_shortened;
+        self.profile.duration = self.profile.duration.map(|time| time + totals.sampled);
+        let (span, slice) = self
+            .slices
+            .entry(slice?)
+            .or_insert((totals.span, Slice::default()));
+        *span = span.hull(totals.span);
+        slice.sampled += totals.sampled;
+        Some(slice)
+    }
+
+    /// A measure of the memory in use.
+    pub(super) fn entries(&self) -> usize {
+        self.profile.rows().len() + self.profile.stack_count()
     }
 
     /// Says why a shard could not be read, unless it was just deleted.

@@ -11,6 +11,7 @@ use super::{
     Window,
     record::{Additions, Record, Row, Rows},
     tables::Tables,
+    varints,
 };
 use crate::time::nanos;
 
@@ -128,8 +129,11 @@ impl Encoder<'_> {
             let frame = self.frame(frame);
             let (number, is_new) = self.dictionary.stacks.insert_full((callers, frame));
             if is_new {
-                self.additions.stack_callers.push(number as u32 - callers);
-                self.additions.stack_frames.push(frame);
+                varints::push(
+                    &mut self.additions.stack_callers,
+                    number as u64 - u64::from(callers),
+                );
+                varints::push(&mut self.additions.stack_frames, frame.into());
             }
             callers = number as u32;
             self.stacks.insert(id, callers);

@@ -1,102 +1,155 @@
 //! From a shard's numbers to the ids of a profile.
 
-use flame_profile::{Frame, FrameId, FrameKind, LabelsId, Profile, SHORTENED, StackId, label};
+use std::time::Duration;
+
+use flame_profile::{
+    Frame, FrameId, FrameKind, LabelsId, NameId, Profile, SHORTENED, StackId, label,
+};
 
 use super::{
-    shorten::{self, Path},
-    sum::{Rows, Weights},
+    shorten::{Kept, Rarity},
+    sum::Sum,
     tables::Tables,
 };
 
-/// Adds rows to a profile, and with them only the entries that they use.
-pub struct Exporter<'a> {
-    tables: &'a Tables,
-    profile: &'a mut Profile,
-    frames: Vec<Option<FrameId>>,
-    stacks: Vec<Option<StackId>>,
+/// What is left of a sum in a profile.
+#[derive(Clone, Copy)]
+pub struct Detail<'a> {
+    /// More rows than this are shortened.
+    pub rows: usize,
+    /// How long sampling ran, if shortening also gives up rare functions and all pids and threads.
+    pub overview_of: Option<Duration>,
+    /// The keys of the labels to keep, or none for all.
+    pub label_keys: &'a [String],
 }
 
-impl<'a> Exporter<'a> {
-    pub fn new(tables: &'a Tables, profile: &'a mut Profile) -> Self {
-        let mut stacks = vec![None; tables.stacks.len()];
-        stacks[0] = Some(StackId::EMPTY);
+impl Detail<'_> {
+    pub const WHOLE: Self = Self::of_rows(usize::MAX);
+
+    pub const fn of_rows(rows: usize) -> Self {
         Self {
-            tables,
-            profile,
-            frames: vec![None; tables.frames.len()],
-            stacks,
+            rows,
+            overview_of: None,
+            label_keys: &[],
         }
     }
 
-    /// Adds the rows, shortened if there are more than `detail`, and says whether they were.
-    pub fn add(&mut self, rows: &Rows<(u32, u32)>, detail: usize, slice: Option<i64>) -> bool {
-        let slice = slice.map(|number| number.to_string());
-        let must_shorten = rows.len() > detail;
-        let minor = must_shorten.then(|| shorten::minor_label_sets(self.tables, rows));
-        let mut label_sets = vec![None; self.tables.label_sets.len()];
-        let labelled = rows.iter().map(|(&(set, stack), &weights)| {
-            let set = set as usize;
-            let is_minor = minor.as_ref().is_some_and(|minor| minor[set]);
-            let labels = *label_sets[set].get_or_insert_with(|| {
-                let labels = (self.tables.labels(set))
-                    .filter(|&(key, _)| !(is_minor && matches!(key, label::PID | label::THREAD)))
-                    .filter(|&(key, _)| key != label::SLICE);
-                let slice = slice.as_deref().map(|name| (label::SLICE, name));
-                self.profile.intern_labels(labels.chain(slice))
-            });
-            (labels, stack, weights)
+    pub fn keeps(&self, key: &str) -> bool {
+        self.label_keys.is_empty() || self.label_keys.iter().any(|kept| kept == key)
+    }
+}
+
+pub struct Exported {
+    /// For each row of the sum, its position in the profile.
+    pub rows: Vec<u32>,
+    pub is_shortened: bool,
+}
+
+/// Adds a sum to a profile, and with it only the entries that it uses.
+pub fn export(tables: &Tables, sum: &Sum, detail: Detail, profile: &mut Profile) -> Exported {
+    let rarity = (sum.rows().len() > detail.rows).then(|| match detail.overview_of {
+        Some(sampled) => Rarity::of(tables, sum).in_overview(tables, sum, sampled),
+        None => Rarity::of(tables, sum),
+    });
+    let mut exporter = Exporter {
+        tables,
+        profile,
+        names: vec![None; tables.names.len()],
+        frames: vec![None; tables.frames.len()],
+        stacks: vec![None; tables.stacks.len()],
+        label_sets: vec![None; tables.label_sets.len()],
+        marker: None,
+        missing: Vec::new(),
+    };
+    exporter.stacks[0] = Some(StackId::EMPTY);
+    let rows = sum.rows().map(|row| {
+        let is_minor = rarity.as_ref().is_some_and(|it| it.is_minor(row.labels));
+        let labels = exporter.labels(row.labels, |key| {
+            detail.keeps(key) && !(is_minor && matches!(key, label::PID | label::THREAD))
         });
-        let labelled: Vec<_> = labelled.collect();
-        if must_shorten {
-            for ((labels, path), weights) in shorten::rare_stacks(self.tables, &labelled, detail) {
-                let stack = self.path(path);
-                self.add_row(labels, stack, weights);
+        let stack = match rarity
+            .as_ref()
+            .map_or(Kept::All, |it| it.kept(tables, row.stack))
+        {
+            Kept::All => exporter.stack(row.stack),
+            Kept::Callers(outer) => exporter.shortened(outer),
+            Kept::CallersAndLeaf(outer) => {
+                let (callers, leaf) = (
+                    exporter.shortened(outer),
+                    exporter.frame(tables.stacks[row.stack as usize].1),
+                );
+                exporter.profile.push(callers, leaf)
             }
-        } else {
-            for (labels, stack, weights) in labelled {
-                let stack = self.stack(stack as usize);
-                self.add_row(labels, stack, weights);
-            }
-        }
-        must_shorten
-    }
-
-    fn add_row(&mut self, labels: LabelsId, stack: StackId, weights: Weights) {
-        (self.profile).add(labels, stack, &weights.map(|weight| weight as f64));
-    }
-
-    fn path(&mut self, path: Path) -> StackId {
-        let (outer, leaf) = match path {
-            Path::Whole(stack) => return self.stack(stack as usize),
-            Path::Shortened { outer, leaf } => (outer as usize, leaf as usize),
         };
-        let marker = Frame::new(self.profile.intern_name(SHORTENED), FrameKind::Marker);
-        let frames = [self.profile.intern_frame(marker), self.frame(leaf)];
-        let outer = self.stack(outer);
-        (frames.into_iter()).fold(outer, |callers, frame| self.profile.push(callers, frame))
+        let values = [row.samples as f64, row.time_ns as f64];
+        exporter.profile.add_to_row(labels, stack, &values) as u32
+    });
+    Exported {
+        rows: rows.collect(),
+        is_shortened: rarity.is_some(),
+    }
+}
+
+/// The id of each entry that has been used.
+struct Exporter<'a> {
+    tables: &'a Tables,
+    profile: &'a mut Profile,
+    names: Vec<Option<NameId>>,
+    frames: Vec<Option<FrameId>>,
+    stacks: Vec<Option<StackId>>,
+    label_sets: Vec<Option<LabelsId>>,
+    marker: Option<FrameId>,
+    /// Kept for its allocation.
+    missing: Vec<usize>,
+}
+
+impl Exporter<'_> {
+    fn labels(&mut self, set: u32, keeps: impl Fn(&str) -> bool) -> LabelsId {
+        *self.label_sets[set as usize].get_or_insert_with(|| {
+            let labels = self.tables.labels(set as usize);
+            self.profile
+                .intern_labels(labels.filter(|(key, _)| keeps(key)))
+        })
     }
 
-    fn stack(&mut self, mut number: usize) -> StackId {
-        let mut missing = Vec::new();
+    /// These callers, and then the marker.
+    fn shortened(&mut self, outer: u32) -> StackId {
+        let marker = *self.marker.get_or_insert_with(|| {
+            let marker = Frame::new(self.profile.intern_name(SHORTENED), FrameKind::Marker);
+            self.profile.intern_frame(marker)
+        });
+        let callers = self.stack(outer);
+        match self.profile.pop(callers) {
+            // What a roll-up has shortened can be shortened again.
+            Some((_, frame)) if frame == marker => callers,
+            _ => self.profile.push(callers, marker),
+        }
+    }
+
+    fn stack(&mut self, number: u32) -> StackId {
+        let mut number = number as usize;
         let mut stack = loop {
             if let Some(known) = self.stacks[number] {
                 break known;
             }
-            missing.push(number);
+            self.missing.push(number);
             number = self.tables.stacks[number].0 as usize;
         };
-        for number in missing.into_iter().rev() {
-            let frame = self.frame(self.tables.stacks[number].1 as usize);
+        while let Some(number) = self.missing.pop() {
+            let frame = self.frame(self.tables.stacks[number].1);
             stack = self.profile.push(stack, frame);
             self.stacks[number] = Some(stack);
         }
         stack
     }
 
-    fn frame(&mut self, number: usize) -> FrameId {
-        *self.frames[number].get_or_insert_with(|| {
-            let stored = &self.tables.frames[number];
-            let mut name = |number| self.profile.intern_name(self.tables.name(number));
+    fn frame(&mut self, number: u32) -> FrameId {
+        *self.frames[number as usize].get_or_insert_with(|| {
+            let stored = &self.tables.frames[number as usize];
+            let mut name = |number: u32| {
+                let intern = || self.profile.intern_name(self.tables.name(number));
+                *self.names[number as usize].get_or_insert_with(intern)
+            };
             let frame = Frame {
                 function: name(stored.function),
                 module: name(stored.module),

@@ -23,6 +23,7 @@ const DAMAGED: &str = "damaged";
 pub enum Shelf {
     Windows,
     Rollups,
+    Days,
     Imports,
 }
 
@@ -31,6 +32,7 @@ impl Shelf {
         match self {
             Self::Windows => "windows",
             Self::Rollups => "rollups",
+            Self::Days => "days",
             Self::Imports => "imports",
         }
     }
@@ -80,7 +82,7 @@ impl Folder {
             }
             Err(_) => return Err(OpenError::Foreign(path.into())),
         }
-        let shelves = [Shelf::Windows, Shelf::Rollups, Shelf::Imports];
+        let shelves = [Shelf::Windows, Shelf::Rollups, Shelf::Days, Shelf::Imports];
         for name in shelves.map(Shelf::name).into_iter().chain([DAMAGED]) {
             create_private(&path.join(name)).map_err(failed)?;
         }

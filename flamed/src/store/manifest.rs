@@ -16,12 +16,18 @@ pub struct Manifest {
     pub windows: u64,
     /// The hull of the windows, if there are any.
     pub span: Option<Span>,
+    /// Whether a window starts before the end of an earlier one.
+    pub steps_back: bool,
 }
 
 impl Manifest {
     pub fn add(&mut self, window: Span) {
-        self.windows += 1;
-        self.span = Some(self.span.map_or(window, |span| span.hull(window)));
+        let added = Self {
+            windows: 1,
+            span: Some(window),
+            steps_back: false,
+        };
+        *self = [*self, added].into_iter().sum();
     }
 
     /// The manifest of the shard in `folder`, or `None` if it is unreadable.
@@ -36,6 +42,7 @@ impl Manifest {
             self.windows.to_be_bytes(),
             start.to_be_bytes(),
             end.to_be_bytes(),
+            u64::from(self.steps_back).to_be_bytes(),
         ];
         let bytes = with_checksum(fields.as_flattened());
         let mut options = File::options();
@@ -46,7 +53,7 @@ impl Manifest {
     }
 
     fn decode(bytes: &[u8]) -> Option<Self> {
-        let &[windows, start, end, ..] = bytes.as_chunks().0 else {
+        let &[windows, start, end, ref rest @ ..] = bytes.as_chunks().0 else {
             return None;
         };
         let windows = u64::from_be_bytes(windows);
@@ -54,6 +61,26 @@ impl Manifest {
             start: i64::from_be_bytes(start),
             end: i64::from_be_bytes(end),
         });
-        Some(Self { windows, span })
+        let steps_back = windows > 0 && rest.first() != Some(&[0; 8]);
+        Some(Self {
+            windows,
+            span,
+            steps_back,
+        })
+    }
+}
+
+/// Of windows that were written in this order.
+impl std::iter::Sum for Manifest {
+    fn sum<Parts: Iterator<Item = Self>>(parts: Parts) -> Self {
+        parts.fold(Self::default(), |sum, part| {
+            let both = sum.span.zip(part.span);
+            let overlap = both.is_some_and(|(earlier, later)| later.start < earlier.end);
+            Self {
+                windows: sum.windows + part.windows,
+                span: sum.span.into_iter().chain(part.span).reduce(Span::hull),
+                steps_back: sum.steps_back || part.steps_back || overlap,
+            }
+        })
     }
 }

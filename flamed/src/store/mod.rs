@@ -6,13 +6,17 @@
 //! format                the version in decimal; outside sled, so that any release can read it
 //! ballast               space that is given up to read on a full disk
 //! windows/N/db/         a shard: one database of sled 0.34, with segments of 64 KiB
-//! windows/N/manifest    its number of windows (u64), then the start and end of their hull (i64)
+//! windows/N/manifest    its number of windows (u64), the start and end of their hull (i64), and
+//!                       0 (u64) if none starts before the end of an earlier one
 //! rollups/N/manifest    the same, of the windows that were summed
 //! rollups/N/minutes     the records of shard N summed by the minute, with tables of their own
-//! rollups/N/hours       the same by the hour
+//! rollups/N/overview    optional: the same without pids, threads and rare functions
+//! rollups/N/hours       the records of shard N summed by the hour
+//! days/N/manifest       the same, of the consecutive shards from N on that were summed
+//! days/N/days           their hours summed by the day
 //! imports/N/manifest    1, and the import's range; N is when it was imported, in seconds
 //! imports/N/profile     an `ImportHeader`, then `ProfileChunk`s, as gRPC carries them
-//! damaged/              shards that were set aside, as N, rollups-N or imports-N; never deleted
+//! damaged/              shards that were set aside, as N, rollups-N, days-N or imports-N; never deleted
 //! ```
 //!
 //! Times are nanoseconds since 1970, and fixed-width numbers are big-endian. The manifest and each
@@ -32,12 +36,14 @@
 //!
 //! Roll-ups and imports never change, so they are plain files, each a [`value::Values`], which can be
 //! read without writing. Their folder appears whole, by a rename. A roll-up is made from a shard
-//! that takes no more windows, and a query reads one of the two.
+//! that takes no more windows, and a query reads one of the two. A day is only a short cut, and
+//! is read in place of the shards whose manifests add up to its own.
 //!
 //! Readers skip the fields and the folders that they do not know.
 
 mod answer;
 mod database;
+mod days;
 mod dictionary;
 mod disk;
 mod error;
@@ -45,11 +51,13 @@ mod export;
 mod folder;
 mod import;
 mod manifest;
+mod part;
 mod plan;
 mod query;
 mod record;
 mod retention;
 mod rollup;
+mod scan;
 mod shard;
 mod shorten;
 mod sum;
@@ -57,6 +65,7 @@ mod tables;
 #[cfg(test)]
 mod tests;
 mod value;
+mod varints;
 mod writer;
 
 use std::{collections::BTreeMap, path::Path, sync::Arc, time::Duration};
@@ -108,6 +117,8 @@ pub struct Store {
     shards: Vec<Arc<Shard>>,
     /// Each has the number of the shard that it sums, which it may outlive.
     rollups: Vec<Arc<Shard>>,
+    /// Each has the number of the first roll-up that it sums.
+    days: Vec<Arc<Shard>>,
     imports: Vec<Arc<Shard>>,
     /// The size above which the store does not grow while the disk is short of space.
     ceiling: Option<u64>,
@@ -124,6 +135,7 @@ impl Store {
             limits,
             shards: folder.shards(Shelf::Windows)?,
             rollups: folder.shards(Shelf::Rollups)?,
+            days: folder.shards(Shelf::Days)?,
             imports: folder.shards(Shelf::Imports)?,
             ceiling: None,
             writer: None,
@@ -173,7 +185,9 @@ impl Store {
     }
 
     fn all_shards(&self) -> impl Iterator<Item = &Arc<Shard>> {
-        self.shards.iter().chain(&self.rollups).chain(&self.imports)
+        [&self.shards, &self.rollups, &self.days, &self.imports]
+            .into_iter()
+            .flatten()
     }
 
     /// The shard that may still take windows.
@@ -215,6 +229,18 @@ impl Store {
         crate::usage::release_free_memory();
         Writer::open(shard)
     }
+}
+
+fn in_service(shards: &[Arc<Shard>]) -> impl Iterator<Item = &Arc<Shard>> {
+    shards.iter().filter(|shard| shard.is_in_service())
+}
+
+/// The one of these shards, which are in order, that has this number and is in service.
+fn numbered(shards: &[Arc<Shard>], number: u64) -> Option<&Arc<Shard>> {
+    let first = shards.partition_point(|shard| shard.number() < number);
+    in_service(&shards[first..])
+        .next()
+        .filter(|shard| shard.number() == number)
 }
 
 fn bytes_in_service<'a>(shards: impl IntoIterator<Item = &'a Arc<Shard>>) -> u64 {

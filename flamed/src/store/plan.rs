@@ -4,12 +4,17 @@ use flame_profile::label;
 
 use super::{
     Query,
-    rollup::{HOURS, Level, MINUTES},
+    rollup::{HOURS, Level, MINUTES, OVERVIEW},
 };
 use crate::time::{SECOND, Span, nanos};
 
 /// From this length on, a range has more stacks than anyone can look at.
 const LONG_RANGE: i64 = 6 * 3600 * SECOND;
+
+/// Bounds the daemon's memory: the rows and stacks of an answer, past which it is shortened.
+const MOST_WHOLE_ENTRIES: usize = 800_000;
+/// A row, and the stacks that only it has.
+const ENTRIES_A_ROW: usize = 3;
 
 /// In seconds. Each divides an hour, and is a whole number of minutes or divides one.
 const SLICE_LENGTHS: [i64; 12] = [1, 2, 5, 10, 20, 30, 60, 120, 300, 600, 1200, 1800];
@@ -26,7 +31,11 @@ pub struct Plan {
     /// Slices start at multiples of this.
     slice: Option<i64>,
     is_long: bool,
+    is_filtered: bool,
+    /// How many more rows the answer can take whole.
+    room: usize,
     pub wants_whole_stacks: bool,
+    pub is_overview: bool,
 }
 
 impl Plan {
@@ -40,17 +49,25 @@ impl Plan {
         let length = end.saturating_sub(start);
         let names_a_task = (query.filters.iter())
             .any(|filter| filter.requires(label::PID) || filter.requires(label::THREAD));
+        let slice = length.checked_div(query.slices.into()).map(slice_length);
         Self {
             range: query.range,
-            slice: length.checked_div(query.slices.into()).map(slice_length),
+            slice,
+            room: usize::MAX,
+            // A shorter range is quick enough with all of them.
+            is_overview: query.overview && !names_a_task && slice >= Some(nanos(MINUTES.period)),
             is_long: length >= LONG_RANGE,
+            is_filtered: !query.filters.is_empty(),
             wants_whole_stacks: query.whole_stacks || names_a_task,
         }
     }
 
-    /// Goes on as for a long range, to bound the size of the answer.
-    pub fn economize(&mut self) {
-        (self.is_long, self.wants_whole_stacks) = (true, false);
+    /// Goes on as for a long range once the answer has this many rows and stacks.
+    pub fn economize_if_full(&mut self, entries: usize) {
+        self.room = MOST_WHOLE_ENTRIES.saturating_sub(entries) / ENTRIES_A_ROW;
+        if self.room < HOURS.rows {
+            (self.is_long, self.wants_whole_stacks) = (true, false);
+        }
     }
 
     pub fn slice_of(&self, span: Span) -> Option<i64> {
@@ -59,26 +76,39 @@ impl Plan {
 
     /// What to try for a shard, best first. A roll-up comes before the windows only if it sums
     /// just the windows that are asked for.
-    pub fn sources(&self, shard: Span) -> [Source; 2] {
+    pub fn sources(&self, shard: Span) -> Vec<Source> {
         let is_exact = |level: &Level| {
             let period = nanos(level.period);
             let cuts = |edge: i64| shard.start < edge && edge < shard.end && edge % period != 0;
             let suits = self.slice.map_or(self.is_long, |slice| slice % period == 0);
             suits && !cuts(self.range.start) && !cuts(self.range.end)
         };
+        // What is rare on the host, and so shortened in roll-ups, can be most of what a filter keeps.
+        let prefers_windows = self.wants_whole_stacks || (self.is_filtered && !self.is_long);
         match [HOURS, MINUTES].into_iter().find(is_exact) {
-            Some(level) if !self.wants_whole_stacks => [Source::Rollup(level), Source::Windows],
-            _ => [Source::Windows, Source::Rollup(MINUTES)],
+            Some(MINUTES) if !prefers_windows && self.is_overview && !self.is_filtered => vec![
+                Source::Rollup(OVERVIEW),
+                Source::Rollup(MINUTES),
+                Source::Windows,
+            ],
+            Some(level) if !prefers_windows => vec![Source::Rollup(level), Source::Windows],
+            _ => vec![Source::Windows, Source::Rollup(MINUTES)],
         }
     }
 
-    /// How many rows of one shard and slice may stay as they are.
-    pub fn detail(&self, source: Source) -> usize {
-        match (source, self.slice) {
-            _ if !self.is_long || self.wants_whole_stacks => usize::MAX,
-            (Source::Windows, None) => HOURS.detail,
-            (Source::Windows, Some(_)) => MINUTES.detail,
-            (Source::Rollup(_), _) => usize::MAX,
+    /// Whether the sum of a day may stand for its shards.
+    pub fn takes_day(&self, day: Span) -> bool {
+        let is_inside = self.range.hull(day) == self.range;
+        is_inside && self.is_long && self.slice.is_none() && !self.wants_whole_stacks
+    }
+
+    /// How many rows of one shard may stay as they are.
+    pub fn whole_rows(&self, source: Source) -> usize {
+        let may_shorten = self.is_long || self.slice.is_some();
+        match source {
+            Source::Rollup(OVERVIEW | HOURS) => usize::MAX,
+            _ if may_shorten && !self.wants_whole_stacks => HOURS.rows,
+            _ => self.room,
         }
     }
 }

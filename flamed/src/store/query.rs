@@ -5,18 +5,15 @@ use std::{collections::BTreeMap, sync::Arc};
 use super::{
     Answer, Shard, ShardError, Store, Window,
     dictionary::Dictionary,
-    export::Exporter,
     import,
     manifest::Manifest,
+    part::Part,
     plan::{Plan, Source},
     record::Record,
-    sum::Sum,
+    rollup::DAYS,
     tables::Tables,
 };
 use crate::{filter::Filter, time::Span};
-
-/// Bounds the daemon's memory: an answer with more rows goes on with shortened stacks.
-const MOST_WHOLE_ROWS: usize = 250_000;
 
 /// Which samples to sum.
 pub struct Query {
@@ -26,12 +23,17 @@ pub struct Query {
     pub slices: u32,
     /// Whether to read windows where roll-ups would be quicker.
     pub whole_stacks: bool,
+    /// Whether rare functions, pids and threads may be given up to make a large answer small.
+    pub overview: bool,
+    /// The keys of the labels to keep, or none for all.
+    pub label_keys: Vec<String>,
 }
 
 /// The history that existed at one moment.
 pub struct Snapshot {
     /// By shard number.
     periods: BTreeMap<u64, Period>,
+    days: Vec<Arc<Shard>>,
     imports: Vec<Arc<Shard>>,
     open: Option<Window>,
 }
@@ -66,6 +68,7 @@ impl Snapshot {
         }
         Self {
             periods,
+            days: store.days.clone(),
             imports: store.imports.clone(),
             open: None,
         }
@@ -97,18 +100,23 @@ impl Snapshot {
         }
         let mut plan = Plan::new(query, self.span());
         let wants_whole_stacks = plan.wants_whole_stacks;
-        for period in self.periods.values() {
-            if answer.profile.rows().len() > MOST_WHOLE_ROWS {
-                plan.economize();
+        let mut next = 0;
+        for (&number, period) in &self.periods {
+            plan.economize_if_full(answer.entries());
+            if number < next {
+                continue;
             }
-            period.add_to(&mut answer, query, &plan);
+            match self.add_day(number, &mut answer, query, &plan) {
+                Some(last) => next = last + 1,
+                None => period.add_to(&mut answer, query, &plan),
+            }
         }
         if let Some(window) = &self.open {
             let mut record = Dictionary::from(Tables::default()).record(window);
-            let (mut tables, mut sum) = (Tables::default(), ShardSum::new(query, &plan));
+            let (mut tables, mut part) = (Tables::default(), Part::new(query, &plan));
             tables.extend(&mut record).expect("a new record is sound");
-            sum.add(&tables, &record);
-            sum.finish(&tables, usize::MAX, &mut answer);
+            part.add(&tables, &record);
+            part.finish(&tables, usize::MAX, &mut answer);
         }
         if wants_whole_stacks && answer.is_shortened {
             answer.warn(
@@ -118,6 +126,26 @@ impl Snapshot {
             );
         }
         answer
+    }
+
+    /// Adds the day that starts with shard `first`, if it can stand for its shards, and returns
+    /// the number of its last.
+    fn add_day(&self, first: u64, answer: &mut Answer, query: &Query, plan: &Plan) -> Option<u64> {
+        let day = super::numbered(&self.days, first)?;
+        let manifest = day.manifest();
+        manifest.span.filter(|&span| plan.takes_day(span))?;
+        let mut summed = Manifest::default();
+        let (&last, _) = self.periods.range(first..).find(|(_, period)| {
+            summed = [summed, period.manifest].into_iter().sum();
+            summed.windows >= manifest.windows
+        })?;
+        if summed != manifest {
+            return None;
+        }
+        let mut part = Part::new(query, plan);
+        let tables = DAYS.read(day, query.range, |tables, record| part.add(tables, record));
+        part.finish(&tables.ok()?, usize::MAX, answer);
+        Some(last)
     }
 }
 
@@ -129,18 +157,20 @@ impl Period {
         let mut failures: Vec<(Source, &Shard, ShardError)> = Vec::new();
         let mut is_read = false;
         for source in plan.sources(span) {
-            let mut sum = ShardSum::new(query, plan);
-            let visit = |tables: &Tables, record: &Record| sum.add(tables, record);
+            let mut part = Part::new(query, plan);
+            let visit = |tables: &Tables, record: &Record| part.add(tables, record);
             let (shard, read) = match (source, &self.windows, &self.rollup) {
                 (Source::Windows, Some(shard), _) => {
-                    (shard, shard.read(self.manifest.windows, visit))
+                    (shard, shard.read(self.manifest, query.range, visit))
                 }
-                (Source::Rollup(level), _, Some(shard)) => (shard, level.read(shard, visit)),
+                (Source::Rollup(level), _, Some(shard)) if level.is_in(shard) => {
+                    (shard, level.read(shard, query.range, visit))
+                }
                 _ => continue,
             };
             match read {
                 Ok(tables) => {
-                    sum.finish(&tables, plan.detail(source), answer);
+                    part.finish(&tables, plan.whole_rows(source), answer);
                     is_read = true;
                     break;
                 }
@@ -152,56 +182,6 @@ impl Period {
             if !is_read || source == Source::Windows {
                 answer.report(shard, &error, is_read);
             }
-        }
-    }
-}
-
-/// One shard's part of an answer, kept apart until the whole shard has proved sound.
-struct ShardSum<'a> {
-    query: &'a Query,
-    plan: &'a Plan,
-    /// Whether each label set passes the filters.
-    passes: Vec<bool>,
-    slices: BTreeMap<Option<i64>, Sum>,
-    covered: Vec<Span>,
-}
-
-impl<'a> ShardSum<'a> {
-    fn new(query: &'a Query, plan: &'a Plan) -> Self {
-        Self {
-            query,
-            plan,
-            passes: Vec::new(),
-            slices: BTreeMap::new(),
-            covered: Vec::new(),
-        }
-    }
-
-    fn add(&mut self, tables: &Tables, record: &Record) {
-        let span = record.span();
-        if self.query.range.overlaps(span) {
-            self.covered.push(span);
-        }
-        if !self.query.range.holds_midpoint_of(span) {
-            return;
-        }
-        for set in self.passes.len()..tables.label_sets.len() {
-            let mut filters = self.query.filters.iter();
-            self.passes
-                .push(filters.all(|filter| filter.passes(tables.labels(set))));
-        }
-        let slice = self.slices.entry(self.plan.slice_of(span));
-        (slice.or_insert_with(|| Sum::new(span))).add(record, |set| self.passes[set as usize]);
-    }
-
-    fn finish(self, tables: &Tables, detail: usize, answer: &mut Answer) {
-        answer.covered.extend(self.covered);
-        for (&slice, sum) in &self.slices {
-            answer.count(sum, slice);
-        }
-        let mut exporter = Exporter::new(tables, &mut answer.profile);
-        for (slice, sum) in self.slices {
-            answer.is_shortened |= exporter.add(&sum.rows, detail, slice);
         }
     }
 }

@@ -3,9 +3,11 @@
 use flame_proto::v1::{Frame, LabelSet, SampleStats};
 use prost::Message;
 
+use super::varints::{self, pack, unpack};
 use crate::time::Span;
 
-/// Numbers are kept column by column, and as differences, because that compresses best.
+/// Numbers are kept column by column, and as differences, because that compresses best. A column
+/// is a packed repeated field, held here as [`varints`].
 #[derive(Clone, PartialEq, Message)]
 pub struct Record {
     #[prost(int64, tag = "1")]
@@ -43,29 +45,29 @@ pub struct Additions {
     #[prost(message, repeated, tag = "3")]
     pub label_sets: Vec<LabelSet>,
     /// For each stack, its own number less that of its callers.
-    #[prost(uint32, repeated, tag = "4")]
-    pub stack_callers: Vec<u32>,
+    #[prost(bytes = "vec", tag = "4")]
+    pub stack_callers: Vec<u8>,
     /// For each stack, its innermost frame.
-    #[prost(uint32, repeated, tag = "5")]
-    pub stack_frames: Vec<u32>,
+    #[prost(bytes = "vec", tag = "5")]
+    pub stack_frames: Vec<u8>,
 }
 
 /// The weights of each (label set, stack), in order of stack.
 #[derive(Clone, PartialEq, Message)]
 pub struct Rows {
     /// Each row's stack less that of the row before.
-    #[prost(uint32, repeated, tag = "1")]
-    pub stack_steps: Vec<u32>,
-    #[prost(uint32, repeated, tag = "2")]
-    pub label_sets: Vec<u32>,
-    #[prost(uint64, repeated, tag = "3")]
-    pub samples: Vec<u64>,
+    #[prost(bytes = "vec", tag = "1")]
+    pub stack_steps: Vec<u8>,
+    #[prost(bytes = "vec", tag = "2")]
+    pub label_sets: Vec<u8>,
+    #[prost(bytes = "vec", tag = "3")]
+    pub samples: Vec<u8>,
     /// The time that a sample stands for.
     #[prost(uint64, tag = "4")]
     pub period_ns: u64,
     /// Each row's time. Empty when all are their samples times the period.
-    #[prost(uint64, repeated, tag = "5")]
-    pub times_ns: Vec<u64>,
+    #[prost(bytes = "vec", tag = "5")]
+    pub times_ns: Vec<u8>,
 }
 
 /// One of [`Rows`].
@@ -97,44 +99,44 @@ impl Rows {
         let mut previous = 0;
         let step = |row: &Row| row.stack - std::mem::replace(&mut previous, row.stack);
         Self {
-            stack_steps: rows.iter().map(step).collect(),
-            label_sets: rows.iter().map(|row| row.labels).collect(),
-            samples: rows.iter().map(|row| row.samples).collect(),
+            stack_steps: pack(rows.iter().map(step)),
+            label_sets: pack(rows.iter().map(|row| row.labels)),
+            samples: pack(rows.iter().map(|row| row.samples)),
             period_ns,
             times_ns: if rows.iter().all(regular) {
                 Vec::new()
             } else {
-                rows.iter().map(|row| row.time_ns).collect()
+                pack(rows.iter().map(|row| row.time_ns))
             },
         }
     }
 
     /// Whether the columns are equally long and name only entries below these counts.
     pub fn fit(&self, stacks: usize, label_sets: usize) -> bool {
-        let count = self.stack_steps.len();
-        let last_stack: u64 = self.stack_steps.iter().copied().map(u64::from).sum();
-        [self.label_sets.len(), self.samples.len()] == [count; 2]
-            && [0, count].contains(&self.times_ns.len())
+        let count = varints::count(&self.stack_steps);
+        let last_stack = unpack(&self.stack_steps).fold(0, u64::saturating_add);
+        [&self.label_sets, &self.samples].map(|column| varints::count(column)) == [count; 2]
+            && [0, count].contains(&varints::count(&self.times_ns))
             && last_stack < stacks as u64
-            && self.label_sets.iter().all(|&id| (id as usize) < label_sets)
+            && unpack(&self.label_sets).all(|set| set < label_sets as u64)
     }
 
     /// The rows, which must [`fit`](Self::fit).
     pub fn iter(&self) -> impl Iterator<Item = Row> {
-        let mut stack = 0;
-        self.stack_steps
-            .iter()
-            .enumerate()
-            .map(move |(index, step)| {
-                stack += step;
-                let samples = self.samples[index];
-                let time_ns = self.times_ns.get(index).copied();
-                Row {
-                    stack,
-                    labels: self.label_sets[index],
-                    samples,
-                    time_ns: time_ns.unwrap_or(samples.saturating_mul(self.period_ns)),
-                }
-            })
+        let (mut stack, mut times) = (0, unpack(&self.times_ns));
+        let columns = unpack(&self.stack_steps)
+            .zip(unpack(&self.label_sets))
+            .zip(unpack(&self.samples));
+        columns.map(move |((step, labels), samples)| {
+            stack += step as u32;
+            Row {
+                stack,
+                labels: labels as u32,
+                samples,
+                time_ns: times
+                    .next()
+                    .unwrap_or(samples.saturating_mul(self.period_ns)),
+            }
+        })
     }
 }

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use super::{Shard, Store, bytes_in_service, disk::Space};
+use super::{Shard, Store, bytes_in_service, disk::Space, in_service};
 use crate::time::{SECOND, WallTime, nanos};
 
 /// Windows give way to roll-ups until they take only this part of the store.
-const PART_FOR_WINDOWS: u64 = 4;
+const PART_FOR_WINDOWS: u64 = 6;
 
 /// A store may grow to this, or to a quarter of a tiny disk, however little space is free.
 const LOWEST_CEILING: u64 = 16 << 20;
@@ -22,12 +22,19 @@ impl Store {
         if let Some(now) = now {
             self.delete_before(now.saturating_sub(nanos(self.limits.retention)));
         }
+        self.delete_stale_days();
         while self.bytes() > self.max_bytes()
             && let Some(shard) = self.least_valuable()
         {
             shard.delete();
+            self.delete_stale_days();
         }
-        for shelf in [&mut self.shards, &mut self.rollups, &mut self.imports] {
+        for shelf in [
+            &mut self.shards,
+            &mut self.rollups,
+            &mut self.days,
+            &mut self.imports,
+        ] {
             shelf.retain(|shard| !shard.is_deleted());
         }
     }
@@ -85,8 +92,4 @@ impl Store {
             _ => windows.or(rollup).or(in_service(&self.imports).next()),
         }
     }
-}
-
-fn in_service(shards: &[Arc<Shard>]) -> impl Iterator<Item = &Arc<Shard>> {
-    shards.iter().filter(|shard| shard.is_in_service())
 }

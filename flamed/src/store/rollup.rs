@@ -5,10 +5,16 @@ use std::{collections::BTreeMap, io, sync::Arc, time::Duration};
 use flame_profile::Profile;
 
 use super::{
-    Folder, Shard, ShardError, Shelf, Store, Window, dictionary::Dictionary, export::Exporter,
-    record::Record, sum::Sum, tables::Tables, value,
+    Folder, Shard, ShardError, Shelf, Store, Window, days,
+    dictionary::Dictionary,
+    export::{Detail, export},
+    record::Record,
+    scan::scan,
+    sum::{Sum, Totals},
+    tables::Tables,
+    value,
 };
-use crate::time::nanos;
+use crate::time::{Span, nanos};
 
 /// One fineness of roll-up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,100 +22,143 @@ pub struct Level {
     file: &'static str,
     pub period: Duration,
     /// Up to this many rows stay as they are.
-    pub detail: usize,
+    pub rows: usize,
 }
 
 pub const MINUTES: Level = Level {
     file: "minutes",
     period: Duration::from_secs(60),
-    detail: 2048,
+    rows: 2048,
+};
+
+/// Minutes without pids, threads and rare functions: a quarter as much for a comparison to read.
+pub const OVERVIEW: Level = Level {
+    file: "overview",
+    ..MINUTES
 };
 
 pub const HOURS: Level = Level {
     file: "hours",
     period: Duration::from_secs(3600),
-    detail: 16_384,
+    rows: 16_384,
 };
 
-/// A shard to be rolled up. That takes a while, and needs no access to the store.
+pub const DAYS: Level = Level {
+    file: "days",
+    period: Duration::from_secs(86_400),
+    ..HOURS
+};
+
+/// A roll-up to be made. That takes a while, and needs no access to the store.
 pub struct RollupJob {
     folder: Folder,
-    shard: Arc<Shard>,
+    input: Input,
+}
+
+enum Input {
+    Windows(Arc<Shard>),
+    RollupsOfADay(Vec<Arc<Shard>>),
 }
 
 /// A roll-up that is on the disk, and that the store does not know of yet.
-pub struct Rollup(Arc<Shard>);
+pub struct Rollup(Shelf, Arc<Shard>);
 
 impl Store {
-    /// The closed shards that lack a roll-up, oldest first. Run them one at a time.
+    /// The roll-ups that are lacking, oldest first. Run them one at a time.
     pub fn rollup_jobs(&self) -> Vec<RollupJob> {
         let lacking = (self.closed_shards())
             .filter(|shard| shard.manifest().windows > 0 && self.rollup_of(shard).is_none());
-        let job = |shard: &Arc<Shard>| RollupJob {
+        let mut inputs: Vec<Input> = lacking.cloned().map(Input::Windows).collect();
+        if inputs.is_empty() {
+            inputs.extend(self.unsummed_days().into_iter().map(Input::RollupsOfADay));
+        }
+        let job = |input| RollupJob {
             folder: self.folder.clone(),
-            shard: shard.clone(),
+            input,
         };
-        lacking.map(job).collect()
+        inputs.into_iter().map(job).collect()
     }
 
-    pub fn add_rollup(&mut self, Rollup(rollup): Rollup) {
-        let place = (self.rollups).partition_point(|other| other.number() <= rollup.number());
-        self.rollups.insert(place, rollup);
+    pub fn add_rollup(&mut self, Rollup(shelf, rollup): Rollup) {
+        let shards = match shelf {
+            Shelf::Days => &mut self.days,
+            _ => &mut self.rollups,
+        };
+        let place = shards.partition_point(|other| other.number() <= rollup.number());
+        shards.insert(place, rollup);
     }
 
     pub(super) fn rollup_of(&self, shard: &Shard) -> Option<&Arc<Shard>> {
-        let first = (self.rollups).partition_point(|rollup| rollup.number() < shard.number());
-        let same = self.rollups[first..].iter();
-        same.take_while(|rollup| rollup.number() == shard.number())
-            .find(|rollup| rollup.is_in_service())
+        super::numbered(&self.rollups, shard.number())
     }
 }
 
 impl RollupJob {
     pub fn run(self) -> Result<Rollup, ShardError> {
         self.folder.disk().check_room_to_write()?;
-        let manifest = self.shard.manifest();
-        let mut builders = [MINUTES, HOURS].map(Builder::new);
-        let tables = self.shard.read(manifest.windows, |tables, record| {
-            for builder in &mut builders {
-                builder.add(tables, record);
+        let (shelf, number, manifest, files) = match &self.input {
+            Input::Windows(shard) => {
+                let manifest = shard.manifest();
+                let mut builders = [MINUTES, OVERVIEW, HOURS].map(Builder::new);
+                let tables = shard.read(manifest, Span::ALL, |tables, record| {
+                    for builder in &mut builders {
+                        builder.add(tables, record);
+                    }
+                })?;
+                let files = builders.into_iter().map(|builder| builder.finish(&tables));
+                (
+                    Shelf::Rollups,
+                    shard.number(),
+                    manifest,
+                    files.collect::<Result<_, _>>()?,
+                )
             }
-        })?;
-        let files = builders.into_iter().map(|builder| builder.finish(&tables));
-        let (number, files) = (self.shard.number(), files.collect::<Result<_, _>>()?);
-        let rollup = (self.folder).create_shard(Shelf::Rollups, number, manifest, files)?;
-        Ok(Rollup(rollup))
+            Input::RollupsOfADay(rollups) => {
+                let manifest = rollups.iter().map(|rollup| rollup.manifest()).sum();
+                (
+                    Shelf::Days,
+                    rollups[0].number(),
+                    manifest,
+                    vec![days::sum(rollups)?],
+                )
+            }
+        };
+        let rollup = self.folder.create_shard(shelf, number, manifest, files)?;
+        Ok(Rollup(shelf, rollup))
     }
 }
 
 impl Level {
-    /// Hands this level's records to `visit`, and returns the tables that they make.
+    /// A roll-up need not have an overview.
+    pub fn is_in(self, rollup: &Shard) -> bool {
+        self != OVERVIEW || rollup.has_file(self.file)
+    }
+
+    /// [`scan`]s this level's records.
     pub fn read(
         self,
         rollup: &Shard,
-        mut visit: impl FnMut(&Tables, &Record),
+        range: Span,
+        visit: impl FnMut(&Tables, &Record),
     ) -> Result<Tables, ShardError> {
         rollup.read_file(self.file, |values| {
-            let mut tables = Tables::default();
-            for value in values {
-                let mut record = value::decode(&value)?;
-                tables.extend(&mut record)?;
-                visit(&tables, &record);
-            }
-            Ok(tables)
+            scan(values.into_iter().map(Ok), rollup.manifest(), range, visit)
         })
     }
 }
 
-struct Builder {
+/// A file's name and its values.
+pub type File = (&'static str, Vec<Vec<u8>>);
+
+pub struct Builder {
     level: Level,
     dictionary: Dictionary,
-    open: Option<Sum>,
+    open: Option<(Totals, Sum)>,
     values: Vec<io::Result<Vec<u8>>>,
 }
 
 impl Builder {
-    fn new(level: Level) -> Self {
+    pub fn new(level: Level) -> Self {
         Self {
             level,
             dictionary: Tables::default().into(),
@@ -118,43 +167,66 @@ impl Builder {
         }
     }
 
-    /// Only windows that meet are summed, so gaps and steps of the clock stay where they were.
-    fn add(&mut self, tables: &Tables, record: &Record) {
-        let span = record.span();
-        let [open_period, period] = [self.open.as_ref().map_or(span, |open| open.span), span]
-            .map(|span| span.midpoint().div_euclid(nanos(self.level.period)));
-        if open_period != period
-            || (self.open.as_ref()).is_some_and(|open| open.span.end != span.start)
-        {
-            self.close(tables);
+    /// Only records that meet are summed, so gaps and steps of the clock stay where they were.
+    pub fn add(&mut self, tables: &Tables, record: &Record) {
+        let (added, length) = (Totals::of(record), nanos(self.level.period));
+        let period = |totals: &Totals| totals.span.midpoint().div_euclid(length);
+        match &mut self.open {
+            Some((open, sum))
+                if open.span.end == added.span.start && period(open) == period(&added) =>
+            {
+                open.add(added);
+                for row in record.rows.iter() {
+                    sum.add(row);
+                }
+            }
+            _ => {
+                self.close(tables);
+                self.open = Some((added, record.rows.iter().collect()));
+            }
         }
-        let open = self.open.get_or_insert_with(|| Sum::new(span));
-        open.add(record, |_| true);
     }
 
     fn close(&mut self, tables: &Tables) {
-        let Some(sum) = self.open.take() else { return };
-        let mut profile = Profile::cpu();
-        profile.duration = Some(sum.sampled);
-        let is_shortened =
-            Exporter::new(tables, &mut profile).add(&sum.rows, self.level.detail, None);
-        let record = self.dictionary.record(&Window {
-            span: sum.span,
-            resolution: sum.resolution.max(self.level.period),
-            profile,
-            labels: BTreeMap::new(),
-            stats: sum.stats,
-        });
-        self.values.push(value::encode(&Record {
-            summed_windows: sum.windows,
-            is_shortened,
-            ..record
-        }));
+        if let Some((mut totals, sum)) = self.open.take() {
+            totals.resolution = totals.resolution.max(self.level.period);
+            let detail = Detail {
+                overview_of: (self.level == OVERVIEW).then_some(totals.sampled),
+                ..Detail::of_rows(self.level.rows)
+            };
+            let record = renumbered(tables, totals, &sum, detail, &mut self.dictionary);
+            self.values.push(value::encode(&record));
+        }
     }
 
-    fn finish(mut self, tables: &Tables) -> io::Result<(&'static str, Vec<Vec<u8>>)> {
+    pub fn finish(mut self, tables: &Tables) -> io::Result<File> {
         self.close(tables);
         let values = self.values.into_iter().collect::<Result<_, _>>()?;
         Ok((self.level.file, values))
+    }
+}
+
+/// A sum as a record with the numbers of `dictionary`.
+pub fn renumbered(
+    tables: &Tables,
+    totals: Totals,
+    sum: &Sum,
+    detail: Detail,
+    dictionary: &mut Dictionary,
+) -> Record {
+    let mut profile = Profile::cpu();
+    profile.duration = Some(totals.sampled);
+    let exported = export(tables, sum, detail, &mut profile);
+    let record = dictionary.record(&Window {
+        span: totals.span,
+        resolution: totals.resolution,
+        profile,
+        labels: BTreeMap::new(),
+        stats: totals.stats,
+    });
+    Record {
+        summed_windows: totals.windows,
+        is_shortened: totals.is_shortened || exported.is_shortened,
+        ..record
     }
 }

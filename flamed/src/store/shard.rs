@@ -8,9 +8,10 @@ use std::{
 };
 
 use super::{
-    ShardError, database::Database, disk::Disk, manifest::Manifest, record::Record, tables::Tables,
-    value,
+    ShardError, database::Database, disk::Disk, manifest::Manifest, record::Record, scan::scan,
+    tables::Tables, value,
 };
+use crate::time::Span;
 
 pub struct Shard {
     number: u64,
@@ -98,17 +99,23 @@ impl Shard {
         self.state().standing == Standing::Deleted
     }
 
-    /// Hands the first `windows` records to `visit`, and returns the tables that they make.
+    /// [`scan`]s the windows that `manifest` counts.
     pub fn read(
         &self,
-        windows: u64,
+        manifest: Manifest,
+        range: Span,
         visit: impl FnMut(&Tables, &Record),
     ) -> Result<Tables, ShardError> {
-        let tables = self
-            .open()
-            .and_then(|db| scan(&db, windows, windows, visit));
+        let tables = self.open().and_then(|database| {
+            let counted = values(&database, manifest.windows).take(manifest.windows as usize);
+            scan(counted, manifest, range, visit)
+        });
         self.measure();
         self.set_aside_if_damaged(tables)
+    }
+
+    pub fn has_file(&self, name: &str) -> bool {
+        self.path.join(name).exists()
     }
 
     /// Hands the values of one of the shard's plain files to `parse`.
@@ -129,7 +136,12 @@ impl Shard {
         let mut found = Manifest::default();
         let recovered = self.open().and_then(|database| {
             let count = |_: &Tables, record: &Record| found.add(record.span());
-            let tables = scan(&database, counted.windows, u64::MAX, count)?;
+            let tables = scan(
+                values(&database, counted.windows),
+                counted,
+                Span::ALL,
+                count,
+            )?;
             if found != counted {
                 self.commit(found)?;
             }
@@ -209,27 +221,18 @@ impl Shard {
     }
 }
 
-/// Reads records from the first: `required` of them, then as many as there are up to `most`.
-fn scan(
+/// Every value from the first, of which there must be `required`.
+fn values(
     database: &Database,
     required: u64,
-    most: u64,
-    mut visit: impl FnMut(&Tables, &Record),
-) -> Result<Tables, ShardError> {
-    let mut tables = Tables::default();
-    for position in 0..most {
-        let Some(value) = database.get(position)? else {
-            if position < required {
-                let reason = format!("it holds {position} of its {required} windows");
-                return Err(ShardError::Damaged(reason));
-            }
-            break;
-        };
-        let mut record = value::decode(&value)?;
-        tables.extend(&mut record)?;
-        visit(&tables, &record);
-    }
-    Ok(tables)
+) -> impl Iterator<Item = Result<sled::IVec, ShardError>> {
+    (0..).map_while(move |position| match database.get(position) {
+        Ok(None) if position < required => {
+            let reason = format!("it holds {position} of its {required} windows");
+            Some(Err(ShardError::Damaged(reason)))
+        }
+        value => value.transpose(),
+    })
 }
 
 fn disk_usage(path: &Path) -> u64 {

@@ -1,85 +1,108 @@
-//! Making many rows few. Totals stay exact, and so does each function's self weight.
+//! Making many rows few. Totals stay exact, and so do each function's self weight and the total
+//! weight of each common call.
 
-use flame_profile::LabelsId;
+use flame_profile::{RARE_CALL, rare_function};
 
-use super::{
-    sum::{Rows, Weights, add_to},
-    tables::Tables,
-};
+use std::time::Duration;
 
-/// A thread with less than this part of all samples is summed with others of its process name.
-const MINOR_PART: u64 = 256;
+use super::{sum::Sum, tables::Tables};
 
-/// In each round, rows that are still rare keep only the callers this many times as heavy as a
-/// row must be. The last round leaves none.
-const ROUNDS: [u64; 4] = [1, 8, 64, u64::MAX];
+/// A stack with less than this share of the time gives up its rare callers.
+const RARE_STACK: f64 = 1.0 / 4096.0;
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Path {
-    Whole(u32),
-    /// The stack of the outer callers, and the innermost frame.
-    Shortened {
-        outer: u32,
-        leaf: u32,
-    },
+/// A thread with less than this share of the time is summed with others of its process name.
+const MINOR_THREAD: f64 = 1.0 / 256.0;
+
+/// What is left of a stack. The number is that of the stack of its common callers.
+pub enum Kept {
+    All,
+    CallersAndLeaf(u32),
+    Callers(u32),
 }
 
-/// Whether each label set has too few samples to keep its pid and thread.
-pub fn minor_label_sets(tables: &Tables, rows: &Rows<(u32, u32)>) -> Vec<bool> {
-    let mut samples = vec![0; tables.label_sets.len()];
-    for (&(set, _), weights) in rows {
-        samples[set as usize] += weights[0];
-    }
-    let least = samples.iter().sum::<u64>() / MINOR_PART;
-    samples.into_iter().map(|count| count < least).collect()
+/// What is rare in one sum.
+pub struct Rarity {
+    /// By stack, the innermost of it and its callers that is a common call.
+    common_part: Vec<u32>,
+    is_common_stack: Vec<bool>,
+    /// By name. Empty unless rare functions are given up.
+    is_rare_function: Vec<bool>,
+    /// By label set.
+    is_minor: Vec<bool>,
 }
 
-/// Leaves whole the stacks with at least one part in `detail` of the samples.
-pub fn rare_stacks(
-    tables: &Tables,
-    rows: &[(LabelsId, u32, Weights)],
-    detail: usize,
-) -> Rows<(LabelsId, Path)> {
-    let mut paths = Rows::default();
-    let mut samples_below = vec![0; tables.stacks.len()];
-    for &(labels, stack, weights) in rows {
-        add_to(
-            paths.entry((labels, Path::Whole(stack))).or_default(),
-            weights,
-        );
-        samples_below[stack as usize] += weights[0];
-    }
-    for (stack, &(callers, _)) in tables.stacks.iter().enumerate().skip(1).rev() {
-        samples_below[callers as usize] += samples_below[stack];
-    }
-    let least = samples_below[0].div_ceil(detail as u64);
-    for round in ROUNDS {
-        let heavy_part_of = |mut stack: u32| {
-            while stack != 0 && samples_below[stack as usize] < least.saturating_mul(round) {
-                stack = tables.stacks[stack as usize].0;
-            }
-            stack
-        };
-        let mut fewer = Rows::default();
-        for ((labels, mut path), weights) in paths {
-            if weights[0] < least {
-                path = shortened(tables, path, heavy_part_of);
-            }
-            add_to(fewer.entry((labels, path)).or_default(), weights);
+impl Rarity {
+    pub fn of(tables: &Tables, sum: &Sum) -> Self {
+        let total: f64 = sum.rows().map(|row| row.time_ns as f64).sum();
+        let mut of_sets = vec![0.0; tables.label_sets.len()];
+        // The shares of each stack alone, and with its callees.
+        let mut shares = vec![[0f32; 2]; tables.stacks.len()];
+        for row in sum.rows() {
+            let share = row.time_ns as f64 / total;
+            of_sets[row.labels as usize] += share;
+            shares[row.stack as usize] = shares[row.stack as usize].map(|sum| sum + share as f32);
         }
-        paths = fewer;
+        for (stack, &(callers, _)) in tables.stacks.iter().enumerate().skip(1).rev() {
+            shares[callers as usize][1] += shares[stack][1];
+        }
+        let mut common_part = vec![0; tables.stacks.len()];
+        for (stack, &(callers, _)) in tables.stacks.iter().enumerate().skip(1) {
+            let is_common = f64::from(shares[stack][1]) >= RARE_CALL;
+            common_part[stack] = if is_common {
+                stack as u32
+            } else {
+                common_part[callers as usize]
+            };
+        }
+        let is_common_stack = shares
+            .iter()
+            .map(|[own, _]| f64::from(*own) >= RARE_STACK)
+            .collect();
+        let is_minor = of_sets
+            .into_iter()
+            .map(|share| share < MINOR_THREAD)
+            .collect();
+        Self {
+            common_part,
+            is_common_stack,
+            is_minor,
+            is_rare_function: Vec::new(),
+        }
     }
-    paths
+
+    /// Also gives up all pids and threads, and the functions that are rare in so much time.
+    pub fn in_overview(mut self, tables: &Tables, sum: &Sum, sampled: Duration) -> Self {
+        let mut cores = vec![0.0; tables.names.len()];
+        for row in sum.rows() {
+            cores[function(tables, row.stack)] += row.time_ns as f64 / sampled.as_nanos() as f64;
+        }
+        self.is_minor.fill(true);
+        let least = rare_function(cores.iter().sum());
+        self.is_rare_function = cores.into_iter().map(|cores| cores < least).collect();
+        self
+    }
+
+    pub fn kept(&self, tables: &Tables, stack: u32) -> Kept {
+        let outer = self.common_part[stack as usize];
+        if outer == stack || self.is_common_stack[stack as usize] {
+            Kept::All
+        } else if self.is_rare_function.get(function(tables, stack)) == Some(&true) {
+            Kept::Callers(outer)
+        } else if outer == tables.stacks[stack as usize].0 {
+            Kept::All
+        } else {
+            Kept::CallersAndLeaf(outer)
+        }
+    }
+
+    /// Whether a label set loses its pid and thread.
+    pub fn is_minor(&self, set: u32) -> bool {
+        self.is_minor[set as usize]
+    }
 }
 
-fn shortened(tables: &Tables, path: Path, heavy_part_of: impl Fn(u32) -> u32) -> Path {
-    let (callers, leaf) = match path {
-        Path::Whole(0) => return path,
-        Path::Whole(stack) => tables.stacks[stack as usize],
-        Path::Shortened { outer, leaf } => (outer, leaf),
-    };
-    match heavy_part_of(callers) {
-        outer if outer == callers => path,
-        outer => Path::Shortened { outer, leaf },
-    }
+/// The number of the name of a stack's innermost function.
+fn function(tables: &Tables, stack: u32) -> usize {
+    let frame = tables.frames.get(tables.stacks[stack as usize].1 as usize);
+    frame.map_or(0, |frame| frame.function as usize)
 }

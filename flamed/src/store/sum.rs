@@ -3,24 +3,14 @@
 use std::time::Duration;
 
 use flame_proto::v1::SampleStats;
-use foldhash::fast::RandomState;
-use indexmap::IndexMap;
+use foldhash::HashMap;
 
-use super::record::Record;
+use super::record::{Record, Row};
 use crate::time::Span;
 
-/// Samples and time.
-pub type Weights = [u64; 2];
-
-/// Weights by some key, in order of first appearance.
-pub type Rows<Key> = IndexMap<Key, Weights, RandomState>;
-
-pub fn add_to(sum: &mut Weights, weights: Weights) {
-    *sum = [0, 1].map(|column| sum[column].saturating_add(weights[column]));
-}
-
-/// One or more records.
-pub struct Sum {
+/// All of one or more records but their rows.
+#[derive(Clone, Copy)]
+pub struct Totals {
     pub span: Span,
     pub sampled: Duration,
     pub resolution: Duration,
@@ -28,35 +18,79 @@ pub struct Sum {
     /// Before any filter.
     pub stats: SampleStats,
     pub is_shortened: bool,
-    /// By (label set, stack).
-    pub rows: Rows<(u32, u32)>,
 }
 
-impl Sum {
-    /// A sum to which a record of `span` is about to be added.
-    pub fn new(span: Span) -> Self {
+impl Totals {
+    pub fn of(record: &Record) -> Self {
         Self {
-            span,
-            sampled: Duration::ZERO,
-            resolution: Duration::ZERO,
-            windows: 0,
-            stats: SampleStats::default(),
-            is_shortened: false,
-            rows: Rows::default(),
+            span: record.span(),
+            sampled: Duration::from_nanos(record.sampled_ns),
+            resolution: Duration::from_nanos(record.resolution_ns),
+            windows: record.summed_windows.max(1),
+            stats: record.stats,
+            is_shortened: record.is_shortened,
         }
     }
 
-    /// Adds the rows whose label sets pass.
-    pub fn add(&mut self, record: &Record, passes: impl Fn(u32) -> bool) {
-        self.span = self.span.hull(record.span());
-        self.sampled += Duration::from_nanos(record.sampled_ns);
-        self.resolution = (self.resolution).max(Duration::from_nanos(record.resolution_ns));
-        self.windows += record.summed_windows.max(1);
-        self.stats += record.stats;
-        self.is_shortened |= record.is_shortened;
-        for row in record.rows.iter().filter(|row| passes(row.labels)) {
-            let sum = self.rows.entry((row.labels, row.stack)).or_default();
-            add_to(sum, [row.samples, row.time_ns]);
+    pub fn add(&mut self, other: Self) {
+        self.span = self.span.hull(other.span);
+        self.sampled += other.sampled;
+        self.resolution = self.resolution.max(other.resolution);
+        self.windows += other.windows;
+        self.stats += other.stats;
+        self.is_shortened |= other.is_shortened;
+    }
+}
+
+/// One row for each (label set, stack), in order of first appearance.
+#[derive(Default)]
+pub struct Sum {
+    rows: Vec<Row>,
+    /// By stack, its first row's position plus one, or 0. Most stacks have no other row.
+    first_rows: Vec<u32>,
+    other_rows: HashMap<(u32, u32), u32>,
+}
+
+impl Sum {
+    /// Returns the row's position.
+    #[inline]
+    pub fn add(&mut self, row: Row) -> usize {
+        let (stack, new) = (row.stack as usize, self.rows.len());
+        if stack >= self.first_rows.len() {
+            self.first_rows.resize(stack + 1, 0);
         }
+        let position = match (self.first_rows[stack] as usize).checked_sub(1) {
+            Some(first) if self.rows[first].labels == row.labels => first,
+            Some(_) => *self
+                .other_rows
+                .entry((row.labels, row.stack))
+                .or_insert(new as u32) as usize,
+            None => {
+                self.first_rows[stack] = new as u32 + 1;
+                new
+            }
+        };
+        match self.rows.get_mut(position) {
+            Some(sum) => {
+                sum.samples = sum.samples.saturating_add(row.samples);
+                sum.time_ns = sum.time_ns.saturating_add(row.time_ns);
+            }
+            None => self.rows.push(row),
+        }
+        position
+    }
+
+    pub fn rows(&self) -> impl ExactSizeIterator<Item = Row> {
+        self.rows.iter().copied()
+    }
+}
+
+impl FromIterator<Row> for Sum {
+    fn from_iter<Rows: IntoIterator<Item = Row>>(rows: Rows) -> Self {
+        let mut sum = Self::default();
+        for row in rows {
+            sum.add(row);
+        }
+        sum
     }
 }

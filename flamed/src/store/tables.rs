@@ -2,7 +2,7 @@
 
 use flame_proto::v1;
 
-use super::{ShardError, record::Record};
+use super::{ShardError, record::Record, varints};
 
 /// Every number in an entry is that of an entry which exists.
 pub struct Tables {
@@ -46,15 +46,12 @@ impl Tables {
             )?;
             self.label_sets.push(set.labels);
         }
-        require(additions.stack_callers.len() == additions.stack_frames.len())?;
-        for (distance, frame) in additions
-            .stack_callers
-            .into_iter()
-            .zip(additions.stack_frames)
-        {
-            let number = self.stacks.len() as u32;
-            require((1..=number).contains(&distance) && (frame as usize) < self.frames.len())?;
-            self.stacks.push((number - distance, frame));
+        let (distances, frames) = (&additions.stack_callers, &additions.stack_frames);
+        require(varints::count(distances) == varints::count(frames))?;
+        for (distance, frame) in varints::unpack(distances).zip(varints::unpack(frames)) {
+            let number = self.stacks.len() as u64;
+            require((1..=number).contains(&distance) && frame < self.frames.len() as u64)?;
+            self.stacks.push(((number - distance) as u32, frame as u32));
         }
         require(record.rows.fit(self.stacks.len(), self.label_sets.len()))
     }

@@ -29,9 +29,15 @@ pub fn encode(message: &impl Message) -> io::Result<Vec<u8>> {
 }
 
 pub fn decode<T: Message + Default>(value: &[u8]) -> Result<T, ShardError> {
+    T::decode(unpack(value)?.as_slice()).map_err(ShardError::damaged)
+}
+
+/// The encoded message in a value.
+pub fn unpack(value: &[u8]) -> Result<Vec<u8>, ShardError> {
     let compressed = checked(value).ok_or_else(|| ShardError::damaged("a checksum is wrong"))?;
-    let encoded = zstd::decode_all(compressed).map_err(ShardError::damaged)?;
-    T::decode(encoded.as_slice()).map_err(ShardError::damaged)
+    let size = zstd::zstd_safe::get_frame_content_size(compressed);
+    let size = size.ok().flatten().unwrap_or(0) as usize;
+    zstd::bulk::decompress(compressed, size).map_err(ShardError::damaged)
 }
 
 /// Returns once the file's bytes are on the disk.

@@ -111,8 +111,10 @@ fn moment(
             break;
         }
         let (start, end) = (near[0].start, near[near.len() - 1].end);
-        let (profile, closer) = loader.query(Range { start, end })?;
-        let profile = lens.selection.apply(&profile);
+        let (profile, mut closer) = loader.query(Range { start, end })?;
+        let profile = lens
+            .selection
+            .apply_with_slices(&profile, &mut closer.slices);
         match changes::place(shifts, &profile, &closer.slices, view) {
             Some(placed) if closer.slices.len() > near.len() => {
                 (ranges, slice) = (closer.slice_ranges, placed)

@@ -18,11 +18,12 @@ pub fn report(comparison: &Comparison, changes: &[Change], inputs: &[Input; 2]) 
         "knows_variation": comparison.knows_variation(),
         "processes": comparison.process_turnover().iter().map(|it| turnover(it, "process", json!(it.path[0]))).collect::<Value>(),
         "stacks": comparison.stack_turnover().iter().map(|it| turnover(it, "path", json!(it.path))).collect::<Value>(),
-        "changes": changes.iter().map(change).collect::<Value>(),
+        "changes": changes.iter().map(|it| change(comparison, it)).collect::<Value>(),
+        "growth_with_callees": comparison.growth_with_callees().map(|it| change(comparison, &it)),
     })
 }
 
-fn change(change: &Change) -> Value {
+fn change(comparison: &Comparison, change: &Change) -> Value {
     json!({
         "function": change.function,
         "before": change.before,
@@ -30,9 +31,9 @@ fn change(change: &Change) -> Value {
         "delta": change.delta(),
         "significant": change.significant,
         "unsteady": change.unsteady,
-        "uncertainty": change.uncertainty,
-        "detectable": change.detectable,
-        "path": change.path,
+        "uncertainty": change.uncertainty(),
+        "detectable": change.detectable(),
+        "path": comparison.path(change),
     })
 }
 

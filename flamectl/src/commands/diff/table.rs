@@ -130,12 +130,12 @@ fn write_rows(
         };
         row([
             &basis.describe_change(change.delta()),
-            &change.uncertainty.map_or("?".into(), number),
+            &change.uncertainty().map_or("?".into(), number),
             &number(change.before),
             &number(change.after),
             verdict,
             &change.function,
-            &callers(&change.path),
+            &callers(&comparison.path(change)),
         ])?;
     }
     Ok(())
@@ -190,7 +190,7 @@ fn write_scale(
     let hottest = changes.iter().max_by(|a, b| a.before.total_cmp(&b.before));
     if let Some(detectable) = hottest
         .filter(|it| it.before > 0.0)
-        .and_then(|it| it.detectable)
+        .and_then(|it| it.detectable())
     {
         write!(output, ", {} for the hottest", basis.describe(detectable))?;
     }
@@ -211,8 +211,8 @@ fn write_verdict(
     let culprit = changes
         .iter()
         .find(|it| it.delta() > 0.0 && (it.significant || !knows_noise));
-    let larger_burst = (changes.iter().take_while(|it| Some(it) != culprit.as_ref()))
-        .find(|it| it.unsteady && it.delta() > 0.0);
+    let explained = culprit.map_or(0.0, |change| change.delta());
+    let larger_burst = (changes.iter()).find(|it| it.unsteady && it.delta() > explained);
     if let Some(change) = larger_burst {
         writeln!(
             output,
@@ -222,7 +222,6 @@ fn write_verdict(
         )?;
     }
     // Worth a line only where the self weights miss most of it.
-    let explained = culprit.map_or(0.0, |change| change.delta());
     let spread = (comparison.growth_with_callees()).filter(|it| it.delta() > 2.0 * explained);
     if let Some(change) = &spread {
         writeln!(
@@ -230,10 +229,9 @@ fn write_verdict(
             "Largest {growth} with its callees: {} ({}), called from {}",
             change.function,
             comparison.basis().describe_change(change.delta()),
-            if change.path.is_empty() {
-                "the root".into()
-            } else {
-                callers(&change.path)
+            match &*comparison.path(change) {
+                [] => "the root".into(),
+                path => callers(path),
             },
         )?;
     }

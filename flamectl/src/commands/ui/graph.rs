@@ -145,17 +145,22 @@ fn one(profile: &Profile, lens: &Lens) -> Result<Subject> {
 fn two(ranges: [Range; 2], loader: &mut Loader, lens: &Lens) -> Result<(Subject, [Coverage; 2])> {
     loader.detail.slices = DIFF_SLICES;
     loader.detail.whole_stacks = true;
-    let sides = [loader.query(ranges[0])?, loader.query(ranges[1])?];
+    let mut sides = [loader.query(ranges[0])?, loader.query(ranges[1])?];
     if (sides.iter()).any(|(profile, coverage)| profile.is_empty() && coverage.is_incomplete) {
         let advice = loader.advice_on_no_samples(true);
         bail!("no samples on one side: {advice}");
     }
-    let [before, after] = sides.each_ref().map(|side| lens.selection.apply(&side.0));
+    let [before, after] = sides.each_mut().map(|(profile, coverage)| {
+        lens.selection
+            .apply_with_slices(profile, &mut coverage.slices)
+    });
     if before.is_empty() && after.is_empty() {
         let advice = loader.advice_on_no_samples(false);
         bail!("no samples on either side: {advice}");
     }
-    let slices = sides.each_ref().map(|side| &side.1.slices[..]);
+    let slices = sides
+        .each_mut()
+        .map(|side| std::mem::take(&mut side.1.slices));
     let comparison = Comparison::with_slices(&before, &after, slices, &lens.view(&before)?)?;
     let coverages = sides.map(|(_, coverage)| coverage);
     Ok((Subject::Comparison(comparison.into()), coverages))

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::{Result, bail};
 use flame_profile::diff::Slice;
-use flame_profile::{Metric, Profile, label, printable};
+use flame_profile::{Profile, label, printable};
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -38,8 +38,11 @@ pub fn load(address: &Address, question: &Question) -> Result<Value> {
     };
     let asked = loader.resolve(range)?;
     loader.detail.slices = events::SLICES;
-    let (profile, coverage) = loader.query(asked)?;
-    let profile = lens.selection.apply(&profile);
+    loader.detail.fewest_labels = true;
+    let (profile, mut coverage) = loader.query(asked)?;
+    let profile = lens
+        .selection
+        .apply_with_slices(&profile, &mut coverage.slices);
     let (events, _) = match coverage.slices.len() {
         ..events::FEWEST_SLICES => Default::default(),
         _ => events::find(&profile, &coverage, &mut loader, &lens, MOST_EVENTS)?,
@@ -62,17 +65,17 @@ pub fn load(address: &Address, question: &Question) -> Result<Value> {
 
 /// The busiest process first.
 fn by_process(profile: &Profile, slices: &[Slice]) -> Vec<Series> {
-    let places: HashMap<&str, usize> = slices.iter().map(|it| &*it.name).zip(0..).collect();
-    let time = profile.metric_index(Metric::TIME);
+    let names: Vec<&str> = (profile.rows())
+        .map(|row| profile.label(row.labels, label::COMM).unwrap_or_default())
+        .collect();
     let mut by_name: HashMap<&str, Vec<f64>> = HashMap::new();
-    for row in profile.rows() {
-        let slice = profile.label(row.labels, label::SLICE);
-        let (Some(&place), Some(time)) = (slice.and_then(|name| places.get(name)), time) else {
-            continue;
-        };
-        let name = profile.label(row.labels, label::COMM).unwrap_or_default();
-        let cores = (by_name.entry(name)).or_insert_with(|| vec![0.0; slices.len()]);
-        cores[place] += row.values[time] / slices[place].sampled.as_nanos().max(1) as f64;
+    for (place, slice) in slices.iter().enumerate() {
+        for &(row, cpu_seconds) in &slice.rows {
+            let cores = by_name
+                .entry(names[row as usize])
+                .or_insert_with(|| vec![0.0; slices.len()]);
+            cores[place] += f64::from(cpu_seconds) / slice.sampled.as_secs_f64().max(1e-9);
+        }
     }
     let mut ranked = Vec::from_iter(by_name);
     let sum = |cores: &[f64]| cores.iter().sum::<f64>();

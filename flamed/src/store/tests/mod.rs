@@ -99,6 +99,8 @@ fn query(start: i64, end: i64, labels: &[(&str, &str)]) -> Query {
         filters: filters.map(|filter| filter.try_into().unwrap()).collect(),
         slices: 0,
         whole_stacks: false,
+        overview: false,
+        label_keys: Vec::new(),
     }
 }
 

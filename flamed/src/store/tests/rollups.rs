@@ -66,8 +66,8 @@ fn an_edge_inside_a_minute_is_exact_while_the_windows_last() {
 fn shortening_keeps_totals_self_weights_and_common_stacks() {
     let dir = tempdir().unwrap();
     let varied = |round: u32| {
-        let rare = (0..1500).map(|n| (1, vec![2, 4, 100 + round * 1500 + n, 6 + n % 50], 1, n));
-        let others = [(1, vec![2, 4, 8], 900, 7), (2, vec![2, 4, 8], 1, 1)];
+        let rare = (0..1500).map(|n| (1, vec![2, 4, 100 + round * 1500 + n, 6 + n % 50], 1, 9));
+        let others = [(1, vec![2, 4, 8], 900, 8100), (2, vec![2, 4, 8], 1, 9)];
         window(
             i64::from(round) * 10,
             &rare.chain(others).collect::<Vec<_>>(),
@@ -82,6 +82,14 @@ fn shortening_keeps_totals_self_weights_and_common_stacks() {
     assert!(short.is_shortened && !whole.is_shortened);
     assert!(short.profile.rows().len() < 100);
     assert_eq!(self_weights(&short.profile), self_weights(&whole.profile));
+    let is_under_the_common_call = |row: flame_profile::Row| {
+        let frames = Vec::from_iter(short.profile.frames_leaf_first(row.stack));
+        short
+            .profile
+            .name(short.profile.frame(frames[frames.len() - 2]).function)
+            == "fn;\n2é"
+    };
+    assert!(short.profile.rows().all(is_under_the_common_call));
     let common = |profile| {
         describe(profile)
             .into_iter()
@@ -116,12 +124,12 @@ fn slices_split_a_range_and_add_up_to_it() {
             (answer.slices.len(), answer.resolution.as_secs()),
             (count, resolution)
         );
-        for (row, (number, slice)) in answer.profile.rows().zip(&answer.slices) {
-            let name = answer
-                .profile
-                .label(row.labels, flame_profile::label::SLICE);
-            assert_eq!(name, Some(&*number.to_string()));
-            assert_eq!(row.values[0], 48.0 / count as f64);
+        assert_eq!(answer.profile.total(0), 48.0);
+        for (_, slice) in answer.slices.values() {
+            let &[(0, cpu_seconds)] = &*slice.rows else {
+                panic!("{slice:?}");
+            };
+            assert_eq!((cpu_seconds * 1e9).round(), 2400.0 / count as f32);
             assert_eq!(slice.sampled.as_secs(), 240 / count as u64);
         }
     }
@@ -219,4 +227,105 @@ fn on_a_nearly_full_disk_the_store_neither_grows_nor_shrinks() {
     );
     store.watch_space(space(5000));
     assert_eq!(store.max_bytes(), LIMITS.max_bytes);
+}
+
+/// Four days of three shards each, with a gap in each shard.
+fn four_days(dir: &TempDir) -> Store {
+    let starts = (0..12).flat_map(|shard| [0, 10, 40].map(|offset| shard * 8 * HOUR + offset));
+    let mut store = open(dir);
+    for (count, start) in (1..).zip(starts) {
+        store.append(&simple(start, count)).unwrap();
+    }
+    store
+}
+
+fn days_facts(store: &Store, start: i64) -> (impl PartialEq + std::fmt::Debug + use<>, u64) {
+    let answer = sum(&store.snapshot(), start, 100 * HOUR);
+    let gaps = seconds(start, 100 * HOUR).without(answer.covered);
+    let counts = (answer.windows, answer.stats, answer.profile.duration);
+    (
+        (describe(&answer.profile), gaps, counts),
+        answer.resolution.as_secs(),
+    )
+}
+
+#[test]
+fn a_day_stands_for_its_shards_only_in_a_range_that_holds_all_of_it() {
+    let dir = tempdir().unwrap();
+    let mut store = four_days(&dir);
+    let starts = [0, 24 * HOUR + 10, 50 * HOUR];
+    let from_windows = starts.map(|start| days_facts(&store, start).0);
+    roll_up(&mut store);
+    roll_up(&mut store);
+    assert!(store.days.len() == 2 && store.rollup_jobs().is_empty());
+    drop(store);
+
+    let from_days = starts.map(|start| days_facts(&open(&dir), start));
+    assert_eq!(from_days.each_ref().map(|it| it.1), [86_400, 86_400, 3600]);
+    assert_eq!(from_days.map(|it| it.0), from_windows);
+}
+
+#[test]
+fn a_damaged_day_is_made_anew_and_an_old_one_goes_with_its_first_rollup() {
+    let dir = tempdir().unwrap();
+    let mut store = four_days(&dir);
+    let (expected, _) = days_facts(&store, 0);
+    roll_up(&mut store);
+    roll_up(&mut store);
+    fs::write(dir.path().join("days/86400/days"), "").unwrap();
+    assert_eq!(days_facts(&store, 0).0, expected);
+    assert_eq!((store.damaged_shards(), store.rollup_jobs().len()), (1, 1));
+    roll_up(&mut store);
+    assert_eq!(days_facts(&store, 0).0, expected);
+
+    store.prune(Some(50 * HOUR * SECOND));
+    assert!(!dir.path().join("days/86400").exists());
+    assert_eq!(samples(&store), (13..=36).sum::<i32>() as f64);
+}
+
+#[test]
+fn rows_that_differ_only_in_labels_which_were_not_asked_for_are_one() {
+    let dir = tempdir().unwrap();
+    let rows = [1, 2, 3].map(|pid| (pid, vec![2], u32::from(pid), 1));
+    let store = long_history(&dir, [window(0, &rows)]);
+    let mut asked = query(0, 10, &[]);
+    asked.label_keys = vec!["comm".into()];
+    let profile = store.snapshot().answer(&asked).profile;
+    let rows = Vec::from_iter(profile.rows());
+    assert_eq!((rows.len(), rows[0].values), (1, &[6.0, 3.0][..]));
+    assert_eq!(
+        Vec::from_iter(profile.labels(rows[0].labels)),
+        [("comm", "app")]
+    );
+}
+
+#[test]
+fn an_overview_keeps_the_total_and_the_common_functions_whatever_it_is_read_from() {
+    let dir = tempdir().unwrap();
+    let varied = |round: u32| {
+        let rare = (0..9000).map(|n| (1, vec![2, 100 + 2 * (round * 9000 + n)], 1, 1000));
+        let spread = (0..900).map(|n| (2, vec![2, 100 + 2 * n, 6], 1, 1_000_000));
+        window(i64::from(round) * 60, &Vec::from_iter(rare.chain(spread)))
+    };
+    let mut store = long_history(&dir, (0..2).map(varied));
+    let overview = |store: &Store| {
+        let asked = Query {
+            slices: 2,
+            overview: true,
+            ..query(0, 120, &[])
+        };
+        let answer = store.snapshot().answer(&asked);
+        assert_eq!((answer.slices.len(), store.damaged_shards()), (2, 0));
+        self_weights(&answer.profile)
+    };
+    let expected = BTreeMap::from([
+        ("[shortened]".into(), [18_000.0, 18e6]),
+        ("fn;\n3é".into(), [1800.0, 18e8]),
+    ]);
+    assert_eq!(overview(&store), expected);
+    roll_up(&mut store);
+    without_windows(&store);
+    assert_eq!(overview(&store), expected);
+    fs::remove_file(dir.path().join("rollups/0/overview")).unwrap();
+    assert_eq!(overview(&store), expected);
 }

@@ -1,0 +1,134 @@
+//! How each function's self weight changed.
+
+use super::{Comparison, Functions, Noise, closest, path};
+use crate::{SHORTENED, rare_function};
+
+/// How one function's self weight changed. Values are in the comparison's [`Basis`](super::Basis).
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Change {
+    /// The name as shown, with its suffix, unless that is the one of an inlined function.
+    pub function: String,
+    /// In the first profile.
+    pub before: f64,
+    /// In the second profile.
+    pub after: f64,
+    /// Whether the change exceeds both sampling noise and the function's own variation. Never true
+    /// without sample counts.
+    pub significant: bool,
+    /// Whether it exceeds sampling noise alone: a burst, or a change that began within a side.
+    pub unsteady: bool,
+    pub(super) noise: Option<Noise>,
+    /// The function's nodes, each with its change.
+    pub(super) parts: Vec<(usize, f64)>,
+}
+
+impl Change {
+    /// `after - before`.
+    pub fn delta(&self) -> f64 {
+        self.after - self.before
+    }
+
+    /// Half the width of a 95% interval around the change, where there are sample counts.
+    pub fn uncertainty(&self) -> Option<f64> {
+        Some(self.noise?.uncertainty(self.before, self.after))
+    }
+
+    /// The least growth from `before` that would have been significant, if any would.
+    pub fn detectable(&self) -> Option<f64> {
+        self.noise?.detectable_growth(self.before)
+    }
+}
+
+impl Comparison {
+    /// Every function that has self weight, the largest change first, and growth before an equal fall.
+    pub fn changes(&self) -> Vec<Change> {
+        let functions = self.functions();
+        let count = functions.names.len();
+        let unchanged = |&name: &&str| Change {
+            function: name.into(),
+            before: 0.0,
+            after: 0.0,
+            significant: false,
+            unsteady: false,
+            noise: None,
+            parts: Vec::new(),
+        };
+        let mut changes: Vec<Change> = functions.names.iter().map(unchanged).collect();
+        for node in self.weighted_nodes() {
+            let change = &mut changes[functions.number_at(node).expect("it has weight")];
+            let [before, after] = self.weights.each_ref().map(|side| side[node]);
+            change.before += before;
+            change.after += after;
+            change.parts.push((node, after - before));
+        }
+        if let Some(sampling) = self.noise(count) {
+            let series = [0, 1].map(|side| {
+                let groups: Vec<_> = self.leaves[side]
+                    .nodes()
+                    .map(|node| functions.number_at(node))
+                    .collect();
+                self.series(side, count, &groups)
+            });
+            let hidden = self.hidden_self_weights();
+            for (function, change) in changes.iter_mut().enumerate() {
+                let noise = sampling.with(self.variation(&series, function));
+                let [before, after] = closest([change.before, change.after], hidden);
+                let stands_out = sampling.is_exceeded(before, after);
+                change.significant = stands_out && noise.is_exceeded(before, after);
+                change.unsteady = stands_out && !change.significant;
+                change.noise = Some(noise);
+            }
+        }
+        // Rounded, so that the error of a division does not decide between equal changes.
+        let size = |change: &Change| (change.delta().abs() * 1e12 + 0.5) as u64;
+        changes.sort_unstable_by(|a, b| {
+            (size(b).cmp(&size(a)))
+                .then(b.delta().total_cmp(&a.delta()))
+                .then_with(|| a.function.cmp(&b.function))
+        });
+        changes
+    }
+
+    /// The callers that explain most of one of this comparison's changes, from the root to the
+    /// direct caller.
+    pub fn path(&self, change: &Change) -> Vec<String> {
+        let direction = change.delta().signum();
+        let parts = change
+            .parts
+            .iter()
+            .map(|&(node, part)| (node, direction * part));
+        path::explaining_callers(&self.tree, parts.collect())
+    }
+
+    /// The least that a new function would have to take to be significant.
+    pub fn smallest_detectable(&self) -> Option<f64> {
+        let [hidden, _] = self.hidden_self_weights();
+        let growth = self
+            .noise(self.functions().names.len())?
+            .detectable_growth(hidden)?;
+        Some(hidden + growth)
+    }
+
+    /// The most that a function can have had on each side without showing.
+    fn hidden_self_weights(&self) -> [f64; 2] {
+        [0, 1].map(|side| {
+            let is_left_out =
+                |node: usize| self.weights[side][node] != 0.0 && self.tree.name(node) == SHORTENED;
+            match (0..self.tree.len()).any(is_left_out) {
+                true => rare_function(self.totals()[side]),
+                false => 0.0,
+            }
+        })
+    }
+
+    fn functions(&self) -> Functions<'_> {
+        Functions::of(&self.tree, self.weighted_nodes())
+    }
+
+    fn weighted_nodes(&self) -> impl Iterator<Item = usize> {
+        (0..self.tree.len()).filter(|&node| {
+            self.weights.iter().any(|side| side[node] != 0.0) && self.tree.name(node) != SHORTENED
+        })
+    }
+}
