@@ -2,6 +2,7 @@
 
 mod access;
 mod filter;
+mod history;
 mod listen;
 mod logging;
 mod recorder;
@@ -17,12 +18,7 @@ use anyhow::Result;
 use rustix::fs::Mode;
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::{
-    listen::Listeners,
-    recorder::Recorder,
-    settings::Settings,
-    store::{Limits, Store},
-};
+use crate::{history::Stores, listen::Listeners, settings::Settings};
 
 fn main() -> ExitCode {
     flame_sampler::run_helper_if_requested();
@@ -59,13 +55,9 @@ fn run_to_end(settings: Settings) -> Result<()> {
 async fn run(settings: Settings) -> Result<()> {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
-    let limits = Limits {
-        retention: settings.retention,
-        max_bytes: settings.max_size,
-    };
-    let store = Store::open(&settings.data_dir, limits)?;
+    let stores = Stores::open(&settings)?;
     let (listeners, _claim) = Listeners::open(&settings).await?;
-    let recorder = Recorder::start(&settings, store)?;
+    let histories = stores.start_recording(&settings)?;
     tracing::info!(
         hz = settings.hz,
         data_dir = %settings.data_dir.display(),
@@ -74,12 +66,12 @@ async fn run(settings: Settings) -> Result<()> {
     );
 
     let ran = tokio::select! {
-        failed = recorder.keep_closing_windows() => failed,
-        failed = service::serve(listeners, recorder.clone(), settings) => failed,
+        failed = histories.keep_closing_windows() => failed,
+        failed = service::serve(listeners, histories.clone(), settings) => failed,
         _ = terminate.recv() => Ok(()),
         _ = interrupt.recv() => Ok(()),
     };
-    ran.and(recorder.with(Recorder::stop).await)?;
+    ran.and(histories.stop().await)?;
     tracing::info!("stored the open window and stopped");
     Ok(())
 }

@@ -10,9 +10,10 @@ use std::{
 use anyhow::{Context, Result};
 use flame_profile::Profile;
 use flame_proto::v1::SampleStats;
-use flame_sampler::{Batch, Options, Sampler, Stats, Target};
+use flame_sampler::{Batch, Mode, Options, Sampler};
 
 use crate::{
+    history,
     settings::Settings,
     store::{Snapshot, Store, Window},
     time::{Moment, Span, WindowClock},
@@ -73,6 +74,7 @@ impl SharedRecorder {
 pub struct Recorder {
     /// `None` once stopped.
     sampler: Option<Sampler>,
+    records_waits: bool,
     clock: WindowClock,
     resolution: Duration,
     labels: BTreeMap<String, String>,
@@ -87,12 +89,9 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    pub fn start(settings: &Settings, store: Store) -> Result<SharedRecorder> {
-        let target = settings.cgroup.clone().map_or(Target::All, Target::Cgroup);
-        let mut options = Options::new(target, settings.hz);
-        options.source_lines = settings.source_lines;
-        options.jvm_attach = settings.jvm_attach;
+    pub fn start(settings: &Settings, options: Options, store: Store) -> Result<SharedRecorder> {
         let recorder = Self {
+            records_waits: options.mode == Mode::OffCpu,
             sampler: Some(Sampler::start(options)?),
             clock: WindowClock::new(settings.window, Moment::now())
                 .after_history(store.snapshot().span()),
@@ -169,8 +168,12 @@ impl Recorder {
         Ok(())
     }
 
-    fn absorb(&mut self, batch: Batch) {
-        let stats = sample_stats(batch.stats);
+    fn absorb(&mut self, mut batch: Batch) {
+        if self.records_waits {
+            history::waits_as_stored(&mut batch.profile);
+        }
+        let mut stats = SampleStats::default();
+        flame_proto::add_stats!(stats, batch.stats);
         self.stats += stats;
         self.open_stats += stats;
         if self.open_profile.duration.is_none() && self.open_profile.is_empty() {
@@ -193,18 +196,5 @@ impl Recorder {
             self.unstored_samples += window.stats.samples;
         }
         stored.with_context(|| format!("cannot store a window in {}", self.store.path().display()))
-    }
-}
-
-pub fn sample_stats(stats: Stats) -> SampleStats {
-    SampleStats {
-        samples: stats.samples,
-        whole_stacks: stats.whole_stacks,
-        frames: stats.frames,
-        named_frames: stats.named_frames,
-        lost_samples: stats.lost_samples,
-        stacks_dropped: stats.stacks_dropped,
-        deferred_walks: stats.deferred_walks,
-        lost_events: stats.lost_events,
     }
 }

@@ -1,6 +1,6 @@
 //! Whole-table access, for passes that keep a side table by id.
 
-use super::{Frame, FrameId, LabelsId, Profile, StackId};
+use super::{Frame, FrameId, LabelsId, Metric, Profile, StackId};
 
 impl Profile {
     /// How many stacks there are, those of callers included.
@@ -20,6 +20,15 @@ impl Profile {
             *sum += value;
         }
         position
+    }
+
+    /// Gives the profile as many other columns, changing each row's values. It forgets their order.
+    pub fn convert(&mut self, metrics: Vec<Metric>, change: impl Fn(&mut [f64])) {
+        assert_eq!(metrics.len(), self.metrics.len());
+        self.values
+            .chunks_mut(metrics.len().max(1))
+            .for_each(change);
+        (self.metrics, self.sequence) = (metrics, None);
     }
 
     /// Every frame, in the order of their ids.

@@ -16,6 +16,7 @@ use crate::lens::{Lens, LensArgs};
 use crate::source::{self, Coverage, SourceArgs};
 use crate::terminal;
 use crate::time::{Clock, Range, RangeSpec};
+use crate::usage::Usage;
 
 const FUNCTIONS_SHOWN: usize = 5;
 
@@ -41,6 +42,11 @@ pub fn run(args: Args, address: &Address) -> Result<ExitCode> {
     let mut lens = Lens::from(args.lens);
     args.input.narrow(&mut lens);
     let mut loader = args.input.loader(address, &lens);
+    if loader.detail.offcpu {
+        bail!(Usage(
+            "shifts are found in CPU time alone; compare waits with `diff --mode offcpu`".into()
+        ));
+    }
     loader.detail.slices = SLICES;
     loader.detail.fewest_labels = true;
     let clock = Clock::system();

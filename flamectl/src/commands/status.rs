@@ -67,6 +67,18 @@ fn to_json(status: &StatusResponse) -> Value {
         "stacks_dropped": stats.stacks_dropped,
         "deferred_walks": stats.deferred_walks,
         "lost_events": stats.lost_events,
+        "offcpu": status.offcpu.as_ref().map(|offcpu| {
+            let (stats, store) = (offcpu.stats.unwrap_or_default(), offcpu.store.clone().unwrap_or_default());
+            json!({
+                "budget": offcpu.budget,
+                "waits": stats.samples,
+                "lost_waits": stats.lost_samples,
+                "stacks_dropped": stats.stacks_dropped,
+                "unstored_waits": store.unstored_samples,
+                "size_bytes": store.size_bytes,
+                "damaged_shards": store.damaged_shards,
+            })
+        }),
         "store": {
             "path": store.path,
             "size_bytes": store.size_bytes,
@@ -169,6 +181,24 @@ fn write_text(status: &StatusResponse, output: &mut dyn Write) -> io::Result<()>
             time(store.retention),
         ),
     )?;
+    if let Some(offcpu) = &status.offcpu {
+        let (stats, store) = (
+            offcpu.stats.unwrap_or_default(),
+            offcpu.store.clone().unwrap_or_default(),
+        );
+        line(
+            "off-CPU",
+            format!(
+                "{} waits at up to {} walks a second, {} lost, {} not stored; {} of {}",
+                stats.samples,
+                offcpu.budget,
+                stats.lost_samples,
+                store.unstored_samples,
+                size(store.size_bytes),
+                size(store.max_size_bytes),
+            ),
+        )?;
+    }
     if store.damaged_shards > 0 {
         line(
             "damaged",

@@ -25,6 +25,9 @@ pub struct SourceArgs {
     /// How long a range that starts at a moment lasts [default: 5m]
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     span: Option<SignedDuration>,
+    /// Which of the daemon's histories a time range reads
+    #[arg(long, default_value = "cpu")]
+    mode: History,
     #[command(flatten)]
     files: FileArgs,
     /// Keep only this process
@@ -82,6 +85,12 @@ impl FileArgs {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum History {
+    Cpu,
+    Offcpu,
+}
+
 #[derive(Clone, Copy)]
 enum Pid {
     Only(u32),
@@ -117,6 +126,7 @@ impl SourceArgs {
                 slices: 0,
                 fewest_labels: false,
                 overview: false,
+                offcpu: self.mode == History::Offcpu,
                 whole_stacks: lens.selection.looks_at_frames()
                     || lens.selection.group_by.iter().any(is_by_id),
             },

@@ -51,6 +51,8 @@ pub struct Detail {
     pub fewest_labels: bool,
     /// Whether a long range may leave its rare functions out.
     pub overview: bool,
+    /// Whether to read the history of waits.
+    pub offcpu: bool,
 }
 
 pub fn query(
@@ -70,6 +72,7 @@ pub fn query(
         slices: detail.slices,
         whole_stacks: detail.whole_stacks,
         overview: detail.overview,
+        offcpu: detail.offcpu,
         label_keys: if detail.fewest_labels {
             label_keys(selection)
         } else {

@@ -150,10 +150,6 @@ fn ask(folder: &Path, end: i64, hours: i64) -> Result<()> {
             format!("diff @{} @{} --span 1h", first + 15, second + 15),
         ),
         (
-            "the same, up to the newest window",
-            format!("diff @{first} @{} --span 1h", end - HOUR),
-        ),
-        (
             "diff, 5 minutes a side",
             format!("diff @{} @{}", first + HOUR / 2, second + HOUR / 2),
         ),

@@ -1,6 +1,6 @@
 //! Cutting requests and profiles down to what a client may see.
 
-use flame_profile::{FrameKind, LabelsId, Profile, StackId, label};
+use flame_profile::{FrameKind, LabelsId, Profile, StackId, Step, label};
 use flame_proto::v1::{LabelFilter, LabelMatch, QueryRequest, QuerySummary};
 use foldhash::HashMap;
 use tonic::Status;
@@ -89,18 +89,22 @@ impl View {
         self.redact_rows(whole).0
     }
 
-    /// The same, with the new position of each row that is shown.
+    /// The same, with the new row of each step that is shown.
     pub fn redact_rows(&self, whole: &Profile) -> (Profile, Vec<Option<u32>>) {
         let mut shown = Profile::new(whole.metrics().to_vec());
         shown.duration = whole.duration;
         let mut label_sets = HashMap::default();
         let mut stacks = HashMap::from_iter([(StackId::EMPTY, StackId::EMPTY)]);
-        let moved = whole.rows().map(|row| {
+        if whole.keeps_order() {
+            shown.keep_order();
+        }
+        let moved = whole.steps().map(|Step { at, row }| {
             let labels = label_sets.entry(row.labels);
             let labels =
                 (*labels.or_insert_with(|| self.own_labels(whole, row.labels, &mut shown)))?;
             let stack = user_stack(whole, row.stack, &mut shown, &mut stacks);
-            Some(shown.add_to_row(labels, stack, row.values) as u32)
+            shown.add_at(at, labels, stack, row.values);
+            Some(shown.add_to_row(labels, stack, &[]) as u32)
         });
         let moved = moved.collect();
         (shown, moved)

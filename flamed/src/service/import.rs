@@ -35,7 +35,7 @@ pub async fn store(
     let encode = move || Import::new(span, header.labels, &profile);
     let import = tokio::task::spawn_blocking(encode).await;
     let import = import.map_err(|error| unavailable(error.into()))??;
-    let stored = (service.recorder)
+    let stored = (service.histories.cpu)
         .with(|recorder| Ok(recorder.store_mut().import(import, Moment::now().wall)));
     let stored = stored.await.map_err(unavailable)?;
     usage::release_free_memory();

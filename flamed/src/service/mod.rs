@@ -17,7 +17,7 @@ use tonic::{Request, Response, Status, Streaming};
 
 use crate::{
     access::{Client, Quota, Scope, View},
-    recorder::SharedRecorder,
+    history::Histories,
     settings::Settings,
 };
 
@@ -25,7 +25,7 @@ use crate::{
 const CONCURRENT_READS: usize = 2;
 
 struct Service {
-    recorder: SharedRecorder,
+    histories: Histories,
     settings: Settings,
     started: Instant,
     reads: Arc<Semaphore>,
@@ -37,9 +37,9 @@ struct Service {
 }
 
 impl Service {
-    fn new(recorder: SharedRecorder, settings: Settings) -> Self {
+    fn new(histories: Histories, settings: Settings) -> Self {
         Self {
-            recorder,
+            histories,
             settings,
             started: Instant::now(),
             reads: Arc::new(Semaphore::new(CONCURRENT_READS)),
@@ -65,7 +65,14 @@ impl Profiler for Service {
         if let Some(view) = &view {
             view.narrow(&mut request)?;
         }
-        let responses = query::answer(self, query::parse(request)?, view).await;
+        let is_for_waits = request.offcpu;
+        if is_for_waits && self.histories.offcpu.is_none() {
+            return Err(Status::failed_precondition(
+                "flamed keeps no history of waits; start it with --offcpu-budget 200, or use \
+                 `flamectl record --mode offcpu`",
+            ));
+        }
+        let responses = query::answer(self, query::parse(request)?, is_for_waits, view).await;
         responses.map(Response::new).map_err(unavailable)
     }
 

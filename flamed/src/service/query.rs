@@ -13,6 +13,7 @@ use super::{Service, wire};
 use crate::{
     access::View,
     filter::Filter,
+    history,
     store::{Answer, Query},
     time::{Moment, Span, WallTime},
     usage,
@@ -56,27 +57,38 @@ pub fn parse(request: v1::QueryRequest) -> Result<Query, Status> {
         filters: filters.map_err(|error| Status::invalid_argument(error.to_string()))?,
         slices: request.slices,
         whole_stacks: request.whole_stacks,
-        overview: request.overview,
+        overview: request.overview && !request.offcpu,
         label_keys: request.label_keys,
     })
 }
 
-pub async fn answer(service: &Service, query: Query, view: Option<View>) -> Result<Responses> {
+pub async fn answer(
+    service: &Service,
+    query: Query,
+    is_for_waits: bool,
+    view: Option<View>,
+) -> Result<Responses> {
+    let waits = service.histories.offcpu.as_ref().filter(|_| is_for_waits);
     let user_turn = match view {
         Some(_) => Some(service.user_reads.clone().acquire_owned().await?),
         None => None,
     };
     let turn = (user_turn, service.reads.clone().acquire_owned().await?);
     let range = query.range;
-    let snapshot = service.recorder.with(move |recorder| {
-        let now = Moment::now();
-        Ok((recorder.snapshot(range, now)?, now.wall))
-    });
+    let snapshot = waits
+        .unwrap_or(&service.histories.cpu)
+        .with(move |recorder| {
+            let now = Moment::now();
+            Ok((recorder.snapshot(range, now)?, now.wall))
+        });
     let (snapshot, now) = snapshot.await?;
     let read = tokio::task::spawn_blocking(move || {
         let _turn = turn;
         let mut answer = snapshot.answer(&query);
         let mut summary = summary(&answer, range, snapshot.span(), now);
+        if is_for_waits {
+            history::waits_as_sampled(&mut answer.profile);
+        }
         if let Some(view) = view {
             view.redact_summary(&mut summary);
             let (shown, moved) = view.redact_rows(&answer.profile);

@@ -11,8 +11,8 @@ use tonic::{service::Routes, transport::Server};
 use super::{Service, metrics};
 use crate::{
     access::{Client, Gate, HostGroup},
+    history::Histories,
     listen::{Connection, Listeners, Remote},
-    recorder::SharedRecorder,
     settings::Settings,
 };
 
@@ -23,12 +23,8 @@ const STREAMS_ON_A_CONNECTION: u32 = 32;
 const PING_PATIENCE: Duration = Duration::from_secs(15);
 
 /// Answers calls until it is dropped.
-pub async fn serve(
-    listeners: Listeners,
-    recorder: SharedRecorder,
-    settings: Settings,
-) -> Result<()> {
-    let service = Arc::new(Service::new(recorder, settings));
+pub async fn serve(listeners: Listeners, histories: Histories, settings: Settings) -> Result<()> {
+    let service = Arc::new(Service::new(histories, settings));
     let routes = routes(&service).await?;
     let Listeners {
         local,

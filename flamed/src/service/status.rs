@@ -7,11 +7,20 @@ use super::{Service, wire};
 use crate::{recorder::Recorder, store::FORMAT_VERSION, usage::Usage};
 
 pub async fn report(service: &Service) -> Result<v1::StatusResponse> {
-    let recorded = service.recorder.with(|recorder| {
+    let recorded = |recorder: &mut Recorder| {
         recorder.drain()?;
         Ok((recorder.stats, store_status(recorder)))
-    });
-    let (stats, store) = recorded.await?;
+    };
+    let (stats, store) = service.histories.cpu.with(recorded).await?;
+    let mut offcpu = None;
+    if let Some(recorder) = &service.histories.offcpu {
+        let (stats, store) = recorder.with(recorded).await?;
+        offcpu = Some(v1::OffcpuStatus {
+            budget: service.settings.offcpu_budget.map_or(0, u32::from),
+            stats: Some(stats),
+            store: Some(store),
+        });
+    }
     let usage = tokio::task::spawn_blocking(Usage::measure).await?;
     let usage = usage.context("flamed cannot read its own entry in /proc")?;
     let settings = &service.settings;
@@ -30,13 +39,17 @@ pub async fn report(service: &Service) -> Result<v1::StatusResponse> {
         store: Some(store),
         cgroup: cgroup.unwrap_or_default(),
         labels: settings.labels(),
+        offcpu,
         owner: None,
     })
 }
 
 /// What a user needs to choose a range, and nothing that tells of others.
 pub async fn report_to_user(service: &Service, uid: u32) -> Result<v1::StatusResponse> {
-    let store = service.recorder.with(|recorder| Ok(store_status(recorder)));
+    let store = service
+        .histories
+        .cpu
+        .with(|recorder| Ok(store_status(recorder)));
     let store = store.await?;
     Ok(v1::StatusResponse {
         version: env!("CARGO_PKG_VERSION").into(),

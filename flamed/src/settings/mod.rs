@@ -2,7 +2,7 @@
 
 mod config;
 
-use std::{collections::BTreeMap, env, path::PathBuf, time::Duration};
+use std::{collections::BTreeMap, env, num::NonZeroU32, path::PathBuf, time::Duration};
 
 use bytesize::ByteSize;
 use clap::{ArgAction, CommandFactory, Parser};
@@ -16,7 +16,7 @@ const LONGEST_RECORDING: Duration = Duration::from_hours(24);
 const SHORTEST_RETENTION: Duration = Duration::from_secs(60);
 const SMALLEST_STORE: ByteSize = ByteSize::mib(16);
 
-pub const SAMPLED_LABELS: [&str; 9] = [
+pub const SAMPLED_LABELS: [&str; 10] = [
     label::PID,
     label::COMM,
     label::THREAD,
@@ -26,6 +26,7 @@ pub const SAMPLED_LABELS: [&str; 9] = [
     label::UNIT,
     label::CONTAINER,
     label::POD,
+    label::STATE,
 ];
 
 /// Samples the stacks of every process all the time, and keeps the history for flamectl.
@@ -67,6 +68,9 @@ pub struct Settings {
     #[arg(long, value_name = "BOOL", action = ArgAction::Set, default_value = "false")]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     pub jvm_attach: bool,
+    /// Also keep a history of waits, walking at most this many of their stacks a second
+    #[arg(long, value_name = "N")]
+    pub offcpu_budget: Option<NonZeroU32>,
     /// The form of the log on standard error
     #[arg(long, value_name = "FORMAT", default_value = "text")]
     pub log_format: LogFormat,

@@ -16,6 +16,7 @@
 //! days/N/days           their hours summed by the day
 //! imports/N/manifest    1, and the import's range; N is when it was imported, in seconds
 //! imports/N/profile     an `ImportHeader`, then `ProfileChunk`s, as gRPC carries them
+//! offcpu/               optional: another store, whose samples are waits
 //! damaged/              shards that were set aside, as N, rollups-N, days-N or imports-N; never deleted
 //! ```
 //!

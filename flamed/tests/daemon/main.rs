@@ -8,6 +8,7 @@ mod history;
 mod host;
 mod imports;
 mod limits;
+mod offcpu;
 mod operations;
 mod recording;
 mod refusals;

@@ -1,0 +1,56 @@
+//! The history of waits.
+
+use std::process::Command;
+
+use rustix::process::Signal;
+
+use crate::host::{Host, succeed, wait_until};
+
+/// The microseconds under `function`, in a history.
+fn under(host: &Host, mode: &str, function: &str) -> f64 {
+    let mut collapse = host.flamectl(&["collapse", "1h", "--comm", "napper", "--mode", mode]);
+    let folded = String::from_utf8(collapse.output().unwrap().stdout).unwrap();
+    let lines = folded.lines().filter(|line| line.contains(function));
+    lines
+        .map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap())
+        .sum()
+}
+
+#[test]
+fn waits_are_kept_apart_from_cpu_time_and_survive_a_restart() {
+    let Some(host) = Host::new(&[]) else { return };
+    let napper = host.build("napper.c", "napper");
+    let flags = ["--window", "1s", "--offcpu-budget", "2000"];
+    let daemon = host.start_daemon(&flags);
+    let printed = host.output(&mut Command::new(napper)).stdout;
+    let measured = String::from_utf8(printed).unwrap();
+    wait_until("the waits are in", || under(&host, "offcpu", ";nap_") > 3e6);
+    assert!(host.json(&["status"])["offcpu"]["waits"].as_u64().unwrap() >= 150);
+    assert!(daemon.stop(Signal::TERM).success());
+
+    let _daemon = host.start_daemon(&flags);
+
+    for (function, clock) in [";nap_long", ";nap_short"]
+        .into_iter()
+        .zip(measured.split_whitespace())
+    {
+        let ratio = under(&host, "offcpu", function) / clock.parse::<f64>().unwrap();
+        assert!((0.95..1.05).contains(&ratio), "{function}: {ratio}");
+    }
+    assert!(under(&host, "cpu", ";nap_") < 20.0);
+    let top = succeed(&mut host.flamectl(&["top", "1h", "--mode", "offcpu", "--comm", "napper"]));
+    assert!(top.contains("_[k]"), "{top}");
+}
+
+#[test]
+fn a_daemon_that_keeps_no_waits_names_the_flag() {
+    let Some(host) = Host::new(&[]) else { return };
+    let _daemon = host.start_daemon(&[]);
+    let output = host
+        .flamectl(&["top", "1h", "--mode", "offcpu"])
+        .output()
+        .unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("--offcpu-budget"));
+    assert!(host.json(&["status"])["offcpu"].is_null());
+}
