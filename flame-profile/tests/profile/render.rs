@@ -139,14 +139,8 @@ fn deep_stacks_need_no_deep_call_stack() {
         let (profile, view) = (Selection::default().apply(&parse(&text)), View::default());
         assert_eq!(fold(&profile), text);
         assert_eq!(top(&profile, &view).len(), 2);
-        assert_eq!(
-            Comparison::new(&profile, &profile, &view)
-                .unwrap()
-                .changes()[0]
-                .path
-                .len(),
-            DEPTH
-        );
+        let comparison = Comparison::new(&profile, &profile, &view).unwrap();
+        assert_eq!(comparison.path(&comparison.changes()[0]).len(), DEPTH);
         let count = |change: fn(&mut Options)| draw(&profile, change).matches("<title>").count();
         assert_eq!(count(|it| it.reverse = true), DEPTH + 2);
         assert_eq!(count(|it| it.chart = true), DEPTH + 2);
