@@ -153,6 +153,28 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_request_keeps_the_owner_label_and_is_refused_past_the_limit_on_values() {
+        let narrowed = |values| {
+            let filter = LabelFilter {
+                values: vec![String::new(); values],
+                ..Default::default()
+            };
+            let mut request = QueryRequest {
+                filters: vec![filter],
+                label_keys: vec!["comm".into()],
+                ..Default::default()
+            };
+            let view = View {
+                owner: "7".into(),
+                nested: None,
+            };
+            view.narrow(&mut request).ok().map(|()| request.label_keys)
+        };
+        assert_eq!(narrowed(MOST_FILTER_VALUES).unwrap(), ["comm", "owner"]);
+        assert_eq!(narrowed(MOST_FILTER_VALUES + 1), None);
+    }
+
+    #[test]
     fn nothing_of_other_users_or_the_kernel_is_left_in_the_tables() {
         let mut whole = Profile::cpu();
         let rows = [

@@ -114,6 +114,7 @@ fn a_large_answer_comes_in_chunks_and_a_stalled_reader_holds_nothing_up() {
     let (mut receiver, mut chunks, mut announced) = (ProfileReceiver::default(), 0, 0);
     while let Some(message) = runtime.block_on(stream.message()).unwrap() {
         match message.part.unwrap() {
+            Part::SliceRows(_) => panic!("no slices were asked for"),
             Part::Summary(summary) => announced = summary.samples,
             Part::Chunk(chunk) => {
                 chunks += 1;
