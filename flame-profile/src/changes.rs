@@ -2,9 +2,11 @@
 
 use std::ops::Range;
 
-use crate::diff::{Basis, Exposure, Functions, Noise, Point, Series, Slice, Variation};
+use crate::diff::{
+    Basis, Exposure, Functions, Noise, Point, Series, Slice, Variation, is_marker_of_shortening,
+};
 use crate::tree::CallTree;
-use crate::{Metric, Profile, View};
+use crate::{Profile, View};
 
 /// A level counts once it has lasted for this many slices, or for this long.
 const FEWEST_SLICES: usize = 3;
@@ -29,23 +31,19 @@ pub struct Shift {
 
 /// Every significant shift in a CPU profile that sums `slices`, the earliest first.
 pub fn find(profile: &Profile, slices: &[Slice], view: &View) -> Vec<Shift> {
-    let total = |name| {
-        profile
-            .metric_index(name)
-            .map(|column| profile.total(column))
-    };
-    let (Some(samples), Some(time)) = (total(Metric::SAMPLES), total(Metric::TIME)) else {
-        return Vec::new();
-    };
     let (functions, all_series) = series_by_function(profile, slices, view);
     let search = Search {
-        hz: samples / time * 1e9,
         tests: functions.len() * slices.len(),
     };
     let mut shifts = Vec::new();
     for (number, function) in functions.iter().enumerate() {
         let series = all_series.of(number);
-        if Point::sum(&series).cpu_seconds * search.hz < FEWEST_SAMPLES {
+        let samples: f64 = series
+            .iter()
+            .map(|it| it.cores() * it.exposure())
+            .filter(|it| it.is_finite())
+            .sum();
+        if samples < FEWEST_SAMPLES || is_marker_of_shortening(function) {
             continue;
         }
         let mut edges = vec![0];
@@ -88,11 +86,7 @@ pub fn place(shifts: &[Shift], profile: &Profile, slices: &[Slice], view: &View)
 }
 
 /// The functions in which stacks end, and the series of each.
-fn series_by_function<'a>(
-    profile: &Profile,
-    slices: &'a [Slice],
-    view: &View,
-) -> (Vec<String>, Series<'a>) {
+fn series_by_function(profile: &Profile, slices: &[Slice], view: &View) -> (Vec<String>, Series) {
     let mut tree = CallTree::new();
     let leaves = tree.insert(profile, view);
     let functions = Functions::of(&tree, leaves.nodes());
@@ -108,7 +102,6 @@ fn series_by_function<'a>(
 }
 
 struct Search {
-    hz: f64,
     /// Functions times slices: the steps that could have been chosen.
     tests: usize,
 }
@@ -169,7 +162,7 @@ impl Search {
     /// The search picks parts that look steady, so both are taken to vary as the more varied does.
     fn differ(&self, sides: [&[Point]; 2], tests: usize) -> bool {
         let sums = sides.map(Point::sum);
-        let own = sides.map(|points| Variation::of(points, self.hz));
+        let own = sides.map(|points| Variation::of(points));
         let for_both =
             |side: usize| own[side].per_core * (1.0 + sums[side].seconds / sums[1 - side].seconds);
         let variation = Variation {
@@ -177,7 +170,7 @@ impl Search {
             ..own[0].plus(own[1])
         };
         let exposure = Exposure {
-            samples_per_unit: sums.map(|sum| sum.seconds * self.hz),
+            samples_per_unit: sums.map(Point::exposure),
             basis: Basis::Cores,
         };
         (Noise::new(exposure, tests).with(variation)).is_exceeded(sums[0].cores(), sums[1].cores())

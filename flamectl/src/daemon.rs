@@ -97,6 +97,8 @@ impl<'a> Daemon<'a> {
                     Some(Part::Summary(part)) => {
                         slices.extend(part.slices.iter().map(|slice| Slice {
                             sampled: duration(slice.sampled),
+                            period: duration(slice.period),
+                            hidden_seconds: slice.hidden_seconds,
                             rows: Vec::new(),
                         }));
                         summary = Some(part);

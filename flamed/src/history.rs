@@ -103,3 +103,20 @@ pub fn waits_as_sampled(profile: &mut Profile) {
         (values[0], values[1]) = ((values[1] / 1e3).round(), values[0]);
     });
 }
+
+#[cfg(test)]
+mod tests {
+    use flame_profile::{LabelsId, StackId};
+
+    use super::*;
+
+    #[test]
+    fn waits_are_stored_as_a_count_and_nanoseconds() {
+        let mut profile = Profile::new(Mode::OffCpu.metrics());
+        profile.add(LabelsId::EMPTY, StackId::EMPTY, &[1500.0, 3.0]);
+        waits_as_stored(&mut profile);
+        assert_eq!(profile.rows().next().unwrap().values, [3.0, 1_500_000.0]);
+        waits_as_sampled(&mut profile);
+        assert_eq!(profile.rows().next().unwrap().values, [1500.0, 3.0]);
+    }
+}

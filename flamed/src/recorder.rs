@@ -94,7 +94,7 @@ impl Recorder {
             records_waits: options.mode == Mode::OffCpu,
             sampler: Some(Sampler::start(options)?),
             clock: WindowClock::new(settings.window, Moment::now())
-                .after_history(store.snapshot().span()),
+                .after_history(store.snapshot().shard_spans()),
             resolution: settings.window,
             labels: settings.labels(),
             open_profile: Profile::cpu(),

@@ -108,8 +108,20 @@ impl WindowClock {
         }
     }
 
-    /// Takes a start long after the newest stored window for a step, as the clock may be wrong.
-    pub fn after_history(mut self, history: Option<Span>) -> Self {
+    /// Takes a start long after the stored history for a step, as the clock may be wrong. Shards
+    /// that follow a jump count only once they have lasted out the probation themselves.
+    pub fn after_history(mut self, shards: impl IntoIterator<Item = Span>) -> Self {
+        let mut runs: Vec<Span> = Vec::new();
+        for shard in shards {
+            match runs.last_mut() {
+                Some(run) if shard.start.abs_diff(run.end) <= nanos(PROBATION) as u64 => {
+                    *run = run.hull(shard)
+                }
+                _ => runs.push(shard),
+            }
+        }
+        let has_lasted = |run: &&Span| run.end - run.start >= nanos(PROBATION);
+        let history = runs.iter().rfind(has_lasted).or(runs.first());
         if history.is_some_and(|history| self.start - history.end > nanos(PROBATION)) {
             self.last_step = Some(self.opened.monotonic);
         }
@@ -225,6 +237,16 @@ mod tests {
         for (history_end, is_trusted) in [(100_000, true), (-4_000_000, false)] {
             let (clock, at) = clock();
             let clock = clock.after_history(Some(span(-5_000_000, history_end)));
+            assert_eq!(clock.trusted_time(at(104_000, 1000)).is_some(), is_trusted);
+        }
+    }
+
+    #[test]
+    fn a_restart_does_not_end_the_probation() {
+        for (jumped_at, is_trusted) in [(80_000, false), (-3_600_000, true)] {
+            let (clock, at) = clock();
+            let shards = [span(-90_000_000, -80_000_000), span(jumped_at, 100_000)];
+            let clock = clock.after_history(shards);
             assert_eq!(clock.trusted_time(at(104_000, 1000)).is_some(), is_trusted);
         }
     }

@@ -1,8 +1,8 @@
 //! Whether a call changed together with its callees.
 
-use super::{Change, Comparison, Noise, closest, function_at};
+use super::{Change, Comparison, Noise, closest, function_at, is_marker_of_shortening};
+use crate::FrameKind;
 use crate::tree::{CallTree, ROOT};
-use crate::{FrameKind, SHORTENED};
 
 /// The blame goes to the innermost call that still holds this much of the largest growth.
 const HELD_SHARE: f64 = 0.8;
@@ -81,7 +81,7 @@ impl Comparison {
         let is_shortened = |node| {
             tree.ancestry(node)
                 .take(2)
-                .any(|it| tree.name(it) == SHORTENED)
+                .any(|it| is_marker_of_shortening(tree.name(it)))
         };
         let mut candidates: Vec<usize> = (tested.iter().copied())
             .filter(|&node| is_exceeded(noise, node) && !is_shortened(node))

@@ -1,7 +1,7 @@
 //! How each function's self weight changed.
 
-use super::{Comparison, Functions, Noise, closest, path};
-use crate::{SHORTENED, rare_function};
+use super::{Comparison, Functions, Noise, closest, is_marker_of_shortening, path};
+use crate::rare_function;
 
 /// How one function's self weight changed. Values are in the comparison's [`Basis`](super::Basis).
 #[derive(Clone, Debug)]
@@ -113,8 +113,9 @@ impl Comparison {
     /// The most that a function can have had on each side without showing.
     fn hidden_self_weights(&self) -> [f64; 2] {
         [0, 1].map(|side| {
-            let is_left_out =
-                |node: usize| self.weights[side][node] != 0.0 && self.tree.name(node) == SHORTENED;
+            let is_left_out = |node: usize| {
+                self.weights[side][node] != 0.0 && is_marker_of_shortening(self.tree.name(node))
+            };
             match (0..self.tree.len()).any(is_left_out) {
                 true => rare_function(self.totals()[side]),
                 false => 0.0,
@@ -128,7 +129,8 @@ impl Comparison {
 
     fn weighted_nodes(&self) -> impl Iterator<Item = usize> {
         (0..self.tree.len()).filter(|&node| {
-            self.weights.iter().any(|side| side[node] != 0.0) && self.tree.name(node) != SHORTENED
+            self.weights.iter().any(|side| side[node] != 0.0)
+                && !is_marker_of_shortening(self.tree.name(node))
         })
     }
 }

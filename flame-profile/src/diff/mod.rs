@@ -22,7 +22,7 @@ pub use turnover::Turnover;
 pub(crate) use variation::{Point, Variation};
 
 use crate::tree::{CallTree, Leaves};
-use crate::{Profile, View};
+use crate::{Profile, SHORTENED, View};
 
 /// What the numbers of a comparison measure.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -109,18 +109,27 @@ impl Comparison {
         let mut tree = CallTree::new();
         let leaves = [before, after].map(|profile| tree.insert(profile, view));
         let weights = [0, 1].map(|side| sides[side].weights(&tree, &leaves[side]));
-        let exposure = side::exposure(&sides, basis);
+        let mut exposure = side::exposure(&sides, basis);
+        let mut hidden = sides.each_ref().map(Side::hidden_weight);
         let slices = match basis {
             Basis::Cores => slices,
             Basis::Share => Default::default(),
         };
+        for (side, slices) in slices.iter().enumerate() {
+            let whole = Point::sum(&timeline::idle_points(slices));
+            if let Some(exposure) = exposure.as_mut().filter(|_| whole.seconds_per_hz > 0.0) {
+                exposure.samples_per_unit[side] = whole.exposure();
+                let hidden_seconds: f64 = slices.iter().map(|slice| slice.hidden_seconds).sum();
+                hidden[side] = hidden_seconds / whole.seconds;
+            }
+        }
         Ok(Self {
             basis,
             leaves,
             row_weights: sides.each_ref().map(Side::row_weights),
             processes: Processes::new([before, after]),
             slices,
-            hidden: sides.each_ref().map(Side::hidden_weight),
+            hidden,
             tree,
             weights,
             exposure,
@@ -158,17 +167,13 @@ impl Comparison {
     }
 
     /// The series of `count` groups on one side, given the group of each of its rows.
-    fn series(&self, side: usize, count: usize, groups: &[Option<usize>]) -> Series<'_> {
+    fn series(&self, side: usize, count: usize, groups: &[Option<usize>]) -> Series {
         Series::new(&self.slices[side], count, groups)
     }
 
     /// How the change of one group varies.
     fn variation(&self, series: &[Series; 2], group: usize) -> Variation {
-        let [before, after] = [0, 1].map(|side| {
-            let per_core = (self.exposure).map_or(f64::INFINITY, |it| it.samples_per_unit[side]);
-            let points = series[side].of(group);
-            Variation::of(&points, per_core / Point::sum(&points).seconds)
-        });
+        let [before, after] = series.each_ref().map(|side| Variation::of(&side.of(group)));
         before.plus(after)
     }
 }
@@ -180,4 +185,9 @@ fn closest([before, after]: [f64; 2], hidden: [f64; 2]) -> [f64; 2] {
     } else {
         [before, before.min(after + hidden[1])]
     }
+}
+
+/// Whether a frame's text is that of [`SHORTENED`], in the kernel or outside it.
+pub(crate) fn is_marker_of_shortening(name: &str) -> bool {
+    name.starts_with(SHORTENED)
 }

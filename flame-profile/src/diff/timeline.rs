@@ -9,6 +9,10 @@ use super::variation::Point;
 pub struct Slice {
     /// How long sampling ran in it.
     pub sampled: Duration,
+    /// The most CPU time that one of its samples stands for; zero if it has none.
+    pub period: Duration,
+    /// The most of one call's CPU seconds that shortening can have given to its callers.
+    pub hidden_seconds: f64,
     /// Positions in [`Profile::rows`](crate::Profile::rows), each with the CPU seconds that the row
     /// took in this slice. Rows that repeat add up.
     pub rows: Vec<(u32, f32)>,
@@ -25,15 +29,16 @@ impl Slice {
 }
 
 /// The CPU seconds of some groups of rows in each slice.
-pub(crate) struct Series<'a> {
-    slices: &'a [Slice],
+pub(crate) struct Series {
+    /// Each slice with no CPU time.
+    idle: Vec<Point>,
     /// Group after group.
     cpu_seconds: Vec<f32>,
 }
 
-impl<'a> Series<'a> {
+impl Series {
     /// Of `count` groups, given the group of each row.
-    pub fn new(slices: &'a [Slice], count: usize, groups: &[Option<usize>]) -> Self {
+    pub fn new(slices: &[Slice], count: usize, groups: &[Option<usize>]) -> Self {
         let mut cpu_seconds = vec![0.0; count * slices.len()];
         for (place, slice) in slices.iter().enumerate().filter(|_| count > 0) {
             for &(row, seconds) in &slice.rows {
@@ -43,25 +48,48 @@ impl<'a> Series<'a> {
             }
         }
         Self {
-            slices,
+            idle: idle_points(slices),
             cpu_seconds,
         }
     }
 
     /// Adds all of group `part` to group `whole`.
     pub fn include(&mut self, whole: usize, part: usize) {
-        let length = self.slices.len();
+        let length = self.idle.len();
         for place in 0..length {
             self.cpu_seconds[whole * length + place] += self.cpu_seconds[part * length + place];
         }
     }
 
     pub fn of(&self, group: usize) -> Vec<Point> {
-        let own = &self.cpu_seconds[group * self.slices.len()..];
-        let point = |(slice, &cpu_seconds): (&Slice, &f32)| Point {
+        let own = &self.cpu_seconds[group * self.idle.len()..];
+        let point = |(&idle, &cpu_seconds): (&Point, &f32)| Point {
             cpu_seconds: cpu_seconds.into(),
-            seconds: slice.sampled.as_secs_f64(),
+            ..idle
         };
-        self.slices.iter().zip(own).map(point).collect()
+        self.idle.iter().zip(own).map(point).collect()
     }
+}
+
+/// A slice without samples does not show its frequency, and is taken to have the lowest.
+pub(super) fn idle_points(slices: &[Slice]) -> Vec<Point> {
+    let longest = slices
+        .iter()
+        .map(|slice| slice.period)
+        .max()
+        .unwrap_or_default();
+    let point = |slice: &Slice| {
+        let period = if slice.period.is_zero() {
+            longest
+        } else {
+            slice.period
+        };
+        let seconds = slice.sampled.as_secs_f64();
+        Point {
+            cpu_seconds: 0.0,
+            seconds,
+            seconds_per_hz: seconds * period.as_secs_f64(),
+        }
+    };
+    slices.iter().map(point).collect()
 }

@@ -3,8 +3,8 @@
 use foldhash::{HashMap, fast::RandomState};
 use indexmap::IndexSet;
 
-use super::{Comparison, Noise, functions::function_at};
-use crate::{LabelsId, Profile, SHORTENED, label};
+use super::{Comparison, Noise, functions::function_at, is_marker_of_shortening};
+use crate::{LabelsId, Profile, label};
 
 /// A process or a stack that is significantly present on one side, and absent on the other.
 #[derive(Clone, Debug, PartialEq)]
@@ -77,7 +77,8 @@ impl Comparison {
         }
         let (mut outermost, mut group_of) = (Vec::new(), vec![None]);
         for (path, &(callers, name)) in paths.iter().enumerate().skip(1) {
-            let is_shortened = name == SHORTENED || paths[callers].1 == SHORTENED;
+            let is_shortened =
+                is_marker_of_shortening(name) || is_marker_of_shortening(paths[callers].1);
             let starts_here =
                 group_of[callers].is_none() && !is_shortened && is_on[path][0] != is_on[path][1];
             group_of.push(starts_here.then_some(outermost.len()).or(group_of[callers]));

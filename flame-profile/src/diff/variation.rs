@@ -11,6 +11,8 @@ const FEWEST_INDEPENDENT: f64 = 3.0;
 pub(crate) struct Point {
     pub cpu_seconds: f64,
     pub seconds: f64,
+    /// Adds up to the sampling variance of one core, where slices differ in frequency.
+    pub seconds_per_hz: f64,
 }
 
 impl Point {
@@ -18,7 +20,13 @@ impl Point {
         points.iter().fold(Self::default(), |sum, point| Self {
             cpu_seconds: sum.cpu_seconds + point.cpu_seconds,
             seconds: sum.seconds + point.seconds,
+            seconds_per_hz: sum.seconds_per_hz + point.seconds_per_hz,
         })
+    }
+
+    /// The samples that one core would yield at the one frequency that is as noisy.
+    pub fn exposure(self) -> f64 {
+        self.seconds * self.seconds / self.seconds_per_hz
     }
 
     pub fn cores(self) -> f64 {
@@ -44,8 +52,8 @@ impl Variation {
         freedom: 0.0,
     };
 
-    /// Of consecutive slices, in which one core yields `hz` samples a second.
-    pub fn of(points: &[Point], hz: f64) -> Self {
+    /// Of consecutive slices.
+    pub fn of(points: &[Point]) -> Self {
         if points.len() < FEWEST_SLICES {
             return Self::NONE;
         }
@@ -53,7 +61,7 @@ impl Variation {
         let residuals = (points.iter())
             .map(|point| (point.cpu_seconds - whole.cores() * point.seconds) / whole.seconds);
         let squares: f64 = residuals.clone().map(|residual| residual * residual).sum();
-        let sampling = whole.cores() / (hz * whole.seconds);
+        let sampling = whole.cores() / whole.exposure();
         let if_independent = squares * count / (count - 1.0);
         if if_independent <= sampling {
             let freedom = count - 1.0;
@@ -126,8 +134,9 @@ mod tests {
             let point = |slice| Point {
                 cpu_seconds: 10.0 * f64::from(u8::from(is_busy(slice))),
                 seconds: 10.0,
+                seconds_per_hz: 10.0 / 19.0,
             };
-            Variation::of(&(0..30).map(point).collect::<Vec<_>>(), 19.0).variance
+            Variation::of(&(0..30).map(point).collect::<Vec<_>>()).variance
         };
         assert_eq!(variance(|_| true), 0.0);
         assert!(variance(|slice| slice < 15) > 10.0 * variance(|slice| slice % 2 == 0));

@@ -255,6 +255,8 @@ fn a_burst_in_a_call_is_not_blamed_but_a_lasting_rise_is() {
         );
         let slice = |place| Slice {
             sampled: Duration::from_secs(10),
+            period: Duration::from_secs(1) / 19,
+            hidden_seconds: 0.0,
             rows: vec![(0, samples_in(place) / 19.0), (1, samples_in(place) / 19.0)],
         };
         (profile, Vec::from_iter((0..30).map(slice)))
@@ -284,4 +286,50 @@ fn a_function_that_an_overview_may_have_left_out_is_not_significant() {
     };
     assert_eq!(significant(280), [""; 0]);
     assert_eq!(significant(600), ["rare"]);
+}
+
+#[test]
+fn what_a_rollup_hid_from_a_filter_is_not_new() {
+    let (before, after) = (
+        sampled(3600, 19.0, "main;[shortened];copy 1400"),
+        sampled(3600, 19.0, "main;call;copy 1400"),
+    );
+    let new_stacks = |hidden_seconds| {
+        let slice = Slice {
+            sampled: Duration::from_secs(3600),
+            period: Duration::from_secs(1) / 19,
+            hidden_seconds,
+            rows: Vec::new(),
+        };
+        let comparison =
+            Comparison::with_slices(&before, &after, [vec![slice], vec![]], &View::default());
+        comparison.unwrap().stack_turnover().len()
+    };
+    assert_eq!([0.0, 112.0, f64::INFINITY].map(new_stacks), [1, 0, 0]);
+}
+
+#[test]
+fn a_change_of_frequency_makes_no_shift_of_a_few_slow_samples() {
+    let profile = sampled(86_400, 19.0, "main;rare 1\nmain;steady 1");
+    let shifts = |rare_samples: f32| {
+        let slice = |place: u32| Slice {
+            sampled: Duration::from_secs(600),
+            period: Duration::from_secs(1) / if place < 72 { 19 } else { 999 },
+            hidden_seconds: 0.0,
+            rows: vec![
+                (
+                    0,
+                    if place == 30 {
+                        rare_samples / 19.0
+                    } else {
+                        0.0
+                    } + 1.0 / 19.0,
+                ),
+                (1, 600.0),
+            ],
+        };
+        let slices = Vec::from_iter((0..144).map(slice));
+        flame_profile::changes::find(&profile, &slices, &View::default()).len()
+    };
+    assert_eq!([shifts(3.0), shifts(300.0)], [0, 2]);
 }

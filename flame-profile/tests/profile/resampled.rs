@@ -133,6 +133,8 @@ impl Host {
             slices.push(Slice {
                 rows,
                 sampled: WINDOW,
+                period: Duration::from_secs_f64(1.0 / HZ),
+                hidden_seconds: 0.0,
             });
         }
         (profile, slices)
@@ -243,5 +245,5 @@ fn growth_and_steps_are_found_in_many_trials() {
         found[0] >= 95 && found[1] >= 95 && found[2] >= 50,
         "{found:?}"
     );
-    assert!(placed >= 95 && false_shifts[0] <= 5);
+    assert!(placed >= 95 && false_shifts.iter().all(|&percent| percent <= 5));
 }

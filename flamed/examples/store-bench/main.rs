@@ -36,6 +36,10 @@ use crate::{
 };
 
 const HOUR: i64 = 3600;
+const LIMITS: Limits = Limits {
+    retention: Duration::from_secs(365 * 86_400),
+    max_bytes: u64::MAX,
+};
 const RUNS: usize = 5;
 
 #[derive(Parser)]
@@ -62,6 +66,7 @@ fn main() -> Result<()> {
         fill(&folder.join("store"), end - hours * HOUR, end)?;
         fs::write(folder.join("end"), end.to_string())?;
     }
+    report_size(&folder.join("store"), hours)?;
     ask(
         &folder,
         fs::read_to_string(folder.join("end"))?.parse()?,
@@ -70,29 +75,30 @@ fn main() -> Result<()> {
 }
 
 fn fill(path: &Path, start: i64, end: i64) -> Result<()> {
-    let limits = Limits {
-        retention: Duration::from_secs(365 * 86_400),
-        max_bytes: u64::MAX,
-    };
-    let (mut store, mut replay) = (Store::open(path, limits)?, Replay::new()?);
+    let (mut store, mut replay) = (Store::open(path, LIMITS)?, Replay::new()?);
     println!(
         "new stacks: {:.1}% of samples",
         replay.share_of_new_stacks() * 100.0
     );
     for second in (start..end).step_by(WINDOW_SECONDS as usize) {
         store.append(&replay.window(second))?;
-        for job in store.rollup_jobs() {
-            store.add_rollup(job.run()?);
-        }
     }
-    let samples = ((end - start) / WINDOW_SECONDS) as f64 * SAMPLES_A_WINDOW as f64;
+    Ok(())
+}
+
+fn report_size(path: &Path, hours: i64) -> Result<()> {
+    let mut store = Store::open(path, LIMITS)?;
+    while let Some(job) = store.rollup_jobs().into_iter().next() {
+        store.add_rollup(job.run()?);
+    }
+    let samples = (hours * HOUR / WINDOW_SECONDS) as f64 * SAMPLES_A_WINDOW as f64;
     let mut rollups = 0;
     for shard in fs::read_dir(path.join("rollups"))?.chain(fs::read_dir(path.join("days"))?) {
         for file in fs::read_dir(shard?.path())? {
             rollups += file?.metadata()?.blocks() * 512;
         }
     }
-    let (bytes, days) = (store.bytes() as f64, (end - start) as f64 / 86_400.0);
+    let (bytes, days) = (store.bytes() as f64, hours as f64 / 24.0);
     let mib_a_day = |bytes: f64| bytes / days / f64::from(1 << 20);
     println!("{samples} samples in {days:.2} days");
     println!(

@@ -1,6 +1,6 @@
 //! The `Query` call.
 
-use std::iter;
+use std::{iter, time::Duration};
 
 use anyhow::Result;
 use flame_profile::Metric;
@@ -22,6 +22,8 @@ use crate::{
 const MOST_SLICES: u32 = 256;
 /// Each is compared with every label of the range.
 const MOST_LABEL_KEYS: usize = 1024;
+/// An answer takes memory until it is sent.
+const SEND_PATIENCE: Duration = Duration::from_secs(60);
 /// About 256 KiB.
 const ROWS_A_MESSAGE: usize = 32_768;
 
@@ -81,7 +83,10 @@ pub async fn answer(
             let now = Moment::now();
             Ok((recorder.snapshot(range, now)?, now.wall))
         });
-    let (snapshot, now) = snapshot.await?;
+    let (mut snapshot, now) = snapshot.await?;
+    if view.is_some() {
+        snapshot = snapshot.without_imports();
+    }
     let read = tokio::task::spawn_blocking(move || {
         let _turn = turn;
         let mut answer = snapshot.answer(&query);
@@ -91,6 +96,14 @@ pub async fn answer(
         }
         if let Some(view) = view {
             view.redact_summary(&mut summary);
+            // That bound comes from the load of the whole host.
+            for slice in summary
+                .slices
+                .iter_mut()
+                .filter(|_| answer.was_stored_shortened)
+            {
+                slice.hidden_seconds = f64::INFINITY;
+            }
             let (shown, moved) = view.redact_rows(&answer.profile);
             answer.profile = shown;
             for (_, slice) in answer.slices.values_mut() {
@@ -102,7 +115,8 @@ pub async fn answer(
     let (summary, answer) = read.await?;
 
     // A slow client holds up only this task, which has no lock and no turn.
-    let (sender, receiver) = mpsc::channel(1);
+    let (sender, receiver) = mpsc::channel(2);
+    let last_word = sender.clone().reserve_owned().await?;
     tokio::spawn(async move {
         let chunks = flame_proto::profile_chunks(&answer.profile).map(Part::Chunk);
         let slice_rows = slice_rows(&answer).map(Part::SliceRows);
@@ -111,7 +125,14 @@ pub async fn answer(
             .chain(slice_rows)
         {
             let response = v1::QueryResponse { part: Some(part) };
-            if sender.send(Ok(response)).await.is_err() {
+            if sender
+                .send_timeout(Ok(response), SEND_PATIENCE)
+                .await
+                .is_err()
+            {
+                last_word.send(Err(Status::deadline_exceeded(
+                    "the answer was left unread for a minute; ask again",
+                )));
                 break;
             }
         }
@@ -163,6 +184,8 @@ fn summary(
             .map(|(span, slice)| v1::Slice {
                 range: Some(wire::range(*span)),
                 sampled: wire::duration(slice.sampled),
+                period: wire::duration(slice.period),
+                hidden_seconds: slice.hidden_seconds,
             })
             .collect(),
         shortened: answer.is_shortened,

@@ -8,6 +8,9 @@ use flame_proto::v1::SampleStats;
 use super::{Shard, ShardError, sum::Totals};
 use crate::time::Span;
 
+/// So many take the memory of one row or stack.
+const SLICE_ROWS_AN_ENTRY: usize = 8;
+
 /// The sum of the windows whose midpoints are in a range.
 pub struct Answer {
     pub profile: Profile,
@@ -22,6 +25,8 @@ pub struct Answer {
     /// In order of time.
     pub slices: BTreeMap<i64, (Span, Slice)>,
     pub is_shortened: bool,
+    /// Whether some of that was done before any filter, in a roll-up.
+    pub was_stored_shortened: bool,
     /// Whether stored history in the range could not be read.
     pub is_incomplete: bool,
     pub warnings: Vec<String>,
@@ -40,6 +45,7 @@ impl Answer {
             covered: Vec::new(),
             slices: BTreeMap::new(),
             is_shortened: false,
+            was_stored_shortened: false,
             is_incomplete: false,
             warnings: Vec::new(),
         }
@@ -55,6 +61,7 @@ impl Answer {
         self.resolution = self.resolution.max(totals.resolution);
         self.stats += totals.stats;
         self.is_shortened |= totals.is_shortened;
+        self.was_stored_shortened |= totals.is_shortened;
         self.profile.duration = self.profile.duration.map(|time| time + totals.sampled);
         let (span, slice) = self
             .slices
@@ -62,12 +69,18 @@ impl Answer {
             .or_insert((totals.span, Slice::default()));
         *span = span.hull(totals.span);
         slice.sampled += totals.sampled;
+        slice.period = slice.period.max(totals.period);
         Some(slice)
     }
 
     /// A measure of the memory in use.
     pub(super) fn entries(&self) -> usize {
-        self.profile.rows().len() + self.profile.stack_count()
+        let in_slices: usize = self
+            .slices
+            .values()
+            .map(|(_, slice)| slice.rows.len())
+            .sum();
+        self.profile.rows().len() + self.profile.stack_count() + in_slices / SLICE_ROWS_AN_ENTRY
     }
 
     /// Says why a shard could not be read, unless it was just deleted.

@@ -6,6 +6,8 @@ use flame_profile::{
     Frame, FrameId, FrameKind, LabelsId, NameId, Profile, SHORTENED, StackId, label,
 };
 
+use flame_proto::v1;
+
 use super::{
     shorten::{Kept, Rarity},
     sum::Sum,
@@ -58,7 +60,7 @@ pub fn export(tables: &Tables, sum: &Sum, detail: Detail, profile: &mut Profile)
         frames: vec![None; tables.frames.len()],
         stacks: vec![None; tables.stacks.len()],
         label_sets: vec![None; tables.label_sets.len()],
-        marker: None,
+        markers: [None; 2],
         missing: Vec::new(),
     };
     exporter.stacks[0] = Some(StackId::EMPTY);
@@ -72,13 +74,10 @@ pub fn export(tables: &Tables, sum: &Sum, detail: Detail, profile: &mut Profile)
             .map_or(Kept::All, |it| it.kept(tables, row.stack))
         {
             Kept::All => exporter.stack(row.stack),
-            Kept::Callers(outer) => exporter.shortened(outer),
+            Kept::Callers(outer) => exporter.shortened(outer, row.stack),
             Kept::CallersAndLeaf(outer) => {
-                let (callers, leaf) = (
-                    exporter.shortened(outer),
-                    exporter.frame(tables.stacks[row.stack as usize].1),
-                );
-                exporter.profile.push(callers, leaf)
+                let callers = exporter.shortened(outer, row.stack);
+                exporter.push_leaf(callers, row.stack)
             }
         };
         let values = [row.samples as f64, row.time_ns as f64];
@@ -98,7 +97,8 @@ struct Exporter<'a> {
     frames: Vec<Option<FrameId>>,
     stacks: Vec<Option<StackId>>,
     label_sets: Vec<Option<LabelsId>>,
-    marker: Option<FrameId>,
+    /// Outside the kernel and in it.
+    markers: [Option<FrameId>; 2],
     /// Kept for its allocation.
     missing: Vec<usize>,
 }
@@ -112,18 +112,44 @@ impl Exporter<'_> {
         })
     }
 
-    /// These callers, and then the marker.
-    fn shortened(&mut self, outer: u32) -> StackId {
-        let marker = *self.marker.get_or_insert_with(|| {
-            let marker = Frame::new(self.profile.intern_name(SHORTENED), FrameKind::Marker);
-            self.profile.intern_frame(marker)
-        });
-        let callers = self.stack(outer);
+    /// The `outer` callers of a stack, and then the marker. Where the stack ends in the kernel, its
+    /// innermost other frame stays, as that is the leaf for a user who sees no kernel frames.
+    fn shortened(&mut self, outer: u32, whole: u32) -> StackId {
+        let Tables { stacks, frames, .. } = self.tables;
+        let mut user = whole;
+        while user != 0 && frames[stacks[user as usize].1 as usize].kind() == v1::FrameKind::Kernel
+        {
+            user = stacks[user as usize].0;
+        }
+        let mut callers = self.stack(outer);
+        if user == whole {
+            return self.push_marker(callers, FrameKind::Marker);
+        }
+        if user > outer {
+            if stacks[user as usize].0 != outer {
+                callers = self.push_marker(callers, FrameKind::Marker);
+            }
+            callers = self.push_leaf(callers, user);
+        }
+        self.push_marker(callers, FrameKind::Kernel)
+    }
+
+    fn push_marker(&mut self, callers: StackId, kind: FrameKind) -> StackId {
+        let marker =
+            *self.markers[usize::from(kind == FrameKind::Kernel)].get_or_insert_with(|| {
+                let marker = Frame::new(self.profile.intern_name(SHORTENED), kind);
+                self.profile.intern_frame(marker)
+            });
         match self.profile.pop(callers) {
             // What a roll-up has shortened can be shortened again.
             Some((_, frame)) if frame == marker => callers,
             _ => self.profile.push(callers, marker),
         }
+    }
+
+    fn push_leaf(&mut self, callers: StackId, of: u32) -> StackId {
+        let leaf = self.frame(self.tables.stacks[of as usize].1);
+        self.profile.push(callers, leaf)
     }
 
     fn stack(&mut self, number: u32) -> StackId {

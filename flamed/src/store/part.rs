@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use flame_profile::RARE_CALL;
 use foldhash::HashMap;
 
 use super::{
@@ -29,6 +30,8 @@ struct Slice {
     totals: Totals,
     /// Positions in the sum, which may repeat, with their CPU seconds.
     rows: Vec<(u32, f32)>,
+    /// The time of its shortened records, before any filter.
+    shortened_ns: u64,
 }
 
 impl<'a> Part<'a> {
@@ -62,8 +65,12 @@ impl<'a> Part<'a> {
             .or_insert(Slice {
                 totals,
                 rows: Vec::new(),
+                shortened_ns: 0,
             });
         for row in record.rows.iter() {
+            if record.is_shortened {
+                slice.shortened_ns = slice.shortened_ns.saturating_add(row.time_ns);
+            }
             if let Some(labels) = self.stand_ins[row.labels as usize] {
                 let position = self.sum.add(Row { labels, ..row });
                 let seconds = row.time_ns as i64 as f32 * (1.0 / SECOND as f32);
@@ -88,10 +95,26 @@ impl<'a> Part<'a> {
         answer.is_shortened |= exported.is_shortened;
         answer.covered.extend(self.covered);
         let mut seconds = vec![0.0; answer.profile.rows().len()];
-        for (number, Slice { totals, rows }) in self.slices {
+        for (
+            number,
+            Slice {
+                totals,
+                rows,
+                shortened_ns,
+            },
+        ) in self.slices
+        {
             let Some(slice) = answer.count(totals, number) else {
                 continue;
             };
+            let mut shortened = shortened_ns as f64 / SECOND as f64;
+            if exported.is_shortened {
+                shortened += rows
+                    .iter()
+                    .map(|&(_, seconds)| f64::from(seconds))
+                    .sum::<f64>();
+            }
+            slice.hidden_seconds += RARE_CALL * shortened;
             let first = slice.rows.len();
             for (position, added) in rows.into_iter().filter(|&(_, added)| added > 0.0) {
                 let row = exported.rows[position as usize];

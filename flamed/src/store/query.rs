@@ -82,6 +82,21 @@ impl Snapshot {
         }
     }
 
+    /// For a client who may not know of them.
+    pub fn without_imports(self) -> Self {
+        Self {
+            imports: Vec::new(),
+            ..self
+        }
+    }
+
+    /// The hull of each shard, in order of writing.
+    pub fn shard_spans(&self) -> impl Iterator<Item = Span> {
+        self.periods
+            .values()
+            .filter_map(|period| period.manifest.span)
+    }
+
     /// The hull of all windows.
     pub fn span(&self) -> Option<Span> {
         let readable = self.periods.values().filter(|period| {

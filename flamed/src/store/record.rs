@@ -111,6 +111,17 @@ impl Rows {
         }
     }
 
+    /// The most time that one sample stands for.
+    pub fn longest_period_ns(&self) -> u64 {
+        if self.times_ns.is_empty() {
+            return self.period_ns;
+        }
+        let periods = self
+            .iter()
+            .filter_map(|row| row.time_ns.checked_div(row.samples));
+        periods.max().unwrap_or(0)
+    }
+
     /// Whether the columns are equally long and name only entries below these counts.
     pub fn fit(&self, stacks: usize, label_sets: usize) -> bool {
         let count = varints::count(&self.stack_steps);

@@ -141,9 +141,13 @@ impl Level {
         range: Span,
         visit: impl FnMut(&Tables, &Record),
     ) -> Result<Tables, ShardError> {
-        rollup.read_file(self.file, |values| {
+        let parse = |values: Vec<Vec<u8>>| {
             scan(values.into_iter().map(Ok), rollup.manifest(), range, visit)
-        })
+        };
+        match self {
+            OVERVIEW => rollup.read_optional_file(self.file, parse),
+            _ => rollup.read_file(self.file, parse),
+        }
     }
 }
 

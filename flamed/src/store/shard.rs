@@ -130,6 +130,25 @@ impl Shard {
         self.set_aside_if_damaged(value::read_file(&self.path.join(name)).and_then(parse))
     }
 
+    /// The same for a file that the shard can do without. If it is damaged, it alone is set aside.
+    pub fn read_optional_file<T>(
+        &self,
+        name: &str,
+        parse: impl FnOnce(Vec<Vec<u8>>) -> Result<T, ShardError>,
+    ) -> Result<T, ShardError> {
+        let path = self.path.join(name);
+        let parsed = value::read_file(&path).and_then(parse);
+        if let Err(ShardError::Damaged(reason)) = &parsed
+            && fs::rename(&path, path.with_extension("damaged")).is_ok()
+        {
+            tracing::error!(
+                "{} is damaged ({reason}), and is no longer read",
+                path.display()
+            );
+        }
+        parsed
+    }
+
     /// Reads every record, and brings the manifest up to them.
     pub fn recover(&self) -> Result<(Arc<Database>, Tables), ShardError> {
         let counted = self.manifest();

@@ -14,6 +14,8 @@ pub struct Totals {
     pub span: Span,
     pub sampled: Duration,
     pub resolution: Duration,
+    /// The most time that one sample stands for.
+    pub period: Duration,
     pub windows: u64,
     /// Before any filter.
     pub stats: SampleStats,
@@ -26,6 +28,7 @@ impl Totals {
             span: record.span(),
             sampled: Duration::from_nanos(record.sampled_ns),
             resolution: Duration::from_nanos(record.resolution_ns),
+            period: Duration::from_nanos(record.rows.longest_period_ns()),
             windows: record.summed_windows.max(1),
             stats: record.stats,
             is_shortened: record.is_shortened,
@@ -36,6 +39,7 @@ impl Totals {
         self.span = self.span.hull(other.span);
         self.sampled += other.sampled;
         self.resolution = self.resolution.max(other.resolution);
+        self.period = self.period.max(other.period);
         self.windows += other.windows;
         self.stats += other.stats;
         self.is_shortened |= other.is_shortened;

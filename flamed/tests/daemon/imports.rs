@@ -68,5 +68,7 @@ fn an_ordinary_user_neither_imports_nor_reads_imports() {
     assert!(!succeeds(MEMBER, read));
     assert!(succeeds(MEMBER, import));
     assert!(succeeds(MEMBER, read));
-    assert!(!succeeds(USER, read));
+    let refusal = host.shell(USER, read).output().unwrap();
+    assert!(!refusal.status.success());
+    assert!(String::from_utf8_lossy(&refusal.stderr).contains("no such import"));
 }

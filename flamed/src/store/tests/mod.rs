@@ -385,18 +385,23 @@ fn format_1_windows() -> [Window; 3] {
     [simple(0, 1), window(10, &irregular), simple(2 * HOUR, 4)]
 }
 
-#[test]
-fn a_store_of_format_1_opens() {
+fn copy_of_fixture(name: &str) -> TempDir {
     let dir = tempdir().unwrap();
-    let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/store-v1/.");
+    let fixture = format!("{}/tests/{name}/.", env!("CARGO_MANIFEST_DIR"));
     let mut copy = std::process::Command::new("cp");
     assert!(
-        copy.args(["-R", fixture])
+        copy.args(["-R", &fixture])
             .arg(dir.path())
             .status()
             .unwrap()
             .success()
     );
+    dir
+}
+
+#[test]
+fn a_store_of_format_1_opens() {
+    let dir = copy_of_fixture("store-v1");
     let mut expected = Profile::cpu();
     for window in format_1_windows() {
         expected.merge(&window.profile);

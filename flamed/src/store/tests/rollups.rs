@@ -326,6 +326,88 @@ fn an_overview_keeps_the_total_and_the_common_functions_whatever_it_is_read_from
     roll_up(&mut store);
     without_windows(&store);
     assert_eq!(overview(&store), expected);
-    fs::remove_file(dir.path().join("rollups/0/overview")).unwrap();
+    fs::write(dir.path().join("rollups/0/overview"), "damage").unwrap();
     assert_eq!(overview(&store), expected);
+    assert!(dir.path().join("rollups/0/overview.damaged").exists());
+    assert_eq!(overview(&store), expected);
+}
+
+#[test]
+fn shortening_keeps_the_last_frame_before_the_kernel_and_says_what_it_can_hide() {
+    let dir = tempdir().unwrap();
+    // Seeds that are multiples of 3 are native frames, and those one above are the kernel's.
+    let rare = (0..5000).map(|n| (1, vec![3, 600 + 6 * n, 12, 604 + 6 * n, 22], 1, 1_000_000));
+    let rows = Vec::from_iter(rare.chain([(2, vec![6], 1, 120_000_000)]));
+    let mut store = long_history(&dir, [window(0, &rows)]);
+    roll_up(&mut store);
+    without_windows(&store);
+
+    let answer = store.snapshot().answer(&Query {
+        slices: 1,
+        ..query(0, 60, &[("pid", "1")])
+    });
+
+    let profile = &answer.profile;
+    let frames = profile
+        .rows()
+        .flat_map(|row| profile.frames_leaf_first(row.stack));
+    let frames = frames.map(|id| profile.frame(id));
+    let frames = Vec::from_iter(frames.map(|it| (profile.name(it.function), it.kind)));
+    let expected = [
+        ("fn;\n11é", FrameKind::Kernel),
+        ("[shortened]", FrameKind::Kernel),
+        ("fn;\n6é", FrameKind::Native),
+        ("[shortened]", FrameKind::Marker),
+        ("fn;\n1é", FrameKind::Native),
+    ];
+    assert_eq!(frames, expected);
+    let (_, slice) = answer.slices.values().next().unwrap();
+    assert_eq!(
+        (slice.hidden_seconds, slice.period.as_millis()),
+        (5.12 / 512.0, 120)
+    );
+}
+
+/// What `tests/store-v1-days` sums. That folder is never written anew either.
+fn format_1_days() -> impl Iterator<Item = Window> {
+    let starts = (0..8).flat_map(|shard| [600, 0].map(|offset| shard * 12 * HOUR + offset));
+    (1..).zip(starts).map(|(count, start)| simple(start, count))
+}
+
+#[test]
+fn write_fixture() {
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/store-v1-days");
+    if Path::new(path).exists() {
+        return;
+    }
+    let mut store = Store::open(path.as_ref(), LIMITS).unwrap();
+    for window in format_1_days().chain([simple(96 * HOUR, 1)]) {
+        store.append(&window).unwrap();
+    }
+    roll_up(&mut store);
+    roll_up(&mut store);
+    drop(store);
+    fs::remove_dir_all(format!("{path}/windows")).unwrap();
+    fs::remove_file(format!("{path}/ballast")).ok();
+}
+
+#[test]
+fn the_days_overviews_and_steps_back_of_format_1_are_read() {
+    let dir = copy_of_fixture("store-v1-days");
+    let store = open(&dir);
+    let mut expected = Profile::cpu();
+    format_1_days().for_each(|window| expected.merge(&window.profile));
+    let all = sum(&store.snapshot(), 0, 96 * HOUR);
+    assert_eq!(describe(&all.profile), describe(&expected));
+    assert_eq!(all.resolution.as_secs(), 86_400);
+
+    // The second window of the shard is the earlier one.
+    fs::remove_file(dir.path().join("rollups/0/minutes")).unwrap();
+    let asked = Query {
+        slices: 1,
+        overview: true,
+        ..query(0, 60, &[])
+    };
+    assert_eq!(store.snapshot().answer(&asked).profile.total(0), 2.0);
+    assert_eq!(store.damaged_shards(), 0);
 }
