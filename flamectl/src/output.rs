@@ -121,7 +121,7 @@ impl OutputArgs {
 impl Output {
     /// Whether the output can show when each sample was taken, if the source keeps that.
     pub fn can_show_times(&self) -> bool {
-        self.format == Format::Html
+        matches!(self.format, Format::Html | Format::Speedscope)
     }
 
     /// Whether the source must keep the order of its samples.

@@ -42,7 +42,7 @@ mod vsprof;
 mod vtune;
 mod xctrace;
 
-use std::io::Read;
+use std::io::{Read, Seek};
 use std::num::NonZeroUsize;
 
 pub use error::{ReadError, Warning};
@@ -227,4 +227,23 @@ pub fn read(input: impl Read, options: &ReadOptions) -> Result<Loaded, ReadError
         }
         Err(error) => Err(error),
     }
+}
+
+/// Like [`read`], from the start of a file. A large `perf.data` then needs no working copy.
+///
+/// # Errors
+/// As for [`read`].
+pub fn read_file(mut file: impl Read + Seek, options: &ReadOptions) -> Result<Loaded, ReadError> {
+    #[cfg(feature = "perf-data")]
+    if options
+        .format
+        .is_none_or(|format| format.name == perf_data::FORMAT.name)
+        && let Some(loaded) = perf_data::read_in_place(&mut file, options)?
+    {
+        return Ok(Loaded {
+            format: perf_data::FORMAT,
+            ..loaded
+        });
+    }
+    read(&mut file, options)
 }

@@ -3,6 +3,9 @@
 #[cfg(feature = "perf-data")]
 mod reader;
 
+#[cfg(feature = "perf-data")]
+pub(super) use reader::read_in_place;
+
 use super::Format;
 
 pub(super) const FORMAT: Format = Format {

@@ -139,9 +139,9 @@ impl Selection {
             return None;
         }
         let mut root = StackId::EMPTY;
-        // An import without process names has its roots in its stacks, as its file had.
+        // A file without process names has its roots in its stacks.
         let has = |key| source.label(labels, key).is_some();
-        if labels != LabelsId::EMPTY && (has(label::COMM) || !has(label::IMPORT)) {
+        if has(label::COMM) || self.group_by.iter().any(|group| has(group.label())) {
             for group in &self.group_by {
                 root = push_marker(target, root, &group.root_name(source, labels));
             }

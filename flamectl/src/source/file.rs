@@ -1,7 +1,8 @@
 //! Profiles from files and standard input.
 
 use std::fs::File;
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, ErrorKind};
+use std::os::fd::AsFd;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -24,17 +25,22 @@ pub struct Reading {
 
 /// Reads `path`, or standard input without one.
 pub fn read(path: Option<&Path>, reading: &Reading, filters: &[LabelFilter]) -> Result<Profile> {
-    let (name, size, input): (_, _, Box<dyn Read>) = match path {
-        Some(path) => {
-            let file = open(path)?;
-            let metadata = file.metadata().ok().filter(|it| it.is_file());
-            let size = metadata.map(|it| it.len());
-            (path.display().to_string(), size, Box::new(file))
-        }
-        None => ("standard input".into(), None, Box::new(io::stdin().lock())),
+    let name = path.map_or("standard input".into(), |path| path.display().to_string());
+    let file = match path {
+        Some(path) => open(path)?,
+        None => io::stdin().as_fd().try_clone_to_owned()?.into(),
     };
-    let mut input = Progress::new(input, size, !reading.is_quiet);
-    let outcome = formats::read(&mut input, &reading.options);
+    // Standard input need not be at its start, and the files of /proc have no size.
+    let metadata = file
+        .metadata()
+        .ok()
+        .filter(|it| it.is_file() && it.len() > 0);
+    let size = metadata.filter(|_| path.is_some()).map(|it| it.len());
+    let mut input = Progress::new(file, size, !reading.is_quiet);
+    let outcome = match size {
+        Some(_) => formats::read_file(&mut input, &reading.options),
+        None => formats::read(&mut input, &reading.options),
+    };
     let bytes = input.finish();
     let warn = |warning: &dyn std::fmt::Display| {
         if !reading.is_quiet {

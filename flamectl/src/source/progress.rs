@@ -1,6 +1,6 @@
 //! Showing at a terminal how much of a large input has been read.
 
-use std::io::{self, Read};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -42,6 +42,13 @@ impl<R: Read> Read for Progress<R> {
             bar.set_position(self.position);
         }
         Ok(length)
+    }
+}
+
+impl<R: Seek> Seek for Progress<R> {
+    fn seek(&mut self, place: SeekFrom) -> io::Result<u64> {
+        self.position = self.input.seek(place)?;
+        Ok(self.position)
     }
 }
 

@@ -132,7 +132,7 @@ fn short_name(plain: &str) -> &str {
 }
 
 /// A tracepoint also goes by either part of its name.
-fn is_called(name: &str, wanted: &str) -> bool {
+pub fn is_called(name: &str, wanted: &str) -> bool {
     let plain = without_modifiers(name);
     [name, plain, short_name(plain)].contains(&wanted) || plain.split(':').any(|it| it == wanted)
 }

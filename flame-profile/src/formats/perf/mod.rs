@@ -14,6 +14,9 @@ mod site;
 mod span;
 mod words;
 
+#[cfg(feature = "perf-data")]
+pub(super) use events::is_called;
+
 use std::num::NonZeroUsize;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;

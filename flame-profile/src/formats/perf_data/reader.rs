@@ -17,7 +17,7 @@ mod stacks;
 mod tally;
 mod tasks;
 
-use std::io::Read;
+use std::io::{Read, Seek};
 
 use crate::formats::{Loaded, ReadError, ReadOptions, Warning};
 use order::Order;
@@ -25,11 +25,27 @@ use records::{FINISHED_ROUND, FIRST_TOOL_KIND, Records};
 use replay::Replay;
 
 pub(super) fn read(input: &mut dyn Read, options: &ReadOptions) -> Result<Loaded, ReadError> {
+    replay(container::open(input)?, options)
+}
+
+/// Spares the copy of a file that is neither compressed nor written to a pipe. `None` for any
+/// other input, which is then back at its start.
+pub fn read_in_place(
+    mut input: impl Read + Seek,
+    options: &ReadOptions,
+) -> Result<Option<Loaded>, ReadError> {
+    if !container::is_file(&mut input)? {
+        return Ok(None);
+    }
+    replay(container::open_file(input)?, options).map(Some)
+}
+
+fn replay(container: container::Container, options: &ReadOptions) -> Result<Loaded, ReadError> {
     let container::Container {
         header,
         data,
         is_cut,
-    } = container::open(input)?;
+    } = container;
     let mut records = Records::new(data)?;
     let mut replay = Replay::new(header, options);
     let mut order = Order::default();

@@ -8,7 +8,7 @@ use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use prost::Message;
 
-use super::{FORMAT, broken, columns, fields, frames, message};
+use super::{broken, columns, fields, frames, message};
 use crate::formats::{Loaded, MAX_DEPTH, ReadError, ReadOptions, Warning};
 use crate::{FrameId, FrameKind, LabelsId, Profile, StackId, label};
 
@@ -95,18 +95,13 @@ fn intern_labels(
     labels: &[message::Label],
     profile: &mut Profile,
 ) -> Result<LabelsId, ReadError> {
-    let mut pairs = Vec::new();
+    let mut pairs: Vec<(Cow<str>, Cow<str>)> = Vec::new();
     for label in labels {
         let value = match label.text {
             0 => label.number.to_string().into(),
             index => file.text(index)?,
         };
         pairs.push((file.text(label.key)?, value));
-    }
-    // Without this, labelled rows that name no process would be put under `[no comm]`.
-    let has_roots = |(key, _): &(Cow<str>, _)| key == label::COMM || key == label::IMPORT;
-    if !pairs.is_empty() && !pairs.iter().any(has_roots) {
-        pairs.push((label::IMPORT.into(), FORMAT.name.into()));
     }
     Ok(profile.intern_labels(pairs.iter().map(|(key, value)| (&**key, &**value))))
 }

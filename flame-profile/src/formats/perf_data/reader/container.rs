@@ -57,7 +57,17 @@ pub(super) fn open(input: &mut dyn Read) -> Result<Container<'_>, ReadError> {
     }
 }
 
-fn open_file<'a>(mut file: impl Read + Seek + 'a) -> Result<Container<'a>, ReadError> {
+/// Leaves the input at its start.
+pub(super) fn is_file(input: &mut (impl Read + Seek)) -> io::Result<bool> {
+    let start = read_at(input, 0, PIPE_HEADER_BYTES)?.unwrap_or_default();
+    input.rewind()?;
+    let size = start
+        .strip_prefix(MAGIC)
+        .and_then(|size| Fields(size).u64());
+    Ok(size.is_some_and(|size| size != PIPE_HEADER_BYTES))
+}
+
+pub(super) fn open_file<'a>(mut file: impl Read + Seek + 'a) -> Result<Container<'a>, ReadError> {
     let cut = || broken("it ends in its header");
     let start = read_at(&mut file, 0, FILE_HEADER_BYTES)?.ok_or_else(cut)?;
     let word = |index: usize| u64::from_le_bytes(start.as_chunks().0[index]);

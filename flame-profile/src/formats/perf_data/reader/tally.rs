@@ -9,7 +9,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::header::Event;
 use super::sample::Sample;
-use crate::formats::{ReadError, ReadOptions, Warning};
+use crate::formats::{ReadError, ReadOptions, Warning, perf};
 use crate::{LabelsId, Metric, Profile, StackId, Unit, label, printable};
 
 #[derive(PartialEq, Eq, Hash)]
@@ -58,10 +58,7 @@ impl<'a> Tally<'a> {
 
     /// Whether to add a sample of this event. If not, it counts as left out.
     pub fn wants(&mut self, position: usize, event: &Event) -> bool {
-        let is_asked_for = |wanted: &str| {
-            let rest = event.name.strip_prefix(wanted);
-            rest.is_some_and(|rest| rest.is_empty() || rest.starts_with([':', '/']))
-        };
+        let is_asked_for = |wanted: &str| perf::is_called(&event.name, wanted);
         if self.chosen.is_none() && self.options.event.as_deref().is_none_or(is_asked_for) {
             self.chosen = Some(position);
         }
