@@ -4,7 +4,7 @@ use std::{env, ffi::OsStr, fs, path::Path, process::Command};
 
 use anyhow::{Context, Result};
 
-use crate::{apt, conda, process, vm};
+use crate::{apt, conda, fuzz, process, vm};
 
 /// The programs that the tests start, each with its package.
 const PROGRAMS: &[(&str, &str)] = &[
@@ -43,13 +43,16 @@ const PROGRAMS: &[(&str, &str)] = &[
 /// The last release that builds with the Go of Debian 12 and Ubuntu 22.04.
 const GRPCURL_MODULE: &str = "github.com/fullstorydev/grpcurl/cmd/grpcurl@v1.8.9";
 
+/// For each target. `cargo xtask fuzz` goes on from the same corpus for as long as you like.
+const FUZZ_SECONDS: u32 = 5;
+
 /// What sudo must pass on for a test to find the toolchain and to know its settings.
 const KEPT_VARIABLES: &str = "CI,CARGO,CARGO_HOME,CARGO_MANIFEST_DIR,PROPTEST_CASES,\
                               RUST_BACKTRACE,RUST_LOG,RUSTUP_HOME,RUSTUP_TOOLCHAIN";
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Also run the tests marked as ignored, those in QEMU, and more cases of each property test
+    /// Also run the tests marked as ignored, those in QEMU, the fuzzers, and more cases of each property test
     #[arg(long)]
     full: bool,
 }
@@ -65,8 +68,13 @@ pub fn run(args: &Args) -> Result<()> {
     let path = env::join_paths(env::split_paths(&inherited).chain([tools.join("bin")]))?;
     let rust = rust_tests(args, &path);
     let web = web_tests();
+    let fuzzed = args.full.then(|| fuzz::run_all(FUZZ_SECONDS));
     let whole_host = args.full.then(|| vm::run(&vm::Args::default()));
-    rust.and(web).and(whole_host.unwrap_or(Ok(())))
+    [rust, web]
+        .into_iter()
+        .chain(fuzzed)
+        .chain(whole_host)
+        .collect()
 }
 
 fn install_packages() -> Result<()> {

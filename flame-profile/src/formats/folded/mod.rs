@@ -1,6 +1,7 @@
 //! Folded stacks: a line `root;…;leaf weight` for each stack, or `root;…;leaf before after`.
 
 mod columns;
+mod frames;
 mod pair;
 mod read;
 

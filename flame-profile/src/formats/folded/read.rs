@@ -2,13 +2,12 @@
 
 use std::io::Read;
 
-use foldhash::HashMap;
-
 use super::columns::{is_comment, split_number, split_weight};
+use super::frames::{Found, Frames};
 use crate::formats::malformed::Malformed;
 use crate::formats::{Loaded, ReadError, ReadOptions, Warning, input};
 use crate::view::{INLINED_SUFFIX, JIT_SUFFIX, KERNEL_SUFFIX};
-use crate::{Frame, FrameId, FrameKind, LabelsId, Metric, Profile, SHORTENED, StackId, TRUNCATED};
+use crate::{FrameKind, LabelsId, Metric, Profile, SHORTENED, StackId, TRUNCATED};
 
 /// A short file may have more lines of banner than of stacks, up to this many.
 const BANNER_LINES: u64 = 10;
@@ -58,7 +57,7 @@ fn read<const COLUMNS: usize>(
 ) -> Result<Loaded, ReadError> {
     let mut reader = Reader {
         profile,
-        frames: HashMap::default(),
+        frames: Frames::default(),
         previous: String::new(),
         previous_frames: Vec::new(),
     };
@@ -85,47 +84,36 @@ fn read<const COLUMNS: usize>(
 
 struct Reader {
     profile: Profile,
-    frames: HashMap<Box<str>, FrameId>,
+    frames: Frames,
     /// Most files are sorted, so a line shares its first frames with the one before.
     previous: String,
     /// Where each frame of `previous` ends, and the stack up to there.
-    previous_frames: Vec<(usize, StackId)>,
+    previous_frames: Vec<(usize, StackId, Found)>,
 }
 
 impl Reader {
     fn stack(&mut self, number: u64, names: &str) -> Result<StackId, ReadError> {
         let shared = shared_length(names.as_bytes(), self.previous.as_bytes());
-        let kept = (self.previous_frames).partition_point(|&(end, _)| end < shared);
+        let kept = (self.previous_frames).partition_point(|&(end, ..)| end < shared);
         self.previous_frames.truncate(kept);
-        let (mut start, mut stack) = (self.previous_frames.last())
-            .map_or((0, StackId::EMPTY), |&(end, stack)| (end + 1, stack));
-        let from = start;
-        let separators = memchr::memchr_iter(b';', &names.as_bytes()[from..]);
-        for end in separators.map(|at| from + at).chain([names.len()]) {
-            if end > start {
-                let frame = self.frame(&names[start..end]);
-                stack = self.profile.push(stack, frame);
-                self.previous_frames.push((end, stack));
+        let (mut start, mut stack, mut caller) = match self.previous_frames.last() {
+            Some(&(end, stack, found)) => (end + 1, stack, Some(found)),
+            None => (0, StackId::EMPTY, None),
+        };
+        while let Some(&byte) = names.as_bytes().get(start) {
+            if byte != b';' {
+                let found = self
+                    .frames
+                    .first(&names[start..], caller, &mut self.profile);
+                (stack, caller) = (self.profile.push(stack, found.frame), Some(found));
+                start += found.length;
+                self.previous_frames.push((start, stack, found));
                 ReadError::check_depth(self.previous_frames.len(), number)?;
             }
-            start = end + 1;
+            start += 1;
         }
         names.clone_into(&mut self.previous);
         Ok(stack)
-    }
-
-    fn frame(&mut self, text: &str) -> FrameId {
-        if let Some(&known) = self.frames.get(text) {
-            return known;
-        }
-        let (name, kind, inlined) = classify(text);
-        let frame = Frame {
-            inlined,
-            ..Frame::new(self.profile.intern_name(name), kind)
-        };
-        let id = self.profile.intern_frame(frame);
-        self.frames.insert(text.into(), id);
-        id
     }
 }
 
