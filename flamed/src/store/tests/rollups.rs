@@ -66,7 +66,7 @@ fn an_edge_inside_a_minute_is_exact_while_the_windows_last() {
 fn shortening_keeps_totals_self_weights_and_common_stacks() {
     let dir = tempdir().unwrap();
     let varied = |round: u32| {
-        let rare = (0..1500).map(|n| (1, vec![2, 4, 100 + round * 1500 + n, 6 + n % 50], 1, 9));
+        let rare = (0..1500).map(|n| (1, vec![2, 4, 100 + round * 1500 + n, 6 + n % 50 * 3], 1, 9));
         let others = [(1, vec![2, 4, 8], 900, 8100), (2, vec![2, 4, 8], 1, 9)];
         window(
             i64::from(round) * 10,
@@ -372,23 +372,6 @@ fn shortening_keeps_the_last_frame_before_the_kernel_and_says_what_it_can_hide()
 fn format_1_days() -> impl Iterator<Item = Window> {
     let starts = (0..8).flat_map(|shard| [600, 0].map(|offset| shard * 12 * HOUR + offset));
     (1..).zip(starts).map(|(count, start)| simple(start, count))
-}
-
-#[test]
-fn write_fixture() {
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/store-v1-days");
-    if Path::new(path).exists() {
-        return;
-    }
-    let mut store = Store::open(path.as_ref(), LIMITS).unwrap();
-    for window in format_1_days().chain([simple(96 * HOUR, 1)]) {
-        store.append(&window).unwrap();
-    }
-    roll_up(&mut store);
-    roll_up(&mut store);
-    drop(store);
-    fs::remove_dir_all(format!("{path}/windows")).unwrap();
-    fs::remove_file(format!("{path}/ballast")).ok();
 }
 
 #[test]
