@@ -57,7 +57,7 @@ pub fn run_all(seconds: u32) -> Result<()> {
 }
 
 fn fuzz(targets: &[String], seconds: u32) -> Result<()> {
-    let program = build()?;
+    let program = build(targets.iter().any(|target| target == PERF_DATA))?;
     let mut failed = Vec::new();
     for target in targets {
         if !fuzz_one(&program, target, seconds)? {
@@ -102,13 +102,17 @@ fn lint() -> Result<()> {
     process::run(cargo("clippy")?.args(["--", "-D", "warnings"]))
 }
 
-fn build() -> Result<PathBuf> {
+/// The reader of `perf.data` brings large dependencies, so it is only built for its own target.
+fn build(with_perf_data: bool) -> Result<PathBuf> {
     let host = Command::new("rustc").arg("--print=host-tuple").output();
     let host = String::from_utf8(host.context("cannot start rustc")?.stdout)?;
     // Under an explicit target, build scripts are compiled without the flags.
     let host = host.trim();
     let mut build = cargo("build")?;
-    build.args(["--release", "--features", PERF_DATA, "--target", host]);
+    build.args(["--release", "--target", host]);
+    if with_perf_data {
+        build.args(["--features", PERF_DATA]);
+    }
     process::run(build.env("RUSTFLAGS", COVERAGE_FLAGS.join(" ")))?;
     Ok(work_dir()?.join(host).join("release/flame-fuzz"))
 }

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use super::call_tree::frames::{self, Backtrace};
 use super::call_tree::{lines, number};
 use super::malformed::Malformed;
-use super::{Format, Head, Loaded, ReadError, ReadOptions, input, symbol};
+use super::{Format, Head, Loaded, ReadError, ReadOptions, Warning, input, symbol};
 use crate::{FrameId, LabelsId, Metric, Profile, StackId, TRUNCATED};
 
 pub(super) const FORMAT: Format = Format {
@@ -32,6 +32,7 @@ fn read(input: &mut dyn Read, options: &ReadOptions) -> Result<Loaded, ReadError
         last_level: None,
         is_in_thread: false,
         lone_frames: HashMap::default(),
+        missing_frames: None,
         malformed: Malformed::new("`#level address in function (arguments)`"),
     };
     input::for_each_line(input, |number, line| reader.line(number, line))?;
@@ -49,6 +50,8 @@ struct Reader {
     /// gdb prints the innermost frame whenever it opens a core file or changes threads. Those are
     /// samples only if there are no others.
     lone_frames: HashMap<StackId, f64>,
+    /// The first line that follows a gap in the levels.
+    missing_frames: Option<u64>,
     malformed: Malformed,
 }
 
@@ -70,6 +73,8 @@ impl Reader {
         if let Some((level, text)) = line.strip_prefix('#').and_then(split_level) {
             if self.last_level.is_some_and(|last| level <= last) {
                 self.end_backtrace();
+            } else if self.last_level.is_some_and(|last| level > last + 1.0) {
+                self.missing_frames.get_or_insert(number);
             }
             self.last_level = Some(level);
             self.pending = Some((number, text.to_owned()));
@@ -113,7 +118,10 @@ impl Reader {
                 self.profile.add(LabelsId::EMPTY, stack, &[count]);
             }
         }
-        self.malformed.finish(self.profile)
+        let mut loaded = self.malformed.finish(self.profile)?;
+        let gap = |line| Warning::Incomplete(format!("frames are missing before line {line}"));
+        loaded.warnings.extend(self.missing_frames.map(gap));
+        Ok(loaded)
     }
 }
 

@@ -87,7 +87,7 @@ impl Columns {
     fn parse(line: &str) -> Option<Self> {
         (line.starts_with("COST CENTRE") && line.contains(" entries ")).then_some(Self {
             module_start: line.find("MODULE")?,
-            has_ticks: line.ends_with("bytes"),
+            has_ticks: line.contains(" ticks "),
         })
     }
 

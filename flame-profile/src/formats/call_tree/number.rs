@@ -23,7 +23,7 @@ pub fn decimal(text: &str) -> Option<f64> {
         return grouped(text).or_else(|| bounded(text));
     };
     let (whole, mark, fraction) = (&text[..at], &text[at..=at], &text[at + 1..]);
-    if whole.contains(mark) {
+    if fraction.is_empty() || whole.contains(mark) {
         return grouped(text);
     }
     let whole = if whole.is_empty() {
@@ -126,6 +126,7 @@ mod tests {
         assert_eq!(decimal("1,234"), Some(1.234));
         assert_eq!(decimal("1e-06"), Some(1e-6));
         assert_eq!(decimal("1e99"), None);
+        assert_eq!(decimal(","), None);
     }
 
     #[test]

@@ -176,11 +176,13 @@ pub fn read<T: Table>(input: &mut dyn Read, options: &ReadOptions) -> Result<Loa
     let mut profile: Option<Profile> = None;
     let mut malformed = Malformed::new(T::ROW);
     let mut has_text = false;
+    let mut width = 0;
 
     input::for_each_line(input, |number, line| {
         has_text |= !line.is_empty();
         let Some((table, splitter, header_line)) = &mut layout else {
             if let Some((header, splitter)) = Header::parse::<T>(line) {
+                width = header.names.len();
                 let lacking = || unexpected(number, "a column of self weights", line, T::ADVICE);
                 layout = Some((T::new(&header).ok_or_else(lacking)?, splitter, line.into()));
             }
@@ -208,6 +210,10 @@ pub fn read<T: Table>(input: &mut dyn Read, options: &ReadOptions) -> Result<Loa
             has_tabs,
             advice: T::ADVICE,
         };
+        // A separator in a name that has lost its quotes would shift the numbers.
+        if cells.iter().skip(width).any(|cell| !cell.trim().is_empty()) {
+            return Err(row.unexpected(&format!("{width} columns"), line));
+        }
         let profile = match &mut profile {
             Some(profile) => profile,
             none => none.insert(options.profile(table.metrics(&row)?)),

@@ -74,6 +74,14 @@ fn gdb_may_wrap_lines_and_print_locals_and_the_current_frame() {
 }
 
 #[test]
+fn gdb_frames_that_are_missing_are_reported() {
+    let text = fixture("gdb/threads.txt");
+    assert_eq!(warnings(&load(&text)), "");
+    let damaged = load(&text.replacen("#2 ", "", 1));
+    assert_eq!(warnings(&damaged), "frames are missing before line 9");
+}
+
+#[test]
 fn eu_stack_is_read_like_gdb() {
     let text = "PID 7 - process\nTID 7:\n#0  0x00007f01 pause\n#1  0x00005502\n#2  0x00005503 main";
     assert_eq!(folded(&load(text)), ["main;[unknown];pause 1"]);

@@ -19,6 +19,7 @@ fn vtune_is_read_with_any_separator_and_order_of_columns() {
     for text in [
         "Function Stack\tCPU Time:Self\tModule\nmain\t0\tshop\n f<a, b>\t1.25\tshop",
         "sep=;\nFunction Stack;Module;CPU Time:Self\nmain;shop;0,0\n f<a, b>;shop;1,250\n;;",
+        "Function Stack ,CPU Time:Self ,\nmain,0,\n \"f<a, b>\",1.25,",
         "Module,CPU Time:Self,Function Stack\nshop,,main\nshop,\"1,25\",\" f<a, b>\"",
         "\"Function Stack\",\"CPU Time: Self\"\n\"main\",\"0s\"\n\" f<a, b>\",\"1.250s\"",
         "war:Column filter is ON.\nSource Function Stack,CPU Time:Self\nmain,0\n \"f<a, b>\",1.25",
@@ -44,6 +45,7 @@ fn a_broken_table_is_refused_at_its_line() {
     for (from, to, cause) in [
         ("0.0104", "soon", "line 3: expected a number, found `soon`"),
         ("   memcpy", "    memcpy", "line 5 skips a level"),
+        ("memcpy", "copy<a,9,b>", "line 5: expected 4 columns"),
         (",0.125,libc.so.6", "", "line 5: expected 3 columns"),
         ("CPU Time:Self", "Spin", "line 1: expected a column of self"),
     ] {
