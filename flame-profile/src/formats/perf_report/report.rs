@@ -113,11 +113,14 @@ impl Report {
             // perf's messages come before the table.
             return Ok(true);
         }
+        // A frame can look like a count: a null address is `0`. Flat chains indent frames further.
+        let may_be_value =
+            self.flat_value.is_none() && (self.branches.last()).is_none_or(|open| column < open.0);
         if is_branch {
             self.branch(number, column, text)
         } else if column == 0 {
             self.folded_chain(number, line)
-        } else if let Some(value) = self.value(text) {
+        } else if let Some(value) = may_be_value.then(|| self.value(text)).flatten() {
             self.branches.clear();
             self.flat_value = Some(value);
             self.is_flat = true;

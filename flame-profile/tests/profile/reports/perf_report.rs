@@ -47,6 +47,19 @@ fn paths_that_the_threshold_hid_keep_their_weight() {
 }
 
 #[test]
+fn a_null_address_is_a_frame_and_no_count() {
+    let entry = "   100.00%  shop      shop           [.] hash";
+    for chain in [
+        "            |\n            ---hash\n               0",
+        "           100.00%\n                hash\n                0",
+        "           100.00%\n                0\n                hash",
+    ] {
+        let loaded = load(&format!("{TITLE}{entry}\n{chain}\n"));
+        assert_eq!(folded(&loaded), ["shop;0;hash 1000000"], "{chain}");
+    }
+}
+
+#[test]
 fn only_one_event_is_kept() {
     let entry = "   100.00%  shop      shop           [.] ";
     let misses = TITLE.replace("cycles:u", "cache-misses:u");
