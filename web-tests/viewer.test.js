@@ -57,6 +57,12 @@ test("the icicle hangs, left-heavy sorts by weight, and reverse starts from the 
     assert.deepEqual(await namesAt(page, [0.1, 0.4], 2), ["parse", "render"]);
   }));
 
+test("reverse keeps the roots that name a process", () =>
+  withViewer([...SERVICE, "--reverse", "--keep-roots", "1"], async (page) => {
+    assert.deepEqual(await namesAt(page, [0.1, 0.9], 1), ["main", "main"]);
+    assert.deepEqual(await namesAt(page, [0.1, 0.9], 2), ["lex", "zip_[j]"]);
+  }));
+
 test("the table sorts, counts recursion once, and opens a sandwich", () =>
   withViewer(SERVICE, async (page) => {
     await page.click("#view-table");

@@ -108,6 +108,7 @@ impl OutputArgs {
             None => Format::by_ending(&destination, Format::ALL)?.unwrap_or(default_format),
         };
         destination.check()?;
+        self.picture.warn_of_unused(Some(format));
         Ok(Output {
             lens: self.lens.into(),
             destination,

@@ -22,10 +22,11 @@ pub(super) const FORMAT: Format = Format {
 
 fn detect(head: &Head) -> bool {
     let has = |key| has_key(head.text, key);
-    match head.text.trim_start().strip_prefix('[') {
+    let text = super::speedscope::json::without_banner(head.text);
+    match text.trim_start().strip_prefix('[') {
         Some(first_item) => starts_object(first_item) && has("ph"),
         None => {
-            starts_object(head.text)
+            starts_object(text)
                 && (["callFrame", "timeDeltas", "traceEvents"]
                     .into_iter()
                     .any(has)
@@ -37,7 +38,7 @@ fn detect(head: &Head) -> bool {
 }
 
 fn read(input: &mut dyn Read, options: &ReadOptions) -> Result<Loaded, ReadError> {
-    let mut json = Json::new(input, "Chrome or Node profile");
+    let mut json = Json::new(input, "Chrome or Node profile")?;
     let recordings = parse(&mut json)?;
     let metrics = if recordings.iter().any(Recording::is_heap) {
         vec![Metric {

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use super::call_tree::frames::{self, Backtrace};
 use super::call_tree::{add_weight, lines, number};
 use super::malformed::Malformed;
-use super::{Format, Head, Loaded, MAX_DEPTH, ReadError, ReadOptions, input, symbol};
+use super::{Format, Head, Loaded, MAX_DEPTH, ReadError, ReadOptions, Warning, input, symbol};
 use crate::{Frame, FrameId, FrameKind, Metric, Profile, StackId};
 
 pub(super) const FORMAT: Format = Format {
@@ -43,6 +43,7 @@ fn read(input: &mut dyn Read, options: &ReadOptions) -> Result<Loaded, ReadError
         lone_value: None,
         distribution: None,
         last_line: 0,
+        drops: 0.0,
         malformed: Malformed::new("a frame, or the value that ends a stack"),
     };
     input::for_each_line(input, |number, line| reader.line(number, line))?;
@@ -62,6 +63,7 @@ struct Reader {
     /// The stack whose `quantize()` is being printed.
     distribution: Option<StackId>,
     last_line: u64,
+    drops: f64,
     malformed: Malformed,
 }
 
@@ -98,6 +100,11 @@ impl Reader {
                 true => self.end_stack(value),
                 false => self.lone_value = Some(value),
             }
+        } else if let Some(count) = drops(text) {
+            self.drops += count;
+        } else if has_frames && is_other_value(text) {
+            self.take_stack();
+            self.malformed.skip(number, line);
         } else if is_probe_title(text) || is_probe(text) {
             self.keys.clear();
         } else if is_distribution_title(text) {
@@ -158,7 +165,14 @@ impl Reader {
         if self.backtrace.depth() > 0 {
             self.malformed.skip(self.last_line, "a stack with no value");
         }
-        self.malformed.finish(self.profile)
+        let mut loaded = self.malformed.finish(self.profile)?;
+        if self.drops > 0.0 {
+            loaded.warnings.push(Warning::Incomplete(format!(
+                "DTrace reported {} drops; raise its aggsize or bufsize",
+                self.drops
+            )));
+        }
+        Ok(loaded)
     }
 }
 
@@ -202,6 +216,20 @@ fn without_last_list(name: &str) -> &str {
 
 fn is_code(text: &str) -> bool {
     text.contains('`') || text.starts_with("0x") || text.contains("+0x")
+}
+
+/// A value that is negative or damaged. No function's name starts like a number.
+fn is_other_value(text: &str) -> bool {
+    let is_number = text
+        .trim_start_matches('-')
+        .starts_with(|first: char| first.is_ascii_digit());
+    is_number && !is_code(text) && !text.contains(' ')
+}
+
+/// The count in `dtrace: 1500 aggregation drops on CPU 0`.
+fn drops(text: &str) -> Option<f64> {
+    let (count, what) = text.strip_prefix("dtrace: ")?.split_once(' ')?;
+    number::digits(count).filter(|_| what.contains("drop"))
 }
 
 fn is_probe_title(text: &str) -> bool {

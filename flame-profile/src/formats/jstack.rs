@@ -16,6 +16,14 @@ pub(super) const FORMAT: Format = Format {
 
 const STATE: &str = "java.lang.Thread.State: ";
 const STATES_AT_REST: [&str; 4] = ["WAITING", "BLOCKED", "TERMINATED", "TIMED_WAITING"];
+/// Words in the lines that end a thread. Any other line in one is from the program's own log.
+const TITLES: [&str; 5] = [
+    "deadlock",
+    "Exception",
+    "Error",
+    "Full thread dump",
+    "JNI global",
+];
 /// What follows the closing quote of a thread's name, which may hold quotes itself.
 const AFTER_NAME: [&str; 6] = [
     " #",
@@ -27,7 +35,7 @@ const AFTER_NAME: [&str; 6] = [
 ];
 
 /// The ends of the names of native methods that wait while the JVM calls their thread runnable.
-const WAITING_METHODS: [&str; 19] = [
+const WAITING_METHODS: [&str; 24] = [
     ".epollWait",
     ".epollWait0",
     ".socketAccept",
@@ -44,6 +52,11 @@ const WAITING_METHODS: [&str; 19] = [
     ".waitForReferencePendingList",
     ".waitForProcessExit0",
     ".Unsafe.park",
+    ".VirtualThread.park",
+    ".VirtualThread.parkNanos",
+    ".VirtualThread.parkOnCarrierThread",
+    ".Continuation.yield",
+    ".Continuation.yield0",
     ".Object.wait0",
     ".Thread.sleep0",
     ".Thread.sleepNanos0",
@@ -68,6 +81,7 @@ fn read(input: &mut dyn Read, options: &ReadOptions) -> Result<Loaded, ReadError
     let mut reader = Reader {
         profile: options.profile(vec![Metric::samples(), threads]),
         thread: None,
+        follows_blank: false,
         backtrace: Backtrace::default(),
         malformed: Malformed::new("`at method(source)`"),
     };
@@ -78,6 +92,7 @@ fn read(input: &mut dyn Read, options: &ReadOptions) -> Result<Loaded, ReadError
 struct Reader {
     profile: Profile,
     thread: Option<Thread>,
+    follows_blank: bool,
     backtrace: Backtrace,
     malformed: Malformed,
 }
@@ -110,9 +125,14 @@ impl Reader {
                 self.malformed.skip(number, line);
             } else if text.len() == line.len() && !line.is_empty() && !line.starts_with('-') {
                 // A deadlock report or a logged exception has frames too, but of no new sample.
-                self.end_thread();
+                if self.follows_blank || TITLES.iter().any(|word| line.contains(word)) {
+                    self.end_thread();
+                } else {
+                    self.malformed.skip(number, line);
+                }
             }
         }
+        self.follows_blank = line.is_empty();
         Ok(())
     }
 

@@ -20,7 +20,7 @@ const SCHEMA: &str = "https://www.speedscope.app/file-format-schema.json";
 
 fn detect(head: &Head) -> bool {
     let has = |key| has_key(head.text, key);
-    starts_object(head.text)
+    starts_object(json::without_banner(head.text))
         && !has("traceEvents")
         && (head.text.contains(SCHEMA) || has("profiles") || (has("shared") && has("frames")))
 }

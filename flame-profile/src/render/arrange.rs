@@ -152,7 +152,7 @@ impl<const N: usize> Mover<'_, N> {
 }
 
 /// A function may be named without the suffix, file or offset with which it is shown.
-fn is_named(shown: &str, function: &str) -> bool {
+pub(crate) fn is_named(shown: &str, function: &str) -> bool {
     shown == function
         || (without_suffix(shown).strip_prefix(function)).is_some_and(|rest| {
             rest.is_empty() || rest.starts_with(" (") || rest.starts_with("+0x")

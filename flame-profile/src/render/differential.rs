@@ -123,7 +123,15 @@ fn draw<'a>(
         has_palette: false,
         warnings: Vec::new(),
     };
-    picture.warn_of_small_total(samples::width(&totals));
+    let fills_the_width = panels[0]
+        .cells
+        .first()
+        .is_some_and(|root| root.share >= 1.0);
+    if options.total.is_some() && fills_the_width {
+        picture
+            .warnings
+            .push("the total is ignored, as the larger sides of all stacks add up to more".into());
+    }
     picture
 }
 

@@ -26,7 +26,10 @@ impl<'a> Picture<'a> {
         totals.drawn = panels[0].cells.first().map_or(0.0, |root| root.values[0]);
         // The point of a sandwich is the function's part in the whole.
         let whole = match options.sandwich {
-            Some(_) => options.whole(totals.all),
+            Some(_) => options
+                .total
+                .filter(|&total| total >= totals.drawn)
+                .unwrap_or(totals.all),
             None => options.whole(totals.drawn),
         };
 

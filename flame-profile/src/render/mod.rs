@@ -25,12 +25,14 @@ mod xml;
 
 use std::io::{self, Write};
 
+pub(crate) use arrange::is_named;
 pub use attributes::FrameAttributes;
 pub use color::{Background, Color, ParseColorError};
 pub use color_map::ColorMap;
 pub use options::{FrameWidth, MIN_WIDTH, Options, Order, Shading, Style};
 pub use palette::Palette;
 pub use picture::{Picture, PictureError};
+pub(crate) use samples::WAITING_FRAME;
 
 use crate::diff::Comparison;
 use crate::{Profile, View};

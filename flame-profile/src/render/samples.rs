@@ -7,7 +7,7 @@ use crate::tree::{CallTree, ROOT};
 use crate::{FrameKind, LabelsId, Profile, SHORTENED, Step, TRUNCATED, View, label};
 
 /// Ends the waiting stacks of a wall-clock profile, and so outlasts their labels in folded text.
-const WAITING_FRAME: &str = "[waiting]";
+pub(crate) const WAITING_FRAME: &str = "[waiting]";
 
 /// The weight of one stack: one column, or before and after.
 #[derive(Clone, Copy)]

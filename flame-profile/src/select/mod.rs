@@ -64,20 +64,21 @@ impl Selection {
         let matches =
             (self.focus.is_some() || self.ignore.is_some()).then(|| self.stack_matches(source));
         let mut copier = Copier::new(source, self);
-        let mut groups: HashMap<LabelsId, Option<(LabelsId, StackId)>> = HashMap::default();
+        let mut groups: HashMap<LabelsId, Option<(LabelsId, StackId, Matches)>> =
+            HashMap::default();
 
         let followed_rows = slices.first().map_or(0, |_| source.rows().len());
         let mut moved = vec![None; followed_rows];
         for (place, Step { at, row }) in source.steps().enumerate() {
             let found =
                 (matches.as_ref()).map_or_else(Matches::default, |it| it[row.stack.index()]);
-            if found.ignore || (self.focus.is_some() && !found.focus) {
-                continue;
-            }
             let group = groups
                 .entry(row.labels)
                 .or_insert_with(|| self.group(source, row.labels, &mut copier.target));
-            if let Some((labels, root)) = *group {
+            if let Some((labels, root, in_root)) = *group
+                && !(found.ignore || in_root.ignore)
+                && (self.focus.is_none() || found.focus || in_root.focus)
+            {
                 let stack = copier.copy(root, row.stack);
                 match moved.get_mut(place) {
                     Some(moved) => {
@@ -134,19 +135,26 @@ impl Selection {
         source: &Profile,
         labels: LabelsId,
         target: &mut Profile,
-    ) -> Option<(LabelsId, StackId)> {
+    ) -> Option<(LabelsId, StackId, Matches)> {
         if !labels::pass(&self.labels, source, labels) {
             return None;
         }
-        let mut root = StackId::EMPTY;
+        let (mut root, mut found) = (StackId::EMPTY, Matches::default());
         // A file without process names has its roots in its stacks.
         let has = |key| source.label(labels, key).is_some();
         if has(label::COMM) || self.group_by.iter().any(|group| has(group.label())) {
             for group in &self.group_by {
-                root = push_marker(target, root, &group.root_name(source, labels));
+                let name = group.root_name(source, labels);
+                let matches =
+                    |pattern: &Option<Regex>| pattern.as_ref().is_some_and(|it| it.is_match(&name));
+                found.focus |= matches(&self.focus);
+                found.ignore |= matches(&self.ignore);
+                if !matches(&self.hide) {
+                    root = push_marker(target, root, &name);
+                }
             }
         }
-        Some((target.intern_labels(source.labels(labels)), root))
+        Some((target.intern_labels(source.labels(labels)), root, found))
     }
 }
 

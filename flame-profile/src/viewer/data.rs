@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::column::Column;
 use crate::diff::{Basis, Comparison};
-use crate::render::{Options, Order};
+use crate::render::{Options, Order, WAITING_FRAME, is_named};
 use crate::tree::CallTree;
 use crate::{FrameKind, Metric, Profile, Step, Unit, View, label, printable};
 
@@ -27,13 +27,15 @@ pub struct Data {
 
 /// How the page looks before its user chooses anything.
 #[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub(super) struct Opening {
     pub title: String,
     subtitle: Option<String>,
     view: &'static str,
     /// In the middle of the sandwich.
-    function: Option<String>,
+    pub function: Option<String>,
     reverse: bool,
+    kept_roots: Option<usize>,
 }
 
 #[derive(Debug, Serialize)]
@@ -86,15 +88,17 @@ impl Data {
         } else {
             profile.rows().map(|row| Step { at: None, row }).collect()
         };
-        let waits =
-            |step: &Step| profile.label(step.row.labels, label::STATE) == Some(label::WAITING);
+        let waits = |step: &Step| {
+            profile.label(step.row.labels, label::STATE) == Some(label::WAITING)
+                || tree.name(stack_nodes.get(step.row.stack)) == WAITING_FRAME
+        };
         let milliseconds = |step: &Step| step.at.map_or(f64::NAN, |at| at.as_millis() as f64);
         let nodes = steps.iter().map(|it| stack_nodes.get(it.row.stack));
         let metrics = profile.metrics().iter().enumerate();
         let sides = [Metric::BEFORE, Metric::AFTER].map(|name| profile.metric_index(name));
         let compares = sides[0].zip(sides[1]).map(<[usize; 2]>::from);
         Self {
-            opening: Opening::new(options, compares.is_some()),
+            opening: Opening::new(options, &tree, compares.is_some()),
             seconds: profile.duration.map(|duration| duration.as_secs_f64()),
             tree: Tree::new(&tree),
             rows: Rows {
@@ -127,7 +131,7 @@ impl Data {
             values: Column::of_reals(own.iter().copied()),
         });
         Self {
-            opening: Opening::new(options, true),
+            opening: Opening::new(options, &comparison.tree, true),
             seconds: None,
             tree: Tree::new(&comparison.tree),
             rows: Rows {
@@ -183,7 +187,7 @@ impl Significant {
 }
 
 impl Opening {
-    fn new(options: &Options, compares: bool) -> Self {
+    fn new(options: &Options, tree: &CallTree, compares: bool) -> Self {
         let title = match &options.title {
             Some(title) => title,
             None if compares => "Differential flame graph",
@@ -198,7 +202,12 @@ impl Opening {
                 _ if options.inverted => "icicle",
                 _ => "flame",
             },
-            function: options.sandwich.clone(),
+            function: options.sandwich.as_ref().and_then(|wanted| {
+                tree.names()
+                    .find(|name| is_named(name, wanted))
+                    .map(String::from)
+            }),
+            kept_roots: options.kept_roots,
             reverse: options.reverse,
         }
     }

@@ -11,7 +11,7 @@ pub use data::Data;
 use page::Content;
 
 use crate::diff::Comparison;
-use crate::render::Options;
+use crate::render::{Options, PictureError};
 use crate::{Profile, View};
 
 /// Writes the viewer with `profile` in it.
@@ -22,7 +22,7 @@ pub fn write(
     output: impl Write,
 ) -> io::Result<()> {
     let data = Data::of_profile(profile, view, options);
-    page::write(Content::Embedded(&data), output)
+    write_data(&data, options, output)
 }
 
 /// Writes the viewer with both sides of `comparison` in it.
@@ -32,11 +32,18 @@ pub fn write_comparison(
     output: impl Write,
 ) -> io::Result<()> {
     let data = Data::of_comparison(comparison, options);
-    page::write(Content::Embedded(&data), output)
+    write_data(&data, options, output)
 }
 
 /// Writes the viewer with nothing in it, for a server. The page runs the module `main.js` beside
 /// it, which imports the viewer from `viewer/app.js` and shows it [`Data`].
 pub fn write_served(output: impl Write) -> io::Result<()> {
     page::write(Content::Served, output)
+}
+
+fn write_data(data: &Data, options: &Options, output: impl Write) -> io::Result<()> {
+    if let (Some(wanted), None) = (&options.sandwich, &data.opening.function) {
+        return Err(PictureError::NoSuchFunction(wanted.clone()).into());
+    }
+    page::write(Content::Embedded(data), output)
 }

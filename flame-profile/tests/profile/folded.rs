@@ -122,7 +122,7 @@ fn input_without_stacks_is_an_error() {
 
 #[test]
 fn another_format_is_refused_though_a_line_ends_in_a_number() {
-    let report = |lines| format!("Process: 41\n{}", "  in main+0x10\n".repeat(lines));
+    let report = |lines| format!("Process 41\n{}", "  in main+0x10\n".repeat(lines));
     assert!(read(report(10).as_bytes()).is_ok());
     assert!(matches!(
         read(report(11).as_bytes()),
@@ -210,4 +210,14 @@ fn a_sample_without_frames_keeps_its_weight() {
     let mut profile = Profile::cpu();
     profile.add(LabelsId::EMPTY, StackId::EMPTY, &[4.0, 0.0]);
     assert_eq!(fold(&profile), "[unknown] 4\n");
+}
+
+#[test]
+fn a_stray_line_with_one_number_leaves_two_columns_two() {
+    let loaded = read(&b"m;a 30 40\nm;b 40 50\nm;c 4 7\nElapsed seconds 12\n"[..]).unwrap();
+    assert_eq!(fold(&loaded.profile), "m;a 30 40\nm;b 40 50\nm;c 4 7\n");
+    assert!(matches!(
+        *loaded.warnings,
+        [Warning::MalformedLines { line: 4, .. }]
+    ));
 }

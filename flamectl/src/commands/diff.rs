@@ -62,6 +62,8 @@ pub struct Args {
 
 pub fn run(args: Args, address: &Address) -> Result<ExitCode> {
     let destination = picture_destination(&args)?;
+    args.picture
+        .warn_of_unused(destination.as_ref().map(|&(_, format)| format));
     let mut canvas = args.picture.prepare()?;
     let mut lens = Lens::from(args.lens);
     args.input.narrow(&mut lens);
@@ -119,9 +121,9 @@ fn picture_destination(args: &Args) -> Result<Option<(Destination, Format)>> {
             "the JSON and the picture cannot share standard output; give -o a file".into()
         ));
     }
-    if args.picture.is_chart() {
+    if args.picture.needs_order() {
         bail!(Usage(
-            "two profiles share no order of time; leave out --flamechart, or draw each by itself"
+            "two profiles share no order of time; leave out --flamechart and --sort time, or draw each by itself"
                 .into()
         ));
     }

@@ -7,6 +7,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
+use flame_profile::render::PictureError;
 use tempfile::NamedTempFile;
 
 use crate::terminal;
@@ -59,6 +60,12 @@ impl Destination {
     }
 
     fn failure(&self, error: io::Error) -> anyhow::Error {
+        if error
+            .get_ref()
+            .is_some_and(|cause| cause.is::<PictureError>())
+        {
+            return error.into();
+        }
         // The kind alone, as the full text would name the temporary file.
         anyhow!(
             "cannot write {self}: {}; choose another place with -o",

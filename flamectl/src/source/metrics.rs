@@ -1,7 +1,9 @@
 //! Bringing sources of different formats to the same value columns.
 
+use std::collections::HashSet;
+
 use anyhow::{Result, bail};
-use flame_profile::{Metric, Profile, Unit};
+use flame_profile::{FrameKind, Metric, Profile, Unit};
 
 use crate::lens::Lens;
 use crate::terminal;
@@ -54,6 +56,26 @@ pub fn align(before: &mut Profile, after: &mut Profile) {
     };
     for profile in [before, after] {
         profile.keep_columns([(0, weight.clone())]);
+    }
+}
+
+/// Warns where one side has `_[k]` or `_[j]` on functions that the other has without.
+pub fn check_marks(sides: [&Profile; 2]) {
+    let leaves = sides.map(|profile| {
+        let leaves = profile.rows().filter_map(|row| profile.pop(row.stack));
+        let frames = leaves.map(|(_, frame)| profile.frame(frame));
+        let is_marked = |kind| matches!(kind, FrameKind::Kernel | FrameKind::Jit);
+        frames.map(move |frame| (profile.name(frame.function), is_marked(frame.kind)))
+    });
+    let [before, after] = leaves.map(HashSet::<_>::from_iter);
+    let lacks_marks = |side: &HashSet<(&str, bool)>, other: &HashSet<(&str, bool)>| {
+        side.iter().all(|&(_, is_marked)| !is_marked)
+            && side.iter().any(|&(name, _)| other.contains(&(name, true)))
+    };
+    if lacks_marks(&before, &after) || lacks_marks(&after, &before) {
+        terminal::warn(
+            "only one side marks kernel and JIT frames, so they all look changed; collapse the other with --all",
+        );
     }
 }
 

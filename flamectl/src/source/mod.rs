@@ -134,7 +134,7 @@ impl Loader<'_> {
                 ))
             }
             (Source::History(before), Source::History(after)) => {
-                let [before, after] = self.clock.resolve_pair([*before, *after], self.span)?;
+                let [before, after] = self.resolve_pair([*before, *after])?;
                 if before.start < after.end && after.start < before.end {
                     terminal::warn("the two ranges overlap, which makes changes look smaller");
                 }
@@ -144,7 +144,11 @@ impl Loader<'_> {
                     self.reported(after?, ROLES[1]),
                 ]
             }
-            _ => [self.one(before, ROLES[0])?, self.one(after, ROLES[1])?],
+            _ => {
+                let inputs = [self.one(before, ROLES[0])?, self.one(after, ROLES[1])?];
+                metrics::check_marks(inputs.each_ref().map(|input| &input.profile));
+                inputs
+            }
         };
         if inputs.iter().all(|input| input.profile.is_empty()) {
             let advice = self.advice_on_no_samples(inputs.iter().any(Input::is_incomplete));
@@ -163,6 +167,11 @@ impl Loader<'_> {
     /// A range as it was typed, on the time line.
     pub fn resolve(&self, spec: RangeSpec) -> Result<Range> {
         self.clock.resolve(spec, self.span)
+    }
+
+    /// The two ranges of a comparison, likewise.
+    pub fn resolve_pair(&self, specs: [RangeSpec; 2]) -> Result<[Range; 2]> {
+        self.clock.resolve_pair(specs, self.span)
     }
 
     /// The profile of a range, with nothing said about it.

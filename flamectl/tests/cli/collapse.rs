@@ -200,3 +200,32 @@ fn a_closed_pipe_is_no_error_and_a_failure_keeps_the_output() {
         assert_eq!(scratch.read("out.folded"), "kept 1\n");
     }
 }
+
+#[test]
+fn patterns_see_the_process_of_perf_text_and_missing_marks_are_named() {
+    let scratch = Scratch::new();
+    let sample = |comm, leaf| format!("{comm} 7 1.0: 1 cpu-clock:\n\t          401100 {leaf}\n\n");
+    scratch.write(
+        "p",
+        &(sample("db", "query (/db)") + &sample("app", "do_sys ([kernel.kallsyms])")),
+    );
+    for (flag, expected) in [
+        ("--ignore '^app$'", "db;query 1\n"),
+        ("--focus '^app$'", "app;do_sys 1\n"),
+        ("--hide '^(app|db)$'", "do_sys 1\nquery 1\n"),
+    ] {
+        assert_eq!(
+            scratch.stdout(&format!("flamectl collapse p {flag}")),
+            expected
+        );
+    }
+    let warns = |flag| {
+        scratch
+            .run(&format!(
+                "flamectl collapse p {flag} > f; flamectl diff f p"
+            ))
+            .stderr
+            .contains("only one side marks")
+    };
+    assert_eq!(["", "--all"].map(warns), [true, false]);
+}

@@ -191,3 +191,53 @@ fn bad_values_and_unknown_functions_leave_the_old_picture() {
     }
     assert_eq!(scratch.read("x.svg"), "old");
 }
+
+#[test]
+fn the_viewer_finds_a_sandwich_as_the_svg_does_and_flags_that_do_nothing_are_named() {
+    let scratch = Scratch::new();
+    scratch.write("k", "main;read_[k] 3\nmain;nap;[waiting] 9\n");
+    let page = scratch.stdout("flamectl flamegraph k --format html --sandwich read");
+    assert!(page.contains(r#""function":"read_[k]""#) && !page.contains(r#""waiting":null"#));
+    scratch.refuses(
+        "flamectl flamegraph k -o k.html --sandwich nope",
+        1,
+        "`nope`",
+    );
+    scratch.refuses(
+        "flamectl diff a b -o d.svg --sort time",
+        2,
+        "no order of time",
+    );
+    for (script, flag) in [
+        ("flamectl diff a b -o d.html --negate", "--negate"),
+        ("flamectl collapse a --reverse", "--reverse"),
+    ] {
+        assert!(
+            scratch
+                .run(script)
+                .stderr
+                .contains(&format!("{flag} has no effect")),
+            "{script}"
+        );
+    }
+}
+
+#[test]
+fn a_total_is_the_whole_of_a_sandwich_and_is_not_ignored_in_silence() {
+    let scratch = Scratch::new();
+    assert!(
+        titles(
+            &scratch,
+            "flamectl flamegraph a --sandwich parse --total 200"
+        )[0]
+        .contains("50.00%")
+    );
+    scratch.write("d", "m;a 100 10\nm;b 0 50\n");
+    let warns = |total| {
+        scratch
+            .run(&format!("flamectl flamegraph d --total {total}"))
+            .stderr
+            .contains("ignored")
+    };
+    assert_eq!([120, 200].map(warns), [true, false]);
+}

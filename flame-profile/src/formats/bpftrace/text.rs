@@ -53,6 +53,23 @@ impl Reader {
             });
             return self.extend_key(number, rest, true);
         }
+        let lost = line
+            .strip_prefix("Lost ")
+            .and_then(|it| it.strip_suffix(" events"));
+        if let Some(count) = lost.and_then(number::digits) {
+            self.maps.lost_events += count;
+            return Ok(());
+        }
+        // Old versions do not indent frames.
+        let is_frame = !line.contains(' ')
+            || line
+                .rsplit_once('+')
+                .is_some_and(|(_, offset)| number::is_digits(offset));
+        let is_in_key = is_frame || line.starts_with([' ', '\t', ',', ']']);
+        if self.open.is_some() && !is_in_key || self.open.is_none() && line.starts_with("]:") {
+            self.maps.malformed.skip(number, line);
+            return Ok(());
+        }
         if let Some(open) = &mut self.open {
             open.text.push('\n');
             return self.extend_key(number, line, line.starts_with([',', ']']));
@@ -61,9 +78,6 @@ impl Reader {
             self.histogram = None;
         } else if let Some((entry, count)) = self.histogram.zip(bucket_count(line)) {
             self.maps.add(entry, count);
-        } else if let Some(count) = line.strip_prefix("Lost ") {
-            let count = count.strip_suffix(" events").and_then(number::digits);
-            self.maps.lost_events += count.unwrap_or(0.0);
         }
         Ok(())
     }

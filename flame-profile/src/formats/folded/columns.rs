@@ -7,6 +7,9 @@ use crate::formats::Head;
 /// Above any 64-bit counter, and low enough that sums stay finite.
 const MAX_WEIGHT: f64 = 1e20;
 
+/// A short file may have more lines of banner than of stacks, up to this many.
+pub(super) const BANNER_LINES: u64 = 10;
+
 pub(super) fn is_comment(line: &str) -> bool {
     line.is_empty() || line == "#" || line.starts_with("# ")
 }
@@ -27,15 +30,20 @@ pub(super) fn split_number(names: &str) -> Option<(&str, f64)> {
         .then(|| split_weight(names))?
 }
 
-/// Whether every stack has two weights. `worker 1 20` may also be a thread's name and one weight,
+/// Whether nearly every stack has two weights. `worker 1 20` may also be a thread's name and one weight,
 /// which shows when `worker` comes up again with another number, or with a number as a caller.
 pub(super) fn are_two(head: &Head) -> bool {
     let mut stacks = HashSet::default();
+    let mut others = 0;
     let mut numbered_callers = HashSet::default();
     let lines = head.whole_lines().map(str::trim);
     for (names, _) in lines.filter(|it| !is_comment(it)).filter_map(split_weight) {
         let Some((stack, _)) = split_number(names) else {
-            return false;
+            others += 1;
+            if others > BANNER_LINES {
+                return false;
+            }
+            continue;
         };
         if !stacks.insert(stack) {
             return false;
@@ -44,5 +52,11 @@ pub(super) fn are_two(head: &Head) -> bool {
         numbered_callers.extend(callers.filter_map(split_number).map(|(stem, _)| stem));
     }
     let mut leaves = stacks.iter().filter_map(|stack| stack.rsplit(';').next());
-    !stacks.is_empty() && !leaves.any(|leaf| numbered_callers.contains(leaf))
+    stacks.len() as u64 >= (3 * others).max(1)
+        && !leaves.any(|leaf| numbered_callers.contains(leaf))
+}
+
+/// Whether what comes before a number is like `Total samples:`, and so no stack.
+pub(super) fn is_caption(names: &str) -> bool {
+    names.ends_with(':') && !names.contains(';')
 }

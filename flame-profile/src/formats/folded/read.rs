@@ -2,15 +2,14 @@
 
 use std::io::Read;
 
-use super::columns::{is_comment, split_number, split_weight};
+use super::columns::{BANNER_LINES, is_caption, is_comment, split_number, split_weight};
 use super::frames::{Found, Frames};
 use crate::formats::malformed::Malformed;
 use crate::formats::{Loaded, ReadError, ReadOptions, Warning, input};
+use crate::render::WAITING_FRAME;
 use crate::view::{INLINED_SUFFIX, JIT_SUFFIX, KERNEL_SUFFIX};
 use crate::{FrameKind, LabelsId, Metric, Profile, SHORTENED, StackId, TRUNCATED};
 
-/// A short file may have more lines of banner than of stacks, up to this many.
-const BANNER_LINES: u64 = 10;
 /// With so many more bad lines than good ones, the rest of a file is not read.
 const HOPELESS_LINES: u64 = 10_000;
 
@@ -19,6 +18,9 @@ pub(super) fn one_column(input: &mut dyn Read, options: &ReadOptions) -> Result<
     let profile = options.profile(vec![metric(options)]);
     let mut loaded = read(input, profile, "`root;…;leaf weight`", |line| {
         let (names, weight) = split_weight(line)?;
+        if options.format.is_none() && is_caption(names) {
+            return None;
+        }
         stacks += 1;
         numbered += u64::from(split_number(names).is_some());
         Some((names, [weight]))
@@ -133,7 +135,7 @@ pub(super) fn classify(text: &str) -> (&str, FrameKind, bool) {
         (name, FrameKind::Jit, false)
     } else if let Some(name) = text.strip_suffix(INLINED_SUFFIX) {
         (name, FrameKind::Native, true)
-    } else if text == TRUNCATED || text == SHORTENED {
+    } else if [TRUNCATED, SHORTENED, WAITING_FRAME].contains(&text) {
         (text, FrameKind::Marker, false)
     } else if names_python_file(text) {
         (text, FrameKind::Interpreted, false)

@@ -8,6 +8,9 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 
 use crate::formats::{MAX_LINE_BYTES, ReadError, input};
 
+/// The most lines that may come before the JSON.
+const BANNER_LINES: usize = 20;
+
 const CUT_SHORT: &str = "it ends too early";
 /// Far above the digits of any number.
 const MAX_SCALAR_BYTES: usize = 1024;
@@ -16,6 +19,13 @@ const MAX_NUMBER: f64 = 1e20;
 
 pub(in crate::formats) fn starts_object(text: &str) -> bool {
     (text.trim_start().strip_prefix('{')).is_some_and(|rest| rest.trim_start().starts_with('"'))
+}
+
+/// `text` from the line in which its JSON starts.
+pub(in crate::formats) fn without_banner(text: &str) -> &str {
+    let lines = text.split_inclusive('\n').take(BANNER_LINES);
+    let banner = lines.take_while(|line| !line.trim_start().starts_with(['{', '[']));
+    &text[banner.map(str::len).sum()..]
 }
 
 pub(in crate::formats) fn has_key(text: &str, key: &str) -> bool {
@@ -59,13 +69,20 @@ impl Read for Text<'_> {
 
 impl<'a> Json<'a> {
     /// `format` is what errors call the file.
-    pub fn new(bytes: &'a mut dyn Read, format: &'static str) -> Self {
+    pub fn new(bytes: &'a mut dyn Read, format: &'static str) -> Result<Self, ReadError> {
         let input = Box::new(input::text(bytes));
-        Self {
+        let mut json = Self {
             text: Text { input, position: 0 },
             format,
             has_just_opened: false,
+        };
+        for _ in 0..BANNER_LINES {
+            if matches!(json.peek()?, None | Some(b'{' | b'[')) {
+                break;
+            }
+            json.text.position += json.text.input.skip_until(b'\n')? as u64;
         }
+        Ok(json)
     }
 
     /// An error about the file as a whole.

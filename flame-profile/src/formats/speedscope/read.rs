@@ -26,7 +26,7 @@ struct SharedFrame {
 }
 
 pub(super) fn read(input: &mut dyn Read, options: &ReadOptions) -> Result<Loaded, ReadError> {
-    let mut json = Json::new(input, "speedscope file");
+    let mut json = Json::new(input, "speedscope file")?;
     let file = parse(&mut json, options.keep_order)?;
     let with_weight = || file.tracks.iter().filter(|it| !it.weights.is_empty());
     let active = file

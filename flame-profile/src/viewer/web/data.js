@@ -8,6 +8,7 @@ import { hashOf, Tree } from "./tree.js";
  * @property {string} view
  * @property {string | null} function
  * @property {boolean} reverse
+ * @property {number | null} keptRoots
  * @property {number | null} seconds
  * @property {number} metric
  * @property {[number, number] | null} compares
@@ -23,7 +24,7 @@ import { hashOf, Tree } from "./tree.js";
  * @typedef {Profile["metrics"][number]} Metric
  */
 
-const MARKER = 4;
+export const MARKER = 4;
 
 /** @param {Packed} packed */
 export async function unpack(packed) {

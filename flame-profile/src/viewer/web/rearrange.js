@@ -1,21 +1,34 @@
 // Graphs that merge the same stacks in another order: from their leaves, or around a function.
+import { MARKER } from "./data.js";
 import { bearsOut, keepLarger, Weights } from "./graph.js";
 import { mix, Tree } from "./tree.js";
 
 /** @import {Graph} from "./graph.js" */
 
 const NOWHERE = -1;
+const NOT_ROOTS = ["[truncated]", "[shortened]", "[waiting]"];
 
 /**
- * Every stack, leaf first.
+ * Every stack, leaf first, under its process or thread.
  * @param {Graph} graph
  */
 export function reversed(graph) {
   const { tree, width, sides, verdicts } = graph;
   const builder = new Builder(graph, graph.profile.rootName);
   const ends = new Int32Array(tree.size).fill(NOWHERE);
-  for (let leaf = 1; leaf < tree.size; leaf++) {
-    if (width.own(leaf) > 0) ends[leaf] = builder.upwardsFrom(leaf);
+  const { keptRoots, kinds, names } = graph.profile;
+  // For each node, its innermost root; and for each root, its depth and its copy.
+  const roots = new Int32Array(tree.size);
+  const kept = new Map([[0, { depth: 0, copy: 0 }]]);
+  for (let node = 1; node < tree.size; node++) {
+    const [parent, name] = [tree.parent(node), tree.functionAt(node)];
+    const above = roots[parent] === parent ? kept.get(parent) : undefined;
+    const isMarker = kinds[name] === MARKER && !NOT_ROOTS.includes(names[name] ?? "");
+    const isRoot = above && (keptRoots === null ? isMarker : above.depth < keptRoots);
+    if (isRoot) kept.set(node, { depth: above.depth + 1, copy: builder.child(above.copy, name) });
+    const root = isRoot ? node : (roots[parent] ?? 0);
+    roots[node] = root;
+    if (width.own(node) > 0) ends[node] = builder.upwardsFrom(node, root, kept.get(root)?.copy);
   }
   // A call's verdict speaks for its self weight only where that is most of its change.
   const isWitness = (/** @type {number} */ node) =>
@@ -86,13 +99,13 @@ class Builder {
   }
 
   /**
-   * Adds a node of the source and then its callers, and returns where they end.
+   * Adds a node of the source and then its callers below `root`, and returns where they end.
    * @param {number} start
    */
-  upwardsFrom(start) {
+  upwardsFrom(start, root = 0, under = 0) {
     const { tree } = this.#source;
-    let end = 0;
-    for (let node = start; node !== 0; node = tree.parent(node)) {
+    let end = under;
+    for (let node = start; node !== root; node = tree.parent(node)) {
       end = this.child(end, tree.functionAt(node));
     }
     return end;

@@ -86,3 +86,10 @@ fn eu_stack_is_read_like_gdb() {
     let text = "PID 7 - process\nTID 7:\n#0  0x00007f01 pause\n#1  0x00005502\n#2  0x00005503 main";
     assert_eq!(folded(&load(text)), ["main;[unknown];pause 1"]);
 }
+
+#[test]
+fn a_parked_virtual_thread_is_not_running() {
+    let text = "#1 \"busy\"\n      a.B.f(B.java:2)\n\n#2 \"idle\" virtual\n      \
+                java.base/java.lang.VirtualThread.parkNanos(VirtualThread.java:9)\n";
+    assert_eq!(folded(&load(text)), ["busy;a.B.f 1"]);
+}

@@ -216,3 +216,46 @@ proptest! {
         prop_assert_eq!(folded(&chunked), folded(&load(&report.repeat(2))));
     }
 }
+
+#[test]
+fn stray_lines_inside_a_stack_become_no_frames_and_are_reported() {
+    let frames = |leaf| format!("\n              a`{leaf}+0x1\n              a`main+0x2\n");
+    let dtrace = format!(
+        "dtrace: 15 aggregation drops on CPU 0\n{}               -5\n{}               1x2\n{}                7\n",
+        frames("read"),
+        frames("write"),
+        frames("run"),
+    );
+    let bpftrace =
+        "@[\n    leaf+1\nLost 12 events\nWARNING: odd\n    main+2\n]: 4\n[\n    x+1\n]: 9\n";
+    let jstack =
+        "\"main\" Id=1 RUNNABLE\n\tat a.B.f(B.java:2)\n10:00 INFO served\n\tat a.B.main(B.java:9)";
+    for (text, stack, said) in [
+        (&*dtrace, "a`main;a`run 7", ["2 malformed", "15 drops"]),
+        (bpftrace, "main;leaf 4", ["2 malformed", "12"]),
+        (jstack, "main;a.B.main;a.B.f 1", ["1 malformed", "line 3"]),
+        (
+            "Total samples: 5000\nmain;a 3\n",
+            "main;a 3",
+            ["1 malformed", "line 1"],
+        ),
+    ] {
+        let loaded = load(text);
+        assert_eq!(folded(&loaded), [stack]);
+        said.iter()
+            .for_each(|part| assert_says(&warnings(&loaded), part));
+    }
+}
+
+#[test]
+fn a_banner_before_json_changes_nothing() {
+    for format in ["speedscope", "cpuprofile"] {
+        for entry in std::fs::read_dir(fixtures().join(format)).unwrap() {
+            let text = std::fs::read_to_string(entry.unwrap().path()).unwrap();
+            assert_eq!(
+                folded(&load(&format!("Profile of today\n\n{text}"))),
+                folded(&load(&text))
+            );
+        }
+    }
+}

@@ -50,7 +50,7 @@ impl Graph {
                 (one(&profile, &lens)?, vec![coverage], title)
             }
             (None, &[before, after]) => {
-                let ranges = clock.resolve_pair([before, after], None)?;
+                let ranges = loader.resolve_pair([before, after])?;
                 let (subject, coverages) = two(ranges, &mut loader, &lens)?;
                 let starts = (coverages.each_ref()).map(|it| clock.show_moment(it.resolved.start));
                 (subject, coverages.into(), starts.join(" → "))

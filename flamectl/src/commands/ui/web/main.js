@@ -61,7 +61,8 @@ function update({ source, isFile }) {
   const whole = isFile ? [] : [state.get("range") ?? source];
   const chosen = chosenRanges();
   const metric = state.all("metric").map((name) => `metric=${name}`);
-  const graphQuery = queryOf(chosen.length > 0 ? chosen : whole, [...filters, ...metric]);
+  const others = filters.filter((it) => metric.length === 0 || !it.startsWith("metric="));
+  const graphQuery = queryOf(chosen.length > 0 ? chosen : whole, [...others, ...metric]);
   if (graphQuery !== asked.graph) {
     stage.ariaBusy = "true";
     loadGraph(graphQuery);
