@@ -5,13 +5,13 @@ mod destination;
 mod picture;
 mod style;
 
-use std::borrow::Cow;
+use std::borrow::Borrow;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use flame_profile::formats::{folded, pprof, speedscope};
 use flame_profile::render::Picture;
-use flame_profile::{LabelsId, Profile, View, viewer};
+use flame_profile::{Profile, View, viewer};
 
 use canvas::Canvas;
 pub use destination::Destination;
@@ -131,27 +131,25 @@ impl Output {
     }
 
     /// Filters, groups and writes `profile`. Where it goes to a file, says so on standard error.
-    pub fn write(&self, profile: &Profile) -> Result<()> {
-        let view = self.lens.view(profile)?;
-        let profile = self.select(profile)?;
-        let (destination, options) = (&self.destination, &self.canvas.options);
-        match self.format {
-            Format::Svg => self.draw(&profile, &view),
-            Format::Html => destination.write(|to| viewer::write(&profile, &view, options, to)),
-            Format::Folded => destination.write(|to| folded::write(&profile, &view, to)),
-            Format::Pprof => destination.write(|to| pprof::write(&profile, &view, to)),
-            Format::Speedscope => destination.write(|to| speedscope::write(&profile, &view, to)),
+    pub fn write(&self, profile: impl Borrow<Profile>) -> Result<()> {
+        let view = self.lens.view(profile.borrow())?;
+        if self.lens.selection.changes_nothing(profile.borrow()) {
+            return self.write_selected(profile.borrow(), &view);
         }
+        let selected = self.lens.select(profile.borrow())?;
+        drop(profile);
+        self.write_selected(&selected, &view)
     }
 
-    /// Spares a large folded file the copy, where no flag would change it.
-    fn select<'a>(&self, profile: &'a Profile) -> Result<Cow<'a, Profile>> {
-        let selection = &self.lens.selection;
-        let has_labels = profile.rows().any(|row| row.labels != LabelsId::EMPTY);
-        if has_labels || !selection.labels.is_empty() || selection.looks_at_frames() {
-            return self.lens.select(profile).map(Cow::Owned);
+    fn write_selected(&self, profile: &Profile, view: &View) -> Result<()> {
+        let (destination, options) = (&self.destination, &self.canvas.options);
+        match self.format {
+            Format::Svg => self.draw(profile, view),
+            Format::Html => destination.write(|to| viewer::write(profile, view, options, to)),
+            Format::Folded => destination.write(|to| folded::write(profile, view, to)),
+            Format::Pprof => destination.write(|to| pprof::write(profile, view, to)),
+            Format::Speedscope => destination.write(|to| speedscope::write(profile, view, to)),
         }
-        Ok(Cow::Borrowed(profile))
     }
 
     fn draw(&self, profile: &Profile, view: &View) -> Result<()> {

@@ -56,9 +56,7 @@ impl Selection {
 
     /// The same for a profile that sums `slices`, which then refer to the rows of the new one.
     pub fn apply_with_slices(&self, source: &Profile, slices: &mut [Slice]) -> Profile {
-        let is_unlabelled = || source.rows().all(|row| row.labels == LabelsId::EMPTY);
-        let adds_no_roots = self.group_by.is_empty() || is_unlabelled();
-        if self.labels.is_empty() && !self.looks_at_frames() && adds_no_roots {
+        if self.changes_nothing(source) {
             return source.clone();
         }
         let matches =
@@ -92,6 +90,14 @@ impl Selection {
             slice.move_rows(&moved);
         }
         copier.target
+    }
+
+    /// Whether the result would be a copy of `source`.
+    pub fn changes_nothing(&self, source: &Profile) -> bool {
+        let is_unlabelled = || source.rows().all(|row| row.labels == LabelsId::EMPTY);
+        self.labels.is_empty()
+            && !self.looks_at_frames()
+            && (self.group_by.is_empty() || is_unlabelled())
     }
 
     /// Whether the result depends on the callers in a stack, and not only on its labels.

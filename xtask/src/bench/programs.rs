@@ -18,8 +18,13 @@ pub fn build(targets: &[&str]) -> Result<PathBuf> {
     Ok(target_dir()?.join("release"))
 }
 
+/// Always together, as another choice of targets has other features and is built anew.
+pub fn product() -> Result<PathBuf> {
+    build(&["--bin=flamed", "--bin=flamectl", "--example=store-bench"])
+}
+
 pub fn flamectl() -> Result<PathBuf> {
-    Ok(build(&["--bin=flamectl"])?.join("flamectl"))
+    Ok(product()?.join("flamectl"))
 }
 
 /// One of inferno's programs, such as `inferno-flamegraph`.

@@ -1,7 +1,6 @@
 //! Finding the frame behind each name in a line.
 
 use std::hash::BuildHasher;
-use std::ops::Range;
 
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
@@ -9,22 +8,25 @@ use hashbrown::HashTable;
 use super::read::classify;
 use crate::{Frame, FrameId, Profile};
 
+/// The fields before an entry's text.
+const LENGTH: usize = 0;
+const FRAME: usize = 1;
+const LAST_CALLEE: usize = 2;
+const HEADER_BYTES: usize = 3 * size_of::<usize>();
+
 /// Most functions have one callee that matters, so the next name is first compared with the one
 /// that followed last time. That spares both the search for its end and its hash.
 #[derive(Default)]
 pub(super) struct Frames {
-    /// In order of appearance, which puts a callee beside its caller.
-    texts: String,
-    entries: Vec<Entry>,
+    entries: Entries,
     by_text: HashTable<usize>,
     hasher: RandomState,
 }
 
-struct Entry {
-    text: Range<usize>,
-    frame: FrameId,
-    last_callee: usize,
-}
+/// Each entry's fields and text in one piece, and a callee beside its caller: with lines in no
+/// order, the time goes to cache misses. An entry is known by where it starts.
+#[derive(Default)]
+struct Entries(Vec<u8>);
 
 /// A name in a line.
 #[derive(Clone, Copy)]
@@ -38,48 +40,66 @@ impl Frames {
     /// The first frame of `names`, which must not start with `;`.
     #[inline]
     pub fn first(&mut self, names: &str, caller: Option<Found>, profile: &mut Profile) -> Found {
-        let guess = caller.map(|caller| self.entries[caller.entry].last_callee);
+        let guess = caller.map(|caller| self.entries.field(caller.entry, LAST_CALLEE));
         let entry = guess.filter(|&guess| {
-            let text = &self.texts.as_bytes()[self.entries[guess].text.clone()];
+            let text = self.entries.text(guess);
             let next = names.as_bytes().get(text.len());
             next.is_none_or(|&next| next == b';') && names.as_bytes().starts_with(text)
         });
         let entry = entry.unwrap_or_else(|| {
             let end = memchr::memchr(b';', names.as_bytes()).unwrap_or(names.len());
             let entry = self.look_up(&names[..end], profile);
-            caller.inspect(|caller| self.entries[caller.entry].last_callee = entry);
+            caller.inspect(|caller| self.entries.set(caller.entry, LAST_CALLEE, entry));
             entry
         });
-        let Entry { text, frame, .. } = &self.entries[entry];
         Found {
             entry,
-            frame: *frame,
-            length: text.len(),
+            frame: FrameId::new(self.entries.field(entry, FRAME)),
+            length: self.entries.field(entry, LENGTH),
         }
     }
 
     fn look_up(&mut self, text: &str, profile: &mut Profile) -> usize {
         let hash = self.hasher.hash_one(text.as_bytes());
-        let text_of = |&entry: &usize| &self.texts.as_bytes()[self.entries[entry].text.clone()];
-        if let Some(&known) = self
-            .by_text
-            .find(hash, |entry| text_of(entry) == text.as_bytes())
-        {
+        let is_same = |&entry: &usize| self.entries.text(entry) == text.as_bytes();
+        if let Some(&known) = self.by_text.find(hash, is_same) {
             return known;
         }
-        let entry = self.entries.len();
-        (self.by_text).insert_unique(hash, entry, |entry| self.hasher.hash_one(text_of(entry)));
         let (name, kind, inlined) = classify(text);
         let frame = Frame {
             inlined,
             ..Frame::new(profile.intern_name(name), kind)
         };
-        self.entries.push(Entry {
-            text: self.texts.len()..self.texts.len() + text.len(),
-            frame: profile.intern_frame(frame),
-            last_callee: entry,
-        });
-        self.texts.push_str(text);
+        let entry = self.entries.push(text, profile.intern_frame(frame));
+        let rehash = |&entry: &usize| self.hasher.hash_one(self.entries.text(entry));
+        self.by_text.insert_unique(hash, entry, rehash);
         entry
+    }
+}
+
+impl Entries {
+    fn push(&mut self, text: &str, frame: FrameId) -> usize {
+        let entry = self.0.len();
+        self.0.extend(
+            [text.len(), frame.index(), entry]
+                .map(usize::to_ne_bytes)
+                .as_flattened(),
+        );
+        self.0.extend(text.as_bytes());
+        entry
+    }
+
+    #[inline]
+    fn field(&self, entry: usize, field: usize) -> usize {
+        usize::from_ne_bytes(self.0[entry..].as_chunks().0[field])
+    }
+
+    fn set(&mut self, entry: usize, field: usize, value: usize) {
+        self.0[entry..].as_chunks_mut().0[field] = value.to_ne_bytes();
+    }
+
+    #[inline]
+    fn text(&self, entry: usize) -> &[u8] {
+        &self.0[entry + HEADER_BYTES..][..self.field(entry, LENGTH)]
     }
 }
