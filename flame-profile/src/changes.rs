@@ -162,7 +162,7 @@ impl Search {
     /// The search picks parts that look steady, so both are taken to vary as the more varied does.
     fn differ(&self, sides: [&[Point]; 2], tests: usize) -> bool {
         let sums = sides.map(Point::sum);
-        let own = sides.map(|points| Variation::of(points));
+        let own = sides.map(Variation::of);
         let for_both =
             |side: usize| own[side].per_core * (1.0 + sums[side].seconds / sums[1 - side].seconds);
         let variation = Variation {

@@ -168,7 +168,7 @@ fn function_name(call: &str) -> &str {
             return name;
         };
         let is_scope = after.trim_start_matches(" const").starts_with("::");
-        if !is_scope && !(list == "()" && name.ends_with("operator")) {
+        if !(is_scope || list == "()" && name.ends_with("operator")) {
             return name;
         }
         end += list.len();
