@@ -40,6 +40,8 @@ pub(crate) struct Collector {
     early_events: Vec<Event>,
     notes: Vec<Note>,
     lost_events: u64,
+    /// Whether a note was lost since the open waits were last checked.
+    doubts_waits: bool,
     /// Monotonic nanoseconds.
     paused_at: Option<u64>,
 }
@@ -65,6 +67,7 @@ impl Collector {
             early_events: Vec::new(),
             notes: Vec::new(),
             lost_events: 0,
+            doubts_waits: false,
             paused_at: None,
         }
     }
@@ -133,14 +136,20 @@ impl Collector {
             while self.paused_at.is_none() && self.feed.look_at_sleepers() {
                 self.collect();
             }
-            self.looks.note_done(now.elapsed());
+            if self.feed.is_look_stuck() {
+                self.looks.note_stuck();
+            } else {
+                self.looks.note_done(now.elapsed());
+            }
         }
     }
 
     fn drain(&mut self, reply: mpsc::Sender<Batch>) {
         let until = self.paused_at.unwrap_or_else(monotonic_nanoseconds);
         self.flip();
-        let lost_samples = self.feed.take_lost_samples() + self.queue.take_lost_notes();
+        let mut lost_samples = self.take_lost_samples();
+        self.check_waits();
+        lost_samples += self.take_lost_samples();
         self.queue.send(Message::Drain {
             is_last: self.paused_at.is_some(),
             until,
@@ -148,6 +157,25 @@ impl Collector {
             lost_events: std::mem::take(&mut self.lost_events),
             reply,
         });
+    }
+
+    fn take_lost_samples(&mut self) -> u64 {
+        let lost = self.feed.take_lost_samples() + self.queue.take_lost_notes();
+        self.doubts_waits |= lost > 0;
+        lost
+    }
+
+    /// A wait whose end was lost would be charged at every drain.
+    fn check_waits(&mut self) {
+        let since = monotonic_nanoseconds();
+        if self.doubts_waits
+            && let Some(threads) = self.feed.waiting_threads()
+        {
+            // The ends that were not lost go first.
+            self.collect();
+            self.queue.send(Message::StillWaiting { since, threads });
+            self.doubts_waits = false;
+        }
     }
 
     /// Switches the kernel to the other count tables, and passes on what the idle ones hold.

@@ -96,6 +96,12 @@ pub enum Error {
     /// Allocations were asked of a cgroup or the host.
     #[error("probing allocations slows each process that it touches; give one pid or command")]
     AllocTarget,
+    /// Allocations were asked of the sampler's own process.
+    #[error(
+        "process {0} is the recorder, whose probes would record their own work without end; record \
+         it with another one (--sampler ebpf)"
+    )]
+    OwnAllocations(u32),
     /// None of the process's files has a function to probe.
     #[error(
         "process {0} has no malloc of glibc, musl or jemalloc that its symbols show; if it is \

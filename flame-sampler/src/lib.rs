@@ -45,5 +45,6 @@ pub use error::Error;
 pub use kernel::ebpf_obstacles;
 pub use options::*;
 pub use parser::run_helper_if_requested;
+pub use sampler::held::Held;
 pub use sampler::{Batch, Sampler};
 pub use stats::Stats;

@@ -9,7 +9,6 @@ use std::time::Duration;
 pub use mode::{Event, Mode, Trigger};
 
 use crate::Error;
-pub use crate::sampler::held::Held;
 
 /// The highest sampling rate.
 pub const MAX_HZ: u32 = 10_000;

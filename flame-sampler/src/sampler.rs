@@ -17,7 +17,7 @@ use held::Held;
 use rustix::process::{Resource, Rlimit, setrlimit};
 
 use crate::collector::{Collector, Remote, Request};
-use crate::kernel::{self, Cpus, Members, Prober, Programs, TableMaps};
+use crate::kernel::{self, Cpus, Members, Order, Prober, Programs, TableMaps};
 use crate::perf::{self, PerfEvents};
 use crate::resolve::{self, Resolver};
 use crate::source::Source;
@@ -66,6 +66,10 @@ impl Sampler {
             Target::Process(pid) => Some(track::procfs::process_of_thread(pid)?),
             _ => None,
         };
+        let own = std::process::id();
+        if options.mode.is_alloc() && root == Some(own) {
+            return Err(Error::OwnAllocations(own));
+        }
         kernel::check_architecture()?;
         let descriptor_limit = track::raise_descriptor_limit();
         let opened = match options.backend {
@@ -101,13 +105,20 @@ impl Sampler {
             // The root goes first, so that the kernel marks the children born during the search.
             members.set(root, member::SAMPLED);
             tree.extend(track::procfs::descendants(root));
+            if allocators.is_some() && tree.contains(&own) {
+                // Handling an allocation allocates, here and in the helpers.
+                let helpers = track::procfs::descendants(own);
+                tree.retain(|pid| *pid != own && !helpers.contains(pid));
+            }
             (tree.iter()).for_each(|pid| members.set(*pid, member::SAMPLED));
         }
-        tree.truncate(if allocators.is_some() {
-            kernel::MAX_PROCESSES
+        if let Some(allocators) = &allocators {
+            let too_many = tree.iter().skip(kernel::MAX_PROCESSES);
+            too_many.for_each(|pid| allocators.tell(Order::Missed(*pid)));
+            tree.truncate(kernel::MAX_PROCESSES);
         } else {
-            1
-        });
+            tree.truncate(1);
+        }
         let mut processes = Processes::new(members);
         let tree = Vec::from_iter(tree.into_iter().map(|pid| (pid, processes.files_of(pid))));
         let mut collector = Collector::new(&options, feed, processes, code, queue, inbox);
@@ -130,15 +141,16 @@ impl Sampler {
         let (Some(allocators), Some(root)) = (&self.allocators, self.process) else {
             return Ok(());
         };
-        let mut outcomes = Vec::new();
+        let mut has_allocator = false;
         for (pid, files) in tree {
             (self.remote).ask(|reply| Request::Prepare(files.clone(), reply))?;
-            outcomes.push(allocators.cover(pid, files));
+            match allocators.cover(pid, files) {
+                Ok(is_probed) => has_allocator |= is_probed,
+                Err(error) if pid == root => return Err(error),
+                Err(_) => allocators.tell(Order::Missed(pid)),
+            }
         }
-        if outcomes.iter().any(|it| matches!(it, Ok(true))) {
-            return Ok(());
-        }
-        outcomes.swap_remove(0).and(Err(Error::NoAllocator(root)))
+        has_allocator.then_some(()).ok_or(Error::NoAllocator(root))
     }
 
     /// Starts `command`. Under [`Target::Spawned`] it is sampled from its first instruction.

@@ -4,6 +4,7 @@ use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 
 use flame_ebpf::Note;
+use foldhash::HashSet;
 
 use crate::Error;
 use crate::kernel::Counts;
@@ -30,6 +31,16 @@ pub(crate) trait Source: Send {
     /// Walks some of the threads that sleep, and returns whether more are left.
     fn look_at_sleepers(&mut self) -> bool {
         false
+    }
+
+    /// Whether a process holds up the look, which a later call can then finish.
+    fn is_look_stuck(&self) -> bool {
+        false
+    }
+
+    /// The threads whose return to a CPU is yet to be noted, if they can be listed.
+    fn waiting_threads(&self) -> Option<HashSet<u64>> {
+        None
     }
 
     /// Appends the events that wait, which include all that came before the samples last read.

@@ -15,6 +15,8 @@ use crate::{budget, count, notes, stack_copy, sys};
 const WAITS_FOR_NOTHING: u32 = 0x40 | 0x80 | 0x400;
 /// How often [`look_at`] tries for a stack that the kernel can walk to its end.
 const LOOKS: u32 = 3;
+/// `-E2BIG`. A key that is there already gives `-EEXIST`, even in a full map.
+const MAP_IS_FULL: i32 = -7;
 
 /// Interrupts are off here, so the timer's program never finds the CPU's lane in use.
 #[inline(always)]
@@ -68,7 +70,9 @@ pub fn look_at(sleeper: MemoryOf) -> Option<()> {
     let switches = task.switches();
     let activity = activity_of(task.state()).filter(|_| !task.is_on_cpu())?;
     // Marked first, so that a wake-up during the walk is noted, and with a later time.
-    let _ = WAITING.insert(task.0, LOOKS, BPF_NOEXIST.into());
+    if WAITING.insert(task.0, LOOKS, BPF_NOEXIST.into()) == Err(MAP_IS_FULL) {
+        return notes::lose();
+    }
     // SAFETY: the map is preallocated, so the memory stays valid even if the entry is removed.
     let looks = unsafe { &mut *WAITING.get_ptr_mut(task.0)? };
     let looks_left = looks.checked_sub(1)?;

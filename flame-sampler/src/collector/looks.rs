@@ -8,6 +8,7 @@ use crate::{Options, Target};
 const INTERVAL_UNDER_BUDGET: Duration = Duration::from_secs(5);
 /// A look visits every thread of the namespace, so looks get one part in so many of the time.
 const SHARE: u32 = 20;
+const INTERVAL_WHILE_STUCK: Duration = Duration::from_secs(1);
 
 pub(super) struct Looks {
     pub due: Option<Instant>,
@@ -32,6 +33,11 @@ impl Looks {
         if self.heeds_requests {
             self.due = Some(self.earliest);
         }
+    }
+
+    pub fn note_stuck(&mut self) {
+        self.earliest = Instant::now() + INTERVAL_WHILE_STUCK;
+        self.due = Some(self.earliest);
     }
 
     pub fn note_done(&mut self, took: Duration) {

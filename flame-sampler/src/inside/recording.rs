@@ -101,7 +101,7 @@ impl Recording {
     /// Writes `thread;outer;inner weight` for each stack: samples of the CPU clock, or else events.
     pub fn write_folded(&self, output: impl Write) -> io::Result<()> {
         let mut output = BufWriter::new(output);
-        folded::write(&self.profile(), &self.view(), &mut output)?;
+        folded::write(&self.profile(), &View::default(), &mut output)?;
         output.flush()
     }
 
@@ -113,15 +113,8 @@ impl Recording {
             options.subtitle = Some(format!("{kept} samples; {lost} more were lost"));
         }
         let mut output = BufWriter::new(output);
-        render::flame_graph(&self.profile(), &self.view(), &options, &mut output)?;
+        render::flame_graph(&self.profile(), &View::default(), &options, &mut output)?;
         output.flush()
-    }
-
-    /// Samples of an event at a rate stand for different numbers of events, so those are the weights.
-    fn view(&self) -> View {
-        let mut view = View::default();
-        view.metric = usize::from(self.mode != Mode::Cpu);
-        view
     }
 
     fn profile(&self) -> Profile {
@@ -142,7 +135,11 @@ impl Recording {
             let from_root = from_root.chain((!sample.is_whole).then_some(truncated));
             let stack =
                 (from_root.chain(calls)).fold(StackId::EMPTY, |up, it| profile.push(up, it));
-            profile.add(LabelsId::EMPTY, stack, &[1.0, sample.period as f64]);
+            let values = match self.mode {
+                Mode::Cpu => [1.0, sample.period as f64],
+                _ => [sample.period as f64, 1.0],
+            };
+            profile.add(LabelsId::EMPTY, stack, &values);
         }
         profile
     }

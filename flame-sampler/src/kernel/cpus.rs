@@ -1,18 +1,34 @@
 //! Each CPU's counters, and waiting for the samples that are being taken.
 
 use std::mem::offset_of;
-use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 
 use flame_ebpf::CpuState;
 
 use super::shared::Shared;
 
-pub(crate) struct Cpus(pub(super) Shared<CpuState>);
+pub(crate) struct Cpus {
+    lanes: Shared<CpuState>,
+    is_look_stuck: AtomicBool,
+}
 
 impl Cpus {
+    pub(super) fn new(lanes: Shared<CpuState>) -> Self {
+        Self {
+            lanes,
+            is_look_stuck: AtomicBool::new(false),
+        }
+    }
+
+    /// While it is, nobody waits for the task iterator's lane, which is the last. Its one walk may
+    /// then meet tables that have been replaced, and be cut short or lost.
+    pub(super) fn set_look_stuck(&self, is_stuck: bool) {
+        self.is_look_stuck.store(is_stuck, SeqCst);
+    }
+
     /// The number of lanes: one for each CPU that the machine can have, and any spares.
     pub fn count(&self) -> usize {
-        self.0.len()
+        self.lanes.len()
     }
 
     pub fn samples(&self) -> u64 {
@@ -36,7 +52,8 @@ impl Cpus {
         for cpu in 0..self.count() {
             let sequence = self.field(cpu, offset_of!(CpuState, sequence));
             let seen = sequence.load(SeqCst);
-            while seen % 2 == 1 && sequence.load(SeqCst) == seen {
+            let is_stuck = || cpu + 1 == self.count() && self.is_look_stuck.load(SeqCst);
+            while seen % 2 == 1 && sequence.load(SeqCst) == seen && !is_stuck() {
                 std::thread::yield_now();
             }
         }
@@ -49,7 +66,7 @@ impl Cpus {
     }
 
     fn field(&self, cpu: usize, offset: usize) -> &AtomicU64 {
-        let state = self.0.pointer(cpu).expect("a possible CPU");
+        let state = self.lanes.pointer(cpu).expect("a possible CPU");
         // SAFETY: every field of `CpuState` is an aligned `u64`, which the kernel writes whole.
         unsafe { AtomicU64::from_ptr(state.byte_add(offset).cast()) }
     }

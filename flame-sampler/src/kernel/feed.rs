@@ -1,15 +1,18 @@
 //! Everything that the kernel programs send, behind one handle for the collector.
 
 use std::fs::File;
-use std::io::Read;
 use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 
+use aya::maps::{HashMap, MapData};
 use aya_log::EbpfLogger;
 use flame_ebpf::Note;
+use foldhash::HashSet;
 
 use super::control::Switch;
 use super::counts::{CountTables, Counts};
+use super::load::MAX_THREADS;
+use super::look::Look;
 use super::records::Records;
 use super::timers::Timers;
 use super::{Cpus, Programs, monotonic_nanoseconds};
@@ -18,9 +21,6 @@ use crate::sample::Sample;
 use crate::source::Source;
 use crate::track::Event;
 use crate::track::cgroups::CgroupPaths;
-
-/// Their stacks fit the ring even if all of them have to be copied.
-const SLEEPERS_AT_ONCE: usize = 32;
 
 pub(crate) struct Feed {
     pub(super) timers: Timers,
@@ -32,8 +32,11 @@ pub(crate) struct Feed {
     pub(super) lost_reported: u64,
     pub(super) switch: Switch,
     pub(super) programs: Arc<Programs>,
-    /// A look at the sleeping threads that is under way.
-    pub(super) look: Option<File>,
+    pub(super) look: Look<File>,
+    /// Each counts as a lost sample.
+    pub(super) stuck_looks: u64,
+    /// By thread. Present in the modes that have waits.
+    pub(super) waiting: Option<HashMap<MapData, u64, u32>>,
 }
 
 impl Feed {
@@ -76,16 +79,29 @@ impl Source for Feed {
     }
 
     fn look_at_sleepers(&mut self) -> bool {
-        let look = (self.look.take()).map_or_else(|| self.programs.begin_look(), Ok);
-        let rest = look.and_then(|mut look| {
-            let walked = look.read(&mut [0; SLEEPERS_AT_ONCE])?;
-            Ok((walked > 0).then_some(look))
-        });
-        self.look = rest.unwrap_or_else(|error| {
-            tracing::warn!("threads that were asleep already are left out: {error}");
-            None
-        });
-        self.look.is_some()
+        let was_stuck = self.look.is_stuck();
+        self.look.advance(|| self.programs.begin_look());
+        self.cpus.set_look_stuck(self.look.is_stuck());
+        if self.look.is_stuck() && !was_stuck {
+            self.stuck_looks += 1;
+            tracing::warn!(
+                "the memory of a process does not answer, so some threads that were asleep already \
+                 are left out until it does"
+            );
+        }
+        matches!(self.look, Look::UnderWay(_))
+    }
+
+    fn is_look_stuck(&self) -> bool {
+        self.look.is_stuck()
+    }
+
+    fn waiting_threads(&self) -> Option<HashSet<u64>> {
+        // The kernel starts the list over whenever the key last read has been removed.
+        let mut keys = self.waiting.as_ref()?.keys();
+        let listed = keys.by_ref().take(4 * MAX_THREADS as usize);
+        let threads = listed.collect::<Result<_, _>>().ok()?;
+        keys.next().is_none().then_some(threads)
     }
 
     fn read_events(&mut self, events: &mut Vec<Event>) {
@@ -98,7 +114,7 @@ impl Source for Feed {
     }
 
     fn take_lost_samples(&mut self) -> u64 {
-        let lost = self.cpus.lost_samples();
+        let lost = self.cpus.lost_samples() + self.stuck_looks;
         lost - std::mem::replace(&mut self.lost_reported, lost)
     }
 

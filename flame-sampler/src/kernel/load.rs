@@ -12,6 +12,7 @@ use flame_ebpf::{BLOCK_BYTES, SPARE_LANES, Settings};
 
 use super::control::Switch;
 use super::counts::CountTables;
+use super::look::Look;
 use super::records::Records;
 use super::shared::Shared;
 use super::timers::Timers;
@@ -28,7 +29,7 @@ const TABLE_BYTES: usize = 24 << 20;
 /// The kernel's `PID_MAX_LIMIT`.
 const MAX_PIDS: usize = 1 << 22;
 /// Those that can wait, or be inside an allocator, at once. Further events count as lost.
-const MAX_THREADS: u32 = 32_768;
+pub(super) const MAX_THREADS: u32 = 32_768;
 
 pub(crate) struct Loaded {
     pub feed: Feed,
@@ -147,16 +148,22 @@ pub(crate) fn load(options: &Options, cgroup_id: Option<u64>) -> Result<Loaded, 
             sizes.member_bytes,
         )?)));
     }
-    let cpus = Arc::new(Cpus(Shared::map(&ebpf, "CPUS", sizes.lanes)?));
+    let cpus = Arc::new(Cpus::new(Shared::map(&ebpf, "CPUS", sizes.lanes)?));
     let table_words = Shared::map(&ebpf, "TABLES", TABLE_BYTES / 4)?;
     let tables = TableMaps {
         arena: Arena::new(table_words, Some(Arc::clone(&cpus)), random(1) as u32),
         processes: Arc::new(ProcessMap::new(take_map(&mut ebpf, "PROCESSES"))),
     };
     let amount = ticker.period.filter(|_| !options.needs_notes());
-    let records = Records::new(take_map(&mut ebpf, "RECORDS"), sizes.lanes, amount);
+    let records = Records::new(
+        take_map(&mut ebpf, "RECORDS"),
+        sizes.ring_bytes,
+        sizes.lanes,
+        amount,
+    );
     let counts = CountTables::new(Shared::map(&ebpf, "COUNTS", count_slots)?);
     let switch = Switch(Shared::map(&ebpf, "CONTROL", 1)?);
+    let waiting = (options.mode.has_waits()).then(|| take_map(&mut ebpf, "WAITING"));
     let diagnostics = EbpfLogger::init(&mut ebpf).map_err(Error::during("read the BPF log"))?;
     let programs = Arc::new(Programs::new(ebpf));
     let timer = load_programs(&programs, options.mode, members.is_some())?;
@@ -170,7 +177,9 @@ pub(crate) fn load(options: &Options, cgroup_id: Option<u64>) -> Result<Loaded, 
         lost_reported: 0,
         switch,
         programs: Arc::clone(&programs),
-        look: None,
+        look: Look::Idle,
+        stuck_looks: 0,
+        waiting,
     };
     Ok(Loaded {
         feed,

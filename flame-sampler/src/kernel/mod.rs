@@ -7,6 +7,7 @@ mod counts;
 mod cpus;
 mod feed;
 mod load;
+mod look;
 mod members;
 mod probes;
 mod process_map;

@@ -28,6 +28,8 @@ pub(crate) enum Order {
     Cover(u32, Vec<Arc<MappedFile>>, mpsc::Sender<Result<bool, Error>>),
     /// Asks for the dynamic linker of an executable.
     Linker(Arc<MappedFile>, mpsc::Sender<Option<Vec<u8>>>),
+    /// The process should have had probes, and got none.
+    Missed(u32),
     Ended(u32),
 }
 
@@ -81,6 +83,7 @@ impl Prober {
                     Order::Linker(file, reply) => {
                         let _ = reply.send(self.allocator_in(&file).linker.clone());
                     }
+                    Order::Missed(pid) => self.missed.extend([pid]),
                     Order::Ended(pid) => self.links.remove(&pid).into_iter().for_each(retire),
                 }
             }
@@ -145,8 +148,8 @@ impl Prober {
         }
         if !self.missed.is_empty() {
             tracing::warn!(
-                "child processes that are missing, as they ended too soon or {MAX_PROCESSES} others had \
-                 probes: {}; record the one that matters by itself",
+                "child processes that are missing, as they ended too soon, could not be probed or \
+                 {MAX_PROCESSES} others had probes: {}; record the one that matters by itself",
                 self.missed.len()
             );
         }

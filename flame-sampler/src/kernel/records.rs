@@ -13,6 +13,7 @@ use crate::sample::{PythonEntry, PythonStack, Sample, StackPages, UnwalkedStack}
 
 pub(super) struct Records {
     ring: RingBuf<MapData>,
+    ring_bytes: usize,
     /// By lane: the time of the sample that is arriving, and its pages so far.
     arriving: Vec<(u64, StackPages)>,
     python_names: PythonNames,
@@ -22,12 +23,18 @@ pub(super) struct Records {
 }
 
 impl Records {
-    pub fn new(ring: RingBuf<MapData>, lanes: usize, amount: Option<u64>) -> Self {
+    pub fn new(
+        ring: RingBuf<MapData>,
+        ring_bytes: usize,
+        lanes: usize,
+        amount: Option<u64>,
+    ) -> Self {
         let arriving = std::iter::repeat_with(Default::default)
             .take(lanes)
             .collect();
         Self {
             ring,
+            ring_bytes,
             arriving,
             python_names: PythonNames::default(),
             amount,
@@ -39,9 +46,15 @@ impl Records {
         self.ring.as_fd()
     }
 
+    /// Reads all that the ring held at the call, but no more than fits in it, as it may be refilled
+    /// as fast as it is read.
     pub fn read(&mut self) -> Vec<Sample> {
         let mut samples = Vec::new();
-        while let Some(record) = self.ring.next() {
+        let mut bytes = 0;
+        while bytes < self.ring_bytes
+            && let Some(record) = self.ring.next()
+        {
+            bytes += record.len();
             if record.starts_with(&NOTE_RECORD.to_ne_bytes()) {
                 self.notes.push(*bytemuck::from_bytes(&record));
             } else if record.starts_with(&STACK_PAGE_RECORD.to_ne_bytes()) {

@@ -12,7 +12,8 @@ pub enum Mode {
     /// Time on a CPU, in the columns `samples` and `time`.
     #[default]
     Cpu,
-    /// An event that the CPU or the kernel counts, in `samples` and a column with its name.
+    /// An event that the CPU or the kernel counts, in a column with its name and in `samples`, which
+    /// can differ in weight.
     Event(Trigger),
     /// Time off the CPU, blocked or preempted, in `offcpu` (microseconds) and `waits`. Rows have the
     /// label `state=waiting`. A wait that spans a drain is split between the two batches.
@@ -131,7 +132,7 @@ impl Mode {
         let microseconds = |name| column(name, Unit::Other("us".into()));
         match self {
             Self::Cpu => vec![Metric::samples(), Metric::time()],
-            Self::Event(it) => vec![Metric::samples(), column(it.event.name(), Unit::Count)],
+            Self::Event(it) => vec![column(it.event.name(), Unit::Count), Metric::samples()],
             Self::OffCpu => vec![microseconds("offcpu"), column("waits", Unit::Count)],
             Self::Wall => vec![microseconds("wall"), column("events", Unit::Count)],
             Self::Alloc { .. } => vec![

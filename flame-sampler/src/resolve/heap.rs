@@ -8,6 +8,11 @@ use indexmap::IndexMap;
 
 use super::pending::{Charge, Pending};
 use super::stack::Stack;
+use crate::Stats;
+
+/// About 100 MB.
+const MAX_BLOCKS: usize = 3_000_000;
+const MAX_STACK_BYTES: usize = 128 << 20;
 
 #[derive(Default)]
 pub(super) struct Heap {
@@ -19,6 +24,10 @@ pub(super) struct Heap {
     calls: HashMap<u64, Call>,
     /// By pid and address.
     blocks: HashMap<u64, HashMap<u64, Block>>,
+    /// What the limits still allow.
+    room_for_blocks: usize,
+    room_for_stack_bytes: usize,
+    has_warned: bool,
     live_bytes: u64,
     peak_bytes: u64,
     /// How often the peak has risen.
@@ -45,7 +54,8 @@ struct Block {
 }
 
 struct Call {
-    site: usize,
+    /// `None` if there was no room for its stack.
+    site: Option<usize>,
     pid: u64,
     size: u64,
     /// What `realloc` was given, with its address.
@@ -56,12 +66,20 @@ impl Heap {
     pub fn new(sample_bytes: u32) -> Self {
         Self {
             sample_bytes: sample_bytes.into(),
+            room_for_blocks: MAX_BLOCKS,
+            room_for_stack_bytes: MAX_STACK_BYTES,
             ..Self::default()
         }
     }
 
-    /// The one copy of `stack` that [`Heap::call`] accepts.
+    /// The one copy of `stack` that [`Heap::call`] accepts, if there is room for it.
     pub fn intern(&mut self, stack: Arc<Stack>) -> Arc<Stack> {
+        if !self.sites.contains_key(&stack) {
+            let Some(room) = self.room_for_stack_bytes.checked_sub(stack.size_in_bytes()) else {
+                return stack;
+            };
+            self.room_for_stack_bytes = room;
+        }
         let entry = self.sites.entry(stack);
         let (stack, position) = (Arc::clone(entry.key()), entry.index());
         entry.or_default();
@@ -70,10 +88,7 @@ impl Heap {
     }
 
     pub fn call(&mut self, note: &Note, stack: &Arc<Stack>) {
-        // A call that was under way as the recording ended can come after `close`.
-        let Some(&site) = self.positions.get(&Arc::as_ptr(stack).addr()) else {
-            return;
-        };
+        let site = self.positions.get(&Arc::as_ptr(stack).addr()).copied();
         // Another thread may be given the old address before this call returns.
         let replaced = self.free(note).map(|block| (note.address, block));
         let call = Call {
@@ -85,7 +100,7 @@ impl Heap {
         self.calls.insert(note.thread, call);
     }
 
-    pub fn returned(&mut self, note: &Note, pending: &mut Pending) {
+    pub fn returned(&mut self, note: &Note, pending: &mut Pending, stats: &mut Stats) {
         let Some(call) = self.calls.remove(&note.thread) else {
             return;
         };
@@ -96,15 +111,19 @@ impl Heap {
             }
             return;
         }
+        let Some(position) = call.site.filter(|_| self.room_for_blocks > 0) else {
+            stats.lost_samples += 1;
+            return self.warn_once();
+        };
         // The inverse of the chance that the kernel gave it.
         let scale = (self.sample_bytes as f64 / call.size.max(1) as f64).max(1.0);
         let block = Block {
-            site: call.site,
+            site: position,
             bytes: (call.size as f64 * scale).round() as u64,
         };
         self.hold(call.pid, note.address, block);
 
-        let site = &mut self.sites[call.site];
+        let site = &mut self.sites[position];
         let before = site.allocations.round();
         site.allocations += scale;
         let allocations = site.allocations.round() - before;
@@ -113,7 +132,7 @@ impl Heap {
             samples: 1,
             values: [block.bytes as f64, allocations, 0.0, 0.0],
         };
-        if let Some((stack, _)) = self.sites.get_index(call.site) {
+        if let Some((stack, _)) = self.sites.get_index(position) {
             pending.add(stack, charge);
         }
     }
@@ -133,6 +152,8 @@ impl Heap {
     /// Charges `peak` and `leaked`, and forgets everything.
     pub fn close(&mut self, pending: &mut Pending) {
         let ended = std::mem::take(self);
+        // Calls that were under way as the recording ended can still come, and find no room.
+        self.has_warned = true;
         for (stack, mut site) in ended.sites {
             site.catch_up(ended.peaks);
             let leaked = site.leaked_bytes + site.live_bytes;
@@ -144,6 +165,16 @@ impl Heap {
                 };
                 pending.add(&stack, charge);
             }
+        }
+    }
+
+    fn warn_once(&mut self) {
+        if !std::mem::replace(&mut self.has_warned, true) {
+            tracing::warn!(
+                "allocations are lost past {MAX_BLOCKS} live blocks or {} MiB of distinct stacks; \
+                 record fewer of them with --sample-bytes",
+                MAX_STACK_BYTES >> 20
+            );
         }
     }
 
@@ -159,6 +190,7 @@ impl Heap {
         }
         let site = &mut self.sites[block.site];
         site.catch_up(self.peaks);
+        self.room_for_blocks = self.room_for_blocks.saturating_sub(1);
         site.live_bytes += block.bytes;
         self.live_bytes += block.bytes;
         if self.live_bytes > self.peak_bytes {
@@ -170,6 +202,7 @@ impl Heap {
     fn release(&mut self, block: Block) {
         let site = &mut self.sites[block.site];
         site.catch_up(self.peaks);
+        self.room_for_blocks += 1;
         site.live_bytes -= block.bytes;
         self.live_bytes -= block.bytes;
     }
@@ -181,5 +214,43 @@ impl Site {
         if self.peak != peaks {
             (self.at_peak, self.peak) = (self.live_bytes, peaks);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use bytemuck::Zeroable;
+
+    use super::*;
+
+    #[test]
+    fn allocations_past_either_limit_are_lost_and_a_free_makes_room() {
+        let stack = |frame| {
+            let mut stack = Stack::without_frames(Zeroable::zeroed(), None);
+            stack.user_frames.push(frame);
+            Arc::new(stack)
+        };
+        let (mut heap, mut pending, mut stats) =
+            (Heap::new(0), Pending::default(), Stats::default());
+        (heap.room_for_blocks, heap.room_for_stack_bytes) = (2, stack(1).size_in_bytes());
+        let at = |address| Note {
+            address,
+            ..Note::zeroed()
+        };
+        let mut allocate = |heap: &mut Heap, frame, amount| {
+            let stack = heap.intern(stack(frame));
+            heap.call(&Note { amount, ..at(0) }, &stack);
+            heap.returned(&at(amount), &mut pending, &mut stats);
+        };
+
+        for (frame, bytes) in [(1, 1), (2, 2), (1, 4), (1, 8)] {
+            allocate(&mut heap, frame, bytes);
+        }
+        heap.freed(&at(4));
+        allocate(&mut heap, 1, 16);
+        heap.close(&mut pending);
+
+        assert_eq!(stats.lost_samples, 2);
+        assert_eq!(pending.take().sums, [Some([21.0, 3.0, 17.0, 17.0])]);
     }
 }

@@ -90,6 +90,7 @@ impl Resolver {
             Message::Begin(time) => self.builder.start = time,
             Message::Sample(placed) => self.add_sample(placed),
             Message::Notes(notes) => notes.iter().for_each(|note| self.add_note(note)),
+            Message::StillWaiting { since, threads } => self.waits.keep_only(&threads, since),
             Message::WithoutStack {
                 task,
                 cgroup,
@@ -176,7 +177,7 @@ impl Resolver {
             (note::ASLEEP, Some(stack)) => self.waits.found_asleep(note, stack, pending),
             (note::WAKE, _) => self.waits.wake(note, pending),
             (note::ALLOCATE, Some(stack)) => self.heap.call(note, &stack),
-            (note::ALLOCATED, _) => self.heap.returned(note, pending),
+            (note::ALLOCATED, _) => self.heap.returned(note, pending, &mut self.stats),
             (note::FREE, _) => self.heap.freed(note),
             (note::HEAP_GONE, _) => self.heap.process_ended(note.pid),
             _ => self.stats.lost_samples += 1,
@@ -188,6 +189,7 @@ impl Resolver {
         let (count, total) = (samples as f64, samples as f64 * amount as f64);
         let values = match self.mode {
             Mode::Wall => [(total / 1e3).round(), count, 0.0, 0.0],
+            Mode::Event(_) => [total, count, 0.0, 0.0],
             _ => [count, total, 0.0, 0.0],
         };
         self.pending.add(

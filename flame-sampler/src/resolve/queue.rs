@@ -5,6 +5,7 @@ use std::sync::{Arc, mpsc};
 
 use flame_ebpf::{Note, Task};
 use flame_unwind::walk::WalkEnd;
+use foldhash::HashSet;
 
 use crate::Batch;
 use crate::jit::JitProcess;
@@ -30,6 +31,11 @@ pub(crate) enum Message {
     Sample(Placed),
     /// In order of time.
     Notes(Vec<Note>),
+    /// Of the waits that began before `since`, only those of these threads go on.
+    StillWaiting {
+        since: u64,
+        threads: HashSet<u64>,
+    },
     WithoutStack {
         task: Task,
         cgroup: Option<Arc<str>>,

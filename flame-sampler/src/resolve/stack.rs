@@ -85,6 +85,13 @@ impl Stack {
         (&self.task, facts, frames, &self.python_calls)
     }
 
+    pub fn size_in_bytes(&self) -> usize {
+        size_of::<Self>()
+            + size_of_val(&self.kernel_frames[..])
+            + size_of_val(&self.user_frames[..])
+            + size_of_val(&self.python_calls[..])
+    }
+
     /// The user frames that are in files.
     pub fn file_offsets(&self) -> impl Iterator<Item = (&Arc<MappedFile>, u64)> {
         self.user_frames.iter().filter_map(|address| {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use flame_ebpf::Note;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::pending::{Charge, Pending};
 use super::stack::Stack;
@@ -71,6 +71,11 @@ impl Waits {
         }
     }
 
+    /// The other waits from before `since` have lost the note of their end, and go uncharged.
+    pub fn keep_only(&mut self, threads: &HashSet<u64>, since: u64) {
+        (self.open).retain(|thread, wait| wait.since >= since || threads.contains(thread));
+    }
+
     pub fn charge_all(&mut self, until: u64, pending: &mut Pending) {
         for wait in self.open.values_mut().filter(|wait| wait.since < until) {
             wait.charge(until, pending);
@@ -89,5 +94,33 @@ impl Wait {
         };
         pending.add(&self.stack, charge);
         (self.since, self.is_counted) = (until.max(self.since), true);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use bytemuck::Zeroable;
+
+    use super::*;
+
+    #[test]
+    fn a_wait_whose_end_was_lost_is_charged_no_further() {
+        let stack = Arc::new(Stack::without_frames(Zeroable::zeroed(), None));
+        let (mut waits, mut pending) = (Waits::new(false), Pending::default());
+        // The first still sleeps, the second has woken, and the third is newer than the list.
+        for (thread, time) in [(1, 1000), (2, 2000), (3, 6000)] {
+            let note = Note {
+                thread,
+                time,
+                amount: 1,
+                ..Note::zeroed()
+            };
+            waits.sleep(&note, Arc::clone(&stack));
+        }
+
+        waits.keep_only(&HashSet::from_iter([1]), 5000);
+        waits.charge_all(10_000, &mut pending);
+
+        assert_eq!(pending.take().sums, [Some([9.0 + 4.0, 2.0, 0.0, 0.0])]);
     }
 }

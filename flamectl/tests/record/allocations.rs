@@ -4,7 +4,7 @@ use std::fs;
 use std::process::Command;
 
 use flame_profile::Profile;
-use flame_sampler::{Mode, Options, Sampler, Target};
+use flame_sampler::{Error, Mode, Options, Sampler, Target};
 
 use crate::lab::{Lab, stderr, wait_until};
 use crate::recording::{Recording, assert_near};
@@ -176,7 +176,8 @@ fn python_agrees_with_heaptrack() {
     let profile = profile_of(command(&python), 0);
     let [allocations, peak, leaked] = [1, 2, 3].map(|column| profile.total(column) as u64);
     let named = columns_of(&profile, "Py_BytesMain")[1];
-    println!("{named} allocations under Py_BytesMain");
+    println!("{named} of {allocations} allocations under Py_BytesMain");
+    assert!(named > allocations / 2, "{named} of {allocations}");
 
     for (cost, found) in [
         ("allocations", allocations),
@@ -232,6 +233,49 @@ fn a_child_is_probed_late_and_the_warning_says_so() {
 
     assert_eq!(recording.count_with("main;spike"), 4_000_000);
     assert!(recording.stderr.contains("first allocations are missing"));
+}
+
+#[test]
+fn the_recorder_never_probes_itself() {
+    let Some(lab) = Lab::open(&["unshare"]) else {
+        return;
+    };
+    let mut options = Options::new(Target::Process(std::process::id()), 999);
+    options.mode = Mode::Alloc { sample_bytes: 0 };
+    assert!(matches!(
+        Sampler::start(options),
+        Err(Error::OwnAllocations(_))
+    ));
+
+    // The shell is the recorder's ancestor, and allocates in each round.
+    let recording = lab.record_in_namespace(
+        "{ $RECORD --mode=alloc --no-inline -d 300ms --pid $$ || :; : >ended; } &
+         until [ -e ended ]; do set -- *; done",
+    );
+
+    assert!(recording.samples() > 0);
+    assert_eq!(recording.count(|stack| stack.starts_with(";flame")), 0);
+}
+
+#[test]
+fn running_processes_past_the_limit_are_counted() {
+    let Some(lab) = Lab::open(&["unshare"]) else {
+        return;
+    };
+    lab.build("heap", &["-static", "-s"]);
+
+    // With the shell they are 35. Having no symbols, they leave no probes to remove.
+    let recording = lab.record_in_namespace(
+        "sh -c 'for it in $(seq 34); do ./heap never & done; while :; do set -- *; done' &
+         until [ $(cat /proc/[0-9]*/comm | grep -cx heap) = 34 ]; do sleep 0.1; done
+         $RECORD --mode=alloc --no-inline -d 100ms --pid $!",
+    );
+
+    assert!(
+        recording.stderr.contains("32 others had probes: 3;"),
+        "{}",
+        recording.stderr
+    );
 }
 
 #[test]

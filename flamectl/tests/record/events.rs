@@ -8,7 +8,7 @@ use crate::lab::{Lab, stderr};
 use crate::recording::{Recording, assert_near};
 
 fn faults(lab: &Lab, flags: &[&str]) -> Recording {
-    let event = ["--event=page-faults", "--metric=page-faults", "--no-inline"];
+    let event = ["--event=page-faults", "--no-inline"];
     lab.record(&[&event, flags, &["--", "./faults"]].concat())
 }
 
@@ -146,10 +146,9 @@ fn ordered_samples_tell_when_each_function_ran() {
         });
         let times = Vec::from_iter(in_work.map(|step| step.at.unwrap()));
         assert!(times.is_sorted() && times.last() < profile.duration.as_ref());
-        // The program naps for 30 ms between its 40 spells of work, and may be preempted in them.
-        let naps = times
-            .windows(2)
-            .filter(|it| (it[1] - it[0]).as_millis() >= 30);
-        assert!((39..60).contains(&naps.count()), "{times:?}");
+        // The program naps for 30 ms between its 40 spells of work. Preemption only adds gaps.
+        let gaps = Vec::from_iter(times.windows(2).map(|it| (it[1] - it[0]).as_millis()));
+        let naps = gaps.iter().filter(|gap| **gap >= 30).count();
+        assert!(naps >= 39 && gaps.iter().any(|gap| *gap < 10), "{times:?}");
     }
 }

@@ -193,8 +193,23 @@ fn a_user_gets_waits_and_events_without_the_kernel_and_no_allocations() {
     assert!((1_990_000..3_000_000).contains(&asleep), "{wall}");
     assert!(!wall.contains("_[k]"), "{wall}");
 
+    let sleeper = host.start(&mut host.shell(USER, "exec sleep 600"));
+    let place = format!("cat /proc/{}/stack", sleeper.inner_pid());
+    wait_until("it sleeps", || {
+        host.stdout_of(ROOT, &place).contains("nanosleep")
+    });
+    let flags = format!("--mode offcpu -d 1s --pid {}", sleeper.inner_pid());
+    let output = host.run_as(USER, &format!("{record} {flags}"));
+    let said = String::from_utf8(output.stderr).unwrap();
+    assert!(
+        output.status.success() && !said.contains("\n0 samples"),
+        "{said}"
+    );
+    let waits = String::from_utf8(output.stdout).unwrap();
+    assert!(weight_with(&waits, "sleep") > 500_000, "{waits}");
+
     // 25,600 faults are far over the budget, so the total is an estimate from fewer samples.
-    let flags = "--event page-faults --metric page-faults";
+    let flags = "--event page-faults";
     let work = "dd if=/dev/zero of=/dev/null bs=100M count=1";
     let output = host.run_as(USER, &format!("{record} {flags} -- {work}"));
     let faults = weight_with(&String::from_utf8(output.stdout).unwrap(), ";read ");

@@ -109,7 +109,7 @@ pub fn run(args: Args, address: &Address) -> Result<ExitCode> {
     let status = subject.end(&interrupt);
     let batch = progress::while_naming(|| recording.finish())?;
     summary::print(&batch, mode);
-    if batch.stats.samples == 0 {
+    if batch.profile.is_empty() {
         let advice = measure::why_empty(mode);
         if target != Target::Spawned {
             bail!(advice);

@@ -33,6 +33,11 @@ pub fn print(Batch { profile, stats, .. }: &Batch, mode: Mode) {
         share(stats.whole_stacks, stats.samples),
         share(stats.named_frames, stats.frames),
     ));
+    if stats.lost_samples > 0 && matches!(mode, Mode::Alloc { .. }) {
+        terminal::warn(
+            "the totals lack what was lost; record fewer allocations with --sample-bytes",
+        );
+    }
 }
 
 /// The sums of the columns, where the number of samples does not tell them.
@@ -40,7 +45,7 @@ fn totals(profile: &Profile, mode: Mode) -> Option<String> {
     let total = |column| profile.total(column) as u64;
     let seconds = || profile.total(0) / 1e6;
     Some(match mode {
-        Mode::Event(trigger) => format!("{} {}", HumanCount(total(1)), trigger.event),
+        Mode::Event(trigger) => format!("{} {}", HumanCount(total(0)), trigger.event),
         Mode::OffCpu => format!("{:.3} s off the CPU, over all threads", seconds()),
         Mode::Wall => format!("{:.3} s on and off the CPU, over all threads", seconds()),
         Mode::Alloc { sample_bytes } => format!(

@@ -107,7 +107,7 @@ async fn sample(
     };
     send(sender, Part::Started(started)).await?;
 
-    let shows_count = client.scope() == Scope::Host || plan.process.is_some();
+    let is_one_process = plan.process.is_some();
     // Naming frames can be slow, so the timers are stopped beside it and not after it.
     let (full, paused) = (Notify::new(), Notify::new());
     let stop = async {
@@ -147,7 +147,11 @@ async fn sample(
             if drains && take.is_full() {
                 full.notify_one();
             }
-            let samples = shows_count.then_some(taken);
+            let samples = match client.scope() {
+                Scope::Host => Some(taken),
+                // Only a drain tells whose the samples are, and its moment how busy the target is.
+                _ => (is_one_process && drained_at > 0).then_some(take.stats.samples),
+            };
             let part = Some(Part::Progress(v1::RecordProgress { samples }));
             let _ = sender.try_send(Ok(v1::RecordResponse { part }));
         }
@@ -183,10 +187,10 @@ async fn send(sender: &Sender, part: Part) -> Result<(), Status> {
 }
 
 fn failed(error: flame_sampler::Error) -> Status {
-    use flame_sampler::Error::{AllocTarget, NoSuchCgroup, NoSuchProcess, Period};
+    use flame_sampler::Error::{AllocTarget, NoSuchCgroup, NoSuchProcess, OwnAllocations, Period};
     match error {
         NoSuchProcess(_) | NoSuchCgroup(_) => Status::not_found(error.to_string()),
-        AllocTarget | Period(_) => Status::invalid_argument(error.to_string()),
+        AllocTarget | OwnAllocations(_) | Period(_) => Status::invalid_argument(error.to_string()),
         _ => Status::failed_precondition(error.to_string()),
     }
 }

@@ -16,6 +16,7 @@ pub struct Take {
     pub stats: SampleStats,
     pub time_limit_reached: Option<Duration>,
     view: Option<View>,
+    has_dropped_times: bool,
 }
 
 impl Take {
@@ -29,6 +30,7 @@ impl Take {
             stats: SampleStats::default(),
             time_limit_reached: None,
             view,
+            has_dropped_times: false,
         }
     }
 
@@ -44,6 +46,11 @@ impl Take {
         } else {
             flame_proto::add_stats!(self.stats, stats);
             self.profile.merge(&profile);
+        }
+        if self.profile.keeps_order() && self.is_full() {
+            let mut sums = Profile::new(self.profile.metrics().to_vec());
+            sums.merge(&self.profile);
+            (self.profile, self.has_dropped_times) = (sums, true);
         }
     }
 
@@ -61,13 +68,14 @@ impl Take {
         let too_large = self.is_full().then(|| {
             "sampling ended early, as the profile reached flamed's limit on size; lower --hz".into()
         });
-        let has_times = self.profile.is_empty() || self.profile.steps().any(|it| it.at.is_some());
-        let unordered = (self.profile.keeps_order() && !has_times).then(|| {
-            "flamed does not give ordinary users the times of samples; use --sampler perf".into()
+        let too_many_steps = self.has_dropped_times.then(|| {
+            "the samples count without their times, as those passed flamed's limit on size; record \
+             for less long to see them in order"
+                .into()
         });
         RecordSummary {
             stats: Some(self.stats),
-            warnings: [too_long, too_large, unordered]
+            warnings: [too_long, too_large, too_many_steps]
                 .into_iter()
                 .flatten()
                 .collect(),
@@ -86,7 +94,9 @@ fn recount(own: &Profile, all: Stats) -> SampleStats {
     // The modes without that column count their events in the second.
     let column = own.metric_index(Metric::SAMPLES).unwrap_or(1);
     for row in own.rows() {
-        let samples = row.values[column] as u64;
+        // A wait that began before the batch has weight, but is in no count of waits.
+        let has_weight = row.values.iter().any(|value| *value > 0.0);
+        let samples = (row.values[column] as u64).max(has_weight.into());
         let mut is_whole = true;
         for frame in own.frames_leaf_first(row.stack).map(|id| own.frame(id)) {
             let name = own.name(frame.function);
@@ -101,4 +111,34 @@ fn recount(own: &Profile, all: Stats) -> SampleStats {
         stats.whole_stacks += samples * u64::from(is_whole);
     }
     stats
+}
+
+#[cfg(test)]
+mod tests {
+    use flame_profile::{LabelsId, StackId};
+    use flame_sampler::Target;
+
+    use super::*;
+
+    #[test]
+    fn too_many_steps_cost_their_times_and_not_the_recording() {
+        let mut options = Options::new(Target::All, 999);
+        options.keep_order = true;
+        let mut take = Take::new(None, &options);
+        for _ in 0..MOST_ENTRIES {
+            take.profile.add(LabelsId::EMPTY, StackId::EMPTY, &[1.0]);
+        }
+        let mut profile = Profile::new(options.mode.metrics());
+        profile.add(LabelsId::EMPTY, StackId::EMPTY, &[1.0]);
+
+        take.add(Batch {
+            profile,
+            stats: Stats::default(),
+        });
+
+        assert!(!take.is_full() && !take.profile.keeps_order());
+        assert_eq!(take.profile.total(0), (MOST_ENTRIES + 1) as f64);
+        let warnings = take.summary().warnings;
+        assert!(matches!(&warnings[..], [it] if it.contains("without their times")));
+    }
 }
