@@ -28,7 +28,15 @@ fn page_faults_agree_with_perf_stat_and_are_exact_in_each_function() {
     ]);
     let counted = stat.split(',').next().unwrap().parse().unwrap();
 
-    let recording = faults(&lab, &["--sampler=ebpf", "--precise"]);
+    let recording = lab.record(&[
+        "--event=page-faults",
+        "--no-inline",
+        "--sampler=ebpf",
+        "--precise",
+        "--",
+        "./faults",
+        "wait",
+    ]);
 
     // Where the stack and the libraries land changes a few faults from run to run.
     assert_near("faults", recording.samples(), counted, 0.05);

@@ -50,6 +50,11 @@ pub fn write(profile: &Profile, view: &View, mut output: impl Write) -> io::Resu
     let columns: Vec<Vec<f64>> = (metrics.into_iter())
         .map(|metric| tree.self_weights(profile, &leaves, metric))
         .collect();
+    // GHC's report lists the cost centres that cost nothing too, and its folded form keeps them.
+    let mut is_listed = vec![false; tree.len()];
+    if profile.metric_index("entries").is_some() {
+        leaves.nodes().for_each(|node| is_listed[node] = true);
+    }
 
     let mut line = Vec::new();
     // Where the line ends at each depth on the way to the node at hand.
@@ -63,7 +68,7 @@ pub fn write(profile: &Profile, view: &View, mut output: impl Write) -> io::Resu
         let name = tree.name(visit.node).bytes();
         line.extend(name.map(|byte| if byte == b';' { b':' } else { byte }));
         ends.push(line.len());
-        if columns.iter().any(|weights| weights[visit.node] != 0.0) {
+        if is_listed[visit.node] || columns.iter().any(|weights| weights[visit.node] != 0.0) {
             for weights in &columns {
                 push_weight(&mut line, weights[visit.node])?;
             }

@@ -1,5 +1,6 @@
 /* Touches 30,000 fresh pages in one function and 10,000 in another. */
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "spin.h"
 
@@ -14,7 +15,12 @@ static inline __attribute__((always_inline)) void touch(long pages) {
 KEEP void many(void) { touch(30000); }
 KEEP void few(void) { touch(10000); }
 
-int main(void) {
+int main(int count, char **words) {
+    /* With an argument, the recorder gets the time to load its unwind tables. */
+    if (count > 1 && words) {
+        touch(1);
+        sleep(2);
+    }
     many();
     few();
 }
