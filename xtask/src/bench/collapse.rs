@@ -128,7 +128,15 @@ fn folded(script: &str) -> Result<BTreeMap<String, u64>> {
 /// The share of the weight on equal lines. The two name a few frames differently on purpose, such
 /// as those in `(anonymous namespace)`.
 fn agreement(ours: &BTreeMap<String, u64>, theirs: &BTreeMap<String, u64>) -> Result<f64> {
-    let [total, their_total] = [ours, theirs].map(|it| it.values().sum::<u64>());
+    // inferno drops a sample that has no frames.
+    let with_frames = |lines: &BTreeMap<String, u64>| {
+        lines
+            .iter()
+            .filter(|(stack, _)| stack.contains(';'))
+            .map(|(_, weight)| weight)
+            .sum::<u64>()
+    };
+    let [total, their_total] = [ours, theirs].map(with_frames);
     ensure!(
         total == their_total,
         "the totals differ: {total} and {their_total}"
