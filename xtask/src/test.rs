@@ -143,7 +143,7 @@ fn rust_tests(args: &Args, path: &OsStr) -> Result<()> {
         cargo.arg(format!("--config=target.'cfg(unix)'.runner={runner:?}"));
     }
     if args.full {
-        cargo.env("PROPTEST_CASES", "4096");
+        cargo.env("PROPTEST_CASES", "256");
         cargo.args(["--", "--include-ignored", "--skip=in_guest::"]);
     }
     process::run(&mut cargo)

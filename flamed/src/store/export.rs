@@ -21,6 +21,8 @@ pub struct Detail<'a> {
     pub rows: usize,
     /// How long sampling ran, if shortening also gives up rare functions and all pids and threads.
     pub overview_of: Option<Duration>,
+    /// Whether no ordinary user will see it. An overview then drops the last frame before the kernel.
+    pub is_of_the_host: bool,
     /// The keys of the labels to keep, or none for all.
     pub label_keys: &'a [String],
 }
@@ -32,6 +34,7 @@ impl Detail<'_> {
         Self {
             rows,
             overview_of: None,
+            is_of_the_host: true,
             label_keys: &[],
         }
     }
@@ -62,6 +65,7 @@ pub fn export(tables: &Tables, sum: &Sum, detail: Detail, profile: &mut Profile)
         label_sets: vec![None; tables.label_sets.len()],
         markers: [None; 2],
         missing: Vec::new(),
+        keeps_user_leaves: detail.overview_of.is_none() || !detail.is_of_the_host,
     };
     exporter.stacks[0] = Some(StackId::EMPTY);
     let rows = sum.rows().map(|row| {
@@ -99,6 +103,7 @@ struct Exporter<'a> {
     label_sets: Vec<Option<LabelsId>>,
     /// Outside the kernel and in it.
     markers: [Option<FrameId>; 2],
+    keeps_user_leaves: bool,
     /// Kept for its allocation.
     missing: Vec<usize>,
 }
@@ -122,7 +127,7 @@ impl Exporter<'_> {
             user = stacks[user as usize].0;
         }
         let mut callers = self.stack(outer);
-        if user == whole {
+        if user == whole || !self.keeps_user_leaves {
             return self.push_marker(callers, FrameKind::Marker);
         }
         if user > outer {

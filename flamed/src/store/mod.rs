@@ -13,7 +13,7 @@
 //! rollups/N/overview    optional: the same without pids, threads and rare functions
 //! rollups/N/hours       the records of shard N summed by the hour
 //! days/N/manifest       the same, of the consecutive shards from N on that were summed
-//! days/N/days           their hours summed by the day
+//! days/N/days           their hours summed by the day, as an overview
 //! imports/N/manifest    1, and the import's range; N is when it was imported, in seconds
 //! imports/N/profile     an `ImportHeader`, then `ProfileChunk`s, as gRPC carries them
 //! offcpu/               optional: another store, whose samples are waits

@@ -89,6 +89,7 @@ impl<'a> Part<'a> {
         let detail = Detail {
             rows,
             overview_of: self.plan.is_overview.then_some(sampled),
+            is_of_the_host: self.query.filters.is_empty(),
             label_keys: &self.query.label_keys,
         };
         let exported = export(tables, &self.sum, detail, &mut answer.profile);

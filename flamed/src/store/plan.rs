@@ -54,8 +54,12 @@ impl Plan {
             range: query.range,
             slice,
             room: usize::MAX,
-            // A shorter range is quick enough with all of them.
-            is_overview: query.overview && !names_a_task && slice >= Some(nanos(MINUTES.period)),
+            is_overview: !names_a_task
+                && match slice {
+                    // A shorter range is quick enough with all its functions.
+                    Some(slice) => query.overview && slice >= nanos(MINUTES.period),
+                    None => length >= LONG_RANGE && query.filters.is_empty() && !query.whole_stacks,
+                },
             is_long: length >= LONG_RANGE,
             is_filtered: !query.filters.is_empty(),
             wants_whole_stacks: query.whole_stacks || names_a_task,
@@ -99,14 +103,15 @@ impl Plan {
     /// Whether the sum of a day may stand for its shards.
     pub fn takes_day(&self, day: Span) -> bool {
         let is_inside = self.range.hull(day) == self.range;
-        is_inside && self.is_long && self.slice.is_none() && !self.wants_whole_stacks
+        is_inside && self.is_overview && self.slice.is_none()
     }
 
     /// How many rows of one shard may stay as they are.
     pub fn whole_rows(&self, source: Source) -> usize {
         let may_shorten = self.is_long || self.slice.is_some();
         match source {
-            Source::Rollup(OVERVIEW | HOURS) => usize::MAX,
+            Source::Rollup(OVERVIEW) => OVERVIEW.rows,
+            Source::Rollup(HOURS) if !self.is_overview => usize::MAX,
             _ if may_shorten && !self.wants_whole_stacks => HOURS.rows,
             _ => self.room,
         }

@@ -195,7 +195,9 @@ impl Builder {
         if let Some((mut totals, sum)) = self.open.take() {
             totals.resolution = totals.resolution.max(self.level.period);
             let detail = Detail {
-                overview_of: (self.level == OVERVIEW).then_some(totals.sampled),
+                overview_of: [OVERVIEW, DAYS]
+                    .contains(&self.level)
+                    .then_some(totals.sampled),
                 ..Detail::of_rows(self.level.rows)
             };
             let record = renumbered(tables, totals, &sum, detail, &mut self.dictionary);
