@@ -3,14 +3,18 @@ import { pathToFileURL } from "node:url";
 import { launch } from "./browser.js";
 
 const ROUNDS = 5;
+const PATIENCE_SECONDS = 60;
 const ROW_HEIGHT = 20;
 const [html, speedscopePage, speedscopeProfile] = process.argv.slice(2);
 
 const browser = await launch();
 const times = { open: [], "zoom in": [], "zoom out": [], "open, speedscope": [] };
-for (let round = 0; round < ROUNDS; round++) {
-  await inNewPage(timeViewer);
-  if (speedscopePage) await inNewPage(timeSpeedscope);
+for (let round = 0; round < ROUNDS; round++) await inNewPage(timeViewer);
+if (speedscopePage) {
+  await inNewPage(timeSpeedscope).catch((error) => {
+    if (error.name !== "TimeoutError") throw error;
+    console.log(`speedscope did not open the file in ${PATIENCE_SECONDS} s`);
+  });
 }
 await browser.close();
 
@@ -22,7 +26,7 @@ for (const [name, runs] of Object.entries(times).filter(([, runs]) => runs.lengt
   const cells = [...figures, runs.length].map((it) => it.toFixed(0).padStart(9));
   console.log(name.padEnd(18) + cells.join(""));
 }
-if (speedscopePage) {
+if (times["open, speedscope"].length > 0) {
   const ratio =
     quantile(times.open, "wall", 0.5) / quantile(times["open, speedscope"], "wall", 0.5);
   console.log(`opening takes ${ratio.toFixed(2)} of speedscope's time`);
@@ -30,7 +34,7 @@ if (speedscopePage) {
 
 async function inNewPage(use) {
   const page = await browser.newPage({ viewport: { width: 1600, height: 900 } });
-  page.setDefaultTimeout(600_000);
+  page.setDefaultTimeout(PATIENCE_SECONDS * 1000);
   await page.addInitScript(() => {
     // Ends after the next frame has been drawn.
     window.drawn = () => new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
