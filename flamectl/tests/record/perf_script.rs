@@ -22,7 +22,8 @@ fn every_layout_of_a_recording_gives_the_same_stacks() {
     lab.run(&["cp", "/bin/sh", "pool: 3 io 2"]);
     let work = "i=0; while [ $i -lt 50000 ]; do i=$((i + 1)); done";
     let collapse = |layout: &str| {
-        let script = format!("perf script {layout} | {FLAMECTL} collapse --metric samples");
+        let script =
+            format!("perf script -i perf.data {layout} | {FLAMECTL} collapse --metric samples");
         let output = lab.command("sh").args(["-c", &script]).output().unwrap();
         assert_eq!(stderr(&output), "", "{layout}");
         String::from_utf8(output.stdout).unwrap()
@@ -36,6 +37,7 @@ fn every_layout_of_a_recording_gives_the_same_stacks() {
             "cpu-clock",
             "--sample-cpu",
             "--no-buildid",
+            "--output=perf.data",
         ];
         lab.run(&[&record[..], call_chains, &["./pool: 3 io 2", "-c", work]].concat());
         let usual = collapse("");
@@ -44,7 +46,9 @@ fn every_layout_of_a_recording_gives_the_same_stacks() {
         let samples: usize = weights.map(|it| it.parse::<usize>().unwrap()).sum();
         assert_eq!(
             samples,
-            lab.run(&["perf", "script", "-F", "tid"]).lines().count()
+            lab.run(&["perf", "script", "-iperf.data", "-Ftid"])
+                .lines()
+                .count()
         );
         for layout in LAYOUTS {
             assert_eq!(collapse(layout), usual, "{layout} {call_chains:?}");
