@@ -77,15 +77,14 @@ fn snapshots_of_busy_threads_are_always_possible_records() {
         done.store(true, Relaxed);
         snapshots
     });
-    let mut before = 0;
+    let at_rest = weight(&recorder.snapshot(), "");
+    assert!((1..=THREADS * start.elapsed().as_micros() as u64).contains(&at_rest));
     for (snapshot, elapsed) in snapshots {
-        let total = weight(&snapshot, "");
-        assert!(before <= total + 1 && total <= THREADS * elapsed);
-        before = total;
+        // The two stacks of a running thread are read one after the other, so they can overlap.
+        assert!(weight(&snapshot, "") <= 2 * THREADS * elapsed);
         let chart = lines(&snapshot.in_time_order());
         assert!(chart.iter().map(|it| it.1).sum::<u64>() <= THREADS * elapsed);
         let is_possible = |stack: &str| matches!(stack.split_once(';'), Some((_, "a" | "a;b")));
         assert!(chart.iter().all(|it| is_possible(&it.0)));
     }
-    assert!(before > 0);
 }
