@@ -4,6 +4,7 @@ use std::{
     env,
     io::{BufRead, BufReader},
     process::{Command, Stdio},
+    sync::Mutex,
     thread,
 };
 
@@ -41,6 +42,9 @@ fn survive(rounds: u32) {
     if let Some(path) = env::var_os(WRITER) {
         write_until_killed(path.as_ref());
     }
+    // A child of the other test would hold this one's locks between its fork and its exec.
+    static TURN: Mutex<()> = Mutex::new(());
+    let _turn = TURN.lock();
     let (dir, mut random) = (tempdir().unwrap(), fastrand::Rng::with_seed(9));
     for _ in 0..rounds {
         let mut writer = Command::new(env::current_exe().unwrap());
@@ -65,7 +69,13 @@ fn survive(rounds: u32) {
 
         let store = open(&dir);
         let [from_windows, from_rollups] = [true, false].map(|whole| everything(&store, whole));
-        assert!((acknowledged..=acknowledged + 1).contains(&from_windows.windows));
+        let Answer {
+            windows, warnings, ..
+        } = &from_windows;
+        assert!(
+            (acknowledged..=acknowledged + 1).contains(windows),
+            "{windows} of {acknowledged}: {warnings:?}"
+        );
         let mut expected = Profile::cpu();
         (0..from_windows.windows as i64)
             .for_each(|place| expected.merge(&window_at(place).profile));

@@ -385,7 +385,7 @@ fn the_days_overviews_and_steps_back_of_format_1_are_read() {
     assert_eq!(all.resolution.as_secs(), 86_400);
 
     // The second window of the shard is the earlier one.
-    fs::remove_file(dir.path().join("rollups/0/minutes")).unwrap();
+    fs::remove_file(dir.path().join("rollups/600/minutes")).unwrap();
     let asked = Query {
         slices: 1,
         overview: true,
