@@ -14,8 +14,8 @@ fn every_mode_loads_and_records() {
     };
 
     let faults = record(&["--event=page-faults", "--period=100", "--", "faults"]);
-    let samples = faults.count_with("main;many");
-    assert!((297..=303).contains(&samples), "{samples}");
+    let counted = faults.count_with("main;many");
+    assert!((29_700..=30_300).contains(&counted), "{counted}");
 
     let wall = record(&[HZ, "--mode=wall", "--", "waits", "mixed"]);
     let naps = wall.count(|it| it.contains(";long_nap;") && it.ends_with(";[waiting];"));
