@@ -1,12 +1,8 @@
 //! What a shard must hold, kept outside its database.
 
-use std::{
-    fs::{self, File},
-    io::{self, Write},
-    path::Path,
-};
+use std::{fs, io, path::Path};
 
-use super::value::{checked, with_checksum};
+use super::value::{checked, write_in_place};
 use crate::time::Span;
 
 const FILE: &str = "manifest";
@@ -35,7 +31,6 @@ impl Manifest {
         Self::decode(checked(&fs::read(folder.join(FILE)).ok()?)?)
     }
 
-    /// Writes in place: within one sector that is atomic, and it needs no free space.
     pub fn write(self, folder: &Path) -> io::Result<()> {
         let Span { start, end } = self.span.unwrap_or(Span { start: 0, end: 0 });
         let fields = [
@@ -44,12 +39,7 @@ impl Manifest {
             end.to_be_bytes(),
             u64::from(self.steps_back).to_be_bytes(),
         ];
-        let bytes = with_checksum(fields.as_flattened());
-        let mut options = File::options();
-        let mut file = options.write(true).create(true).open(folder.join(FILE))?;
-        file.write_all(&bytes)?;
-        file.set_len(bytes.len() as u64)?;
-        file.sync_data()
+        write_in_place(&folder.join(FILE), fields.as_flattened())
     }
 
     fn decode(bytes: &[u8]) -> Option<Self> {

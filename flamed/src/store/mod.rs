@@ -16,12 +16,14 @@
 //! days/N/days           their hours summed by the day, as an overview
 //! imports/N/manifest    1, and the import's range; N is when it was imported, in seconds
 //! imports/N/profile     an `ImportHeader`, then `ProfileChunk`s, as gRPC carries them
+//! cursors/NAME          what a destination gets next: a shard, a position in it, and 1 if it is
+//!                       read from its roll-up (each u64)
 //! offcpu/               optional: another store, whose samples are waits
 //! damaged/              shards that were set aside, as N, rollups-N, days-N or imports-N; never deleted
 //! ```
 //!
-//! Times are nanoseconds since 1970, and fixed-width numbers are big-endian. The manifest and each
-//! value start with the CRC-32 of their other bytes. The lock is a `flock` on the folder.
+//! Times are nanoseconds since 1970, and fixed-width numbers are big-endian. A manifest, a cursor and
+//! each value start with the CRC-32 of their other bytes. The lock is a `flock` on the folder.
 //!
 //! sled gives no space back and ignores its cache limit, so history is cut into shards of at most
 //! two hours, which are opened for one use and deleted whole. `N` is in decimal and grows with each
@@ -43,6 +45,7 @@
 //! Readers skip the fields and the folders that they do not know.
 
 mod answer;
+mod cursor;
 mod database;
 mod days;
 mod dictionary;
@@ -53,6 +56,7 @@ mod folder;
 mod import;
 mod manifest;
 mod part;
+mod place;
 mod plan;
 mod query;
 mod record;
@@ -72,6 +76,7 @@ mod writer;
 use std::{collections::BTreeMap, path::Path, sync::Arc, time::Duration};
 
 pub use answer::Answer;
+pub use cursor::{Cursor, Entry, Mark, Start};
 pub use error::OpenError;
 use error::ShardError;
 use flame_profile::Profile;
@@ -123,6 +128,8 @@ pub struct Store {
     imports: Vec<Arc<Shard>>,
     /// The size above which the store does not grow while the disk is short of space.
     ceiling: Option<u64>,
+    /// One for each cursor.
+    marks: Vec<Mark>,
     writer: Option<Writer>,
     folder: Folder,
     _lock: folder::Lock,
@@ -139,6 +146,7 @@ impl Store {
             days: folder.shards(Shelf::Days)?,
             imports: folder.shards(Shelf::Imports)?,
             ceiling: None,
+            marks: Vec::new(),
             writer: None,
             folder,
             _lock: lock,

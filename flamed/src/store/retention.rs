@@ -19,6 +19,10 @@ impl Store {
     }
 
     pub(super) fn prune_within_limits(&mut self, now: Option<WallTime>) {
+        self.count_unread(|store| store.delete_excess(now));
+    }
+
+    fn delete_excess(&mut self, now: Option<WallTime>) {
         if let Some(now) = now {
             self.delete_before(now.saturating_sub(nanos(self.limits.retention)));
         }
@@ -76,20 +80,21 @@ impl Store {
     }
 
     fn least_valuable(&self) -> Option<&Arc<Shard>> {
-        let (windows, rollup) = (
-            self.closed_shards().next(),
-            in_service(&self.rollups).next(),
-        );
+        let oldest = self.closed_shards().next();
+        let windows = self.closed_shards().find(|it| !self.is_being_read(it));
         let takes_more_than_its_part =
             bytes_in_service(&self.shards) > self.max_bytes() / PART_FOR_WINDOWS;
-        match (windows, rollup) {
-            (Some(windows), Some(rollup))
-                if rollup.number() < windows.number()
-                    && !(takes_more_than_its_part && self.rollup_of(windows).is_some()) =>
-            {
-                Some(rollup)
-            }
-            _ => windows.or(rollup).or(in_service(&self.imports).next()),
+        let gives_way =
+            |windows: &Shard| takes_more_than_its_part && self.rollup_of(windows).is_some();
+        let rollup = in_service(&self.rollups).next().filter(|rollup| {
+            windows.is_none_or(|windows| rollup.number() < windows.number() && !gives_way(windows))
+        });
+        match rollup {
+            // Windows that were kept for a cursor go no later than their roll-up.
+            Some(rollup) => oldest
+                .filter(|it| it.number() <= rollup.number())
+                .or(Some(rollup)),
+            None => windows.or(oldest).or(in_service(&self.imports).next()),
         }
     }
 }

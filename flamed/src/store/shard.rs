@@ -107,11 +107,32 @@ impl Shard {
         visit: impl FnMut(&Tables, &Record),
     ) -> Result<Tables, ShardError> {
         let tables = self.open().and_then(|database| {
-            let counted = values(&database, manifest.windows).take(manifest.windows as usize);
+            let counted = values(&database, 0, manifest.windows).take(manifest.windows as usize);
             scan(counted, manifest, range, visit)
         });
         self.measure();
         self.set_aside_if_damaged(tables)
+    }
+
+    /// Goes on from window `first`, given the tables of those before, while `visit` asks for more.
+    pub fn read_on(
+        &self,
+        first: u64,
+        tables: &mut Tables,
+        mut visit: impl FnMut(&Tables, &Record) -> bool,
+    ) -> Result<(), ShardError> {
+        let counted = self.manifest().windows;
+        let read = self.open().and_then(|database| {
+            for (_, value) in (first..counted).zip(values(&database, first, counted)) {
+                let mut record = value::decode(&value?)?;
+                tables.extend(&mut record)?;
+                if !visit(tables, &record) {
+                    break;
+                }
+            }
+            Ok(())
+        });
+        self.set_aside_if_damaged(read)
     }
 
     pub fn has_file(&self, name: &str) -> bool {
@@ -156,7 +177,7 @@ impl Shard {
         let recovered = self.open().and_then(|database| {
             let count = |_: &Tables, record: &Record| found.add(record.span());
             let tables = scan(
-                values(&database, counted.windows),
+                values(&database, 0, counted.windows),
                 counted,
                 Span::ALL,
                 count,
@@ -240,12 +261,13 @@ impl Shard {
     }
 }
 
-/// Every value from the first, of which there must be `required`.
+/// Every value from position `first` on. The database must hold `required`.
 fn values(
     database: &Database,
+    first: u64,
     required: u64,
 ) -> impl Iterator<Item = Result<sled::IVec, ShardError>> {
-    (0..).map_while(move |position| match database.get(position) {
+    (first..).map_while(move |position| match database.get(position) {
         Ok(None) if position < required => {
             let reason = format!("it holds {position} of its {required} windows");
             Some(Err(ShardError::Damaged(reason)))

@@ -48,6 +48,16 @@ pub fn write_file(path: &Path, values: Vec<Vec<u8>>) -> io::Result<()> {
     file.sync_all()
 }
 
+/// Puts a few bytes behind a checksum. Within one sector that is atomic, and needs no free space.
+pub fn write_in_place(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let bytes = with_checksum(bytes);
+    let mut options = File::options();
+    let mut file = options.write(true).create(true).open(path)?;
+    file.write_all(&bytes)?;
+    file.set_len(bytes.len() as u64)?;
+    file.sync_data()
+}
+
 pub fn read_file(path: &Path) -> Result<Vec<Vec<u8>>, ShardError> {
     let bytes = fs::read(path).map_err(|error| match error.kind() {
         ErrorKind::NotFound => ShardError::damaged("a file is missing"),

@@ -1,4 +1,5 @@
 mod crashes;
+mod cursors;
 mod imports;
 mod rollups;
 
