@@ -9,7 +9,7 @@ mod terminal;
 mod time;
 mod usage;
 
-use std::process::ExitCode;
+use std::{path::PathBuf, process::ExitCode};
 
 use clap::{CommandFactory, Parser, Subcommand};
 
@@ -55,6 +55,9 @@ enum Command {
     Doctor,
     /// Print a shell's completion script
     Completions(completions::Args),
+    /// Write the man pages and shell completions below a folder
+    #[command(hide = true)]
+    WriteManual { share: PathBuf },
 }
 
 fn main() -> ExitCode {
@@ -76,6 +79,9 @@ fn main() -> ExitCode {
         #[cfg(feature = "record")]
         Command::Doctor => commands::doctor::run(&address),
         Command::Completions(args) => completions::run(args, Cli::command()),
+        Command::WriteManual { share } => flame_manual::write(Cli::command(), 1, &share)
+            .map(|()| ExitCode::SUCCESS)
+            .map_err(Into::into),
     };
     outcome.unwrap_or_else(|error| {
         terminal::note(format_args!("error: {error:#}"));

@@ -1,6 +1,7 @@
 //! An always-on profiler for Linux.
 
 mod access;
+mod export;
 mod filter;
 mod history;
 mod listen;
@@ -8,17 +9,20 @@ mod logging;
 mod recorder;
 mod service;
 mod settings;
+mod ship;
 mod store;
+mod systemd;
 mod time;
 mod usage;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
+use clap::CommandFactory;
 use rustix::fs::Mode;
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::{history::Stores, listen::Listeners, settings::Settings};
+use crate::{history::Stores, listen::Listeners, settings::Settings, ship::Shippers};
 
 fn main() -> ExitCode {
     flame_sampler::run_helper_if_requested();
@@ -44,6 +48,9 @@ fn main() -> ExitCode {
 }
 
 fn run_to_end(settings: Settings) -> Result<()> {
+    if let Some(share) = &settings.write_manual {
+        return Ok(flame_manual::write(Settings::command(), 8, share)?);
+    }
     let mut builder = tokio::runtime::Builder::new_current_thread();
     let runtime = builder.enable_all().build()?;
     let result = runtime.block_on(run(settings));
@@ -55,9 +62,11 @@ fn run_to_end(settings: Settings) -> Result<()> {
 async fn run(settings: Settings) -> Result<()> {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
+    let destinations = export::destinations(&settings)?;
     let stores = Stores::open(&settings)?;
     let (listeners, _claim) = Listeners::open(&settings).await?;
     let histories = stores.start_recording(&settings)?;
+    let shippers = Shippers::start(&histories.cpu, destinations)?;
     tracing::info!(
         hz = settings.hz,
         data_dir = %settings.data_dir.display(),
@@ -68,10 +77,13 @@ async fn run(settings: Settings) -> Result<()> {
     let ran = tokio::select! {
         failed = histories.keep_closing_windows() => failed,
         failed = service::serve(listeners, histories.clone(), settings) => failed,
+        failed = systemd::report_life(&histories) => failed,
         _ = terminate.recv() => Ok(()),
         _ = interrupt.recv() => Ok(()),
     };
-    ran.and(histories.stop().await)?;
+    let stopped = histories.stop().await;
+    shippers.finish().await;
+    ran.and(stopped)?;
     tracing::info!("stored the open window and stopped");
     Ok(())
 }

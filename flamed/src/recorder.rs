@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeMap,
     mem,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 
@@ -31,9 +31,13 @@ impl SharedRecorder {
         &self,
         work: impl FnOnce(&mut Recorder) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let recorder = self.0.clone();
-        let work = move || work(&mut recorder.lock().unwrap_or_else(PoisonError::into_inner));
-        tokio::task::spawn_blocking(work).await?
+        let recorder = self.clone();
+        tokio::task::spawn_blocking(move || work(&mut recorder.lock())).await?
+    }
+
+    /// For a thread that may block.
+    pub fn lock(&self) -> MutexGuard<'_, Recorder> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Closes each window when it is due, and rolls up old ones. Returns only when the sampler fails.

@@ -38,6 +38,8 @@ const PROGRAMS: &[(&str, &str)] = &[
     ("debuginfod", "debuginfod"),
     ("ip", "iproute2"),
     ("xz", "xz-utils"),
+    ("systemd-analyze", "systemd"),
+    ("man", "man-db"),
 ];
 
 /// The last release that builds with the Go of Debian 12 and Ubuntu 22.04.

@@ -18,7 +18,7 @@ use toml::de::{DeTable, DeValue};
 use super::Settings;
 
 const LARGEST_FILE_BYTES: u64 = 1 << 20;
-const NOT_IN_A_FILE: [&str; 4] = ["config", "help", "label", "version"];
+const NOT_IN_A_FILE: [&str; 5] = ["config", "help", "label", "version", "write-manual"];
 
 /// The flags that the file stands for, less those that `given` has from a flag or the environment.
 pub fn flags(path: &Path, given: &ArgMatches) -> Result<Vec<OsString>> {

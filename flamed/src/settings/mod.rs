@@ -99,6 +99,11 @@ pub struct Settings {
     /// Admit clients that show the token in this file [default: the token in FLAMED_TOKEN]
     #[arg(long, value_name = "FILE", help_heading = "TCP")]
     pub token_file: Option<PathBuf>,
+    #[command(flatten)]
+    pub export: crate::export::Args,
+    /// Write the man page and shell completions below this folder, and exit
+    #[arg(long, value_name = "DIR", hide = true)]
+    pub write_manual: Option<PathBuf>,
 }
 
 impl Settings {

@@ -2,7 +2,9 @@
 
 mod access;
 mod config;
+mod export;
 mod faults;
+mod fleet;
 mod grpc;
 mod history;
 mod host;
@@ -12,5 +14,6 @@ mod offcpu;
 mod operations;
 mod recording;
 mod refusals;
+mod service;
 mod tcp;
 mod users;

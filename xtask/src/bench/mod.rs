@@ -1,6 +1,7 @@
 //! `cargo xtask bench`.
 
 mod collapse;
+mod fleet;
 mod measure;
 mod perf_data;
 mod programs;
@@ -21,6 +22,8 @@ pub struct Args {
 enum Benchmark {
     /// Size, query times and memory with the history of a 16-core host
     Store(store::Args),
+    /// A diff over 1,000 hosts on ClickHouse
+    Fleet,
     /// `perf script` text to folded stacks, beside inferno
     Collapse,
     /// `perf.data` to an SVG, beside `perf script` into inferno
@@ -36,6 +39,7 @@ enum Benchmark {
 pub fn run(args: &Args) -> Result<()> {
     match &args.benchmark {
         Benchmark::Store(args) => store::run(args),
+        Benchmark::Fleet => fleet::run(),
         Benchmark::Collapse => collapse::run(),
         Benchmark::PerfData => perf_data::run(),
         Benchmark::Svg => svg::run(),

@@ -1,0 +1,1 @@
+//! Export over OTLP and to Pyroscope.

@@ -1,0 +1,1 @@
+//! Several daemons on two shards of ClickHouse.
