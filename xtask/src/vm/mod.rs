@@ -1,8 +1,8 @@
 //! `cargo xtask vm`: the whole-host tests, in QEMU on Debian's kernel.
 
 mod image;
-mod packages;
-mod qemu;
+pub mod packages;
+pub mod qemu;
 
 use std::{fs, path::PathBuf, process::Stdio};
 
