@@ -1,6 +1,10 @@
 //! Sending closed windows off the host. The store is the spool, and each destination has a cursor
 //! in it and a thread of its own, so a slow one holds up neither sampling nor the others.
 
+pub mod http;
+pub mod secret;
+pub mod url;
+
 use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc},
     thread,
