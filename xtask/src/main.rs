@@ -5,6 +5,7 @@ mod bench;
 mod conda;
 mod ebpf;
 mod fuzz;
+mod package;
 mod process;
 mod run;
 mod test;
@@ -24,6 +25,8 @@ enum Task {
     Test(test::Args),
     /// Measure a release build
     Bench(bench::Args),
+    /// Make a .deb and a tarball
+    Package(package::Args),
     /// Fuzz the readers of profile files
     Fuzz(fuzz::Args),
     /// Rebuild the committed object of the kernel programs
@@ -37,6 +40,7 @@ fn main() -> ExitCode {
         Task::Run(args) => run::run(&args),
         Task::Test(args) => test::run(&args),
         Task::Bench(args) => bench::run(&args),
+        Task::Package(args) => package::run(&args),
         Task::Fuzz(args) => fuzz::run(&args),
         Task::Ebpf(args) => ebpf::run(&args),
         Task::Vm(args) => vm::run(&args),

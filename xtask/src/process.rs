@@ -4,7 +4,7 @@ use std::{
     env,
     ffi::OsStr,
     path::{Path, PathBuf},
-    process::Command,
+    process::{Command, Stdio},
 };
 
 use anyhow::{Context, Result, ensure};
@@ -74,6 +74,15 @@ pub fn run(command: &mut Command) -> Result<()> {
     let status = status.with_context(|| format!("cannot start `{}`", describe(command)))?;
     ensure!(status.success(), "`{}` failed: {status}", describe(command));
     Ok(())
+}
+
+/// The same, for what it prints on standard output.
+pub fn output(command: &mut Command) -> Result<String> {
+    let output = command.stderr(Stdio::inherit()).output();
+    let output = output.with_context(|| format!("cannot start `{}`", describe(command)))?;
+    let status = output.status;
+    ensure!(status.success(), "`{}` failed: {status}", describe(command));
+    Ok(String::from_utf8(output.stdout)?)
 }
 
 fn describe(command: &Command) -> String {
