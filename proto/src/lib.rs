@@ -1,5 +1,6 @@
 //! The gRPC interface of flamed.
 
+mod codec;
 mod convert;
 mod receive;
 mod send;

@@ -3,7 +3,7 @@
 use std::mem;
 
 use flame_profile::{FrameId, LabelsId, NameId, Profile, StackId, Step, Unit};
-use foldhash::{HashMap, HashMapExt};
+use foldhash::HashMap;
 use prost::Message;
 
 use crate::v1;
@@ -45,9 +45,39 @@ struct Sender<'a> {
     chunk: v1::ProfileChunk,
     bytes: usize,
     names: HashMap<&'a str, u32>,
-    frames: HashMap<FrameId, u32>,
-    stacks: HashMap<StackId, u32>,
-    label_sets: HashMap<LabelsId, u32>,
+    frames: Indexes,
+    stacks: Indexes,
+    label_sets: Indexes,
+    /// Kept for its allocation.
+    unsent: Vec<(StackId, FrameId)>,
+}
+
+/// By a profile's id, the index on the wire.
+#[derive(Default)]
+struct Indexes {
+    by_id: Vec<Option<u32>>,
+    next: u32,
+}
+
+impl Indexes {
+    fn with_the_empty_one() -> Self {
+        Self {
+            by_id: vec![Some(0)],
+            next: 1,
+        }
+    }
+
+    fn get(&self, id: usize) -> Option<u32> {
+        *self.by_id.get(id)?
+    }
+
+    fn add(&mut self, id: usize) -> u32 {
+        if id >= self.by_id.len() {
+            self.by_id.resize(id + 1, None);
+        }
+        self.next += 1;
+        *self.by_id[id].insert(self.next - 1)
+    }
 }
 
 impl<'a> Sender<'a> {
@@ -69,9 +99,10 @@ impl<'a> Sender<'a> {
             },
             bytes: 0,
             names: HashMap::from_iter([("", 0)]),
-            frames: HashMap::new(),
-            stacks: HashMap::from_iter([(StackId::EMPTY, 0)]),
-            label_sets: HashMap::from_iter([(LabelsId::EMPTY, 0)]),
+            frames: Indexes::default(),
+            stacks: Indexes::with_the_empty_one(),
+            label_sets: Indexes::with_the_empty_one(),
+            unsent: Vec::new(),
         }
     }
 
@@ -89,7 +120,7 @@ impl<'a> Sender<'a> {
     }
 
     fn frame(&mut self, id: FrameId) -> u32 {
-        if let Some(&index) = self.frames.get(&id) {
+        if let Some(index) = self.frames.get(id.index()) {
             return index;
         }
         let frame = self.profile.frame(id);
@@ -104,35 +135,31 @@ impl<'a> Sender<'a> {
         };
         self.bytes += frame.encoded_len() + ENTRY_OVERHEAD;
         self.chunk.frames.push(frame);
-        let index = self.frames.len() as u32;
-        self.frames.insert(id, index);
-        index
+        self.frames.add(id.index())
     }
 
     fn stack(&mut self, mut id: StackId) -> u32 {
-        let mut unsent = Vec::new();
-        while !self.stacks.contains_key(&id)
+        while self.stacks.get(id.index()).is_none()
             && let Some((callers, frame)) = self.profile.pop(id)
         {
-            unsent.push((id, frame));
+            self.unsent.push((id, frame));
             id = callers;
         }
-        let mut index = self.stacks[&id];
-        for (id, frame) in unsent.into_iter().rev() {
+        let mut index = self.stacks.get(id.index()).unwrap_or(0);
+        while let Some((id, frame)) = self.unsent.pop() {
             let stack = v1::Stack {
                 callers: index,
                 frame: self.frame(frame),
             };
             self.bytes += stack.encoded_len() + ENTRY_OVERHEAD;
             self.chunk.stacks.push(stack);
-            index = self.stacks.len() as u32;
-            self.stacks.insert(id, index);
+            index = self.stacks.add(id.index());
         }
         index
     }
 
     fn labels(&mut self, id: LabelsId) -> u32 {
-        if let Some(&index) = self.label_sets.get(&id) {
+        if let Some(index) = self.label_sets.get(id.index()) {
             return index;
         }
         let labels = self.profile.labels(id).map(|(key, value)| v1::Label {
@@ -144,9 +171,7 @@ impl<'a> Sender<'a> {
         };
         self.bytes += set.encoded_len() + ENTRY_OVERHEAD;
         self.chunk.label_sets.push(set);
-        let index = self.label_sets.len() as u32;
-        self.label_sets.insert(id, index);
-        index
+        self.label_sets.add(id.index())
     }
 }
 

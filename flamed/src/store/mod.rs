@@ -12,6 +12,7 @@
 //! rollups/N/minutes     the records of shard N summed by the minute, with tables of their own
 //! rollups/N/overview    optional: the same without pids, threads and rare functions
 //! rollups/N/hours       the records of shard N summed by the hour
+//! rollups/N/hours-overview  optional: the same as an overview
 //! days/N/manifest       the same, of the consecutive shards from N on that were summed
 //! days/N/days           their hours summed by the day, as an overview
 //! imports/N/manifest    1, and the import's range; N is when it was imported, in seconds

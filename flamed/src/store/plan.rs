@@ -4,7 +4,7 @@ use flame_profile::label;
 
 use super::{
     Query,
-    rollup::{HOURS, Level, MINUTES, OVERVIEW},
+    rollup::{HOURS, HOURS_OVERVIEW, Level, MINUTES, MINUTES_OVERVIEW},
 };
 use crate::time::{SECOND, Span, nanos};
 
@@ -26,16 +26,38 @@ pub enum Source {
     Rollup(Level),
 }
 
+/// What a query gives up for speed, from least to most.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Economy {
+    /// Windows, whole.
+    None,
+    /// Windows, shortened after the filters. What is rare on the host, and so shortened in
+    /// roll-ups, can be most of what a filter keeps.
+    Shortening,
+    Rollups,
+}
+
 pub struct Plan {
     range: Span,
     /// Slices start at multiples of this.
     slice: Option<i64>,
-    is_long: bool,
+    economy: Economy,
     is_filtered: bool,
     /// How many more rows the answer can take whole.
     room: usize,
-    pub wants_whole_stacks: bool,
+    /// Whether any shortening also gives up pids, threads and rare functions.
     pub is_overview: bool,
+}
+
+impl Query {
+    pub(super) fn needs_whole_stacks(&self) -> bool {
+        self.whole_stacks || self.names_a_task()
+    }
+
+    fn names_a_task(&self) -> bool {
+        let mut filters = self.filters.iter();
+        filters.any(|filter| filter.requires(label::PID) || filter.requires(label::THREAD))
+    }
 }
 
 impl Plan {
@@ -47,22 +69,29 @@ impl Plan {
             query.range.end.min(history.end),
         );
         let length = end.saturating_sub(start);
-        let names_a_task = (query.filters.iter())
-            .any(|filter| filter.requires(label::PID) || filter.requires(label::THREAD));
         let slice = length.checked_div(query.slices.into()).map(slice_length);
+        let is_filtered = !query.filters.is_empty();
+        let economy = match slice {
+            _ if query.needs_whole_stacks() => Economy::None,
+            _ if length >= LONG_RANGE => Economy::Rollups,
+            None => Economy::None,
+            Some(_) if is_filtered => Economy::Shortening,
+            Some(_) => Economy::Rollups,
+        };
+        let is_overview = match slice {
+            // A shorter range is quick enough with all its functions.
+            Some(slice) => {
+                query.overview && slice >= nanos(MINUTES.period) && !query.names_a_task()
+            }
+            None => economy == Economy::Rollups && !is_filtered,
+        };
         Self {
             range: query.range,
             slice,
+            economy,
+            is_filtered,
             room: usize::MAX,
-            is_overview: !names_a_task
-                && match slice {
-                    // A shorter range is quick enough with all its functions.
-                    Some(slice) => query.overview && slice >= nanos(MINUTES.period),
-                    None => length >= LONG_RANGE && query.filters.is_empty() && !query.whole_stacks,
-                },
-            is_long: length >= LONG_RANGE,
-            is_filtered: !query.filters.is_empty(),
-            wants_whole_stacks: query.whole_stacks || names_a_task,
+            is_overview,
         }
     }
 
@@ -70,7 +99,8 @@ impl Plan {
     pub fn economize_if_full(&mut self, entries: usize) {
         self.room = MOST_WHOLE_ENTRIES.saturating_sub(entries) / ENTRIES_A_ROW;
         if self.room < HOURS.rows {
-            (self.is_long, self.wants_whole_stacks) = (true, false);
+            self.economy = Economy::Rollups;
+            self.is_overview |= self.slice.is_none() && !self.is_filtered;
         }
     }
 
@@ -81,21 +111,19 @@ impl Plan {
     /// What to try for a shard, best first. A roll-up comes before the windows only if it sums
     /// just the windows that are asked for.
     pub fn sources(&self, shard: Span) -> Vec<Source> {
-        let is_exact = |level: &Level| {
+        let is_exact = |[level, _]: &[Level; 2]| {
             let period = nanos(level.period);
             let cuts = |edge: i64| shard.start < edge && edge < shard.end && edge % period != 0;
-            let suits = self.slice.map_or(self.is_long, |slice| slice % period == 0);
+            let suits = self.slice.is_none_or(|slice| slice % period == 0);
             suits && !cuts(self.range.start) && !cuts(self.range.end)
         };
-        // What is rare on the host, and so shortened in roll-ups, can be most of what a filter keeps.
-        let prefers_windows = self.wants_whole_stacks || (self.is_filtered && !self.is_long);
-        match [HOURS, MINUTES].into_iter().find(is_exact) {
-            Some(MINUTES) if !prefers_windows && self.is_overview && !self.is_filtered => vec![
-                Source::Rollup(OVERVIEW),
-                Source::Rollup(MINUTES),
-                Source::Windows,
-            ],
-            Some(level) if !prefers_windows => vec![Source::Rollup(level), Source::Windows],
+        let levels = [[HOURS, HOURS_OVERVIEW], [MINUTES, MINUTES_OVERVIEW]];
+        match levels.into_iter().find(is_exact) {
+            Some([level, overview]) if self.economy == Economy::Rollups => {
+                let overview = (self.is_overview && !self.is_filtered).then_some(overview);
+                let rollups = overview.into_iter().chain([level]).map(Source::Rollup);
+                rollups.chain([Source::Windows]).collect()
+            }
             _ => vec![Source::Windows, Source::Rollup(MINUTES)],
         }
     }
@@ -108,12 +136,11 @@ impl Plan {
 
     /// How many rows of one shard may stay as they are.
     pub fn whole_rows(&self, source: Source) -> usize {
-        let may_shorten = self.is_long || self.slice.is_some();
         match source {
-            Source::Rollup(OVERVIEW) => OVERVIEW.rows,
+            Source::Rollup(MINUTES_OVERVIEW) => MINUTES.rows,
             Source::Rollup(HOURS) if !self.is_overview => usize::MAX,
-            _ if may_shorten && !self.wants_whole_stacks => HOURS.rows,
-            _ => self.room,
+            _ if self.economy == Economy::None => self.room,
+            _ => HOURS.rows,
         }
     }
 }

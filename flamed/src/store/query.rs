@@ -114,7 +114,6 @@ impl Snapshot {
             return answer;
         }
         let mut plan = Plan::new(query, self.span());
-        let wants_whole_stacks = plan.wants_whole_stacks;
         let mut next = 0;
         for (&number, period) in &self.periods {
             plan.economize_if_full(answer.entries());
@@ -133,7 +132,7 @@ impl Snapshot {
             part.add(&tables, &record);
             part.finish(&tables, usize::MAX, &mut answer);
         }
-        if wants_whole_stacks && answer.is_shortened {
+        if query.needs_whole_stacks() && answer.is_shortened {
             answer.warn(
                 "part of the range lacks the callers of rare stacks and the pids of minor \
                  processes, so filters on those miss samples; choose a shorter or newer range"

@@ -23,17 +23,21 @@ pub struct Level {
     pub period: Duration,
     /// Up to this many rows stay as they are.
     pub rows: usize,
+    /// Whether shortening also gives up pids, threads and rare functions.
+    is_overview: bool,
 }
 
 pub const MINUTES: Level = Level {
     file: "minutes",
     period: Duration::from_secs(60),
     rows: 2048,
+    is_overview: false,
 };
 
-/// Minutes without pids, threads and rare functions: a quarter as much for a comparison to read.
-pub const OVERVIEW: Level = Level {
+/// A third as much for a comparison to read.
+pub const MINUTES_OVERVIEW: Level = Level {
     file: "overview",
+    is_overview: true,
     ..MINUTES
 };
 
@@ -41,12 +45,19 @@ pub const HOURS: Level = Level {
     file: "hours",
     period: Duration::from_secs(3600),
     rows: 16_384,
+    is_overview: false,
+};
+
+pub const HOURS_OVERVIEW: Level = Level {
+    file: "hours-overview",
+    is_overview: true,
+    ..HOURS
 };
 
 pub const DAYS: Level = Level {
     file: "days",
     period: Duration::from_secs(86_400),
-    ..HOURS
+    ..HOURS_OVERVIEW
 };
 
 /// A roll-up to be made. That takes a while, and needs no access to the store.
@@ -99,7 +110,8 @@ impl RollupJob {
         let (shelf, number, manifest, files) = match &self.input {
             Input::Windows(shard) => {
                 let manifest = shard.manifest();
-                let mut builders = [MINUTES, OVERVIEW, HOURS].map(Builder::new);
+                let mut builders =
+                    [MINUTES, MINUTES_OVERVIEW, HOURS, HOURS_OVERVIEW].map(Builder::new);
                 let tables = shard.read(manifest, Span::ALL, |tables, record| {
                     for builder in &mut builders {
                         builder.add(tables, record);
@@ -129,9 +141,12 @@ impl RollupJob {
 }
 
 impl Level {
-    /// A roll-up need not have an overview.
+    fn is_optional(self) -> bool {
+        matches!(self, MINUTES_OVERVIEW | HOURS_OVERVIEW)
+    }
+
     pub fn is_in(self, rollup: &Shard) -> bool {
-        self != OVERVIEW || rollup.has_file(self.file)
+        !self.is_optional() || rollup.has_file(self.file)
     }
 
     /// [`scan`]s this level's records.
@@ -144,9 +159,9 @@ impl Level {
         let parse = |values: Vec<Vec<u8>>| {
             scan(values.into_iter().map(Ok), rollup.manifest(), range, visit)
         };
-        match self {
-            OVERVIEW => rollup.read_optional_file(self.file, parse),
-            _ => rollup.read_file(self.file, parse),
+        match self.is_optional() {
+            true => rollup.read_optional_file(self.file, parse),
+            false => rollup.read_file(self.file, parse),
         }
     }
 }
@@ -195,9 +210,7 @@ impl Builder {
         if let Some((mut totals, sum)) = self.open.take() {
             totals.resolution = totals.resolution.max(self.level.period);
             let detail = Detail {
-                overview_of: [OVERVIEW, DAYS]
-                    .contains(&self.level)
-                    .then_some(totals.sampled),
+                overview_of: self.level.is_overview.then_some(totals.sampled),
                 ..Detail::of_rows(self.level.rows)
             };
             let record = renumbered(tables, totals, &sum, detail, &mut self.dictionary);

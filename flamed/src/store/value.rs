@@ -1,12 +1,14 @@
 //! Messages as the store keeps them: compressed, behind a checksum.
 
 use std::{
+    cell::RefCell,
     fs::{self, File},
     io::{self, ErrorKind, Write},
     path::Path,
 };
 
 use prost::Message;
+use zstd::bulk::Decompressor;
 
 use super::ShardError;
 
@@ -37,7 +39,10 @@ pub fn unpack(value: &[u8]) -> Result<Vec<u8>, ShardError> {
     let compressed = checked(value).ok_or_else(|| ShardError::damaged("a checksum is wrong"))?;
     let size = zstd::zstd_safe::get_frame_content_size(compressed);
     let size = size.ok().flatten().unwrap_or(0) as usize;
-    zstd::bulk::decompress(compressed, size).map_err(ShardError::damaged)
+    // Setting one up takes as long as a small value does.
+    thread_local!(static DECOMPRESSOR: RefCell<Decompressor<'static>> = RefCell::default());
+    (DECOMPRESSOR.with_borrow_mut(|it| it.decompress(compressed, size)))
+        .map_err(ShardError::damaged)
 }
 
 /// Returns once the file's bytes are on the disk.
