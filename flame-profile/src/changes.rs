@@ -111,8 +111,8 @@ impl Search {
     /// its parts likewise.
     fn add_edges(&self, series: &[Point], offset: usize, edges: &mut Vec<usize>) {
         let count = series.len();
-        let steps = (1..count).map(|start| start..count);
-        let episodes = (1..count).flat_map(|start| (start + 1..count).map(move |end| start..end));
+        let steps = (1..count).map(|start| (start, count..count + 1));
+        let episodes = (1..count).map(|start| (start, start + 1..count));
         let Some(part) = (self.outstanding(series, steps, self.tests))
             .or_else(|| self.outstanding(series, episodes, self.tests * count / 2))
         else {
@@ -130,7 +130,7 @@ impl Search {
     fn outstanding(
         &self,
         series: &[Point],
-        parts: impl Iterator<Item = Range<usize>>,
+        starts_and_ends: impl Iterator<Item = (usize, Range<usize>)>,
         tests: usize,
     ) -> Option<Range<usize>> {
         let mut up_to = vec![Point::default()];
@@ -138,22 +138,33 @@ impl Search {
             up_to.push(Point::sum(&[up_to[place], point]));
         }
         let whole = up_to[series.len()];
-        let explained = |part: Range<usize>| {
-            let (start, end) = (up_to[part.start], up_to[part.end]);
-            let (inside, outside) = (
-                end.seconds - start.seconds,
-                whole.seconds - end.seconds + start.seconds,
-            );
-            let lasts = |slices, seconds| {
-                seconds > 0.0 && (slices >= FEWEST_SLICES || seconds >= LONG_ENOUGH_SECONDS)
-            };
-            let excess = end.cpu_seconds - start.cpu_seconds - whole.cores() * inside;
-            (lasts(part.len(), inside) && lasts(series.len() - part.len(), outside))
-                .then(|| (excess * excess / (inside * outside), part))
+        let excess = |point: &Point| {
+            (
+                point.seconds,
+                point.cpu_seconds - whole.cores() * point.seconds,
+            )
         };
-        let (_, part) = parts
-            .filter_map(explained)
-            .max_by(|a, b| a.0.total_cmp(&b.0))?;
+        let up_to = Vec::from_iter(up_to.iter().map(excess));
+        let lasts = |slices, seconds| {
+            seconds > 0.0 && (slices >= FEWEST_SLICES || seconds >= LONG_ENOUGH_SECONDS)
+        };
+        let (mut most_explained, mut best) = (0.0, None);
+        for (start, ends) in starts_and_ends {
+            let (earlier_seconds, earlier_excess) = up_to[start];
+            for (end, (seconds, excess)) in ends.clone().zip(&up_to[ends]) {
+                let (inside, excess) = (seconds - earlier_seconds, excess - earlier_excess);
+                let outside = whole.seconds - inside;
+                // This runs for each pair of slices of each function, so it does not divide.
+                if excess * excess > most_explained * inside * outside
+                    && lasts(end - start, inside)
+                    && lasts(series.len() - (end - start), outside)
+                {
+                    most_explained = excess * excess / (inside * outside);
+                    best = Some(start..end);
+                }
+            }
+        }
+        let part = best?;
         let rest = [&series[..part.start], &series[part.end..]].concat();
         self.differ([&series[part.clone()], &rest], tests)
             .then_some(part)

@@ -11,10 +11,18 @@ impl Profile {
         let (positions, metrics): (Vec<usize>, Vec<Metric>) = columns.into_iter().unzip();
         let width = self.metrics.len();
         assert!(positions.iter().all(|&position| position < width));
+        let moves_values = !positions.iter().copied().eq(0..width);
         let sequence = self.sequence.as_mut().map(|it| &mut it.values);
-        for values in sequence.into_iter().chain([&mut self.values]) {
-            let rows = values.chunks(width.max(1));
-            *values = (rows.flat_map(|row| positions.iter().map(|&at| row[at]))).collect();
+        for values in sequence
+            .into_iter()
+            .chain([&mut self.values])
+            .filter(|_| moves_values)
+        {
+            let mut kept = Vec::with_capacity(values.len() / width.max(1) * positions.len());
+            for row in values.chunks(width.max(1)) {
+                kept.extend(positions.iter().map(|&at| row[at]));
+            }
+            *values = kept;
         }
         self.metrics = metrics;
     }

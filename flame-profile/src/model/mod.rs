@@ -16,6 +16,7 @@ pub use frame::{Frame, FrameKind, RARE_CALL, SHORTENED, TRUNCATED, rare_function
 pub use ids::{FrameId, LabelsId, NameId, StackId};
 pub use metric::{Metric, Unit};
 pub use sequence::Step;
+pub(crate) use stacks::StackTree;
 
 type Interner<T> = indexmap::IndexSet<T, foldhash::fast::RandomState>;
 
@@ -30,7 +31,7 @@ pub struct Profile {
     metrics: Vec<Metric>,
     names: Interner<Box<str>>,
     frames: Interner<Frame>,
-    stacks: stacks::Stacks,
+    stacks: StackTree,
     label_sets: Interner<Box<[(NameId, NameId)]>>,
     rows: Interner<(LabelsId, StackId)>,
     /// One value for each metric, row after row.
@@ -57,7 +58,7 @@ impl Profile {
             metrics,
             names: Interner::from_iter([Box::default()]),
             frames: Interner::default(),
-            stacks: stacks::Stacks::new(),
+            stacks: StackTree::default(),
             label_sets: Interner::from_iter([Box::default()]),
             rows: Interner::default(),
             values: Vec::new(),

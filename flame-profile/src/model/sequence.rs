@@ -27,19 +27,21 @@ impl Profile {
     }
 
     /// Like [`Self::add`], for weight whose time since the profile's start may be known.
+    /// Returns the position of its row in [`Self::rows`].
     pub fn add_at(
         &mut self,
         at: Option<Duration>,
         labels: LabelsId,
         stack: StackId,
         values: &[f64],
-    ) {
-        self.add_to_row(labels, stack, values);
+    ) -> usize {
+        let position = self.add_to_row(labels, stack, values);
         if let Some(sequence) = &mut self.sequence {
             sequence.entries.push((at, labels, stack));
             sequence.values.extend(values);
             (sequence.values).resize(sequence.entries.len() * self.metrics.len(), 0.0);
         }
+        position
     }
 
     /// Whether [`Self::keep_order`] was called.

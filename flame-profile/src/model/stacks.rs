@@ -6,7 +6,7 @@ use super::{FrameId, StackId};
 
 /// Most stacks have one callee at most, so only further ones cost a look-up by hash.
 #[derive(Clone, Debug)]
-pub(super) struct Stacks {
+pub(crate) struct StackTree {
     /// By id. A stack's id is always below those of its callees.
     nodes: Vec<Node>,
     further_callees: HashMap<(StackId, FrameId), StackId>,
@@ -20,8 +20,8 @@ struct Node {
     first_callee: StackId,
 }
 
-impl Stacks {
-    pub fn new() -> Self {
+impl Default for StackTree {
+    fn default() -> Self {
         let empty = Node {
             callers: StackId::EMPTY,
             frame: FrameId::new(0),
@@ -32,7 +32,9 @@ impl Stacks {
             further_callees: HashMap::default(),
         }
     }
+}
 
+impl StackTree {
     #[inline]
     pub fn push(&mut self, callers: StackId, frame: FrameId) -> StackId {
         let fresh = StackId::new(self.nodes.len());

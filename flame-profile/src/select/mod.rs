@@ -65,8 +65,7 @@ impl Selection {
         let mut groups: HashMap<LabelsId, Option<(LabelsId, StackId, Matches)>> =
             HashMap::default();
 
-        let followed_rows = slices.first().map_or(0, |_| source.rows().len());
-        let mut moved = vec![None; followed_rows];
+        let mut moved = vec![None; slices.first().map_or(0, |_| source.rows().len())];
         for (place, Step { at, row }) in source.steps().enumerate() {
             let found =
                 (matches.as_ref()).map_or_else(Matches::default, |it| it[row.stack.index()]);
@@ -78,11 +77,9 @@ impl Selection {
                 && (self.focus.is_none() || found.focus || in_root.focus)
             {
                 let stack = copier.copy(root, row.stack);
-                match moved.get_mut(place) {
-                    Some(moved) => {
-                        *moved = Some(copier.target.add_to_row(labels, stack, row.values) as u32)
-                    }
-                    None => copier.target.add_at(at, labels, stack, row.values),
+                let position = copier.target.add_at(at, labels, stack, row.values);
+                if let Some(moved) = moved.get_mut(place) {
+                    *moved = Some(position as u32);
                 }
             }
         }

@@ -5,6 +5,8 @@ mod resolve;
 #[cfg(test)]
 mod tests;
 
+use std::sync::LazyLock;
+
 use jiff::civil::{DateTime, Time};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp, Zoned};
@@ -45,14 +47,15 @@ impl Range {
 /// The present moment and the local time zone, read once so that all ranges agree.
 pub struct Clock {
     now: Timestamp,
-    zone: TimeZone,
+    /// Finding it lists every zone on the disk, and most commands on files need none.
+    zone: LazyLock<TimeZone>,
 }
 
 impl Clock {
     pub fn system() -> Self {
         Self {
             now: Timestamp::now(),
-            zone: TimeZone::system(),
+            zone: LazyLock::new(TimeZone::system),
         }
     }
 

@@ -2,7 +2,8 @@ use super::*;
 
 /// Central Europe: clocks went forward on 2026-03-29 and back on 2026-10-25.
 fn clock(now: &str) -> Clock {
-    let zone = TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").unwrap();
+    let zone: LazyLock<TimeZone> =
+        LazyLock::new(|| TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").unwrap());
     Clock {
         now: now.parse().unwrap(),
         zone,

@@ -106,6 +106,7 @@ fn read(mut blocks: Blocks, options: &ReadOptions) -> Result<Loaded, ReadError> 
         let line = builder.lines_read() + 1;
         return Err(ReadError::LineTooLong { line });
     }
+    drop((lexer, batch));
     builder.finish()
 }
 

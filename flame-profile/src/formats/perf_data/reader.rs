@@ -5,6 +5,7 @@ mod binary;
 mod bytes;
 mod container;
 mod header;
+mod kallsyms;
 mod kernel;
 mod modules;
 mod names;
@@ -51,17 +52,17 @@ fn replay(container: container::Container, options: &ReadOptions) -> Result<Load
     let mut order = Order::default();
     while let Some(record) = records.next()? {
         match record.kind {
-            FINISHED_ROUND => order.finish_round().for_each(|it| replay.apply(&it)),
+            FINISHED_ROUND => order.finish_round().for_each(|it| replay.apply(it)),
             FIRST_TOOL_KIND.. => replay.header.absorb(&record)?,
             _ => {
                 order.push(replay.header.time_of(&record), record);
                 if order.is_full() {
-                    order.finish_round().for_each(|it| replay.apply(&it));
+                    order.finish_round().for_each(|it| replay.apply(it));
                 }
             }
         }
     }
-    order.finish().for_each(|it| replay.apply(&it));
+    order.finish().for_each(|it| replay.apply(it));
 
     let damage = records.damage.or(is_cut.then_some("is cut short"));
     let mut loaded = replay.finish().map_err(|error| match (error, damage) {

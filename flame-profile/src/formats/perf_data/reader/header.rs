@@ -151,7 +151,11 @@ impl Header {
             RawEventRecord::new(kind, record.misc, body, event.layout)
         };
         // perf puts the id in the same place for all events of a recording.
-        let id = raw(self.events.first()?).id();
+        let first = raw(self.events.first()?);
+        if self.events.len() == 1 {
+            return Some((0, first));
+        }
+        let id = first.id();
         let event = id
             .and_then(|id| self.events_by_id.get(&id).copied())
             .unwrap_or(0);

@@ -1,16 +1,14 @@
 //! Names of kernel code, from a list of symbols that is known to be the recording's kernel's.
 
-use std::cmp::Reverse;
 use std::fs;
-use std::io::Read;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use super::binary::{in_cache, open_regular};
+use super::binary::in_cache;
 use super::header::BuildId;
+use super::kallsyms::{self, Nearest};
 
 pub(super) const CORE: &str = "[kernel.kallsyms]";
-const MAX_LIST_BYTES: u64 = 256 << 20;
 
 /// What the recording says about its kernel.
 #[derive(Default)]
@@ -24,13 +22,6 @@ pub(super) struct Kernel {
     modules: Vec<(Range<u64>, String)>,
     /// BPF programs and trampolines, which the recording names itself.
     programs: Vec<(Range<u64>, String)>,
-}
-
-struct Symbol<'a> {
-    address: u64,
-    kind: u8,
-    name: &'a str,
-    module: Option<&'a str>,
 }
 
 pub(super) fn runs_release(release: &str) -> bool {
@@ -97,71 +88,30 @@ impl Kernel {
 
     fn names_from(&self, list: &Path, addresses: &[u64]) -> Option<Vec<Option<(String, u64)>>> {
         let (anchor, anchor_address) = self.anchor.as_ref().filter(|it| it.1 != 0)?;
-        let mut text = String::new();
-        open_regular(list)?
-            .take(MAX_LIST_BYTES)
-            .read_to_string(&mut text)
-            .ok()?;
-        let mut symbols = Vec::from_iter(text.lines().filter_map(Symbol::parse));
-        // Without the right to see them, all addresses are 0.
-        let listed_anchor = symbols
-            .iter()
-            .find(|it| it.name == anchor && it.address != 0)?
-            .address;
-        let shift = listed_anchor.wrapping_sub(*anchor_address);
+        let shift = kallsyms::address_of(list, anchor)?.wrapping_sub(*anchor_address);
+        let in_list = |address: u64| match holding(&self.modules, address) {
+            None if self.core.contains(&address) => Some(address.wrapping_add(shift)),
+            // Modules land elsewhere at each boot.
+            Some(_) if shift == 0 => Some(address),
+            _ => None,
+        };
         // With no build id, only the same start and end show that this is the same kernel.
-        let ends_core =
-            |it: &Symbol| it.address == self.core.end && matches!(it.name, "_etext" | "_edata");
+        let ends_core = |name| kallsyms::address_of(list, name) == Some(self.core.end);
         if self.build_id.is_none()
-            && (shift != 0 || (self.release.is_none() && !symbols.iter().any(ends_core)))
+            && (shift != 0
+                || (self.release.is_none() && !["_etext", "_edata"].into_iter().any(ends_core)))
         {
             return None;
         }
-        symbols.sort_by_key(|symbol| symbol.address);
-
+        let nearest = Nearest::find(list, addresses.iter().filter_map(|it| in_list(*it)))?;
         let name = |&address: &u64| {
-            let module = holding(&self.modules, address);
-            let listed = match module {
-                None if self.core.contains(&address) => address.wrapping_add(shift),
-                // Modules land elsewhere at each boot.
-                Some(_) if shift == 0 => address,
-                _ => return None,
-            };
-            let below = &symbols[..symbols.partition_point(|it| it.address <= listed)];
-            let start = below.last()?.address;
-            let aliases = below.iter().rev().take_while(|it| it.address == start);
-            let best = aliases.min_by_key(|it| it.rank())?;
-            let fits = best.module == module.map(|it| &*it.1)
-                && module.is_none_or(|it| it.0.contains(&start));
-            fits.then(|| (best.name.into(), listed - start))
+            let (module, listed) = (holding(&self.modules, address), in_list(address)?);
+            let symbol = nearest.at_or_below(listed)?;
+            let fits = symbol.module == module.map(|it| &*it.1)
+                && module.is_none_or(|it| it.0.contains(&symbol.address));
+            fits.then(|| (symbol.name.into(), listed - symbol.address))
         };
         Some(addresses.iter().map(name).collect())
-    }
-}
-
-impl<'a> Symbol<'a> {
-    /// `ffffffffc0a01000 t name\t[module]`
-    fn parse(line: &'a str) -> Option<Self> {
-        let (address, rest) = line.split_at_checked(line.bytes().position(|byte| byte == b' ')?)?;
-        let (kind, rest) = (*rest.as_bytes().get(1)?, rest.get(3..)?);
-        let parts = rest.ends_with(']').then(|| rest.split_once('\t')).flatten();
-        Some(Self {
-            address: u64::from_str_radix(address, 16).ok()?,
-            kind,
-            name: parts.map_or(rest, |it| it.0),
-            module: parts.map(|it| it.1),
-        })
-    }
-
-    /// Of several names for one address, the least is the one that people know.
-    fn rank(&self) -> impl Ord + use<> {
-        let underscores = self.name.bytes().take_while(|byte| *byte == b'_').count();
-        (
-            self.kind == b'W',
-            self.kind != b'T',
-            underscores,
-            Reverse(self.name.len()),
-        )
     }
 }
 

@@ -1,4 +1,4 @@
-//! Naming each distinct place, a file at a time on every core.
+//! Naming each distinct place, on every core.
 
 use std::num::NonZero;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -6,7 +6,6 @@ use std::thread;
 
 use flame_unwind::Elf;
 use flame_unwind::names::{FileNamer, Location, Source, locate_once};
-use foldhash::HashMap;
 use object::{Object, ObjectSymbol};
 
 use super::binary::{Binary, in_cache};
@@ -14,11 +13,13 @@ use super::header::Header;
 use super::kernel::Kernel;
 use super::modules::{Lack, Module};
 use super::perf_map;
-use super::stacks::Place;
+use super::stacks::{Place, Places};
 use crate::formats::{ReadOptions, Warning};
-use crate::{Frame, FrameId, FrameKind, Profile, TRUNCATED, printable};
+use crate::{Frame, FrameId, FrameKind, NameId, Profile, TRUNCATED, printable};
 
 const MAX_LISTED_FILES: usize = 3;
+/// Threads share a file that has more places than this. Each reads all its symbols.
+const SMALLEST_SHARE: usize = 4096;
 
 pub(super) struct Namer<'a> {
     pub header: &'a Header,
@@ -44,25 +45,33 @@ struct Name {
 }
 
 impl Namer<'_> {
+    /// The frame of each of `unsorted`.
     pub fn frames(
         &self,
-        mut places: Vec<Place>,
+        unsorted: &Places,
         profile: &mut Profile,
         warnings: &mut Vec<Warning>,
-    ) -> HashMap<Place, FrameId> {
-        places.sort_unstable();
-        places.dedup();
-        let groups = Vec::from_iter(places.chunk_by(|one, other| split(*one).0 == split(*other).0));
+    ) -> Vec<FrameId> {
+        let mut positions = Vec::from_iter(0..unsorted.len());
+        positions.sort_unstable_by_key(|&position| unsorted[position]);
+        let places = Vec::from_iter(positions.iter().map(|&position| unsorted[position]));
+        let threads = thread::available_parallelism().map_or(1, NonZero::get);
+        let sources = places.chunk_by(|one, other| split(*one).0 == split(*other).0);
+        let groups = Vec::from_iter(sources.flat_map(|places| match places[0] {
+            Place::File { .. } => places.chunks(places.len().div_ceil(threads).max(SMALLEST_SHARE)),
+            _ => places.chunks(usize::MAX),
+        }));
         let jobs = Vec::from_iter(groups.iter().map(|it| (self.job(it[0]), *it)));
         let kernel = self.kernel;
-        let answers = in_parallel(&jobs, |(job, places)| {
+        let answers = in_parallel(&jobs, threads, |(job, places)| {
             job.run(
                 &Vec::from_iter(places.iter().map(|it| split(*it).1)),
                 kernel,
             )
         });
 
-        let mut frames = HashMap::default();
+        let mut frames = vec![FrameId::new(0); places.len()];
+        let mut positions = positions.into_iter();
         for (places, names) in groups.iter().zip(answers) {
             if matches!(places[0], Place::Kernel(_)) && names.iter().all(|it| it.function.is_none())
             {
@@ -73,14 +82,19 @@ impl Namer<'_> {
                 ));
             }
             let (module, kind) = self.module_and_kind(places[0]);
-            for (place, name) in places.iter().zip(names) {
-                let frame = Frame {
-                    module: profile.intern_name(&module),
-                    offset: (name.offset.filter(|_| self.options.offsets))
-                        .and_then(|it| it.try_into().ok()),
-                    ..Frame::new(profile.intern_name(&self.text(*place, &module, name)), kind)
-                };
-                frames.insert(*place, profile.intern_frame(frame));
+            let (module_id, mut function) = (profile.intern_name(&module), NameId::EMPTY);
+            for ((place, name), position) in places.iter().zip(names).zip(&mut positions) {
+                let offset = name.offset.filter(|_| self.options.offsets);
+                // Neighbours are mostly in one function.
+                let text = self.text(*place, &module, name);
+                if text != profile.name(function) {
+                    function = profile.intern_name(&text);
+                }
+                frames[position] = profile.intern_frame(Frame {
+                    module: module_id,
+                    offset: offset.and_then(|it| it.try_into().ok()),
+                    ..Frame::new(function, kind)
+                });
             }
         }
         warnings.extend(self.warn_of_files(&groups));
@@ -248,15 +262,17 @@ fn split(place: Place) -> (Place, u64) {
     }
 }
 
-fn in_parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+fn in_parallel<T: Sync, R: Send>(
+    items: &[T],
+    threads: usize,
+    work: impl Fn(&T) -> R + Sync,
+) -> Vec<R> {
     let next = AtomicUsize::new(0);
     let take_turns = || {
         let positions = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
         Vec::from_iter(positions.map_while(|index| Some((index, work(items.get(index)?)))))
     };
-    let helpers = 1..thread::available_parallelism()
-        .map_or(1, NonZero::get)
-        .min(items.len());
+    let helpers = 1..threads.min(items.len());
     let mut results = thread::scope(|scope| {
         let spawn = |_| thread::Builder::new().spawn_scoped(scope, take_turns).ok();
         let helpers = Vec::from_iter(helpers.filter_map(spawn));

@@ -23,16 +23,16 @@ impl Order {
         self.round_bytes > MAX_ROUND_BYTES
     }
 
-    /// The records that no later one can precede.
-    pub fn finish_round(&mut self) -> impl Iterator<Item = Record> {
+    /// The records that no later one can precede, with their times.
+    pub fn finish_round(&mut self) -> impl Iterator<Item = (u64, Record)> {
         self.waiting.sort_by_key(|(time, _)| *time);
         let count = (self.waiting).partition_point(|(time, _)| *time <= self.latest_of_last_round);
         self.latest_of_last_round = self.waiting.last().map_or(0, |(time, _)| *time);
         self.round_bytes = 0;
-        self.waiting.drain(..count).map(|(_, record)| record)
+        self.waiting.drain(..count)
     }
 
-    pub fn finish(&mut self) -> impl Iterator<Item = Record> {
+    pub fn finish(&mut self) -> impl Iterator<Item = (u64, Record)> {
         self.latest_of_last_round = u64::MAX;
         self.finish_round()
     }

@@ -1,6 +1,6 @@
 //! Cutting the data into records, and expanding those that `perf record -z` compressed.
 
-use std::io::{self, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read};
 
 use zstd::stream::raw::{Decoder, Operation};
 
@@ -96,6 +96,11 @@ impl<'a> Records<'a> {
     }
 
     fn next_in_file(&mut self) -> io::Result<Option<Record>> {
+        let mut buffered = Fields(self.data.buffer());
+        if let Some(record) = Record::take(&mut buffered) {
+            (self.data).consume(usize::from(HEADER_BYTES) + record.body.len());
+            return Ok(Some(record));
+        }
         let header = self.bytes(HEADER_BYTES)?;
         let mut fields = Fields(&header);
         let (Some(kind), Some(misc), Some(size)) = (fields.u32(), fields.u16(), fields.u16())

@@ -73,8 +73,11 @@ impl<'a> Replay<'a> {
         }
     }
 
-    pub fn apply(&mut self, record: &Record) {
-        self.malformed += u64::from(self.try_apply(record).is_none());
+    pub fn apply(&mut self, (time, record): (u64, Record)) {
+        if time != 0 {
+            self.tally.note_time(time);
+        }
+        self.malformed += u64::from(self.try_apply(&record).is_none());
     }
 
     pub fn finish(mut self) -> Result<Loaded, ReadError> {
@@ -89,11 +92,10 @@ impl<'a> Replay<'a> {
             modules: &self.modules.all,
             options: self.options,
         };
-        let places = self.stacks.tree.iter().map(|(_, place)| *place).collect();
-        let frames = namer.frames(places, &mut profile, &mut warnings);
+        let frames = namer.frames(&self.stacks.places, &mut profile, &mut warnings);
         let mut stacks = vec![StackId::EMPTY];
-        for (callers, place) in &self.stacks.tree {
-            stacks.push(profile.push(stacks[*callers], frames[place]));
+        for (callers, place) in self.stacks.tree.iter() {
+            stacks.push(profile.push(stacks[callers.index()], frames[place.index()]));
         }
         self.tally.fill(&mut profile, &stacks);
         let mut loaded = Loaded::new(profile, warnings)?;
@@ -104,9 +106,6 @@ impl<'a> Replay<'a> {
     /// `None` if the record is malformed.
     fn try_apply(&mut self, record: &Record) -> Option<()> {
         let (event, raw) = self.header.attribute(record)?;
-        if let time @ 1.. = self.header.time_of(record) {
-            self.tally.note_time(time);
-        }
         let mut fields = Fields(&record.body);
         match raw.record_type {
             RecordType::SAMPLE => self.add_sample(event, record)?,

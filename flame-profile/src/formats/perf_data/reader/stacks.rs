@@ -9,6 +9,8 @@ use super::header::Header;
 use super::modules::Module;
 use super::sample::{Sample, UserState};
 use super::tasks::{Code, Mappings};
+use crate::model::StackTree;
+use crate::{FrameId, StackId};
 
 /// Entries of a chain from here up say whose frames follow.
 const FIRST_CONTEXT: u64 = -4095_i64 as u64;
@@ -37,19 +39,24 @@ pub(super) struct Context<'a> {
     pub header: &'a Header,
 }
 
+pub(super) type Places = IndexSet<Place, RandomState>;
+
 #[derive(Default)]
 pub(super) struct Stacks {
-    /// Entry `i` is stack `i + 1`, as its callers and its innermost place. Stack 0 is empty.
-    pub tree: IndexSet<(usize, Place), RandomState>,
+    pub places: Places,
+    /// Its frames are positions in `places`.
+    pub tree: StackTree,
     /// Samples whose stack was deeper than perf's copy of it.
     pub cut_off: u64,
     /// Samples with a stack copy that is not of x86-64.
     pub foreign: u64,
     leaf_first: Vec<Place>,
+    /// The sample before, from its root, which the next mostly shares.
+    previous: Vec<(Place, StackId)>,
 }
 
 impl Stacks {
-    pub fn intern(&mut self, sample: &Sample, misc: u16, context: &Context) -> usize {
+    pub fn intern(&mut self, sample: &Sample, misc: u16, context: &Context) -> StackId {
         self.leaf_first.clear();
         let mode = match misc & MISC_MODE_MASK {
             MISC_KERNEL => CONTEXT_KERNEL,
@@ -67,9 +74,18 @@ impl Stacks {
             self.leaf_first.push(Place::Truncated);
         }
         let from_root = self.leaf_first.iter().rev();
-        from_root.fold(0, |callers, place| {
-            self.tree.insert_full((callers, *place)).0 + 1
-        })
+        let pairs = from_root.clone().zip(&self.previous);
+        let shared = pairs
+            .take_while(|(place, (known, _))| *place == known)
+            .count();
+        self.previous.truncate(shared);
+        let mut stack = self.previous.last().map_or(StackId::EMPTY, |it| it.1);
+        for &place in from_root.skip(shared) {
+            let (position, _) = self.places.insert_full(place);
+            stack = self.tree.push(stack, FrameId::new(position));
+            self.previous.push((place, stack));
+        }
+        stack
     }
 
     /// Returns whether the chain has user frames.

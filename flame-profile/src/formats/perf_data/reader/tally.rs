@@ -3,14 +3,13 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
 
 use super::header::Event;
 use super::sample::Sample;
 use crate::formats::{ReadError, ReadOptions, Warning, perf};
-use crate::{LabelsId, Metric, Profile, StackId, Unit, label, printable};
+use crate::{Metric, Profile, StackId, Unit, label, printable};
 
 #[derive(PartialEq, Eq, Hash)]
 struct Thread {
@@ -19,13 +18,8 @@ struct Thread {
     name: Rc<str>,
 }
 
-#[derive(PartialEq, Eq, Hash)]
-struct Row {
-    thread: usize,
-    stack: usize,
-    /// Where the order is kept: a serial number, and the time.
-    turn: Option<(usize, Option<u64>)>,
-}
+/// A position in the threads, and a stack.
+type Row = (u32, StackId);
 
 pub(super) struct Tally<'a> {
     options: &'a ReadOptions,
@@ -35,6 +29,10 @@ pub(super) struct Tally<'a> {
     threads: IndexSet<Thread, RandomState>,
     /// The samples and their periods.
     rows: IndexMap<Row, [f64; 2], RandomState>,
+    /// In place of the rows where the order is kept: each sample with its time and period.
+    steps: Vec<(Row, Option<u64>, u64)>,
+    /// The thread of the sample before.
+    thread: usize,
     /// The first and the last time of any record.
     span: Option<(u64, u64)>,
 }
@@ -47,6 +45,8 @@ impl<'a> Tally<'a> {
             left_out: IndexMap::default(),
             threads: IndexSet::default(),
             rows: IndexMap::default(),
+            steps: Vec::new(),
+            thread: 0,
             span: None,
         }
     }
@@ -68,13 +68,16 @@ impl<'a> Tally<'a> {
         self.chosen == Some(position)
     }
 
-    pub fn add(&mut self, sample: &Sample, name: Rc<str>, stack: usize) {
+    pub fn add(&mut self, sample: &Sample, name: Rc<str>, stack: StackId) {
         let (pid, tid) = (sample.pid, sample.tid);
-        let row = Row {
-            thread: self.threads.insert_full(Thread { pid, tid, name }).0,
-            stack,
-            turn: (self.options.keep_order).then_some((self.rows.len(), sample.time)),
-        };
+        let thread = Thread { pid, tid, name };
+        if self.threads.get_index(self.thread) != Some(&thread) {
+            self.thread = self.threads.insert_full(thread).0;
+        }
+        let row = (self.thread as u32, stack);
+        if self.options.keep_order {
+            return self.steps.push((row, sample.time, sample.period));
+        }
         let [samples, period] = self.rows.entry(row).or_default();
         *samples += 1.0;
         *period += sample.period as f64;
@@ -89,7 +92,7 @@ impl<'a> Tally<'a> {
             .map(|(event, count)| format!("{count} of {}", name(*event)));
         let others = Vec::from_iter(others).join(", ");
         let chosen = match (self.chosen, &self.options.event) {
-            (Some(chosen), _) if !self.rows.is_empty() => chosen,
+            (Some(chosen), _) if !self.threads.is_empty() => chosen,
             (None, Some(wanted)) if !others.is_empty() => {
                 return Err(ReadError::Broken {
                     cause: format!("it has no samples of {}, but {others}", printable(wanted)),
@@ -117,25 +120,23 @@ impl<'a> Tally<'a> {
 
     /// `stacks` has the profile's id for each of our stacks.
     pub fn fill(&self, profile: &mut Profile, stacks: &[StackId]) {
-        let mut label_sets: HashMap<usize, LabelsId> = HashMap::default();
+        let intern = |Thread { pid, tid, name }: &Thread| {
+            profile.intern_labels([
+                (label::COMM, &**name),
+                (label::THREAD, name),
+                (label::PID, &pid.to_string()),
+                (label::TID, &tid.to_string()),
+            ])
+        };
+        let labels = Vec::from_iter(self.threads.iter().map(intern));
         let start = self.span.map_or(0, |(first, _)| first);
-        for (row, values) in &self.rows {
-            let labels = *label_sets.entry(row.thread).or_insert_with(|| {
-                let Thread { pid, tid, name } = &self.threads[row.thread];
-                profile.intern_labels([
-                    (label::COMM, &**name),
-                    (label::THREAD, name),
-                    (label::PID, &pid.to_string()),
-                    (label::TID, &tid.to_string()),
-                ])
-            });
-            let at = row.turn.and_then(|(_, time)| time?.checked_sub(start));
-            profile.add_at(
-                at.map(Duration::from_nanos),
-                labels,
-                stacks[row.stack],
-                values,
-            );
+        let rows = self.rows.iter().map(|(&row, &values)| (row, None, values));
+        let steps =
+            (self.steps.iter()).map(|&(row, time, period)| (row, time, [1.0, period as f64]));
+        for ((thread, stack), time, values) in rows.chain(steps) {
+            let at = time.and_then(|time| time.checked_sub(start));
+            let (labels, stack) = (labels[thread as usize], stacks[stack.index()]);
+            profile.add_at(at.map(Duration::from_nanos), labels, stack, &values);
         }
     }
 }
