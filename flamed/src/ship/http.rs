@@ -20,7 +20,7 @@ use super::{secret::Headers, url::Url};
 
 pub const CONNECT_TIME_LIMIT: Duration = Duration::from_secs(5);
 pub const USER_AGENT: &str = concat!("flamed/", env!("CARGO_PKG_VERSION"));
-const LARGEST_ANSWER_BYTES: u64 = 64 << 10;
+pub const LARGEST_ANSWER_BYTES: u64 = 64 << 10;
 
 #[derive(Clone)]
 pub struct Client {

@@ -6,12 +6,13 @@ pub mod secret;
 pub mod url;
 
 use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
     sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc},
     thread,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use tokio::sync::oneshot;
 
 use crate::{
@@ -22,12 +23,23 @@ use crate::{
 
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_RETRY: Duration = Duration::from_secs(60);
+/// A server that asks for a longer wait is asked again after this one.
+const LONGEST_ASKED_WAIT: Duration = Duration::from_mins(10);
 /// How long a daemon that stops waits for its last windows to arrive.
 const LAST_CHANCE: Duration = Duration::from_secs(5);
+/// No batch starts later in that time, as one that is cut off is sent twice.
+const LAST_START: Duration = Duration::from_secs(3);
+/// The log has a problem whose words keep changing this often.
+const LOG_INTERVAL: Duration = Duration::from_secs(60);
 
 /// Takes batches of windows. One that failed, or was under way when the daemon died, comes again.
 pub trait Sink: Send {
     fn send(&mut self, batch: &[Entry]) -> Result<Receipt, Retry>;
+
+    /// In one batch, which is also the most that a restart repeats.
+    fn most_entries(&self) -> usize {
+        usize::MAX
+    }
 }
 
 /// A batch is done with.
@@ -117,9 +129,13 @@ impl Shippers {
                 cursor,
                 report,
                 batch: Vec::new(),
+                patience: FIRST_RETRY,
+                stop,
+                stopping_since: None,
+                logged: None,
             };
             thread::Builder::new().name(name.into()).spawn(move || {
-                shipper.run(&stop);
+                shipper.run();
                 done.send(())
             })?;
         }
@@ -143,62 +159,91 @@ struct Shipper {
     report: Report,
     /// Read, and not known to have arrived.
     batch: Vec<Entry>,
+    /// The longest pause after the next failure.
+    patience: Duration,
+    stop: mpsc::Receiver<()>,
+    stopping_since: Option<Instant>,
+    /// The problem that the log ends with: when, whether samples were lost by it, and its words.
+    logged: Option<(Instant, bool, String)>,
 }
 
 impl Shipper {
-    fn run(mut self, stop: &mpsc::Receiver<()>) {
-        let (mut patience, mut is_last_try) = (FIRST_RETRY, false);
+    fn run(mut self) {
         loop {
-            let pause = match self.send_all() {
-                Ok(()) => {
-                    patience = FIRST_RETRY;
-                    self.destination.interval
-                }
+            let is_last_try = self.stopping_for().is_some();
+            let sent = catch_unwind(AssertUnwindSafe(|| self.send_all()));
+            let bug = |_| Err(anyhow!("flamed has a bug; report the panic in its log").into());
+            let pause = match sent.unwrap_or_else(bug) {
+                Ok(()) => self.destination.interval,
                 Err(Retry { cause, after }) => {
-                    self.note(Some(format!("{cause:#}")));
+                    self.note(Some(format!("{cause:#}")), false);
                     // A fleet that lost its server at one moment must not return at one moment.
-                    let pause = patience.mul_f64(0.5 + fastrand::f64() / 2.0);
-                    patience = LONGEST_RETRY.min(patience * 2);
-                    pause.max(after)
+                    let pause = self.patience.mul_f64(0.5 + fastrand::f64() / 2.0);
+                    self.patience = LONGEST_RETRY.min(self.patience * 2);
+                    pause.max(after.min(LONGEST_ASKED_WAIT))
                 }
             };
             if is_last_try {
                 return;
             }
-            is_last_try = stop.recv_timeout(pause) != Err(mpsc::RecvTimeoutError::Timeout);
+            let _ = self.stop.recv_timeout(pause);
         }
     }
 
+    fn stopping_for(&mut self) -> Option<Duration> {
+        let is_stopping = self.stop.try_recv() == Err(mpsc::TryRecvError::Disconnected);
+        is_stopping.then(|| {
+            self.stopping_since
+                .get_or_insert_with(Instant::now)
+                .elapsed()
+        })
+    }
+
     fn send_all(&mut self) -> Result<(), Retry> {
-        loop {
+        while self.stopping_for().is_none_or(|it| it < LAST_START) {
             if self.batch.is_empty() {
                 self.recorder.lock().store().aim(&mut self.cursor);
                 self.batch = self.cursor.read().context("cannot read the store")?;
             }
-            let Some(last) = self.batch.last() else {
-                return Ok(());
-            };
-            let receipt = self.destination.sink.send(&self.batch)?;
+            let count = self.batch.len().min(self.destination.sink.most_entries());
+            let batch = &self.batch[..count];
+            let Some(last) = batch.last() else { break };
+            let receipt = self.destination.sink.send(batch)?;
             self.cursor.pass(last);
-            let samples = self.batch.drain(..).map(|it| it.window.profile.total(0));
-            let sent = (samples.sum::<f64>() as u64).saturating_sub(receipt.refused_samples);
+            self.patience = FIRST_RETRY;
+            let samples = self
+                .batch
+                .drain(..count)
+                .map(|it| it.window.profile.total(0));
+            let (samples, refused) = (samples.sum::<f64>() as u64, receipt.refused_samples);
             let mut progress = self.report.progress();
-            progress.sent_samples += sent;
-            progress.refused_samples += receipt.refused_samples;
-            progress.last_sent = Some(Moment::now().wall);
+            progress.sent_samples += samples.saturating_sub(refused);
+            progress.refused_samples += refused;
+            if refused == 0 || refused < samples {
+                progress.last_sent = Some(Moment::now().wall);
+            }
             drop(progress);
-            self.note(receipt.complaint);
+            self.note(receipt.complaint, refused > 0);
         }
+        Ok(())
     }
 
     /// Logs only a change, as an outage can last days.
-    fn note(&self, problem: Option<String>) {
+    fn note(&mut self, problem: Option<String>, is_loss: bool) {
         let destination = self.report.name;
-        let before = std::mem::replace(&mut self.report.progress().problem, problem.clone());
-        match (before, problem) {
-            (None, Some(problem)) => tracing::warn!(destination, "{problem}"),
-            (Some(_), None) => tracing::info!(destination, "windows are arriving again"),
-            _ => {}
+        self.report.progress().problem.clone_from(&problem);
+        let Some(problem) = problem else {
+            if self.logged.take().is_some() {
+                tracing::info!(destination, "windows are arriving again");
+            }
+            return;
+        };
+        let is_news = self.logged.as_ref().is_none_or(|(when, was_loss, words)| {
+            is_loss != *was_loss || (*words != problem && when.elapsed() >= LOG_INTERVAL)
+        });
+        if is_news {
+            tracing::warn!(destination, "{problem}");
+            self.logged = Some((Instant::now(), is_loss, problem));
         }
     }
 }
