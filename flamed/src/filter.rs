@@ -2,12 +2,12 @@
 
 use flame_proto::v1::{LabelFilter, LabelMatch};
 
-/// Passes the label sets in which one label matches any of some values.
+/// Passes the label sets in which one label matches any of some values, or none of them.
 #[derive(Debug)]
 pub struct Filter {
-    key: String,
-    values: Vec<String>,
-    comparison: LabelMatch,
+    pub key: String,
+    pub values: Vec<String>,
+    pub comparison: LabelMatch,
 }
 
 /// A filter that this daemon cannot apply.
@@ -36,22 +36,28 @@ impl Filter {
         self.key == key && !self.passes(std::iter::empty())
     }
 
+    pub fn is_negated(&self) -> bool {
+        use LabelMatch::{NotEqual, NotPrefix, NotSubtree};
+        matches!(self.comparison, NotEqual | NotPrefix | NotSubtree)
+    }
+
     pub fn passes<'a>(&self, mut labels: impl Iterator<Item = (&'a str, &'a str)>) -> bool {
         let label = labels.find(|&(key, _)| key == self.key);
         let label = label.map_or("", |(_, value)| value);
-        self.values.iter().any(|value| match self.comparison {
-            LabelMatch::Equal => label == value,
-            LabelMatch::Prefix => label.starts_with(value),
-            LabelMatch::Subtree => label
+        let matches = self.values.iter().any(|value| match self.comparison {
+            LabelMatch::Equal | LabelMatch::NotEqual => label == value,
+            LabelMatch::Prefix | LabelMatch::NotPrefix => label.starts_with(value),
+            LabelMatch::Subtree | LabelMatch::NotSubtree => label
                 .strip_prefix(value.trim_end_matches('/'))
                 .is_some_and(|below| below.is_empty() || below.starts_with('/')),
-        })
+        });
+        matches != self.is_negated()
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use LabelMatch::{Equal, Prefix, Subtree};
+    use LabelMatch::{Equal, NotEqual, NotPrefix, NotSubtree, Prefix, Subtree};
 
     use super::*;
 
@@ -66,6 +72,10 @@ mod tests {
             ("cgroup", Subtree, "/a/", true),
             ("cgroup", Subtree, "/a/bc", true),
             ("cgroup", Subtree, "/a/b", false),
+            ("cgroup", NotEqual, "/a/bc", false),
+            ("cgroup", NotPrefix, "a", true),
+            ("cgroup", NotSubtree, "/a", false),
+            ("missing", NotEqual, "/a/bc", true),
             ("missing", Equal, "", true),
             ("missing", Equal, "/a/bc", false),
         ];

@@ -3,6 +3,7 @@
 mod access;
 mod export;
 mod filter;
+mod fleet;
 mod history;
 mod listen;
 mod logging;
@@ -15,14 +16,17 @@ mod systemd;
 mod time;
 mod usage;
 
-use std::process::ExitCode;
+use std::{process::ExitCode, sync::Arc};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::CommandFactory;
 use rustix::fs::Mode;
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::{history::Stores, listen::Listeners, settings::Settings, ship::Shippers};
+use crate::{
+    fleet::Fleet, history::Stores, listen::Listeners, service::Sources, settings::Settings,
+    ship::Shippers,
+};
 
 fn main() -> ExitCode {
     flame_sampler::run_helper_if_requested();
@@ -60,12 +64,21 @@ fn run_to_end(settings: Settings) -> Result<()> {
 }
 
 async fn run(settings: Settings) -> Result<()> {
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let destinations = export::destinations(&settings)?;
+    let stop = stop_signal()?;
+    let fleet = Fleet::new(&settings.fleet)?;
+    let mut destinations = export::destinations(&settings)?;
+    if settings.fleet.no_sampling {
+        ensure!(
+            destinations.is_empty(),
+            "with --no-sampling there is nothing to export; leave one of them out"
+        );
+        return answer_for_fleet(settings, fleet, stop).await;
+    }
+    destinations.extend(fleet.as_ref().map(|fleet| fleet.destination(&settings)));
     let stores = Stores::open(&settings)?;
     let (listeners, _claim) = Listeners::open(&settings).await?;
     let histories = stores.start_recording(&settings)?;
+    fleet.as_ref().map(Fleet::start_upkeep).transpose()?;
     let shippers = Shippers::start(&histories.cpu, destinations)?;
     tracing::info!(
         hz = settings.hz,
@@ -74,16 +87,51 @@ async fn run(settings: Settings) -> Result<()> {
         "sampling"
     );
 
+    let sources = Sources {
+        histories: Some(histories.clone()),
+        destinations: shippers.reports.clone(),
+        fleet,
+    };
     let ran = tokio::select! {
         failed = histories.keep_closing_windows() => failed,
-        failed = service::serve(listeners, histories.clone(), settings) => failed,
-        failed = systemd::report_life(&histories) => failed,
-        _ = terminate.recv() => Ok(()),
-        _ = interrupt.recv() => Ok(()),
+        failed = service::serve(listeners, sources, settings) => failed,
+        failed = systemd::report_life(Some(&histories)) => failed,
+        () = stop => Ok(()),
     };
     let stopped = histories.stop().await;
     shippers.finish().await;
     ran.and(stopped)?;
     tracing::info!("stored the open window and stopped");
     Ok(())
+}
+
+async fn answer_for_fleet(
+    settings: Settings,
+    fleet: Option<Arc<Fleet>>,
+    stop: impl Future<Output = ()>,
+) -> Result<()> {
+    let (listeners, _claim) = Listeners::open(&settings).await?;
+    fleet.as_ref().map(Fleet::start_upkeep).transpose()?;
+    tracing::info!(socket = %settings.socket.display(), "answering for the fleet");
+    let sources = Sources {
+        fleet,
+        ..Sources::default()
+    };
+    tokio::select! {
+        failed = service::serve(listeners, sources, settings) => failed,
+        failed = systemd::report_life(None) => failed,
+        () = stop => Ok(()),
+    }
+}
+
+/// Catches SIGTERM and SIGINT from now on, and ends at the first.
+fn stop_signal() -> Result<impl Future<Output = ()>> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
 }

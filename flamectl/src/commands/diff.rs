@@ -15,7 +15,7 @@ use flame_profile::viewer;
 use crate::daemon::Address;
 use crate::lens::{Lens, LensArgs};
 use crate::output::{Destination, Format, PictureArgs};
-use crate::source::{self, Input, Source, SourceArgs};
+use crate::source::{self, Input, SideArgs, Source, SourceArgs};
 use crate::terminal;
 use crate::time::Clock;
 use crate::usage::Usage;
@@ -31,9 +31,9 @@ pub struct Args {
     /// Before: a file or a time range
     #[arg(value_name = "A")]
     before: Source,
-    /// After: a file or a time range
-    #[arg(value_name = "B")]
-    after: Source,
+    /// After: a file or a time range [default: A, with --before or --after]
+    #[arg(value_name = "B", required_unless_present_any = ["only_before", "only_after"])]
+    after: Option<Source>,
     /// Also draw the differential flame graph, to this .svg or .html file
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -57,6 +57,8 @@ pub struct Args {
     #[command(flatten)]
     lens: LensArgs,
     #[command(flatten)]
+    sides: SideArgs,
+    #[command(flatten)]
     picture: PictureArgs,
 }
 
@@ -72,7 +74,8 @@ pub fn run(args: Args, address: &Address) -> Result<ExitCode> {
     loader.detail.fewest_labels = true;
     loader.detail.overview = !args.noise;
     loader.detail.whole_stacks |= destination.is_some();
-    let mut inputs = loader.pair(&args.before, &args.after)?;
+    loader.sides = args.sides.filters(args.after.is_none())?;
+    let mut inputs = loader.pair(&args.before, args.after.as_ref())?;
     let slices = source::both(inputs.each_mut(), |input| input.select(&lens.selection));
     let is_history = slices.iter().all(|slices| !slices.is_empty());
     let [before, after] = inputs.each_ref().map(|input| &input.profile);

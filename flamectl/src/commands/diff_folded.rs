@@ -42,7 +42,7 @@ pub fn run(args: Args, address: &Address) -> Result<ExitCode> {
     args.input.narrow(&mut lens);
     let mut loader = args.input.loader(address, &lens);
     loader.detail.whole_stacks = true;
-    let inputs = loader.pair(&args.before, &args.after)?;
+    let inputs = loader.pair(&args.before, Some(&args.after))?;
     let [before, after] = inputs.map(|input| lens.selection.apply(&input.profile));
     if before.is_empty() && after.is_empty() {
         bail!("no stack on either side passes the filters; loosen them");

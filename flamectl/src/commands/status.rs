@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use flame_profile::{Metric, Unit, printable};
-use flame_proto::v1::StatusResponse;
+use flame_proto::v1::{DestinationStatus, StatusResponse};
 use serde_json::{Value, json};
 
 use crate::daemon::{Address, Daemon, duration, own_processes_only, timestamp};
@@ -79,6 +79,15 @@ fn to_json(status: &StatusResponse) -> Value {
                 "damaged_shards": store.damaged_shards,
             })
         }),
+        "destinations": status.destinations.iter().map(|it| json!({
+            "name": it.name,
+            "sent_samples": it.sent_samples,
+            "refused_samples": it.refused_samples,
+            "waiting_windows": it.waiting_windows,
+            "lost_windows": it.lost_windows,
+            "last_sent": moment(it.last_sent),
+            "problem": Some(&it.problem).filter(|problem| !problem.is_empty()),
+        })).collect::<Value>(),
         "store": {
             "path": store.path,
             "size_bytes": store.size_bytes,
@@ -111,6 +120,9 @@ fn write_text(status: &StatusResponse, output: &mut dyn Write) -> io::Result<()>
         "flamed",
         format!("{}, up {}", status.version, time(status.uptime)),
     )?;
+    if status.hz == 0 {
+        return line("sampling", "none; it only answers --fleet".into());
+    }
     let scope = match (status.owner, &*status.cgroup) {
         (Some(_), _) => "your processes",
         (None, "") => "every process",
@@ -199,6 +211,12 @@ fn write_text(status: &StatusResponse, output: &mut dyn Write) -> io::Result<()>
             ),
         )?;
     }
+    for destination in &status.destinations {
+        line("shipping", shipping(destination))?;
+        if !destination.problem.is_empty() {
+            line("problem", destination.problem.clone())?;
+        }
+    }
     if store.damaged_shards > 0 {
         line(
             "damaged",
@@ -209,4 +227,18 @@ fn write_text(status: &StatusResponse, output: &mut dyn Write) -> io::Result<()>
         )?;
     }
     line("history", history)
+}
+
+fn shipping(destination: &DestinationStatus) -> String {
+    let last = timestamp(destination.last_sent).map(|it| Clock::system().show_moment(it));
+    format!(
+        "{}: {} sent{}, {} refused; {} windows waiting, {} lost",
+        destination.name,
+        Metric::samples().describe(destination.sent_samples as f64),
+        last.map(|it| format!(" (last at {it})"))
+            .unwrap_or_default(),
+        destination.refused_samples,
+        destination.waiting_windows,
+        destination.lost_windows,
+    )
 }

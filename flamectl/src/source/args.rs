@@ -28,6 +28,9 @@ pub struct SourceArgs {
     /// Which of the daemon's histories a time range reads
     #[arg(long, default_value = "cpu")]
     mode: History,
+    /// Read time ranges from all hosts that ship to ClickHouse
+    #[arg(long)]
+    fleet: bool,
     #[command(flatten)]
     files: FileArgs,
     /// Keep only this process
@@ -122,10 +125,12 @@ impl SourceArgs {
             clock: Clock::system(),
             span: self.span,
             reading,
+            sides: Default::default(),
             detail: Detail {
                 slices: 0,
                 fewest_labels: false,
                 overview: false,
+                fleet: self.fleet,
                 offcpu: self.mode == History::Offcpu,
                 whole_stacks: lens.selection.looks_at_frames()
                     || lens.selection.group_by.iter().any(is_by_id),

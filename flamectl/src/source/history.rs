@@ -9,6 +9,7 @@ use flame_profile::select::{LabelFilter, Selection};
 use flame_profile::{Metric, Profile, SHORTENED, label};
 use flame_proto::v1::{self, LabelMatch};
 
+use super::SideFilter;
 use crate::daemon::{self, Address, Daemon};
 use crate::terminal;
 use crate::time::{Clock, Range, show_duration};
@@ -34,6 +35,8 @@ pub struct Coverage {
     /// Whether stored history in the range could not be read.
     pub is_incomplete: bool,
     pub warnings: Vec<String>,
+    /// How many were summed, in an answer for the fleet.
+    pub hosts: Option<u64>,
     sampled: Duration,
     samples: u64,
     stats: v1::SampleStats,
@@ -53,41 +56,56 @@ pub struct Detail {
     pub overview: bool,
     /// Whether to read the history of waits.
     pub offcpu: bool,
+    /// Whether to read the history of all hosts.
+    pub fleet: bool,
 }
 
 pub fn query(
     address: &Address,
     range: Range,
     selection: &Selection,
+    side: &[SideFilter],
     detail: Detail,
     clock: &Clock,
 ) -> Result<(Profile, Coverage)> {
     let filters = &selection.labels;
+    let of_side = |is_negated| {
+        let filters = side.iter().filter(move |it| it.is_negated == is_negated);
+        wire_filters(filters.map(|it| &it.label), is_negated)
+    };
     let request = v1::QueryRequest {
         range: Some(v1::TimeRange {
             start: Some(daemon::wire_timestamp(range.start)),
             end: Some(daemon::wire_timestamp(range.end)),
         }),
-        filters: wire_filters(filters),
+        filters: [wire_filters(filters, false), of_side(false), of_side(true)].concat(),
         slices: detail.slices,
         whole_stacks: detail.whole_stacks,
         overview: detail.overview,
         offcpu: detail.offcpu,
-        label_keys: if detail.fewest_labels {
+        fleet: detail.fleet,
+        // Every pid of a fleet would make its answer far too large.
+        label_keys: if detail.fewest_labels || detail.fleet {
             label_keys(selection)
         } else {
             Vec::new()
         },
     };
     let (summary, profile, slices) = Daemon::connect(address)?.query(request)?;
+    if detail.fleet && summary.fleet.is_none() {
+        bail!("flamed on {address} is too old to answer for a fleet; upgrade it");
+    }
+    let available = summary.available.and_then(from_wire);
     let Some(resolved) = summary.resolved.and_then(from_wire) else {
         summary.warnings.iter().for_each(terminal::warn);
         let advice = if summary.incomplete {
             UNREADABLE.into()
+        } else if detail.fleet {
+            advice_on_no_hosts(available, clock)
         } else if filters.iter().any(|filter| filter.key == label::IMPORT) {
             "no such import has its midpoint in that range, so check its name or widen it".into()
         } else {
-            advice_on_no_data(range, summary.available.and_then(from_wire), clock)
+            advice_on_no_data(range, available, clock)
         };
         bail!("no data for {}; {advice}", clock.show_range(range));
     };
@@ -101,7 +119,8 @@ pub fn query(
         is_shortened: summary.shortened,
         is_incomplete: summary.incomplete,
         resolved,
-        available: summary.available.and_then(from_wire),
+        available,
+        hosts: summary.fleet.map(|fleet| fleet.hosts),
         gaps: summary.gaps.into_iter().filter_map(from_wire).collect(),
         sampled: daemon::duration(summary.sampled),
         samples: summary.samples,
@@ -127,8 +146,13 @@ impl Coverage {
             Duration::ZERO => String::new(),
             _ => format!("{words} {}", show_duration(length)),
         };
+        let hosts = match self.hosts {
+            None => String::new(),
+            Some(1) => " on 1 host".into(),
+            Some(hosts) => format!(" on {hosts} hosts"),
+        };
         format!(
-            "{}, {}{}{}",
+            "{}, {}{}{hosts}{}",
             clock.show_range(self.resolved),
             Metric::samples().describe(self.samples as f64),
             unless_zero(" in", self.sampled),
@@ -139,6 +163,9 @@ impl Coverage {
     /// What the answer lacks, a line each.
     pub fn caveats(&self, clock: &Clock) -> Vec<String> {
         let mut lines = Vec::from_iter(self.owner.map(daemon::own_processes_only));
+        if self.hosts.is_some_and(|hosts| hosts > 1) {
+            lines.push("cores are those of the average host".into());
+        }
         if self.is_shortened {
             lines.push(format!(
                 "rare stacks have {SHORTENED} for some of their callers"
@@ -177,6 +204,17 @@ fn advice_on_no_data(range: Range, available: Option<Range>, clock: &Clock) -> S
     format!("the store holds {}, {advice}", clock.show_range(available))
 }
 
+fn advice_on_no_hosts(available: Option<Range>, clock: &Clock) -> String {
+    match available {
+        None => "no host has shipped a window yet; see `flamectl status` on one".into(),
+        Some(available) => format!(
+            "the fleet's history holds {}, so choose a range in there, and check the filters on \
+             hosts and their labels",
+            clock.show_range(available)
+        ),
+    }
+}
+
 fn from_wire(range: v1::TimeRange) -> Option<Range> {
     Some(Range {
         start: daemon::timestamp(range.start)?,
@@ -194,7 +232,10 @@ fn label_keys(selection: &Selection) -> Vec<String> {
     keys.into_iter().map(String::from).collect()
 }
 
-fn wire_filters(filters: &[LabelFilter]) -> Vec<v1::LabelFilter> {
+fn wire_filters<'a>(
+    filters: impl IntoIterator<Item = &'a LabelFilter>,
+    is_negated: bool,
+) -> Vec<v1::LabelFilter> {
     let mut by_key: BTreeMap<&str, Vec<String>> = BTreeMap::new();
     for filter in filters {
         by_key
@@ -204,14 +245,14 @@ fn wire_filters(filters: &[LabelFilter]) -> Vec<v1::LabelFilter> {
     }
     let wire = by_key.into_iter().map(|(key, values)| {
         let matching = match key {
-            label::CGROUP => LabelMatch::Subtree,
-            label::CONTAINER => LabelMatch::Prefix,
-            _ => LabelMatch::Equal,
+            label::CGROUP => [LabelMatch::Subtree, LabelMatch::NotSubtree],
+            label::CONTAINER => [LabelMatch::Prefix, LabelMatch::NotPrefix],
+            _ => [LabelMatch::Equal, LabelMatch::NotEqual],
         };
         v1::LabelFilter {
             key: key.into(),
             values,
-            r#match: matching.into(),
+            r#match: matching[usize::from(is_negated)].into(),
         }
     });
     wire.collect()

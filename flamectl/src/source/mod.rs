@@ -5,6 +5,7 @@ mod file;
 mod history;
 mod metrics;
 mod progress;
+mod side;
 
 use std::ffi::OsString;
 use std::io::{self, IsTerminal};
@@ -19,6 +20,8 @@ use jiff::SignedDuration;
 pub use args::{FileArgs, PID_AT_ROOT, SourceArgs};
 pub use file::{Reading, read as read_file};
 pub use history::{Coverage, Detail};
+pub use side::SideArgs;
+use side::SideFilter;
 
 use crate::daemon::Address;
 use crate::lens::Lens;
@@ -86,6 +89,8 @@ pub struct Loader<'a> {
     /// Set `reading.options.keep_order` to get the times of a file's samples.
     pub reading: Reading,
     pub detail: Detail,
+    /// The filters that only one side of a comparison has, before and after.
+    pub sides: [Vec<SideFilter>; 2],
 }
 
 impl Loader<'_> {
@@ -101,6 +106,11 @@ impl Loader<'_> {
         if sources.is_empty() && io::stdin().is_terminal() {
             bail!(Usage(
                 "no source; give a file or a time range such as 15m, or pipe a profile in".into()
+            ));
+        }
+        if self.detail.fleet && !sources.iter().any(|it| matches!(it, Source::History(_))) {
+            bail!(Usage(
+                "--fleet reads time ranges; give one, such as 15m".into()
             ));
         }
         let (first, others) = sources.split_first().unwrap_or((&Source::Stdin, &[]));
@@ -125,8 +135,10 @@ impl Loader<'_> {
     }
 
     /// The two sides of a comparison, of which one may have no samples.
-    pub fn pair(&self, before: &Source, after: &Source) -> Result<[Input; 2]> {
+    /// Without `after`, both are of one range.
+    pub fn pair(&self, before: &Source, after: Option<&Source>) -> Result<[Input; 2]> {
         const ROLES: [&str; 2] = ["before: ", "after:  "];
+        let (is_one_range, after) = (after.is_none(), after.unwrap_or(before));
         let mut inputs = match (before, after) {
             (Source::Stdin, Source::Stdin) => {
                 bail!(Usage(
@@ -134,15 +146,26 @@ impl Loader<'_> {
                 ))
             }
             (Source::History(before), Source::History(after)) => {
-                let [before, after] = self.resolve_pair([*before, *after])?;
-                if before.start < after.end && after.start < before.end {
+                let [before, after] = match is_one_range {
+                    true => [self.resolve(*before)?; 2],
+                    false => self.resolve_pair([*before, *after])?,
+                };
+                let overlap = before.start < after.end && after.start < before.end;
+                if overlap && self.sides[0] == self.sides[1] {
                     terminal::warn("the two ranges overlap, which makes changes look smaller");
                 }
-                let [before, after] = both([before, after], |range| self.query(range));
+                let [before, after] = both([(before, 0), (after, 1)], |(range, side)| {
+                    self.query_side(range, &self.sides[side])
+                });
                 [
                     self.reported(before?, ROLES[0]),
                     self.reported(after?, ROLES[1]),
                 ]
+            }
+            _ if self.sides.iter().any(|filters| !filters.is_empty()) => {
+                bail!(Usage(
+                    "--before and --after filter time ranges; give no file with them".into()
+                ))
             }
             _ => {
                 let inputs = [self.one(before, ROLES[0])?, self.one(after, ROLES[1])?];
@@ -176,10 +199,15 @@ impl Loader<'_> {
 
     /// The profile of a range, with nothing said about it.
     pub fn query(&self, range: Range) -> Result<(Profile, Coverage)> {
+        self.query_side(range, &[])
+    }
+
+    fn query_side(&self, range: Range, side: &[SideFilter]) -> Result<(Profile, Coverage)> {
         history::query(
             self.address,
             range,
             &self.lens.selection,
+            side,
             self.detail,
             &self.clock,
         )
@@ -211,7 +239,7 @@ impl Loader<'_> {
     pub fn advice_on_no_samples(&self, is_incomplete: bool) -> &'static str {
         if is_incomplete {
             history::UNREADABLE
-        } else if self.lens.selection.labels.is_empty() {
+        } else if self.lens.selection.labels.is_empty() && self.sides.iter().all(Vec::is_empty) {
             "nothing used the CPU then; give a longer range"
         } else {
             "nothing that passes the filters used the CPU then; loosen them, or give a longer range"

@@ -35,11 +35,11 @@ impl HostGroup {
         })
     }
 
-    /// Judges by the effective ids that the peer had when it connected.
-    pub fn identify(self, stream: &UnixStream) -> io::Result<Client> {
+    /// Judges by the effective ids that the peer had when it connected. `admin` counts as root does.
+    pub fn identify(self, stream: &UnixStream, admin: u32) -> io::Result<Client> {
         let peer = stream.peer_cred()?;
         let sees_host = match self.0 {
-            _ if peer.uid() == 0 => true,
+            _ if [0, admin].contains(&peer.uid()) => true,
             Some(gid) => peer.gid() == gid || supplementary_groups(stream)?.contains(&gid),
             None => false,
         };

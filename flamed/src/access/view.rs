@@ -65,7 +65,12 @@ impl View {
             if let Some(NestedPids { seen, .. }) = &self.nested {
                 let wanted = seen.iter().filter(|(_, pid)| filter.values.contains(pid));
                 filter.values = wanted.map(|(outer, _)| outer.clone()).collect();
-                filter.set_match(LabelMatch::Equal);
+                filter.set_match(match filter.r#match() {
+                    LabelMatch::Equal | LabelMatch::Prefix | LabelMatch::Subtree => {
+                        LabelMatch::Equal
+                    }
+                    _ => LabelMatch::NotEqual,
+                });
             }
         }
         filters.push(LabelFilter {

@@ -25,6 +25,7 @@ pub async fn store(
     service: &Service,
     mut messages: Streaming<v1::ImportRequest>,
 ) -> Result<v1::ImportResponse, Status> {
+    let histories = service.histories()?;
     let Some(Part::Header(header)) = messages.message().await?.and_then(|it| it.part) else {
         return Err(Status::invalid_argument("send the header first"));
     };
@@ -35,7 +36,7 @@ pub async fn store(
     let encode = move || Import::new(span, header.labels, &profile);
     let import = tokio::task::spawn_blocking(encode).await;
     let import = import.map_err(|error| unavailable(error.into()))??;
-    let stored = (service.histories.cpu)
+    let stored = (histories.cpu)
         .with(|recorder| Ok(recorder.store_mut().import(import, Moment::now().wall)));
     let stored = stored.await.map_err(unavailable)?;
     usage::release_free_memory();

@@ -2,7 +2,7 @@
 
 use std::{convert::Infallible, fmt::Write, future, sync::Arc, time::Duration};
 
-use flame_proto::v1::StatusResponse;
+use flame_proto::v1::{DestinationStatus, StatusResponse};
 use hyper::{
     Response, StatusCode,
     header::{CONTENT_TYPE, HeaderValue},
@@ -99,10 +99,35 @@ fn render(status: &StatusResponse, service: &Service) -> String {
     let refused = labels.map(|(it, quota)| (it, quota.refusals() as f64));
     let help = "Requests refused at a limit.";
     family(&mut text, "clients_refused_total", help, refused);
+    if !status.destinations.is_empty() {
+        destinations(&mut text, &status.destinations);
+    }
     text
 }
 
-fn family<const N: usize>(text: &mut String, name: &str, help: &str, series: [(String, f64); N]) {
+fn destinations(text: &mut String, destinations: &[DestinationStatus]) {
+    type Value = fn(&DestinationStatus) -> u64;
+    #[rustfmt::skip]
+    let families: [(&str, &str, Value); 5] = [
+        ("sent_samples_total", "Samples that it took.", |it| it.sent_samples),
+        ("refused_samples_total", "Samples that it will never take.", |it| it.refused_samples),
+        ("lost_windows_total", "Windows that were gone before it got them.", |it| it.lost_windows),
+        ("waiting_windows", "Stored windows that it has yet to get.", |it| it.waiting_windows),
+        ("failing", "1 if the last batch went wrong.", |it| (!it.problem.is_empty()).into()),
+    ];
+    for (name, help, value) in families {
+        let series = (destinations.iter())
+            .map(|it| (format!("{{destination=\"{}\"}}", it.name), value(it) as f64));
+        family(text, &format!("destination_{name}"), help, series);
+    }
+}
+
+fn family(
+    text: &mut String,
+    name: &str,
+    help: &str,
+    series: impl IntoIterator<Item = (String, f64)>,
+) {
     let is_counter = name.ends_with("_total");
     let kind = if is_counter { "counter" } else { "gauge" };
     // Writing to a string cannot fail.

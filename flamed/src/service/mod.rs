@@ -1,5 +1,6 @@
 //! The gRPC calls, and the metrics.
 
+mod fleet;
 mod import;
 mod metrics;
 mod query;
@@ -17,37 +18,59 @@ use tonic::{Request, Response, Status, Streaming};
 
 use crate::{
     access::{Client, Quota, Scope, View},
+    fleet::Fleet,
     history::Histories,
     settings::Settings,
+    ship::Report,
 };
 
 /// Each holds a shard in memory. Two serve both sides of a diff at once, and others wait.
 const CONCURRENT_READS: usize = 2;
 
+/// What calls are answered from.
+#[derive(Default)]
+pub struct Sources {
+    /// Absent with `--no-sampling`.
+    pub histories: Option<Histories>,
+    pub fleet: Option<Arc<Fleet>>,
+    pub destinations: Vec<Report>,
+}
+
 struct Service {
-    histories: Histories,
+    sources: Sources,
     settings: Settings,
     started: Instant,
     reads: Arc<Semaphore>,
     /// Ordinary users share one of the turns, so that root never queues behind them.
     user_reads: Arc<Semaphore>,
+    /// Apart, so that a server which hangs does not hold up the host's own history.
+    fleet_reads: Arc<Semaphore>,
     connections: Arc<Quota>,
     calls: Arc<Quota>,
     recordings: Arc<Quota>,
 }
 
 impl Service {
-    fn new(histories: Histories, settings: Settings) -> Self {
+    fn new(sources: Sources, settings: Settings) -> Self {
         Self {
-            histories,
+            sources,
             settings,
             started: Instant::now(),
             reads: Arc::new(Semaphore::new(CONCURRENT_READS)),
             user_reads: Arc::new(Semaphore::new(1)),
+            fleet_reads: Arc::new(Semaphore::new(CONCURRENT_READS)),
             connections: Quota::new("connections", 32, 128),
             calls: Quota::new("calls", 8, 32),
             recordings: Quota::new("recordings", 2, 4),
         }
+    }
+
+    fn histories(&self) -> Result<&Histories, Status> {
+        self.sources.histories.as_ref().ok_or_else(|| {
+            Status::failed_precondition(
+                "this flamed runs with --no-sampling; ask it with --fleet, or use one that samples",
+            )
+        })
     }
 }
 
@@ -60,19 +83,27 @@ impl Profiler for Service {
         &self,
         request: Request<v1::QueryRequest>,
     ) -> Result<Response<Self::QueryStream>, Status> {
-        let view = view_of(Client::of(&request)?).await?;
+        let client = Client::of(&request)?;
         let mut request = request.into_inner();
+        if request.fleet {
+            return fleet::answer(self, client, request)
+                .await
+                .map(Response::new);
+        }
+        let histories = self.histories()?;
+        let view = view_of(client).await?;
         if let Some(view) = &view {
             view.narrow(&mut request)?;
         }
         let is_for_waits = request.offcpu;
-        if is_for_waits && self.histories.offcpu.is_none() {
+        if is_for_waits && histories.offcpu.is_none() {
             return Err(Status::failed_precondition(
                 "flamed keeps no history of waits; start it with --offcpu-budget 200, or use \
                  `flamectl record --mode offcpu`",
             ));
         }
-        let responses = query::answer(self, query::parse(request)?, is_for_waits, view).await;
+        let query = query::parse(request)?;
+        let responses = query::answer(self, histories, query, is_for_waits, view).await;
         responses.map(Response::new).map_err(unavailable)
     }
 
@@ -101,6 +132,7 @@ impl Profiler for Service {
         request: Request<Streaming<v1::RecordRequest>>,
     ) -> Result<Response<Self::RecordStream>, Status> {
         let client = Client::of(&request)?;
+        self.histories()?;
         let responses = record::begin(self, client, request.into_inner()).await;
         responses.map(Response::new)
     }

@@ -13,7 +13,7 @@ use super::{Service, wire};
 use crate::{
     access::View,
     filter::Filter,
-    history,
+    history::{self, Histories},
     store::{Answer, Query},
     time::{Moment, Span, WallTime},
     usage,
@@ -66,23 +66,22 @@ pub fn parse(request: v1::QueryRequest) -> Result<Query, Status> {
 
 pub async fn answer(
     service: &Service,
+    histories: &Histories,
     query: Query,
     is_for_waits: bool,
     view: Option<View>,
 ) -> Result<Responses> {
-    let waits = service.histories.offcpu.as_ref().filter(|_| is_for_waits);
+    let waits = histories.offcpu.as_ref().filter(|_| is_for_waits);
     let user_turn = match view {
         Some(_) => Some(service.user_reads.clone().acquire_owned().await?),
         None => None,
     };
     let turn = (user_turn, service.reads.clone().acquire_owned().await?);
     let range = query.range;
-    let snapshot = waits
-        .unwrap_or(&service.histories.cpu)
-        .with(move |recorder| {
-            let now = Moment::now();
-            Ok((recorder.snapshot(range, now)?, now.wall))
-        });
+    let snapshot = waits.unwrap_or(&histories.cpu).with(move |recorder| {
+        let now = Moment::now();
+        Ok((recorder.snapshot(range, now)?, now.wall))
+    });
     let (mut snapshot, now) = snapshot.await?;
     if view.is_some() {
         snapshot = snapshot.without_imports();
@@ -113,7 +112,10 @@ pub async fn answer(
         (summary, answer)
     });
     let (summary, answer) = read.await?;
+    send(summary, answer).await
+}
 
+pub async fn send(summary: v1::QuerySummary, answer: Answer) -> Result<Responses> {
     // A slow client holds up only this task, which has no lock and no turn.
     let (sender, receiver) = mpsc::channel(2);
     let last_word = sender.clone().reserve_owned().await?;
@@ -157,7 +159,7 @@ fn slice_rows(answer: &Answer) -> impl Iterator<Item = v1::SliceRows> {
         })
 }
 
-fn summary(
+pub fn summary(
     answer: &Answer,
     range: Span,
     available: Option<Span>,
@@ -180,6 +182,7 @@ fn summary(
         available: available.map(wire::range),
         warnings: answer.warnings.clone(),
         owner: None,
+        fleet: None,
         slices: (answer.slices.values())
             .map(|(span, slice)| v1::Slice {
                 range: Some(wire::range(*span)),

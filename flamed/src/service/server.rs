@@ -8,10 +8,9 @@ use tokio::net::{TcpStream, UnixListener};
 use tokio_stream::wrappers::{TcpListenerStream, UnixListenerStream};
 use tonic::{service::Routes, transport::Server};
 
-use super::{Service, metrics};
+use super::{Service, Sources, metrics};
 use crate::{
     access::{Client, Gate, HostGroup},
-    history::Histories,
     listen::{Connection, Listeners, Remote},
     settings::Settings,
 };
@@ -23,8 +22,8 @@ const STREAMS_ON_A_CONNECTION: u32 = 32;
 const PING_PATIENCE: Duration = Duration::from_secs(15);
 
 /// Answers calls until it is dropped.
-pub async fn serve(listeners: Listeners, histories: Histories, settings: Settings) -> Result<()> {
-    let service = Arc::new(Service::new(histories, settings));
+pub async fn serve(listeners: Listeners, sources: Sources, settings: Settings) -> Result<()> {
+    let service = Arc::new(Service::new(sources, settings));
     let routes = routes(&service).await?;
     let Listeners {
         local,
@@ -60,9 +59,14 @@ async fn serve_local(listener: UnixListener, routes: Routes, service: &Service) 
         Some(gid) => tracing::info!(gid, "root and the group flamed see the host"),
         None => tracing::info!("only root sees the host, as there is no group flamed"),
     }
+    // Whoever runs a daemon only for the fleet has its password for ClickHouse anyway.
+    let admin = match service.sources.histories {
+        Some(_) => 0,
+        None => rustix::process::geteuid().as_raw(),
+    };
     let connections = Connection::admit_from(
         UnixListenerStream::new(listener),
-        move |stream| group.identify(stream),
+        move |stream| group.identify(stream, admin),
         service.connections.clone(),
     );
     let gate = Gate {

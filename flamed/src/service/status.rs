@@ -4,16 +4,32 @@ use anyhow::{Context, Result};
 use flame_proto::v1;
 
 use super::{Service, wire};
-use crate::{recorder::Recorder, store::FORMAT_VERSION, usage::Usage};
+use crate::{
+    history::Histories, recorder::Recorder, ship::Report, store::FORMAT_VERSION, usage::Usage,
+};
 
 pub async fn report(service: &Service) -> Result<v1::StatusResponse> {
+    let mut status = match &service.sources.histories {
+        Some(histories) => sampling(service, histories).await?,
+        None => v1::StatusResponse::default(),
+    };
+    let usage = tokio::task::spawn_blocking(Usage::measure).await?;
+    let usage = usage.context("flamed cannot read its own entry in /proc")?;
+    status.version = env!("CARGO_PKG_VERSION").into();
+    status.uptime = wire::duration(service.started.elapsed());
+    status.cpu_time = wire::duration(usage.cpu_time);
+    status.memory_bytes = usage.resident_bytes;
+    Ok(status)
+}
+
+async fn sampling(service: &Service, histories: &Histories) -> Result<v1::StatusResponse> {
     let recorded = |recorder: &mut Recorder| {
         recorder.drain()?;
         Ok((recorder.stats, store_status(recorder)))
     };
-    let (stats, store) = service.histories.cpu.with(recorded).await?;
+    let (stats, store) = histories.cpu.with(recorded).await?;
     let mut offcpu = None;
-    if let Some(recorder) = &service.histories.offcpu {
+    if let Some(recorder) = &histories.offcpu {
         let (stats, store) = recorder.with(recorded).await?;
         offcpu = Some(v1::OffcpuStatus {
             budget: service.settings.offcpu_budget.map_or(0, u32::from),
@@ -21,50 +37,65 @@ pub async fn report(service: &Service) -> Result<v1::StatusResponse> {
             store: Some(store),
         });
     }
-    let usage = tokio::task::spawn_blocking(Usage::measure).await?;
-    let usage = usage.context("flamed cannot read its own entry in /proc")?;
+    let reports = service.sources.destinations.clone();
+    let destinations = histories.cpu.with(move |recorder| {
+        Ok(reports
+            .iter()
+            .map(|it| destination_status(recorder, it))
+            .collect())
+    });
     let settings = &service.settings;
     let cgroup = settings
         .cgroup
         .as_ref()
         .map(|path| path.display().to_string());
     Ok(v1::StatusResponse {
-        version: env!("CARGO_PKG_VERSION").into(),
-        uptime: wire::duration(service.started.elapsed()),
         hz: settings.hz,
         window: wire::duration(settings.window),
         stats: Some(stats),
-        cpu_time: wire::duration(usage.cpu_time),
-        memory_bytes: usage.resident_bytes,
         store: Some(store),
         cgroup: cgroup.unwrap_or_default(),
         labels: settings.labels(),
         offcpu,
-        owner: None,
+        destinations: destinations.await?,
+        ..Default::default()
     })
 }
 
 /// What a user needs to choose a range, and nothing that tells of others.
 pub async fn report_to_user(service: &Service, uid: u32) -> Result<v1::StatusResponse> {
-    let store = service
-        .histories
-        .cpu
-        .with(|recorder| Ok(store_status(recorder)));
-    let store = store.await?;
-    Ok(v1::StatusResponse {
+    let mut status = v1::StatusResponse {
         version: env!("CARGO_PKG_VERSION").into(),
         uptime: wire::duration(service.started.elapsed()),
-        hz: service.settings.hz,
-        window: wire::duration(service.settings.window),
-        store: Some(v1::StoreStatus {
+        owner: Some(uid),
+        ..Default::default()
+    };
+    if let Some(histories) = &service.sources.histories {
+        let store = histories.cpu.with(|recorder| Ok(store_status(recorder)));
+        let store = store.await?;
+        status.hz = service.settings.hz;
+        status.window = wire::duration(service.settings.window);
+        status.store = Some(v1::StoreStatus {
             retention: store.retention,
             oldest: store.oldest,
             newest: store.newest,
             ..Default::default()
-        }),
-        owner: Some(uid),
-        ..Default::default()
-    })
+        });
+    }
+    Ok(status)
+}
+
+fn destination_status(recorder: &Recorder, report: &Report) -> v1::DestinationStatus {
+    let progress = report.progress().clone();
+    v1::DestinationStatus {
+        name: report.name.into(),
+        sent_samples: progress.sent_samples,
+        refused_samples: progress.refused_samples,
+        waiting_windows: recorder.store().backlog(&report.mark),
+        lost_windows: report.mark.lost_windows(),
+        last_sent: progress.last_sent.map(wire::timestamp),
+        problem: progress.problem.unwrap_or_default(),
+    }
 }
 
 fn store_status(recorder: &Recorder) -> v1::StoreStatus {

@@ -100,6 +100,8 @@ pub struct Settings {
     #[arg(long, value_name = "FILE", help_heading = "TCP")]
     pub token_file: Option<PathBuf>,
     #[command(flatten)]
+    pub fleet: crate::fleet::Args,
+    #[command(flatten)]
     pub export: crate::export::Args,
     /// Write the man page and shell completions below this folder, and exit
     #[arg(long, value_name = "DIR", hide = true)]
@@ -124,7 +126,7 @@ impl Settings {
     }
 }
 
-fn duration(text: &str) -> Result<Duration, String> {
+pub fn duration(text: &str) -> Result<Duration, String> {
     humantime::parse_duration(text).map_err(|_| "write a duration such as 10s, 5m or 30d".into())
 }
 

@@ -47,6 +47,7 @@ fn side(Input { profile, coverage }: &Input, total: f64) -> Value {
         "samples": profile.metric_index(Metric::SAMPLES).map(|column| profile.total(column)),
         "seconds": profile.duration.map(|duration| duration.as_secs_f64()),
         "range": coverage.as_ref().map(|coverage| coverage.resolved.as_json()),
+        "hosts": coverage.as_ref().and_then(|coverage| coverage.hosts),
         "resolution": coverage.as_ref().map(|coverage| coverage.resolution.as_secs_f64()),
         "gaps": coverage.iter().flat_map(|coverage| &coverage.gaps).map(Range::as_json).collect::<Value>(),
     })

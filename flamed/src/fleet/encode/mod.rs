@@ -1,0 +1,146 @@
+//! A host's windows as rows of [the tables](super::tables).
+
+mod calls;
+mod dictionary;
+
+use std::collections::BTreeMap;
+
+use calls::{Calls, Ids, RecentCalls};
+pub use dictionary::Dictionary;
+use dictionary::content_id;
+use flame_profile::{LabelsId, label};
+use indexmap::IndexMap;
+
+use super::{
+    binary::Put,
+    tables::{PROCESS_LABELS, SAMPLED_TIME, TICKS_AN_HOUR, tick},
+};
+use crate::{store::Entry, time::WallTime};
+
+type Labels = BTreeMap<String, String>;
+/// By labels and the nanoseconds of one sample.
+type Groups = IndexMap<(LabelsId, u64), Vec<(Ids, u32)>, foldhash::fast::RandomState>;
+
+pub struct Encoder {
+    store: u64,
+    host: String,
+    /// The daemon's, as they are now.
+    labels: Labels,
+    /// The end and the labels of the last window.
+    last: (WallTime, Labels),
+    recent: RecentCalls,
+}
+
+impl Encoder {
+    pub fn new(store: u64, host: String, labels: Labels) -> Self {
+        Self {
+            store,
+            host,
+            last: (0, labels.clone()),
+            labels,
+            recent: RecentCalls::default(),
+        }
+    }
+
+    /// Adds the row of `entry` to `row`, and what is new in it to `dictionary`.
+    pub fn encode(&mut self, entry: &Entry, dictionary: &mut Dictionary, row: &mut Vec<u8>) {
+        let (window, profile) = (&entry.window, &entry.window.profile);
+        let (span, stats) = (window.span, window.stats);
+        let tick = tick(span.midpoint());
+        dictionary.store = self.store;
+        dictionary.enter(tick / TICKS_AN_HOUR);
+        let calls = Calls::new(profile, &mut self.recent, dictionary);
+        let groups = groups(entry, &calls, dictionary);
+
+        (tick, self.store, window_id(entry)).put(row);
+        (span.start, span.midpoint(), span.end).put(row);
+        (entry.windows, window.resolution.as_nanos() as u64).put(row);
+        let period = groups.keys().map(|&(_, period)| period).max().unwrap_or(0);
+        let shortened_ns = profile.total(1) as u64 * u64::from(entry.is_shortened);
+        let rows = profile.rows().len() as u64;
+        (period, calls.outlined_ns(), shortened_ns, rows).put(row);
+        let stats = vec![
+            stats.samples,
+            stats.whole_stacks,
+            stats.frames,
+            stats.named_frames,
+            stats.lost_samples,
+            stats.stacks_dropped,
+            stats.deferred_walks,
+            stats.lost_events,
+        ];
+        stats.put(row);
+
+        self.follow_labels(entry);
+        let labels = &self.last.1;
+        let host = labels.get(label::HOST).unwrap_or(&self.host);
+        let others = labels.iter().filter(|(key, _)| *key != label::HOST);
+        let (keys, values): (Vec<_>, Vec<_>) = others.map(|(k, v)| (&**k, &**v)).unzip();
+        (&**host, keys, values).put(row);
+        for key in PROCESS_LABELS {
+            let value = |&(labels, _): &_| profile.label(labels, key).unwrap_or_default();
+            Vec::from_iter(groups.keys().map(value)).put(row);
+        }
+        Vec::from_iter(groups.keys().map(|&(_, period)| period)).put(row);
+        let columns: [fn(&(Ids, u32)) -> u64; 3] =
+            [|it| it.0.whole, |it| it.0.outline, |it| it.0.leaf];
+        for column in columns {
+            nested(&groups, column).put(row);
+        }
+        nested(&groups, |&(_, samples)| samples).put(row);
+    }
+
+    /// Only rows keep the labels of their time. A window without any has those of the one that it
+    /// meets, or else today's.
+    fn follow_labels(&mut self, entry: &Entry) {
+        let (span, profile) = (entry.window.span, &entry.window.profile);
+        if let Some(row) = profile.rows().next() {
+            let labels = (profile.labels(row.labels)).filter(|it| !PROCESS_LABELS.contains(&it.0));
+            self.last.1 = labels.map(|(k, v)| (k.into(), v.into())).collect();
+        } else if self.last.0 != span.start {
+            self.last.1.clone_from(&self.labels);
+        }
+        self.last.0 = span.end;
+    }
+}
+
+/// The same each time that an entry is read, whatever the host is called by then. Copies of one
+/// store have one id, so their windows are told apart by how long they sampled, and how much.
+pub fn window_id(entry: &Entry) -> u64 {
+    let (window, mut content) = (&entry.window, Vec::new());
+    let sampled = window.profile.duration.unwrap_or_default().as_nanos() as u64;
+    let (span, stats) = (window.span, window.stats);
+    (entry.shard, entry.position, span.start, span.end).put(&mut content);
+    (sampled, stats.samples, stats.frames).put(&mut content);
+    content_id(&content)
+}
+
+fn groups(entry: &Entry, calls: &Calls, dictionary: &mut Dictionary) -> Groups {
+    let profile = &entry.window.profile;
+    let sampled = profile.duration.unwrap_or_default().as_micros();
+    let clock = Ids {
+        whole: SAMPLED_TIME,
+        outline: SAMPLED_TIME,
+        leaf: SAMPLED_TIME,
+    };
+    let first = vec![(clock, sampled.try_into().unwrap_or(u32::MAX))];
+    let mut groups = Groups::from_iter([((LabelsId::EMPTY, 0), first)]);
+    for row in profile.rows().filter(|row| row.values[0] >= 1.0) {
+        let (samples, time_ns) = (row.values[0] as u64, row.values[1] as u64);
+        let ids = calls.ids(row.stack, dictionary);
+        // Where samples differ in weight, two periods keep the sum exact.
+        let (period, longer) = ((time_ns / samples).max(1), time_ns % samples);
+        for (period, samples) in [(period, samples - longer), (period + 1, longer)] {
+            if samples > 0 {
+                let group = groups.entry((row.labels, period)).or_default();
+                group.push((ids, samples as u32));
+            }
+        }
+    }
+    groups
+}
+
+fn nested<T>(groups: &Groups, column: impl Fn(&(Ids, u32)) -> T) -> Vec<Vec<T>> {
+    let rows = groups.values();
+    rows.map(|it| it.iter().map(&column).collect()).collect()
+}

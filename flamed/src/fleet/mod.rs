@@ -1,0 +1,158 @@
+//! Many hosts' history in ClickHouse: shipping it, keeping it and summing it.
+
+mod args;
+mod binary;
+mod database;
+mod encode;
+mod query;
+mod server;
+mod sink;
+mod sql;
+mod tables;
+
+use std::{sync::Arc, thread, time::Duration};
+
+use anyhow::{Context, Result, anyhow, ensure};
+pub use args::Args;
+use database::Database;
+pub use query::FleetAnswer;
+use server::Server;
+pub use server::TooLarge;
+
+use crate::{
+    settings::Settings,
+    ship::{
+        Destination,
+        http::Client,
+        secret::{Headers, Secret},
+    },
+    store::{Query, Start},
+};
+
+const PASSWORD_ENV: &str = "FLAMED_CLICKHOUSE_PASSWORD";
+const LONGEST_STATEMENT: Duration = Duration::from_mins(2);
+const UPKEEP_PAUSE: Duration = Duration::from_hours(1);
+const UPKEEP_RETRY: Duration = Duration::from_secs(30);
+
+/// ClickHouse wants few, large inserts.
+const WINDOWS_A_BATCH: u32 = 6;
+const LONGEST_DEFAULT_INTERVAL: Duration = Duration::from_mins(1);
+
+pub struct Fleet {
+    servers: Vec<Server>,
+    args: Args,
+}
+
+impl Fleet {
+    /// `None` unless one is configured. It sends nothing yet.
+    pub fn new(args: &Args) -> Result<Option<Arc<Self>>> {
+        if args.clickhouse.is_empty() {
+            ensure!(
+                !args.no_sampling,
+                "with --no-sampling there is only the fleet to answer from; add --clickhouse"
+            );
+            return Ok(None);
+        }
+        ensure!(
+            args.clickhouse.len() == 1 || args.clickhouse_cluster.is_some(),
+            "several servers must be one cluster; name it with --clickhouse-cluster"
+        );
+        let file = args.clickhouse_password_file.as_deref();
+        let password = Secret::load("--clickhouse-password-file", file, PASSWORD_ENV)?;
+        let mut headers = Headers::default();
+        (headers.add_basic(&args.clickhouse_user, password.as_ref()))
+            .context("cannot use the password for ClickHouse")?;
+        let ca = args.clickhouse_ca.as_deref();
+        let server = |url| Client::new(url, ca, headers.clone(), LONGEST_STATEMENT).map(Server);
+        let mut servers = (args.clickhouse.iter().map(server)).collect::<Result<Vec<_>>>()?;
+        // So that the hosts do not all go through the first.
+        fastrand::shuffle(&mut servers);
+        let args = args.clone();
+        Ok(Some(Arc::new(Self { servers, args })))
+    }
+
+    pub fn destination(self: &Arc<Self>, settings: &Settings) -> Destination {
+        let default = LONGEST_DEFAULT_INTERVAL.min(settings.window * WINDOWS_A_BATCH);
+        Destination {
+            name: "clickhouse",
+            start: Start::Oldest,
+            interval: self.args.clickhouse_interval.unwrap_or(default),
+            sink: Box::new(sink::ClickHouse::new(self.clone(), settings)),
+        }
+    }
+
+    /// Makes the tables and drops old days, now and for as long as the daemon runs.
+    pub fn start_upkeep(self: &Arc<Self>) -> Result<()> {
+        let (fleet, mut is_failing) = (self.clone(), false);
+        let mut retention_days = self.args.clickhouse_retention;
+        thread::Builder::new()
+            .name("upkeep".into())
+            .spawn(move || {
+                loop {
+                    let done = fleet.upkeep(retention_days);
+                    match (&done, std::mem::replace(&mut is_failing, done.is_err())) {
+                        (Err(error), false) => tracing::warn!("{error:#}"),
+                        // Daemons that disagree would otherwise take turns for ever.
+                        (Ok(()), _) => retention_days = None,
+                        _ => {}
+                    }
+                    thread::sleep(if is_failing {
+                        UPKEEP_RETRY
+                    } else {
+                        UPKEEP_PAUSE
+                    });
+                }
+            })?;
+        Ok(())
+    }
+
+    /// It blocks, and fails rather than leave out a shard.
+    pub fn answer(&self, query: &Query) -> Result<FleetAnswer> {
+        query::answer(&self.database()?, query)
+    }
+
+    /// Goes on past a server that fails.
+    fn upkeep(&self, retention_days: Option<u32>) -> Result<()> {
+        let (name, cluster) = (
+            &self.args.clickhouse_database,
+            &self.args.clickhouse_cluster,
+        );
+        let each = self.servers.iter().map(|server| {
+            Database::look_at(server, name)?.complete(cluster.as_ref(), retention_days)?;
+            Database::look_at(server, name)?.drop_old_days()
+        });
+        Vec::from_iter(each).into_iter().collect()
+    }
+
+    /// On the first server that answers, with its tables made if any are missing.
+    fn database(&self) -> Result<Database> {
+        let name = &self.args.clickhouse_database;
+        let mut failure = anyhow!("no server is named; add --clickhouse");
+        for server in &self.servers {
+            let ready = Database::look_at(server, name).and_then(|database| {
+                if database.is_ready() && self.has_its_cluster(&database) {
+                    return Ok(database);
+                }
+                let made = self.upkeep(self.args.clickhouse_retention);
+                let database = Database::look_at(server, name)?;
+                if !(database.is_ready() && self.has_its_cluster(&database)) {
+                    made?;
+                }
+                ensure!(
+                    database.is_ready(),
+                    "the sharded database {name} lacks a table; add --clickhouse-cluster to make it"
+                );
+                Ok(database)
+            });
+            match ready {
+                Ok(database) => return Ok(database),
+                Err(error) => failure = error,
+            }
+        }
+        Err(failure)
+    }
+
+    fn has_its_cluster(&self, database: &Database) -> bool {
+        self.args.clickhouse_cluster.is_none() || database.is_sharded()
+    }
+}

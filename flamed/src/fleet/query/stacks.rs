@@ -1,0 +1,140 @@
+//! From the ids of stacks to their frames.
+
+use anyhow::Result;
+use flame_profile::{Frame, FrameId, FrameKind, Profile, SHORTENED, StackId};
+use flame_proto::v1;
+use foldhash::{HashMap, HashSet};
+
+use super::scan::GIVEN_UP;
+use crate::fleet::{
+    binary::Take,
+    database::Database,
+    sql,
+    tables::{FRAMES, STACKS, Table},
+};
+
+const IDS_A_QUERY: usize = 100_000;
+/// A stack's base has none itself, unless a roll-up had shortened it.
+const DEEPEST_BASE: usize = 8;
+
+/// The name of a stack or frame that the server lacks.
+pub const MISSING: &str = "[missing]";
+
+/// By id, an hour under which each is filed.
+pub type Wanted = HashMap<u64, u32>;
+
+#[derive(Default)]
+pub struct Stacks {
+    /// The base and the frames of each.
+    stored: HashMap<u64, (u64, Vec<u64>)>,
+    frames: HashMap<u64, FrameId>,
+    built: HashMap<u64, StackId>,
+    pub is_incomplete: bool,
+}
+
+impl Stacks {
+    /// Fetches these stacks, and puts their frames into `profile`.
+    pub fn fetch(
+        database: &Database,
+        mut wanted: Wanted,
+        has_rare: bool,
+        profile: &mut Profile,
+    ) -> Result<Self> {
+        let (mut stacks, mut frames) = (Self::default(), Wanted::default());
+        let mut part = if has_rare { "" } else { "AND rare = 0" };
+        for _ in 0..DEEPEST_BASE {
+            let mut bases = Wanted::default();
+            let columns = "any((base, frames))";
+            look_up(database, STACKS, columns, part, &wanted, |id, stack| {
+                let (base, own): &(u64, Vec<u64>) = stacks.stored.entry(id).or_insert(stack);
+                let hour = wanted.get(&id).copied().unwrap_or_default();
+                bases.insert(*base, hour);
+                frames.extend(own.iter().map(|&frame| (frame, hour)));
+            })?;
+            bases.retain(|base, _| *base != 0 && !stacks.stored.contains_key(base));
+            (wanted, part) = (bases, "AND rare = 0");
+        }
+        let columns = "any((name, module, file, line, code_offset, kind, inlined))";
+        look_up(database, FRAMES, columns, "", &frames, |id, columns| {
+            stacks.frames.insert(id, intern(profile, columns));
+        })?;
+        Ok(stacks)
+    }
+
+    pub fn build(&mut self, id: u64, profile: &mut Profile) -> StackId {
+        if let Some(&stack) = self.built.get(&id) {
+            return stack;
+        }
+        // Taking it out also ends a ring of bases.
+        let stack = match self.stored.remove(&id) {
+            Some((base, frames)) => {
+                let callers = match base {
+                    0 => StackId::EMPTY,
+                    _ => self.build(base, profile),
+                };
+                frames
+                    .iter()
+                    .fold(callers, |callers, frame| match self.frames.get(frame) {
+                        Some(&frame) => profile.push(callers, frame),
+                        None => self.push_missing(profile, callers),
+                    })
+            }
+            None if id == GIVEN_UP => push_marker(profile, StackId::EMPTY, SHORTENED),
+            None => self.push_missing(profile, StackId::EMPTY),
+        };
+        self.built.insert(id, stack);
+        stack
+    }
+
+    fn push_missing(&mut self, profile: &mut Profile, callers: StackId) -> StackId {
+        self.is_incomplete = true;
+        push_marker(profile, callers, MISSING)
+    }
+}
+
+fn look_up<Columns: Take>(
+    database: &Database,
+    table: Table,
+    columns: &str,
+    part: &str,
+    wanted: &Wanted,
+    mut visit: impl FnMut(u64, Columns),
+) -> Result<()> {
+    let table = database.table(table);
+    let mut keys = Vec::from_iter(wanted.iter().map(|(&id, &hour)| [hour.into(), id]));
+    keys.sort_unstable();
+    for keys in keys.chunks(IDS_A_QUERY) {
+        let hours = HashSet::from_iter(keys.iter().map(|&[hour, _]| [hour]));
+        let (hours, ids) = (sql::set(hours), sql::set(keys.iter().map(|&[_, id]| [id])));
+        let query = format!(
+            "id, {columns} FROM {table} WHERE hour IN {hours} {part} AND id IN {ids} GROUP BY id"
+        );
+        database.server.each(&query, &[], |(id, columns)| {
+            visit(id, columns);
+            Ok(())
+        })?;
+    }
+    Ok(())
+}
+
+type FrameColumns = ((String, String, String), u32, i64, u8, u8);
+
+fn intern(profile: &mut Profile, (names, line, offset, kind, inlined): FrameColumns) -> FrameId {
+    let kind = v1::FrameKind::try_from(i32::from(kind)).unwrap_or_default();
+    let frame = Frame {
+        function: profile.intern_name(&names.0),
+        module: profile.intern_name(&names.1),
+        file: profile.intern_name(&names.2),
+        line,
+        offset: offset.try_into().ok(),
+        kind: kind.into(),
+        inlined: inlined != 0,
+    };
+    profile.intern_frame(frame)
+}
+
+fn push_marker(profile: &mut Profile, callers: StackId, name: &str) -> StackId {
+    let marker = Frame::new(profile.intern_name(name), FrameKind::Marker);
+    let marker = profile.intern_frame(marker);
+    profile.push(callers, marker)
+}

@@ -1,0 +1,183 @@
+//! All that is known of a range without reading its samples.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use anyhow::{Result, ensure};
+use flame_profile::{Profile, RARE_CALL, diff::Slice};
+use flame_proto::v1::SampleStats;
+
+use super::scope;
+use crate::{
+    fleet::{
+        TooLarge,
+        database::Database,
+        sql,
+        tables::{TICKS_AN_HOUR, WINDOWS, tick},
+    },
+    store::{Answer, Query},
+    time::{SECOND, Span, nanos},
+};
+
+/// Half of the longest window.
+const REACH: i64 = 300 * SECOND;
+/// A month of windows of 10 s has 260,000, which the hosts share.
+const MOST_SPANS: usize = 1_000_000;
+/// So many stores are few enough to be looked up in the index.
+const FEW_STORES: usize = 4096;
+const SLICE_SECONDS: [i64; 12] = [1, 2, 5, 10, 20, 30, 60, 120, 300, 600, 1200, 1800];
+
+pub struct Survey {
+    /// Without samples, and without the time that was sampled.
+    pub answer: Answer,
+    pub hosts: u64,
+    /// The pairs of a process and a stack in all windows.
+    pub rows: u64,
+    /// The condition for the windows that count.
+    pub windows: String,
+    /// The hour of them all, if they have one.
+    pub only_hour: Option<u32>,
+    /// Slices start at multiples of this.
+    pub slice_length: Option<i64>,
+    /// By slice, the most seconds that outlines take from one call.
+    pub outlined_seconds: BTreeMap<i64, f64>,
+}
+
+/// Of the windows that have one span.
+struct Sums {
+    span: Span,
+    period_ns: u64,
+    outlined_ns: u64,
+    shortened_ns: u64,
+}
+
+impl Survey {
+    pub fn take(database: &Database, query: &Query) -> Result<Self> {
+        let of_hosts = (query.filters.iter()).filter(|it| !scope::is_of_processes(&it.key));
+        let passing = scope::passing(of_hosts.clone());
+        let [first, last] = [query.range.start, query.range.end.saturating_sub(1)]
+            .map(|time| tick(time) / TICKS_AN_HOUR);
+        let mut survey = Self {
+            answer: empty_answer(),
+            hosts: 0,
+            rows: 0,
+            windows: format!("{} AND {passing}", scope::within(query.range)),
+            only_hour: (first == last).then_some(first),
+            slice_length: None,
+            outlined_seconds: BTreeMap::new(),
+        };
+        let sums = survey.sum_spans(database, query.range, &passing)?;
+        survey.cut(&sums, query.slices);
+
+        let (table, windows) = (database.table(WINDOWS), &survey.windows);
+        let stores = format!("store FROM {table} WHERE {windows} GROUP BY store, host");
+        let stores: Vec<u64> = database.server.all(&stores, &[])?;
+        survey.hosts = stores.len() as u64;
+        if of_hosts.count() > 0 && (1..=FEW_STORES).contains(&stores.len()) {
+            let stores = sql::set(stores.into_iter().map(|store| [store]));
+            survey.windows += &format!(" AND store IN {stores}");
+        }
+        Ok(survey)
+    }
+
+    fn sum_spans(&mut self, database: &Database, range: Span, passing: &str) -> Result<Vec<Sums>> {
+        let near = scope::within(Span {
+            start: range.start.saturating_sub(REACH),
+            end: range.end.saturating_add(REACH),
+        });
+        let (table, Span { start, end }) = (database.table(WINDOWS), range);
+        let query = format!(
+            "start_ns, end_ns, sum(summed), max(resolution_ns), sum(row_count), max(period_ns), \
+             sum(outlined_ns), sum(shortened_ns), sumForEach(stats) FROM {table} FINAL \
+             WHERE {near} AND start_ns < {end} AND end_ns >= {start} AND {passing} \
+             GROUP BY start_ns, end_ns"
+        );
+        type Row = ((i64, i64), (u64, u64, u64), (u64, u64, u64), Vec<u64>);
+        let (answer, mut sums) = (&mut self.answer, Vec::new());
+        database.server.each(&query, &[], |row: Row| {
+            let ((start, end), (windows, resolution_ns, rows), times, stats) = row;
+            let (span, (period_ns, outlined_ns, shortened_ns)) = (Span { start, end }, times);
+            ensure!(answer.covered.len() < MOST_SPANS, TooLarge);
+            answer.covered.push(span);
+            if range.holds_midpoint_of(span) {
+                self.rows += rows;
+                answer.windows += windows;
+                answer.resolved = Some(answer.resolved.map_or(span, |it| it.hull(span)));
+                answer.resolution = answer.resolution.max(Duration::from_nanos(resolution_ns));
+                answer.stats += sample_stats(&stats);
+                answer.is_shortened |= shortened_ns > 0;
+                sums.push(Sums {
+                    span,
+                    period_ns,
+                    outlined_ns,
+                    shortened_ns,
+                });
+            }
+            Ok(())
+        })?;
+        Ok(sums)
+    }
+
+    fn cut(&mut self, sums: &[Sums], slices: u32) {
+        let Some(resolved) = self.answer.resolved.filter(|_| slices > 0) else {
+            return;
+        };
+        let least = (resolved.end - resolved.start) / i64::from(slices);
+        let least = least.max(nanos(self.answer.resolution));
+        let hour = 3600 * SECOND;
+        let mut lengths = SLICE_SECONDS.into_iter().map(|seconds| seconds * SECOND);
+        let length = (lengths.find(|&it| it >= least)).unwrap_or(((least - 1) / hour + 1) * hour);
+        self.slice_length = Some(length);
+        for sums in sums {
+            let number = sums.span.midpoint() / length;
+            let (span, slice) =
+                (self.answer.slices.entry(number)).or_insert((sums.span, Slice::default()));
+            *span = span.hull(sums.span);
+            slice.period = slice.period.max(Duration::from_nanos(sums.period_ns));
+            slice.hidden_seconds += RARE_CALL * sums.shortened_ns as f64 / 1e9;
+            *self.outlined_seconds.entry(number).or_default() += sums.outlined_ns as f64 / 1e9;
+        }
+    }
+}
+
+/// From the fleet's oldest window to its newest, to ten seconds.
+pub fn history(database: &Database) -> Result<Option<Span>> {
+    let query = format!(
+        "count(), min(tick), max(tick) FROM {}",
+        database.table(WINDOWS)
+    );
+    let ticks: Option<(u64, u32, u32)> = database.server.all(&query, &[])?.pop();
+    Ok(ticks.filter(|it| it.0 > 0).map(|(_, first, last)| Span {
+        start: i64::from(first) * 10 * SECOND,
+        end: (i64::from(last) + 1) * 10 * SECOND,
+    }))
+}
+
+fn sample_stats(counts: &[u64]) -> SampleStats {
+    let count = |place: usize| counts.get(place).copied().unwrap_or(0);
+    SampleStats {
+        samples: count(0),
+        whole_stacks: count(1),
+        frames: count(2),
+        named_frames: count(3),
+        lost_samples: count(4),
+        stacks_dropped: count(5),
+        deferred_walks: count(6),
+        lost_events: count(7),
+    }
+}
+
+fn empty_answer() -> Answer {
+    Answer {
+        profile: Profile::cpu(),
+        windows: 0,
+        resolved: None,
+        resolution: Duration::ZERO,
+        stats: SampleStats::default(),
+        covered: Vec::new(),
+        slices: BTreeMap::new(),
+        is_shortened: false,
+        was_stored_shortened: false,
+        is_incomplete: false,
+        warnings: Vec::new(),
+    }
+}

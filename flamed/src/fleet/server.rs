@@ -1,0 +1,111 @@
+//! Statements to one server, over ClickHouse's HTTP interface.
+
+use std::io::{BufRead, BufReader};
+
+use anyhow::{Result, anyhow};
+use ureq::{Body, http::StatusCode};
+
+use super::binary::Take;
+use crate::ship::http::{Answer, Client};
+
+/// With each statement. The server holds its answer back until it is whole, so that a failure has a
+/// status, and says that rows were inserted only once their shard has them.
+const SETTINGS: [(&str, &str); 4] = [
+    ("wait_end_of_query", "1"),
+    ("insert_distributed_sync", "1"),
+    ("skip_unavailable_shards", "0"),
+    ("max_query_size", "67108864"),
+];
+
+/// Starts each row, which tells it from the text of an exception that follows a status of 200.
+const ROW_MARK: u8 = 1;
+
+const TOO_MANY_ROWS: u32 = 158;
+
+pub type Settings<'a> = &'a [(&'a str, &'a str)];
+
+/// A sum has more rows than it may.
+#[derive(Debug, thiserror::Error)]
+#[error("the answer is too large; give a shorter range or a filter, or group by fewer labels")]
+pub struct TooLarge;
+
+#[derive(Clone)]
+pub struct Server(pub Client);
+
+impl Server {
+    pub fn execute(&self, statement: &str) -> Result<()> {
+        self.post(&[], statement.as_bytes()).map(drop)
+    }
+
+    pub fn insert(&self, statement: &str, rows: &[u8]) -> Result<()> {
+        self.post(&[("query", statement)], rows).map(drop)
+    }
+
+    /// Hands over each row of `SELECT query` as it arrives.
+    pub fn each<Row: Take>(
+        &self,
+        query: &str,
+        settings: Settings,
+        mut visit: impl FnMut(Row) -> Result<()>,
+    ) -> Result<()> {
+        let statement = format!("SELECT materialize({ROW_MARK}) AS mark, {query} FORMAT RowBinary");
+        let body = self.post(settings, statement.as_bytes())?;
+        let mut rows = BufReader::with_capacity(1 << 16, body.into_reader());
+        let broke_off = |cause: &dyn std::fmt::Display| {
+            let url = &self.0.url;
+            anyhow!("the answer of ClickHouse at {url} broke off: {cause}; see its log")
+        };
+        loop {
+            match rows.fill_buf().map_err(|error| broke_off(&error))? {
+                [] => return Ok(()),
+                [ROW_MARK, ..] => rows.consume(1),
+                words => return Err(broke_off(&self.0.headers.quote(words))),
+            }
+            visit(Row::take(&mut rows).map_err(|error| broke_off(&error))?)?;
+        }
+    }
+
+    /// The rows of `SELECT query`, which are few.
+    pub fn all<Row: Take>(&self, query: &str, settings: Settings) -> Result<Vec<Row>> {
+        let mut rows = Vec::new();
+        self.each(query, settings, |row| {
+            rows.push(row);
+            Ok(())
+        })?;
+        Ok(rows)
+    }
+
+    fn post(&self, settings: Settings, body: &[u8]) -> Result<Body> {
+        let is_kept = |(name, _): &&(&str, &str)| settings.iter().all(|it| it.0 != *name);
+        let settings = SETTINGS.iter().filter(is_kept).chain(settings).copied();
+        let response = self.0.send(self.0.post("/").query_pairs(settings), body)?;
+        if response.status() == StatusCode::OK {
+            return Ok(response.into_body());
+        }
+        Err(self.refusal(&response.into()))
+    }
+
+    fn refusal(&self, Answer { status, body, .. }: &Answer) -> anyhow::Error {
+        let (url, words) = (&self.0.url, self.0.headers.quote(body));
+        let code = words.strip_prefix("Code: ").and_then(|rest| {
+            let digits = rest.split(|it: char| !it.is_ascii_digit()).next()?;
+            digits.parse().ok()
+        });
+        // The numbers are those of ClickHouse's ErrorCodes.cpp.
+        let (problem, advice) = match code {
+            Some(TOO_MANY_ROWS) => return TooLarge.into(),
+            Some(32 | 209 | 210 | 279 | 519) => ("cannot reach a shard", "start that shard"),
+            Some(60 | 81) => ("lacks a table", "name every server in --clickhouse"),
+            Some(192..=195 | 516) => (
+                "refused the login",
+                "check --clickhouse-user and --clickhouse-password-file",
+            ),
+            Some(_) => ("failed", "see its log"),
+            None => {
+                let advice = "check that --clickhouse names its HTTP port";
+                return anyhow!("ClickHouse at {url} answered {status}: {words}; {advice}");
+            }
+        };
+        anyhow!("ClickHouse at {url} {problem}: {words}; {advice}")
+    }
+}
