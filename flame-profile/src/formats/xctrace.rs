@@ -306,7 +306,9 @@ impl<'a> Reader<'a> {
     fn end_row(&mut self) {
         let Sample { at, weight, stack } = self.sample;
         match stack {
-            Some(stack) => (self.profile).add_at(at, LabelsId::EMPTY, stack, &[1.0, weight]),
+            Some(stack) => {
+                (self.profile).add_at(at, LabelsId::EMPTY, stack, &[1.0, weight]);
+            }
             None => self.stackless_rows += 1,
         }
     }

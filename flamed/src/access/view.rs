@@ -108,8 +108,7 @@ impl View {
             let labels =
                 (*labels.or_insert_with(|| self.own_labels(whole, row.labels, &mut shown)))?;
             let stack = user_stack(whole, row.stack, &mut shown, &mut stacks);
-            shown.add_at(at, labels, stack, row.values);
-            Some(shown.add_to_row(labels, stack, &[]) as u32)
+            Some(shown.add_at(at, labels, stack, row.values) as u32)
         });
         let moved = moved.collect();
         (shown, moved)
