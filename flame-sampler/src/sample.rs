@@ -4,7 +4,10 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use flame_ebpf::{PAGE_BYTES, Task, UserFrame};
-use flame_unwind::walk::{Memory, Registers, WalkEnd};
+use flame_unwind::perf::without_popped_registers;
+use flame_unwind::walk::{self, MAX_FRAMES, Memory, Registers, Rule, WalkEnd};
+
+use crate::track::{AddressSpace, MappedFile};
 
 /// Names a count slot: the lane, its table and the hash.
 pub(crate) type SlotKey = (u32, u32, u64);
@@ -55,6 +58,39 @@ pub(crate) enum PythonEntry {
 pub(crate) struct UnwalkedStack {
     pub registers: Registers,
     pub pages: StackPages,
+}
+
+impl UnwalkedStack {
+    /// Appends the remaining frames. `rule_at` is given a file and an offset in it.
+    pub fn walk(
+        &self,
+        frames: &mut Vec<UserFrame>,
+        space: &AddressSpace,
+        mut rule_at: impl FnMut(&MappedFile, u64) -> Option<Rule>,
+    ) -> WalkEnd {
+        let mut registers = self.registers;
+        while frames.len() < MAX_FRAMES {
+            let code_address = registers.code_address();
+            let frame = UserFrame {
+                code_address,
+                stack_pointer: registers.stack_pointer(),
+            };
+            let Some(mapping) = space.find(code_address) else {
+                // An interrupted instruction is real; a return address outside all code is not.
+                frames.extend(frames.is_empty().then_some(frame));
+                return WalkEnd::UnknownCode;
+            };
+            frames.push(frame);
+            let rule = (mapping.file())
+                .and_then(|file| rule_at(file, mapping.file_offset(code_address)))
+                .unwrap_or(Rule::FRAME_POINTER);
+            let rule = without_popped_registers(rule, &registers, &self.pages);
+            if let Err(end) = walk::step(rule, &mut registers, &self.pages) {
+                return end;
+            }
+        }
+        WalkEnd::TooDeep
+    }
 }
 
 /// Copies of stack pages, by ascending address.

@@ -2,7 +2,11 @@
 
 use std::ops::Range;
 
-use object::{Architecture, Object, ObjectSection, ObjectSegment, SectionKind, SegmentFlags};
+use object::read::elf::ProgramHeader;
+use object::{
+    Architecture, Object, ObjectSection, ObjectSegment, ObjectSymbol, SectionKind, SegmentFlags,
+    SymbolFlags,
+};
 use serde::{Deserialize, Serialize};
 
 /// Linkers write about four, and every look-up of an address searches them.
@@ -95,6 +99,28 @@ impl<'data> Elf<'data> {
             text: self.section_addresses(".text"),
             has_dwarf: self.object.has_debug_symbols(),
         }
+    }
+
+    /// The file offset and the symbol of each x86-64 function that the file defines. An indirect
+    /// function is left out, as its symbol leads to the code that chooses it.
+    pub fn functions(&self) -> impl Iterator<Item = (u64, &'data str)> {
+        let symbols = self.object.symbols().chain(self.object.dynamic_symbols());
+        symbols.filter_map(|symbol| {
+            let is_function = matches!(symbol.flags(),
+                SymbolFlags::Elf { st_info, .. } if st_info & 0xf == object::elf::STT_FUNC);
+            (is_function && !symbol.is_undefined() && self.is_x86_64()).then_some(())?;
+            let offsets = self.code_offsets(&(symbol.address()..symbol.address()))?;
+            Some((offsets.start, symbol.name().ok()?))
+        })
+    }
+
+    /// The path of the dynamic linker that a 64-bit program asks for.
+    pub fn dynamic_linker(&self) -> Option<&'data [u8]> {
+        let object::File::Elf64(file) = &self.object else {
+            return None;
+        };
+        let mut segments = file.elf_program_headers().iter();
+        segments.find_map(|it| it.interpreter(file.endian(), self.data).ok()?)
     }
 
     /// The address at which the byte of code at `file_offset` is loaded.

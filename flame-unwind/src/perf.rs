@@ -3,6 +3,8 @@
 use crate::walk::x86_64::RSP;
 use crate::walk::{Memory, Registers, Rule};
 
+/// All the registers that a walk can use: `rax` to `rip`, and `r8` to `r15`.
+pub const REGISTER_MASK: u64 = 0xff_01ff;
 /// For each DWARF register, its number in perf.
 const GENERAL_NUMBERS: [u32; 16] = [0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23];
 const RSP_NUMBER: u32 = 7;

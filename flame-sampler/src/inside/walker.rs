@@ -1,7 +1,6 @@
 //! From a copied stack to a call chain.
 
-use flame_unwind::perf::without_popped_registers;
-use flame_unwind::walk::{self, MAX_FRAMES, Rule, WalkEnd};
+use flame_unwind::walk::{self, WalkEnd};
 use foldhash::HashMap;
 
 use super::binary;
@@ -29,24 +28,12 @@ impl Walker {
         space: &AddressSpace,
         chain: &mut Vec<u64>,
     ) -> WalkEnd {
-        let mut registers = stack.registers;
-        for depth in 0..MAX_FRAMES {
-            let address = registers.code_address();
-            let Some(mapping) = space.find(address) else {
-                // An interrupted instruction is real; a return address outside all code is not.
-                chain.extend((depth == 0).then_some(address));
-                return WalkEnd::UnknownCode;
-            };
-            chain.push(address);
-            let rule = (mapping.file().and_then(|file| self.table(file)))
-                .and_then(|table| walk::find_rule(table, mapping.file_offset(address)))
-                .unwrap_or(Rule::FRAME_POINTER);
-            let rule = without_popped_registers(rule, &registers, &stack.pages);
-            if let Err(end) = walk::step(rule, &mut registers, &stack.pages) {
-                return end;
-            }
-        }
-        WalkEnd::TooDeep
+        let mut frames = Vec::new();
+        let end = stack.walk(&mut frames, space, |file, offset| {
+            walk::find_rule(self.table(file)?, offset)
+        });
+        chain.extend(frames.iter().map(|frame| frame.code_address));
+        end
     }
 
     fn table(&mut self, file: &MappedFile) -> Option<&[u32]> {

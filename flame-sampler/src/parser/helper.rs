@@ -7,7 +7,7 @@ use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 
-use flame_unwind::names::{FileNamer, Source};
+use flame_unwind::names::{FileNamer, Location, Source, locate_once};
 use flame_unwind::{Elf, find_python, table};
 use indexmap::IndexMap;
 use memmap2::{Mmap, MmapOptions};
@@ -73,13 +73,17 @@ fn answer(
     Ok(match request {
         Request::Table => Response::Table(table::build(&elf)?),
         Request::Python => Response::Python(find_python(&elf).map(|it| it.map(bytemuck::cast))),
-        Request::Allocator => Response::Allocator(allocator::find(&data).unwrap_or_default()),
+        Request::Allocator => Response::Allocator(allocator::find(&elf)),
         Request::Identity => Response::Identity(elf.identity()),
         Request::Locate {
             file_number,
             use_dwarf,
             file_offsets,
         } => {
+            if let Some(locations) = locate_in_symbols(&elf, files.get(1), use_dwarf, &file_offsets)
+            {
+                return Ok(Response::Locations(locations));
+            }
             let namer = match kept.shift_remove(&file_number) {
                 Some(namer) => namer,
                 None => Namer::new(files, use_dwarf)?,
@@ -92,6 +96,25 @@ fn answer(
             Response::Locations(locations)
         }
     })
+}
+
+/// One pass over the symbols costs far less than an index. `None` if they are not all there is to read.
+fn locate_in_symbols(
+    elf: &Elf<'_>,
+    debug_file: Option<&File>,
+    use_dwarf: bool,
+    file_offsets: &[u64],
+) -> Option<Vec<Location>> {
+    if use_dwarf && (debug_file.is_some() || elf.identity().has_dwarf) {
+        return None;
+    }
+    // SAFETY: as for the binary itself.
+    let data = debug_file
+        .map(|file| unsafe { Mmap::map(file) })
+        .transpose()
+        .ok()?;
+    let debug_elf = data.as_deref().map(Elf::parse).transpose().ok()?;
+    locate_once(elf, debug_elf.as_ref(), file_offsets)
 }
 
 struct Namer {

@@ -11,7 +11,7 @@ use perf_event::{Builder, Counter, ReadFormat, SampleFlag};
 
 use super::permission::{Features, Scope, explain};
 use super::rings::Rings;
-use super::{Ticker, record, x86_64};
+use super::{Ticker, record};
 use crate::kernel::{online_cpus, side_band};
 use crate::track::{cgroups, procfs};
 use crate::{Error, Event, Options, Target};
@@ -238,7 +238,7 @@ impl Events {
         let mut timer = self.ticker.builder();
         side_band::stamp(&mut timer)
             .sample(record::FIELDS)
-            .sample_regs_user(x86_64::REGISTER_MASK)
+            .sample_regs_user(flame_unwind::perf::REGISTER_MASK)
             .sample_stack_user(self.stack_bytes)
             .exclude_callchain_user(true)
             .exclude_callchain_kernel(!self.features.kernel)

@@ -8,7 +8,6 @@ pub(crate) mod record;
 mod rings;
 mod tasks;
 mod ticker;
-mod x86_64;
 
 use std::collections::BTreeMap;
 use std::os::fd::BorrowedFd;
@@ -21,7 +20,6 @@ pub(crate) use permission::{Scope, explain};
 use rings::Rings;
 use tasks::Tasks;
 pub(crate) use ticker::Ticker;
-pub(crate) use x86_64::without_popped_registers;
 
 use crate::kernel::{Counts, monotonic_nanoseconds, online_cpus, side_band};
 use crate::sample::{Sample, task_name};

@@ -4,11 +4,11 @@
 //! kernel threads, which have none.
 
 use flame_ebpf::{PAGE_BYTES, Task, UserFrame, activity};
+use flame_unwind::perf;
 use flame_unwind::walk::{Registers, WalkEnd};
 use perf_event::{SampleFlag, Sampler};
 
 use super::losses::Losses;
-use super::x86_64;
 use crate::sample::{Sample, StackPages, UnwalkedStack};
 
 /// A record has them in this order, with any period after the id.
@@ -95,7 +95,10 @@ fn decode(mut fields: Fields<'_>, cpu: usize, period: Option<u64>) -> Option<Tic
     };
     let [abi] = fields.words()?;
     if abi != PERF_SAMPLE_REGS_ABI_NONE {
-        let registers = x86_64::registers(fields.words()?);
+        let registers = perf::registers(
+            perf::REGISTER_MASK,
+            &fields.words::<17>()?.map(u64::to_le_bytes),
+        )?;
         add_user_stack(&mut sample, abi, registers, fields.stack()?);
     }
     Some(Tick {
@@ -108,7 +111,7 @@ fn decode(mut fields: Fields<'_>, cpu: usize, period: Option<u64>) -> Option<Tic
 
 fn add_user_stack(sample: &mut Sample, abi: u64, registers: Registers, stack: &[u8]) {
     // Inside `execve` and `exit` the memory is gone, and io_uring's workers have never run in it.
-    let has_none = registers.pc == 0 || (stack.is_empty() && x86_64::is_in_system_call(&registers));
+    let has_none = registers.pc == 0 || (stack.is_empty() && perf::is_in_system_call(&registers));
     if has_none && !sample.kernel_frames.is_empty() {
         return;
     }

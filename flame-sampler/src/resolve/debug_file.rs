@@ -1,9 +1,7 @@
 //! Finding the separate debug file of a stripped binary.
 
-use std::ffi::OsStr;
 use std::fs::File;
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -38,7 +36,8 @@ impl DebugFiles {
             .identity(file, None)
             .filter(|identity| !identity.has_dwarf)?;
         let mut belongs = |candidate: &File| {
-            (parser.identity(file, Some(candidate))).is_some_and(|found| belong(&identity, &found))
+            (parser.identity(file, Some(candidate)))
+                .is_some_and(|found| identity.is_described_by(&found))
         };
         let mut installed = self.installed(file, &identity).into_iter().flatten();
         installed.find(&mut belongs).or_else(|| {
@@ -60,7 +59,7 @@ impl DebugFiles {
 
     /// Looks where gdb does, under the root of the process and then under ours.
     fn installed(&mut self, file: &Arc<MappedFile>, identity: &Identity) -> Option<Vec<File>> {
-        let paths = candidate_paths(identity, &file.open.as_ref()?.path);
+        let paths = identity.debug_file_paths(&file.open.as_ref()?.path);
         let binary = Arc::clone(file);
         self.deadline.run(file.key.device, move || {
             let own_root = Root::own();
@@ -80,30 +79,6 @@ impl DebugFiles {
             paths.iter().filter_map(open).collect::<Vec<_>>()
         })
     }
-}
-
-/// A build id can be forged, so the code must also have the same place and size.
-fn belong(binary: &Identity, debug_file: &Identity) -> bool {
-    binary.build_id == debug_file.build_id
-        && binary.text.is_some()
-        && binary.text == debug_file.text
-}
-
-fn candidate_paths(identity: &Identity, binary: &Path) -> Vec<PathBuf> {
-    let mut paths = Vec::new();
-    if let Some([first, rest @ ..]) = identity.build_id.as_deref() {
-        let rest = hex(rest);
-        paths.push(format!("{DEBUG_FOLDER}/.build-id/{first:02x}/{rest}.debug").into());
-    }
-    let link = identity
-        .debug_link
-        .as_deref()
-        .map(|link| Path::new(OsStr::from_bytes(link)));
-    if let (Some(name), Some(folder)) = (link.and_then(Path::file_name), binary.parent()) {
-        let mirrored = Path::new(DEBUG_FOLDER).join(folder.strip_prefix("/").unwrap_or(folder));
-        paths.extend([folder.into(), folder.join(".debug"), mirrored].map(|it| it.join(name)));
-    }
-    paths
 }
 
 fn hex(bytes: &[u8]) -> String {

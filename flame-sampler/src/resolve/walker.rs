@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use flame_ebpf::{Code, MAX_MAPPINGS, UserFrame};
-use flame_unwind::walk::{self, MAX_FRAMES, PythonLayout, Rule, WalkEnd};
+use flame_ebpf::{Code, MAX_MAPPINGS};
+use flame_unwind::walk::{self, PythonLayout, WalkEnd};
 use foldhash::HashMap;
 
 use super::python::Interpreters;
@@ -58,7 +58,9 @@ impl Walker {
             // Python frames cannot be read later, so the kernel must not wait for the tables.
             self.tell_kernel(sample, space, python);
         }
-        sample.end = self.walk(&mut sample.user_frames, rest, space, parser);
+        sample.end = rest.walk(&mut sample.user_frames, space, |file, offset| {
+            walk::find_rule(self.tables.get(file, parser)?, offset)
+        });
         self.tell_kernel(sample, space, python);
 
         let has_failed = |file: &Arc<MappedFile>| {
@@ -87,38 +89,6 @@ impl Walker {
     pub fn note_use<'a>(&mut self, frames: impl Iterator<Item = (&'a Arc<MappedFile>, u64)>) {
         let now = Instant::now();
         frames.for_each(|(file, _)| self.tables.note_use(file, now));
-    }
-
-    fn walk(
-        &mut self,
-        frames: &mut Vec<UserFrame>,
-        rest: &UnwalkedStack,
-        space: &AddressSpace,
-        parser: &mut Parser,
-    ) -> WalkEnd {
-        let mut registers = rest.registers;
-        while frames.len() < MAX_FRAMES {
-            let code_address = registers.code_address();
-            let frame = UserFrame {
-                code_address,
-                stack_pointer: registers.stack_pointer(),
-            };
-            let Some(mapping) = space.find(code_address) else {
-                // An interrupted instruction is real; a return address outside all code is not.
-                frames.extend(frames.is_empty().then_some(frame));
-                return WalkEnd::UnknownCode;
-            };
-            frames.push(frame);
-            let rule = (mapping.file())
-                .and_then(|file| self.tables.get(file, parser))
-                .and_then(|table| walk::find_rule(table, mapping.file_offset(code_address)))
-                .unwrap_or(Rule::FRAME_POINTER);
-            let rule = crate::perf::without_popped_registers(rule, &registers, &rest.pages);
-            if let Err(end) = walk::step(rule, &mut registers, &rest.pages) {
-                return end;
-            }
-        }
-        WalkEnd::TooDeep
     }
 
     fn tell_kernel(&self, sample: &Sample, space: &AddressSpace, python: Option<PythonLayout>) {
