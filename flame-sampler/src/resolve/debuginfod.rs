@@ -24,6 +24,7 @@ const DEFAULT_MAX_BYTES: u64 = 1 << 30;
 /// Any user can run binaries with new build ids.
 const MAX_WAITING: usize = 256;
 const MAX_CACHE_BYTES: u64 = 8 << 30;
+const FOLDER_BYTES: u64 = 4096;
 const MAX_BUILD_ID_DIGITS: usize = 128;
 
 pub(super) struct Debuginfod {
@@ -167,9 +168,9 @@ impl Downloader {
     }
 
     fn fetch(&self, build_id: &str) -> bool {
-        if self.cache_bytes() > MAX_CACHE_BYTES {
+        if let Err(error) = prune(&self.cache, MAX_CACHE_BYTES) {
             tracing::warn!(
-                "{:?} is full; delete it to fetch debug files again",
+                "cannot make room in {:?}: {error}; delete it to fetch debug files again",
                 self.cache
             );
             return false;
@@ -202,12 +203,32 @@ impl Downloader {
             body.into_with_config().limit(self.max_bytes).reader(),
         )?)
     }
+}
 
-    fn cache_bytes(&self) -> u64 {
-        let entries = fs::read_dir(&self.cache).into_iter().flatten().flatten();
-        let files = entries.filter_map(|entry| entry.path().join("debuginfo").metadata().ok());
-        files.map(|file| file.len()).sum()
+/// Removes the debug files that were read longest ago, until the rest take at most `max_bytes`.
+fn prune(cache: &Path, max_bytes: u64) -> io::Result<()> {
+    let entries = fs::read_dir(cache).into_iter().flatten().flatten();
+    let mut files = Vec::from_iter(entries.filter_map(|entry| {
+        let metadata = entry.path().join("debuginfo").metadata().ok()?;
+        // An empty one notes a miss, and its folder takes room too.
+        Some((
+            metadata.accessed().ok()?,
+            metadata.len().max(FOLDER_BYTES),
+            entry.path(),
+        ))
+    }));
+    files.sort_unstable();
+    let mut total: u64 = files.iter().map(|(_, bytes, _)| bytes).sum();
+    for (_, bytes, folder) in files {
+        if total <= max_bytes {
+            break;
+        }
+        fs::remove_file(folder.join("debuginfo"))?;
+        // gdb may keep sources there, which are not ours to remove.
+        let _ = fs::remove_dir(folder);
+        total -= bytes;
     }
+    Ok(())
 }
 
 /// Other readers of the cache never see half a file.
@@ -218,4 +239,29 @@ fn store(path: &Path, mut contents: impl io::Read) -> io::Result<()> {
     io::copy(&mut contents, &mut file)?;
     file.persist(path)?;
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs::FileTimes;
+    use std::time::SystemTime;
+
+    use super::*;
+
+    #[test]
+    fn a_full_cache_loses_the_files_read_longest_ago() {
+        let cache = tempfile::tempdir().unwrap();
+        for (id, days) in [("aa", 1), ("bb", 3), ("cc", 2)] {
+            let path = entry_path(cache.path(), id);
+            store(&path, &[0; 10_000][..]).unwrap();
+            let read = SystemTime::now() - Duration::from_secs(days * 86_400);
+            let times = FileTimes::new().set_accessed(read);
+            File::open(path).unwrap().set_times(times).unwrap();
+        }
+
+        prune(cache.path(), 25_000).unwrap();
+
+        let kept = ["aa", "bb", "cc"].map(|id| cache.path().join(id).exists());
+        assert_eq!(kept, [true, false, true]);
+    }
 }
