@@ -12,7 +12,7 @@ mod settings;
 
 pub use maps::{
     BLOCK_BYTES, BLOCK_WORDS, Code, Control, CountSlot, CpuState, MAX_MAPPINGS, ProcessCode,
-    SPARE_LANES, THREAD_DEBTS, member,
+    SPARE_LANES, SYMBOL_BYTES, THREAD_DEBTS, member,
 };
 pub use notes::{Note, note, signature};
 pub use records::{

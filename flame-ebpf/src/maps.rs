@@ -11,6 +11,8 @@ pub const BLOCK_BYTES: usize = 4096;
 pub const BLOCK_WORDS: usize = BLOCK_BYTES / 4;
 /// Mappings that the kernel knows for one process. Walks through others finish in user space.
 pub const MAX_MAPPINGS: usize = 64;
+/// The one value of `SYMBOL` has room for the kernel's longest name, an offset, a size and a module.
+pub const SYMBOL_BYTES: usize = 640;
 
 /// The values of `MEMBERS`, a byte for each pid.
 pub mod member {

@@ -25,6 +25,9 @@ use crate::{Batch, Error, Options};
 
 /// Lets events gather during a fork storm, yet finds the files of a process that lives 10 ms.
 const PAUSE_AFTER_WORK: Duration = Duration::from_millis(2);
+/// How long events wait at most on a busy host, when they do not wake the collector. Until then the
+/// kernel walks with the table of a library that has been replaced.
+const UNHURRIED_INTERVAL: Duration = Duration::from_millis(250);
 const UPKEEP_INTERVAL: Duration = Duration::from_secs(1);
 
 pub(crate) struct Collector {
@@ -35,6 +38,9 @@ pub(crate) struct Collector {
     inbox: Inbox,
     allocators: Option<Allocators>,
     flip_interval: Duration,
+    is_unhurried: bool,
+    /// When the last sample was read.
+    last_sample: Instant,
     looks: Looks,
     /// Events and notes newer than the last samples read, which must wait for any before them.
     early_events: Vec<Event>,
@@ -63,6 +69,8 @@ impl Collector {
             inbox,
             allocators: None,
             flip_interval: options.flip_interval(),
+            is_unhurried: options.is_unhurried(),
+            last_sample: Instant::now(),
             looks: Looks::new(options),
             early_events: Vec::new(),
             notes: Vec::new(),
@@ -85,9 +93,11 @@ impl Collector {
         let mut next_flip = Instant::now() + self.flip_interval;
         let mut next_upkeep = Instant::now() + UPKEEP_INTERVAL;
         loop {
-            if self.early_events.is_empty() {
-                self.wait_until(self.looks.due.map_or(next_flip, |due| due.min(next_flip)));
+            let rested = Instant::now() + PAUSE_AFTER_WORK;
+            if self.is_unhurried || self.early_events.is_empty() {
+                self.wait_until(self.next_turn(next_flip));
             }
+            std::thread::sleep(rested.saturating_duration_since(Instant::now()));
             let now = Instant::now();
             if now >= next_flip {
                 self.flip();
@@ -115,8 +125,15 @@ impl Collector {
                     Request::Quit => return,
                 }
             }
-            std::thread::sleep(PAUSE_AFTER_WORK);
         }
+    }
+
+    fn next_turn(&self, next_flip: Instant) -> Instant {
+        let is_busy = self.last_sample.elapsed() < self.flip_interval;
+        let for_events =
+            (self.is_unhurried && is_busy).then(|| Instant::now() + UNHURRIED_INTERVAL);
+        let others = self.looks.due.into_iter().chain(for_events);
+        others.fold(next_flip, Instant::min)
     }
 
     fn wait_until(&self, deadline: Instant) {
@@ -199,18 +216,23 @@ impl Collector {
 
     fn collect(&mut self) {
         let (mut samples, horizon) = self.feed.read_samples();
+        if !samples.is_empty() {
+            self.last_sample = Instant::now();
+        }
         samples.sort_by_key(|sample| sample.time);
         let mut events = std::mem::take(&mut self.early_events);
         self.feed.read_events(&mut events);
         events.sort_by_key(|event| event.time);
 
         let mut events = events.into_iter().peekable();
+        let mut placed = Vec::with_capacity(samples.len());
         for sample in samples {
             while let Some(event) = events.next_if(|event| event.time <= sample.time) {
                 self.apply(event);
             }
-            self.place(sample);
+            placed.push(self.place(sample));
         }
+        self.queue.send_samples(placed);
         while let Some(event) = events.next_if(|event| event.time <= horizon) {
             self.apply(event);
         }
@@ -262,7 +284,7 @@ impl Collector {
         }
     }
 
-    fn place(&mut self, mut sample: Sample) {
+    fn place(&mut self, mut sample: Sample) -> Placed {
         let space = match sample.end {
             WalkEnd::NoUserStack => Arc::default(),
             _ => self.processes.space_of(sample.task.pid),
@@ -277,12 +299,12 @@ impl Collector {
         }
         let cgroup = self.feed.cgroup_path(sample.task.cgroup_id);
         let jit = self.processes.jit_of(&sample.task, &space);
-        self.queue.send_sample(Placed {
+        Placed {
             jit,
             sample,
             space,
             cgroup,
-        });
+        }
     }
 
     fn upkeep(&mut self) {

@@ -129,6 +129,13 @@ impl Options {
         }
     }
 
+    /// Whether process events can wait for a sample that needs them. At a low rate most processes are
+    /// never sampled, and waking for each of their events would cost more than all the samples.
+    pub(crate) fn is_unhurried(&self) -> bool {
+        let is_wide = matches!(self.target, Target::All | Target::Cgroup(_));
+        is_wide && self.backend == Backend::Ebpf && self.mode == Mode::Cpu && self.hz < 100
+    }
+
     /// The CPU time that one sample stands for.
     pub(crate) fn period(&self) -> Duration {
         Duration::from_secs(1) / self.hz

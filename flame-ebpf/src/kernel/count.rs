@@ -14,15 +14,18 @@ const MAX_PROBES: u32 = 8;
 
 #[inline(always)]
 pub fn count(state: &mut CpuState, scratch: &mut Scratch) {
+    let mut free_slot = None;
     if scratch.is_unfinished() {
-        return send_unfinished(state, scratch);
+        scratch.header.hash = 0;
+    } else {
+        hash_sample(scratch);
+        free_slot = match find_slot(&scratch.header) {
+            Some(slot) if slot.hash != 0 => return slot.repeats += 1,
+            free_or_none => free_or_none,
+        };
     }
-    hash_sample(scratch);
-    let free_slot = match find_slot(&scratch.header) {
-        Some(slot) if slot.hash != 0 => return slot.repeats += 1,
-        free_or_none => free_or_none,
-    };
-    if !send(scratch, notes::is_ring_filling()) {
+    // User space has to finish such a walk, and to load what was missing.
+    if !send(scratch, scratch.is_unfinished() || notes::is_ring_filling()) {
         count_without_stack(state, &mut scratch.header);
     } else if let Some(slot) = free_slot {
         // Claimed only now that user space is sure to get the frames.
@@ -50,15 +53,6 @@ pub fn define(scratch: &mut Scratch) -> Option<()> {
         slot.hash = scratch.header.hash;
     }
     Some(())
-}
-
-/// Sends a sample that user space has to finish, and wakes it to load what was missing.
-#[inline(always)]
-fn send_unfinished(state: &mut CpuState, scratch: &mut Scratch) {
-    scratch.header.hash = 0;
-    if !send(scratch, true) {
-        count_without_stack(state, &mut scratch.header);
-    }
 }
 
 #[inline(always)]
@@ -96,17 +90,33 @@ fn count_without_stack(state: &mut CpuState, header: &mut SampleHeader) {
 /// The slot with the sample's hash, else a free one, else `None`.
 #[inline(always)]
 fn find_slot(header: &SampleHeader) -> Option<&'static mut CountSlot> {
-    let slots = setting!(count_slots);
-    let table_start = (header.lane * 2 + header.table) * slots;
-    let home = (header.hash >> 32) as u32;
-    (0..MAX_PROBES)
-        .map_while(|probe| {
-            entry(
-                &COUNTS,
-                table_start + (home.wrapping_add(probe) & (slots - 1)),
-            )
-        })
-        .find(|slot| slot.hash == header.hash || slot.hash == 0)
+    let mut search = FindSlot {
+        header,
+        found: u64::MAX,
+    };
+    search.run(MAX_PROBES);
+    entry(&COUNTS, search.found as u32)
+}
+
+struct FindSlot<'a> {
+    header: &'a SampleHeader,
+    found: u64,
+}
+
+impl Loop for FindSlot<'_> {
+    #[inline(always)]
+    fn turn(&mut self, probe: u32) -> Option<()> {
+        let (header, slots) = (self.header, setting!(count_slots));
+        let table_start = (header.lane * 2 + header.table) * slots;
+        let home = (header.hash >> 32) as u32;
+        let index = table_start + (home.wrapping_add(probe) & (slots - 1));
+        let taken_by = entry(&COUNTS, index)?.hash;
+        if taken_by != header.hash && taken_by != 0 {
+            return Some(());
+        }
+        self.found = index.into();
+        None
+    }
 }
 
 /// Mixes the stack into the header's hash, which starts as that of the task.

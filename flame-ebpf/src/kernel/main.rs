@@ -1,4 +1,5 @@
-//! The kernel programs: one for each kind of sample, and two that follow a process tree.
+//! The kernel programs: one for each kind of sample, two that follow a process tree, and one
+//! that names kernel code.
 //!
 //! User space loads only those that a recording needs.
 #![no_std]
@@ -15,6 +16,7 @@ mod memory;
 mod notes;
 mod python;
 mod python_name;
+mod rules;
 mod sample;
 mod stack_copy;
 mod sys;
@@ -50,6 +52,15 @@ fn on_exec(context: RawTracePointContext) -> u32 {
 #[raw_tracepoint(tracepoint = "sched_switch")]
 fn on_switch(context: RawTracePointContext) -> u32 {
     waits::on_switch(&context);
+    0
+}
+
+/// Never attached: user space runs it, with an address for its argument.
+#[raw_tracepoint]
+fn name_address(context: RawTracePointContext) -> u32 {
+    if let Some(text) = maps::entry(&maps::SYMBOL, 0) {
+        sys::print_symbol(text, context.arg(0));
+    }
     0
 }
 

@@ -3,7 +3,9 @@
 use aya_ebpf::bindings::BPF_F_MMAPABLE;
 use aya_ebpf::macros::map;
 use aya_ebpf::maps::{Array, HashMap, LruHashMap, RingBuf};
-use flame_ebpf::{BLOCK_BYTES, BLOCK_WORDS, Control, CountSlot, CpuState, ProcessCode, Settings};
+use flame_ebpf::{
+    BLOCK_BYTES, BLOCK_WORDS, Control, CountSlot, CpuState, ProcessCode, SYMBOL_BYTES, Settings,
+};
 
 use crate::heap::Call;
 use crate::sample::Scratch;
@@ -38,6 +40,8 @@ pub static RECORDS: RingBuf = RingBuf::with_byte_size(4096, 0);
 pub static SCRATCH: Array<Scratch> = Array::with_max_entries(1, 0);
 #[map]
 pub static CONTROL: Array<Control> = Array::with_max_entries(1, BPF_F_MMAPABLE);
+#[map]
+pub static SYMBOL: Array<[u8; SYMBOL_BYTES]> = Array::with_max_entries(1, BPF_F_MMAPABLE);
 /// By task: those whose return to a CPU is awaited, each with the looks that it still deserves.
 #[map]
 pub static WAITING: HashMap<u64, u32> = HashMap::with_max_entries(1, 0);

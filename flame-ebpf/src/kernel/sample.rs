@@ -9,6 +9,7 @@ use crate::maps::{CPUS, SCRATCH, entry, setting};
 use crate::memory::{MemoryOf, UserMemory};
 use crate::python::PythonWalk;
 use crate::python_name::SENT_SLOTS;
+use crate::rules::RecentRules;
 use crate::sys::{self, Loop, bounded};
 use crate::task::TaskRef;
 use crate::x86_64::SavedRegisters;
@@ -24,6 +25,7 @@ pub struct Scratch {
     pub word_count: u32,
     /// The mapping of the last frame, which is usually that of the next.
     pub code: Code,
+    pub rules: RecentRules,
     pub saved: SavedRegisters,
     pub python: PythonWalk,
     pub header: SampleHeader,

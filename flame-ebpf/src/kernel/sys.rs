@@ -159,3 +159,12 @@ pub fn kernel_stack_of<const N: usize>(sleeper: MemoryOf, frames: &mut [u64; N])
     let bytes = unsafe { bpf::bpf_get_task_stack(sleeper.0, frames.as_mut_ptr().cast(), size, 0) };
     bytes.max(0) as u32 / 8
 }
+
+/// Writes `function+0xOFFSET/0xSIZE` and a zero byte, or the bare address of code without a name.
+#[inline(always)]
+pub fn print_symbol<const N: usize>(text: &mut [u8; N], mut address: u64) {
+    static FORMAT: [u8; 4] = *b"%pS\0";
+    let (text, format) = (text.as_mut_ptr().cast(), FORMAT.as_ptr().cast());
+    // SAFETY: the helper writes at most `N` bytes, and reads the format's one argument.
+    unsafe { bpf::bpf_snprintf(text, N as u32, format, &raw mut address, 8) };
+}

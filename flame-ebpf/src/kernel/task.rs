@@ -4,7 +4,7 @@ use flame_ebpf::{Task, member};
 
 use crate::maps::setting;
 use crate::members;
-use crate::sys::{self, read_field};
+use crate::sys::{self, Loop, read_field};
 
 /// The kernel's `MAX_PID_NS_LEVEL`.
 const MAX_NAMESPACE_LEVEL: u32 = 32;
@@ -29,22 +29,14 @@ impl TaskRef {
     #[inline(always)]
     pub fn visible_id(self) -> Option<u32> {
         let pid: u64 = read_field(self.0, setting!(offsets.task_thread_pid));
+        let mut search = FindId {
+            upids: pid.wrapping_add(setting!(offsets.pid_numbers).into()),
+            id: 0,
+        };
         let own_level: u32 = read_field(pid, setting!(offsets.pid_level));
-        let mut upid = pid.wrapping_add(setting!(offsets.pid_numbers).into());
-        for level in 0..MAX_NAMESPACE_LEVEL {
-            let namespace: u64 = read_field(upid, setting!(offsets.upid_ns));
-            let inode: u32 = read_field(namespace, setting!(offsets.pid_namespace_inum));
-            if inode == setting!(pid_namespace) {
-                // The idle task has id 0.
-                return Some(read_field(upid, 0)).filter(|id| *id != 0);
-            }
-            // The compiler would merge the two limits into one that Linux 6.1 cannot prove finite.
-            if level >= core::hint::black_box(own_level) {
-                break;
-            }
-            upid = upid.wrapping_add(UPID_BYTES.into());
-        }
-        None
+        search.run(own_level.min(MAX_NAMESPACE_LEVEL) + 1);
+        // The idle task has id 0.
+        Some(search.id as u32).filter(|id| *id != 0)
     }
 
     /// The address of the task's `mm_struct`, unless it has no program loaded: a kernel thread, a
@@ -108,6 +100,26 @@ impl TaskRef {
     fn cgroup(self) -> u64 {
         let set = read_field(self.0, setting!(offsets.task_cgroups));
         read_field(set, setting!(offsets.css_set_dfl_cgrp))
+    }
+}
+
+/// A task has a `upid` for each namespace that sees it, from the outermost.
+struct FindId {
+    upids: u64,
+    id: u64,
+}
+
+impl Loop for FindId {
+    #[inline(always)]
+    fn turn(&mut self, level: u32) -> Option<()> {
+        let upid = self.upids.wrapping_add((level * UPID_BYTES).into());
+        let namespace: u64 = read_field(upid, setting!(offsets.upid_ns));
+        let inode: u32 = read_field(namespace, setting!(offsets.pid_namespace_inum));
+        if inode != setting!(pid_namespace) {
+            return Some(());
+        }
+        self.id = read_field::<u32>(upid, 0).into();
+        None
     }
 }
 

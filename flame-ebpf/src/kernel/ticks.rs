@@ -45,7 +45,8 @@ pub fn on_tick(context: &PerfEventContext) -> Option<()> {
     lane.end();
 
     let state = lane.state;
-    if state.ring_overflows != overflows && state.ring_overflows & overflows == 0 {
+    let has_doubled = state.ring_overflows != overflows && state.ring_overflows & overflows == 0;
+    if setting!(logs_overflows) != 0 && has_doubled {
         warn!(
             context,
             "the sample ring is full: {} stacks dropped on CPU {}", state.ring_overflows, cpu

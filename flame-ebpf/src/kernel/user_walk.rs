@@ -1,11 +1,12 @@
 //! Walking the user stack with the tables that user space has loaded.
 
-use flame_ebpf::{BLOCK_WORDS, Code, MAX_MAPPINGS, ProcessCode, Task};
-use flame_unwind::walk::{self, MAX_FRAMES, Rule, WalkEnd, Words, mask_if_at_most};
+use flame_ebpf::{Code, MAX_MAPPINGS, ProcessCode, Task};
+use flame_unwind::walk::{self, MAX_FRAMES, WalkEnd, Words, mask_if_at_most};
 
-use crate::maps::{PROCESSES, TABLES};
+use crate::maps::PROCESSES;
 use crate::memory::UserMemory;
 use crate::python;
+use crate::rules::Table;
 use crate::sample::Scratch;
 use crate::sys::{self, Loop, bounded};
 use crate::task::TaskRef;
@@ -108,14 +109,7 @@ impl<M: UserMemory> Walk<'_, M> {
             sys::copy_words(&mut scratch.code, code);
         }
         push_frame(scratch);
-        let rule = match scratch.code.table {
-            0 => None,
-            serial_at => walk::find_rule(
-                &Table(serial_at.wrapping_add(1)),
-                address.wrapping_sub(scratch.code.bias),
-            ),
-        };
-        let rule = rule.unwrap_or(Rule::FRAME_POINTER);
+        let rule = scratch.rules.find(&scratch.code, address);
         walk::step(rule, &mut scratch.header.registers, &self.memory)
     }
 }
@@ -130,15 +124,4 @@ fn find_code(process: &ProcessCode, address: u64) -> Option<&Code> {
     let code = mapping(found);
     let is_loaded = || code.table == 0 || Table(code.table).word(0) == Some(code.serial);
     ((code.start..code.end).contains(&address) && is_loaded()).then_some(code)
-}
-
-/// The words of `TABLES` from a position on.
-struct Table(u32);
-
-impl Words for Table {
-    #[inline(always)]
-    fn word(&self, position: u32) -> Option<u32> {
-        let position = self.0.wrapping_add(position);
-        Some(TABLES.get(position / BLOCK_WORDS as u32)?[bounded::<BLOCK_WORDS>(position)])
-    }
 }

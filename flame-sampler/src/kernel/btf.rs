@@ -2,8 +2,6 @@
 //!
 //! The format is in the kernel's `Documentation/bpf/btf.rst`.
 
-use std::ffi::CStr;
-
 use flame_ebpf::KernelOffsets;
 
 use crate::Error;
@@ -133,7 +131,7 @@ impl<'a> Btf<'a> {
 
     fn is_named(&self, name: u32, expected: &str) -> bool {
         let text = self.strings.get(name as usize..).unwrap_or_default();
-        CStr::from_bytes_until_nul(text).is_ok_and(|text| text.to_bytes() == expected.as_bytes())
+        text.get(expected.len()) == Some(&0) && text.starts_with(expected.as_bytes())
     }
 }
 

@@ -16,7 +16,7 @@ use super::look::Look;
 use super::records::Records;
 use super::shared::Shared;
 use super::timers::Timers;
-use super::{Arena, Cpus, Feed, Members, ProcessMap, Programs, btf};
+use super::{Arena, Cpus, Feed, KernelSymbols, Members, ProcessMap, Programs, btf};
 use crate::perf::Ticker;
 use crate::track::cgroups::CgroupPaths;
 use crate::{Error, Mode, Options, Target};
@@ -39,10 +39,11 @@ pub(crate) struct Loaded {
     pub programs: Arc<Programs>,
 }
 
-/// What the kernel walks with.
+/// What the kernel walks with, and what it can name.
 pub(crate) struct TableMaps {
     pub arena: Arena,
     pub processes: Arc<ProcessMap>,
+    pub symbols: Option<KernelSymbols>,
 }
 
 impl TableMaps {
@@ -51,6 +52,7 @@ impl TableMaps {
         Ok(Self {
             arena: Arena::new(Shared::private(TABLE_BYTES / 4)?, None, 0),
             processes: Arc::default(),
+            symbols: None,
         })
     }
 }
@@ -100,6 +102,7 @@ pub(crate) fn load(options: &Options, cgroup_id: Option<u64>) -> Result<Loaded, 
     let namespace = std::fs::metadata("/proc/self/ns/pid");
     let random = |salt: u8| RandomState::new().hash_one(salt);
     let ticker = Ticker::of(options);
+    let is_tree = sizes.member_bytes > 0;
     let threads_if = |is_used| if is_used { MAX_THREADS } else { 1 };
     let settings = Settings {
         hash_seed: random(0),
@@ -113,12 +116,14 @@ pub(crate) fn load(options: &Options, cgroup_id: Option<u64>) -> Result<Loaded, 
         },
         budget_covers_ticks: ticker.trigger.is_some().into(),
         is_precise: ticker.is_precise().into(),
+        // A recording ends with a count of its losses.
+        logs_overflows: (!is_tree).into(),
         sends_notes: options.needs_notes().into(),
         cpus: sizes.cpus as u32,
         pid_namespace: namespace
             .map_err(Error::during("find the PID namespace"))?
             .ino() as u32,
-        members_only: u32::from(sizes.member_bytes > 0),
+        members_only: is_tree.into(),
         count_slots: sizes.count_slots as u32,
         offsets: btf::kernel_offsets()?,
     };
@@ -141,7 +146,7 @@ pub(crate) fn load(options: &Options, cgroup_id: Option<u64>) -> Result<Loaded, 
         .map_err(Error::during("create the BPF maps"))?;
 
     let mut members = None;
-    if sizes.member_bytes > 0 {
+    if is_tree {
         members = Some(Arc::new(Members(Shared::map(
             &ebpf,
             "MEMBERS",
@@ -150,10 +155,9 @@ pub(crate) fn load(options: &Options, cgroup_id: Option<u64>) -> Result<Loaded, 
     }
     let cpus = Arc::new(Cpus::new(Shared::map(&ebpf, "CPUS", sizes.lanes)?));
     let table_words = Shared::map(&ebpf, "TABLES", TABLE_BYTES / 4)?;
-    let tables = TableMaps {
-        arena: Arena::new(table_words, Some(Arc::clone(&cpus)), random(1) as u32),
-        processes: Arc::new(ProcessMap::new(take_map(&mut ebpf, "PROCESSES"))),
-    };
+    let arena = Arena::new(table_words, Some(Arc::clone(&cpus)), random(1) as u32);
+    let processes = Arc::new(ProcessMap::new(take_map(&mut ebpf, "PROCESSES")));
+    let symbol_text = Shared::map(&ebpf, "SYMBOL", 1)?;
     let amount = ticker.period.filter(|_| !options.needs_notes());
     let records = Records::new(
         take_map(&mut ebpf, "RECORDS"),
@@ -166,9 +170,14 @@ pub(crate) fn load(options: &Options, cgroup_id: Option<u64>) -> Result<Loaded, 
     let waiting = (options.mode.has_waits()).then(|| take_map(&mut ebpf, "WAITING"));
     let diagnostics = EbpfLogger::init(&mut ebpf).map_err(Error::during("read the BPF log"))?;
     let programs = Arc::new(Programs::new(ebpf));
-    let timer = load_programs(&programs, options.mode, members.is_some())?;
+    let timer = load_programs(&programs, options.mode, is_tree)?;
+    let tables = TableMaps {
+        arena,
+        processes,
+        symbols: KernelSymbols::load(Arc::clone(&programs), symbol_text),
+    };
     let feed = Feed {
-        timers: Timers::open(timer.map(|timer| (timer, ticker)))?,
+        timers: Timers::open(timer.map(|timer| (timer, ticker)), options.is_unhurried())?,
         records,
         counts,
         cpus,

@@ -17,6 +17,7 @@ mod records;
 mod shared;
 pub(crate) mod side_band;
 mod support;
+mod symbols;
 mod timers;
 
 pub(crate) use arena::{Arena, TableSlot};
@@ -30,6 +31,7 @@ pub(crate) use process_map::ProcessMap;
 pub(crate) use programs::Programs;
 pub use support::ebpf_obstacles;
 pub(crate) use support::{check_architecture, check_support};
+pub(crate) use symbols::KernelSymbols;
 pub(crate) use timers::online_cpus;
 
 /// The clock of samples and events.

@@ -7,9 +7,13 @@ use std::os::fd::AsRawFd;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use aya::programs::uprobe::{UProbeAttachPoint, UProbeLink, UProbeScope};
-use aya::programs::{Iter, PerfEvent, Program, ProgramError, ProgramFd, RawTracePoint, UProbe};
+use aya::programs::{
+    Iter, PerfEvent, Program, ProgramError, ProgramFd, RawTracePoint, RawTracePointRunOptions,
+    TestRun, UProbe,
+};
 use aya::{Btf, Ebpf};
 
+const NAME_ADDRESS: &str = "name_address";
 const ON_TASK: &str = "on_task";
 const ON_CALL: &str = "on_allocator_call";
 const ON_RETURN: &str = "on_allocator_return";
@@ -34,6 +38,19 @@ impl Programs {
         let program: &mut RawTracePoint = program(ebpf, name).try_into()?;
         program.load()?;
         program.attach(tracepoint).map(drop)
+    }
+
+    pub(super) fn load_namer(&self) -> Result<(), ProgramError> {
+        <&mut RawTracePoint>::try_from(program(&mut self.ebpf(), NAME_ADDRESS))?.load()
+    }
+
+    /// Has the kernel write the name of `address` into the map `SYMBOL`.
+    pub(super) fn print_symbol(&self, address: u64) -> Result<(), ProgramError> {
+        let ebpf = &mut self.ebpf();
+        let program: &mut RawTracePoint = program(ebpf, NAME_ADDRESS).try_into()?;
+        let mut options = RawTracePointRunOptions::new();
+        options.args[0] = address;
+        program.test_run(options).map(drop)
     }
 
     pub(super) fn load_look(&self) -> Result<(), ProgramError> {

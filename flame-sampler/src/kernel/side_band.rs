@@ -27,11 +27,13 @@ impl Age {
 }
 
 /// The side band of everything on a CPU, with a buffer of its own.
-pub(super) fn open(cpu: usize) -> io::Result<Sampler> {
+pub(super) fn open(cpu: usize, is_unhurried: bool) -> io::Result<Sampler> {
+    // Each wake-up costs the process that caused it an interrupt, even if nobody waits.
+    let wake_at_bytes = if is_unhurried { BUFFER_BYTES / 4 } else { 1 };
     builder()
         .any_pid()
         .one_cpu(cpu)
-        .wakeup_watermark(1)
+        .wakeup_watermark(wake_at_bytes)
         .enabled(true)
         .build()?
         .sampled(BUFFER_BYTES)

@@ -16,6 +16,7 @@ use crate::track::Event;
 pub(super) struct Timers {
     /// `None` in the modes that need the side bands alone.
     timer: Option<(ProgramFd, Ticker)>,
+    is_unhurried: bool,
     by_cpu: BTreeMap<usize, CpuEvents>,
 }
 
@@ -27,13 +28,14 @@ struct CpuEvents {
 
 impl Timers {
     /// Opens the side bands. The timers wait for [`Timers::start`].
-    pub fn open(timer: Option<(ProgramFd, Ticker)>) -> Result<Self, Error> {
+    pub fn open(timer: Option<(ProgramFd, Ticker)>, is_unhurried: bool) -> Result<Self, Error> {
         let ticker = timer.as_ref().map(|(_, ticker)| *ticker);
         if let Some(clock) = ticker.filter(|it| it.trigger.is_none()) {
             warn_if_throttled(Duration::from_secs(1) / clock.hz);
         }
         let mut timers = Self {
             timer,
+            is_unhurried,
             by_cpu: BTreeMap::new(),
         };
         for cpu in online_cpus().map_err(Error::during("list the CPUs"))? {
@@ -100,7 +102,7 @@ impl Timers {
         };
         Ok(CpuEvents {
             timer: self.timer.as_ref().map(open).transpose()?,
-            side_band: side_band::open(cpu)?,
+            side_band: side_band::open(cpu, self.is_unhurried)?,
             age: side_band::Age::default(),
         })
     }

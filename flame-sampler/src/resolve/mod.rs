@@ -18,6 +18,7 @@ mod waits;
 mod walker;
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use flame_ebpf::{Note, activity, note};
 use flame_unwind::walk::WalkEnd;
@@ -39,6 +40,8 @@ use crate::{Batch, Mode, Options, Stats};
 
 /// Further tables are built when a stack needs them.
 const MAX_PREPARED_FILES: usize = 32;
+/// DWARF is slow to load, so a recording does that on the way instead of after its end.
+const READ_AHEAD_INTERVAL: Duration = Duration::from_secs(1);
 
 pub(crate) struct Resolver {
     mode: Mode,
@@ -53,11 +56,14 @@ pub(crate) struct Resolver {
     heap: Heap,
     pending: Pending,
     builder: ProfileBuilder,
+    /// `None` where names are looked up only when they are needed.
+    next_read_ahead: Option<Instant>,
     stats: Stats,
 }
 
 impl Resolver {
-    pub fn new(options: &Options, maps: TableMaps, collector: Remote) -> Self {
+    pub fn new(options: &Options, mut maps: TableMaps, collector: Remote) -> Self {
+        let builder = ProfileBuilder::new(options, maps.symbols.take());
         Self {
             mode: options.mode,
             period: Ticker::of(options).period.unwrap_or(0),
@@ -71,7 +77,11 @@ impl Resolver {
                 _ => Heap::default(),
             },
             pending: Pending::new(options.keep_order),
-            builder: ProfileBuilder::new(options),
+            builder,
+            next_read_ahead: (options.source_lines
+                && options.mode == Mode::Cpu
+                && !options.is_unhurried())
+            .then(|| Instant::now() + READ_AHEAD_INTERVAL),
             stats: Stats::default(),
         }
     }
@@ -81,6 +91,14 @@ impl Resolver {
             self.handle(message);
             if self.pending.is_due() {
                 self.name_pending();
+            } else if let Some(due) = self
+                .next_read_ahead
+                .as_mut()
+                .filter(|due| **due <= Instant::now())
+            {
+                self.builder
+                    .read_ahead(self.pending.take_new_stacks(), &mut self.parser);
+                *due = Instant::now() + READ_AHEAD_INTERVAL;
             }
         }
     }
@@ -88,7 +106,7 @@ impl Resolver {
     fn handle(&mut self, message: Message) {
         match message {
             Message::Begin(time) => self.builder.start = time,
-            Message::Sample(placed) => self.add_sample(placed),
+            Message::Samples(all) => all.into_iter().for_each(|it| self.add_sample(it)),
             Message::Notes(notes) => notes.iter().for_each(|note| self.add_note(note)),
             Message::StillWaiting { since, threads } => self.waits.keep_only(&threads, since),
             Message::WithoutStack {

@@ -9,6 +9,7 @@ use foldhash::HashMap;
 
 use super::debug_file::DebugFiles;
 use super::stack::Stack;
+use crate::kernel::KernelSymbols;
 use crate::parser::{Parser, RETRY_AFTER};
 use crate::track::{FileKey, MappedFile};
 
@@ -27,6 +28,8 @@ pub(super) struct Names {
     files: HashMap<FileKey, FileNames>,
     files_seen: u64,
     debug_files: DebugFiles,
+    kernel_symbols: Option<KernelSymbols>,
+    /// Stands in for `kernel_symbols`.
     kernel_namer: KernelNamer,
     /// For the last stacks learnt only, since modules come and go.
     kernel: HashMap<u64, Option<KernelName>>,
@@ -61,12 +64,13 @@ impl FileNames {
 }
 
 impl Names {
-    pub fn new(use_dwarf: bool) -> Self {
+    pub fn new(use_dwarf: bool, kernel_symbols: Option<KernelSymbols>) -> Self {
         Self {
             use_dwarf,
             files: HashMap::default(),
             files_seen: 0,
             debug_files: DebugFiles::default(),
+            kernel_symbols,
             kernel_namer: KernelNamer::default(),
             kernel: HashMap::default(),
         }
@@ -74,15 +78,15 @@ impl Names {
 
     /// Looks up whatever frames of `stacks` are not known yet.
     pub fn learn(&mut self, stacks: &[(Arc<Stack>, u64)], parser: &mut Parser) {
+        let kernel_frames = stacks.iter().flat_map(|(stack, _)| &stack.kernel_frames);
+        self.learn_kernel(kernel_frames.copied());
+        self.learn_files(stacks, parser);
+    }
+
+    /// The same for the frames in files alone.
+    pub fn learn_files(&mut self, stacks: &[(Arc<Stack>, u64)], parser: &mut Parser) {
         self.forget_oldest();
         self.forget_outdated(Duration::ZERO);
-        self.learn_kernel(
-            stacks
-                .iter()
-                .flat_map(|(stack, _)| &stack.kernel_frames)
-                .copied(),
-        );
-
         let now = Instant::now();
         let mut missing: HashMap<FileKey, (&Arc<MappedFile>, Vec<u64>)> = HashMap::default();
         for (file, offset) in stacks.iter().flat_map(|(stack, _)| stack.file_offsets()) {
@@ -141,6 +145,12 @@ impl Names {
 
     fn learn_kernel(&mut self, addresses: impl Iterator<Item = u64>) {
         self.kernel = addresses.map(|address| (address, None)).collect();
+        if let Some(symbols) = &mut self.kernel_symbols {
+            for (address, name) in &mut self.kernel {
+                *name = symbols.name(*address);
+            }
+            return;
+        }
         let addresses: Vec<u64> = self.kernel.keys().copied().collect();
         if let Some(highest) = addresses.iter().max() {
             self.kernel_namer.refresh_for(*highest);

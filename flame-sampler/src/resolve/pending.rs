@@ -43,6 +43,8 @@ pub(super) struct Pending {
     positions: HashMap<usize, usize>,
     frames: usize,
     since: Option<Instant>,
+    /// How many stacks [`Pending::take_new_stacks`] has returned.
+    shown: usize,
 }
 
 impl Pending {
@@ -95,9 +97,15 @@ impl Pending {
         &self.charged.stacks
     }
 
+    /// Those that have come since the last call. They go on waiting.
+    pub fn take_new_stacks(&mut self) -> &[(Arc<Stack>, u64)] {
+        let stacks = &self.charged.stacks;
+        &stacks[std::mem::replace(&mut self.shown, stacks.len())..]
+    }
+
     /// With the steps in order of time.
     pub fn take(&mut self) -> Charged {
-        (self.positions, self.frames, self.since) = Default::default();
+        (self.positions, self.frames, self.since, self.shown) = Default::default();
         self.charged.steps.sort_by_key(|(at, ..)| *at);
         std::mem::take(&mut self.charged)
     }

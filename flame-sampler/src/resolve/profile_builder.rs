@@ -15,6 +15,7 @@ use super::pending::Charged;
 use super::place::{self, Place};
 use super::stack::Stack;
 use crate::jit::JitNames;
+use crate::kernel::KernelSymbols;
 use crate::parser::Parser;
 use crate::{Mode, Options, Stats};
 
@@ -32,11 +33,11 @@ pub(super) struct ProfileBuilder {
 }
 
 impl ProfileBuilder {
-    pub fn new(options: &Options) -> Self {
+    pub fn new(options: &Options, kernel_symbols: Option<KernelSymbols>) -> Self {
         Self {
             frames: Frames {
                 profile: empty_profile(options.mode, options.keep_order),
-                names: Names::new(options.source_lines),
+                names: Names::new(options.source_lines, kernel_symbols),
                 jit_names: JitNames::new(options.jvm_attach),
                 late_names: LateNames::default(),
                 keep_offsets: options.offsets,
@@ -101,6 +102,10 @@ impl ProfileBuilder {
             (sum.iter()).for_each(|values| profile.add(labels, stack, &values[..width]));
         }
         stats
+    }
+
+    pub fn read_ahead(&mut self, stacks: &[(Arc<Stack>, u64)], parser: &mut Parser) {
+        self.frames.names.learn_files(stacks, parser);
     }
 
     pub fn await_debug_files(&mut self, stacks: &[(Arc<Stack>, u64)], parser: &mut Parser) {

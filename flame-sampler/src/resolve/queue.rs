@@ -28,7 +28,7 @@ pub(crate) struct Placed {
 pub(crate) enum Message {
     /// Sampling starts at this time.
     Begin(u64),
-    Sample(Placed),
+    Samples(Vec<Placed>),
     /// In order of time.
     Notes(Vec<Note>),
     /// Of the waits that began before `since`, only those of these threads go on.
@@ -104,7 +104,15 @@ impl Queue {
         std::mem::take(&mut self.lost_notes)
     }
 
-    pub fn send_sample(&self, mut placed: Placed) {
+    /// Together, as the resolver would be woken for each.
+    pub fn send_samples(&self, samples: Vec<Placed>) {
+        if !samples.is_empty() {
+            let admitted = samples.into_iter().map(|placed| self.admit(placed));
+            self.send(Message::Samples(admitted.collect()));
+        }
+    }
+
+    fn admit(&self, mut placed: Placed) -> Placed {
         let waiting = self.waiting_bytes.load(Relaxed);
         if waiting > 2 * MAX_WAITING_BYTES {
             placed.sample = Sample {
@@ -123,7 +131,7 @@ impl Queue {
         }
         self.waiting_bytes
             .fetch_add(size_in_bytes(&placed.sample), Relaxed);
-        self.send(Message::Sample(placed));
+        placed
     }
 }
 
@@ -132,7 +140,7 @@ impl Messages {
     pub fn receive(&self) -> Option<Message> {
         let message = self.receiver.recv().ok()?;
         let bytes = match &message {
-            Message::Sample(placed) => size_in_bytes(&placed.sample),
+            Message::Samples(all) => all.iter().map(|it| size_in_bytes(&it.sample)).sum(),
             Message::Notes(notes) => size_of_val(&notes[..]),
             _ => 0,
         };
@@ -142,7 +150,7 @@ impl Messages {
 }
 
 fn size_in_bytes(sample: &Sample) -> usize {
-    size_of::<Message>()
+    size_of::<Placed>()
         + size_of_val(&sample.kernel_frames[..])
         + size_of_val(&sample.user_frames[..])
         + size_of_val(&sample.python.entries[..])

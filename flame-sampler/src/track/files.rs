@@ -7,7 +7,7 @@ use std::hash::{Hash, Hasher};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use foldhash::HashMap;
 use rustix::fs::{AtFlags, Statx, StatxFlags, statx};
@@ -15,6 +15,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use super::{Backing, Deadline, MapEntry, Root, open, vdso};
 use crate::budget::Refusals;
+use crate::kernel::monotonic_nanoseconds;
 
 /// A build runs the same compiler again and again, but an open file keeps its mount busy.
 const KEEP_UNUSED: Duration = Duration::from_secs(2);
@@ -153,8 +154,8 @@ type IdAndName = ((u64, u64), Option<OsString>);
 
 #[derive(Default)]
 pub(super) struct Files {
-    /// Each with its last use.
-    open: HashMap<IdAndName, (Arc<MappedFile>, Instant)>,
+    /// Each with when it was last found unchanged, in monotonic nanoseconds.
+    open: HashMap<IdAndName, (Arc<MappedFile>, u64)>,
     vdso: Option<Arc<MappedFile>>,
     deadline: Deadline,
     refusals: Refusals,
@@ -164,9 +165,12 @@ pub(super) struct Files {
 
 impl Files {
     /// What `entry`, a mapping of `thread`, holds; `None` for the kernel's own pages.
+    ///
+    /// `mapped_at` is in monotonic nanoseconds, if that is known.
     pub fn backing_of(
         &mut self,
         entry: &MapEntry,
+        mapped_at: Option<u64>,
         thread: u32,
         ancestors: impl Iterator<Item = u32>,
     ) -> Option<Backing> {
@@ -180,7 +184,7 @@ impl Files {
             Some(vdso::PATH) => self.vdso().map(Backing::File),
             _ if entry.inode == 0 => Some(Backing::Anonymous),
             _ => {
-                let file = self.file(entry, thread, ancestors);
+                let file = self.file(entry, mapped_at, thread, ancestors);
                 let is_generated = (file.open.as_ref())
                     .map_or_else(|| is_shared_memory(&entry.path), |open| open.is_generated);
                 Some(if is_generated {
@@ -193,8 +197,8 @@ impl Files {
     }
 
     pub fn close_unused(&mut self) {
-        self.open
-            .retain(|_, (file, used)| Arc::strong_count(file) > 1 || used.elapsed() < KEEP_UNUSED);
+        let oldest = monotonic_nanoseconds().saturating_sub(KEEP_UNUSED.as_nanos() as u64);
+        (self.open).retain(|_, (file, checked)| Arc::strong_count(file) > 1 || *checked > oldest);
     }
 
     fn vdso(&mut self) -> Option<Arc<MappedFile>> {
@@ -208,15 +212,22 @@ impl Files {
     fn file(
         &mut self,
         entry: &MapEntry,
+        mapped_at: Option<u64>,
         thread: u32,
         ancestors: impl Iterator<Item = u32>,
     ) -> Arc<MappedFile> {
         let id = (entry.device, entry.inode);
         let id_and_name = (id, entry.path.file_name().map(OsString::from));
-        if let Some((file, used)) = self.open.get_mut(&id_and_name)
+        if let Some((file, checked)) = self.open.get_mut(&id_and_name)
+            && mapped_at.is_some_and(|at| at < *checked)
+        {
+            return Arc::clone(file);
+        }
+        let now = monotonic_nanoseconds();
+        if let Some((file, checked)) = self.open.get_mut(&id_and_name)
             && file.has_current_key()
         {
-            *used = Instant::now();
+            *checked = now;
             return Arc::clone(file);
         }
         let (wanted, ancestors) = (entry.clone(), Vec::from_iter(ancestors));
@@ -228,8 +239,7 @@ impl Files {
         match opened.flatten().filter(|file| self.is_within_budget(file)) {
             Some(file) => {
                 let file = Arc::new(file);
-                self.open
-                    .insert(id_and_name, (Arc::clone(&file), Instant::now()));
+                self.open.insert(id_and_name, (Arc::clone(&file), now));
                 file
             }
             None => Arc::new(MappedFile::unopened(id, &entry.path)),

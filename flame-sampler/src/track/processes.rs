@@ -8,7 +8,7 @@ use foldhash::{HashMap, HashSet};
 use super::files::Files;
 use super::{AddressSpace, Change, Deadline, Event, MapEntry, MappedFile, Mapping, procfs};
 use crate::jit::JitProcess;
-use crate::kernel::Members;
+use crate::kernel::{Members, monotonic_nanoseconds};
 
 /// How far up the process tree to look for a live process with the same root folder.
 const MAX_ANCESTORS: usize = 8;
@@ -31,6 +31,8 @@ struct Process {
     space: Arc<AddressSpace>,
     parent: Option<u32>,
     jit: Option<Arc<JitProcess>>,
+    /// When `space` was read from `/proc`, in monotonic nanoseconds; else 0.
+    scanned_at: u64,
 }
 
 #[derive(Default)]
@@ -84,20 +86,18 @@ impl Processes {
             Change::Fork { parent } => {
                 self.forget(pid);
                 if *parent != 0 && self.is_followed(*parent) {
-                    let space = self.space_of(*parent);
-                    self.incomplete
-                        .extend(self.incomplete.contains(parent).then_some(pid));
-                    self.by_pid.insert(
-                        pid,
-                        Process {
-                            space,
-                            parent: Some(*parent),
-                            jit: None,
-                        },
-                    );
+                    self.inherit(pid, *parent);
                 }
             }
             Change::Exec if self.is_followed(pid) => {
+                if self
+                    .by_pid
+                    .get(&pid)
+                    .is_some_and(|it| it.scanned_at > event.time)
+                {
+                    // Its children so far were given the mappings of the next program.
+                    self.by_pid.retain(|_, it| it.parent != Some(pid));
+                }
                 let process = self.by_pid.entry(pid).or_default();
                 *process = Process {
                     parent: process.parent,
@@ -138,6 +138,22 @@ impl Processes {
         self.by_pid.drain().map(|(pid, _)| pid).collect()
     }
 
+    fn inherit(&mut self, pid: u32, parent: u32) {
+        let space = self.space_of(parent);
+        // The parent ended before it could be read, so the child is read when it is sampled.
+        if space.mappings().is_empty() {
+            return;
+        }
+        self.incomplete
+            .extend(self.incomplete.contains(&parent).then_some(pid));
+        let child = Process {
+            space,
+            parent: Some(parent),
+            ..Process::default()
+        };
+        self.by_pid.insert(pid, child);
+    }
+
     fn forget(&mut self, pid: u32) {
         self.by_pid.remove(&pid);
         self.exiting.remove(&pid);
@@ -156,7 +172,11 @@ impl Processes {
         let Some(maps) = self.deadline.run(pid.into(), move || procfs::code_of(pid)) else {
             return;
         };
-        self.by_pid.insert(pid, Process::default());
+        let process = Process {
+            scanned_at: monotonic_nanoseconds(),
+            ..Process::default()
+        };
+        self.by_pid.insert(pid, process);
         if maps.thread != pid || maps.entries.is_empty() {
             self.exiting.insert(pid);
         }
@@ -171,10 +191,12 @@ impl Processes {
         };
         let ancestors = std::iter::successors(process.parent, |pid| self.by_pid.get(pid)?.parent);
         let postponed = self.files.postponed;
-        let Some(backing) = self
-            .files
-            .backing_of(entry, thread, ancestors.take(MAX_ANCESTORS))
-        else {
+        let Some(backing) = self.files.backing_of(
+            entry,
+            Some(time).filter(|time| *time != 0),
+            thread,
+            ancestors.take(MAX_ANCESTORS),
+        ) else {
             return false;
         };
         self.incomplete

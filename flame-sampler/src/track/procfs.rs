@@ -7,7 +7,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use foldhash::HashMap;
+use rustix::io::Errno;
 use rustix::param::clock_ticks_per_second;
+use rustix::process::{Pid, test_kill_process};
 use rustix::time::{ClockId, clock_gettime};
 
 use super::MapEntry;
@@ -87,9 +89,12 @@ pub(crate) fn cgroup_of(thread: u32) -> Option<String> {
 
 /// Whether the process has no thread left. One that nobody has waited for counts as ended.
 pub(crate) fn has_ended(pid: u32) -> bool {
-    status_field(pid, "State:").is_none_or(|state| {
-        state.starts_with(['Z', 'X']) && status_field(pid, "Threads:").is_none_or(|n| n == "1")
-    })
+    // Most are long gone, which a signal that is not sent finds out faster than a path.
+    let is_gone = |pid| test_kill_process(pid) == Err(Errno::SRCH);
+    Pid::from_raw(pid as i32).is_some_and(is_gone)
+        || status_field(pid, "State:").is_none_or(|state| {
+            state.starts_with(['Z', 'X']) && status_field(pid, "Threads:").is_none_or(|n| n == "1")
+        })
 }
 
 /// Once the main thread has exited, only the other threads' entries have the maps.

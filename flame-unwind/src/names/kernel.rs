@@ -69,6 +69,23 @@ impl KernelNamer {
     }
 }
 
+/// The function and the offset in what the kernel prints for `%pS`, such as `f+0x1a/0x40 [module]`.
+pub fn parse_kernel_symbol(text: &str) -> Option<(String, u32)> {
+    let (name, rest) = text.split_once("+0x")?;
+    let offset = u32::from_str_radix(rest.split_once('/')?.0, 16).ok()?;
+    Some((demangle(name), offset))
+}
+
+/// Whether `kernel.kptr_restrict` lets this process see the kernel's symbols.
+pub fn are_kernel_symbols_shown() -> bool {
+    let first_code = || {
+        let lines = BufReader::new(File::open("/proc/kallsyms").ok()?).lines();
+        let mut lines = lines.map_while(Result::ok);
+        lines.find(|line| line.contains(" T ") || line.contains(" t "))
+    };
+    first_code().is_some_and(|line| !line.starts_with("0000000000000000"))
+}
+
 /// The address of `_etext`; where it is hidden, no address counts as beyond it.
 fn read_core_text_end() -> u64 {
     let find = || {
@@ -79,4 +96,16 @@ fn read_core_text_end() -> u64 {
         u64::from_str_radix(line.split(' ').next()?, 16).ok()
     };
     find().filter(|address| *address != 0).unwrap_or(u64::MAX)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::parse_kernel_symbol as parse;
+
+    #[test]
+    fn a_printed_symbol_gives_its_function_and_offset() {
+        assert_eq!(parse("vfs_read+0x1a/0x40"), Some(("vfs_read".into(), 26)));
+        assert_eq!(parse("copy.isra.0+0x0/0x9 [brd]"), Some(("copy".into(), 0)));
+        assert_eq!(parse("0xffffffffc0001000"), None);
+    }
 }

@@ -11,7 +11,7 @@ mod scan;
 use std::ops::Range;
 
 pub use file::{FileNamer, Source};
-pub use kernel::KernelNamer;
+pub use kernel::{KernelNamer, are_kernel_symbols_shown, parse_kernel_symbol};
 pub use scan::locate_once;
 use serde::{Deserialize, Serialize};
 

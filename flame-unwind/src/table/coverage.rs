@@ -1,7 +1,9 @@
 //! The rules collected so far, function by function.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::ops::Range;
+
+use foldhash::HashMap;
 
 use crate::Elf;
 use crate::walk::Rule;
@@ -22,7 +24,7 @@ impl Default for Coverage {
             functions: BTreeMap::new(),
             rows: Vec::new(),
             rules: vec![Rule::FRAME_POINTER],
-            rule_numbers: HashMap::from([(Rule::FRAME_POINTER, 0)]),
+            rule_numbers: HashMap::from_iter([(Rule::FRAME_POINTER, 0)]),
         }
     }
 }

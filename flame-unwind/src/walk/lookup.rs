@@ -36,8 +36,13 @@ impl Words for [u32] {
 }
 
 /// The rule for the instruction at `file_offset`, or `None` outside the table.
-#[inline(always)]
 pub fn find_rule(table: &(impl Words + ?Sized), file_offset: u64) -> Option<Rule> {
+    find_rule_words(table, file_offset).map(Rule::from_words)
+}
+
+/// The same, as the table stores it.
+#[inline(always)]
+pub fn find_rule_words(table: &(impl Words + ?Sized), file_offset: u64) -> Option<[u32; 3]> {
     let granule = (file_offset >> GRANULE_BITS).wrapping_sub(u64::from(table.word(0)?));
     if granule >= u64::from(table.word(1)?) {
         return None;
@@ -68,9 +73,9 @@ pub fn find_rule(table: &(impl Words + ?Sized), file_offset: u64) -> Option<Rule
 
     let number = table.word(before.wrapping_add(found))? >> GRANULE_BITS;
     let rule = table.word(2)?.wrapping_add(number * RULE_WORDS);
-    Some(Rule::from_words([
+    Some([
         table.word(rule)?,
         table.word(rule.wrapping_add(1))?,
         table.word(rule.wrapping_add(2))?,
-    ]))
+    ])
 }

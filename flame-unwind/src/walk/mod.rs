@@ -7,7 +7,7 @@ mod python;
 mod rule;
 pub mod x86_64;
 
-pub use lookup::{GRANULE_BITS, HEADER_WORDS, RULE_WORDS, Words, find_rule};
+pub use lookup::{GRANULE_BITS, HEADER_WORDS, RULE_WORDS, Words, find_rule, find_rule_words};
 pub use python::PythonLayout;
 pub use rule::{Rule, RuleKind};
 pub use x86_64::{Registers, step};

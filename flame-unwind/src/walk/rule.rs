@@ -81,6 +81,7 @@ impl Rule {
     }
 
     /// The form that a table stores.
+    #[inline(always)]
     pub fn to_words(self) -> [u32; 3] {
         [
             u32::from_le_bytes([
