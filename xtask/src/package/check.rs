@@ -19,7 +19,8 @@ const GUEST_PACKAGES: &str = "systemd,dbus,passwd,init-system-helpers,man-db";
 
 pub(super) fn run(packages: &Packages) -> Result<()> {
     in_guest(&packages.deb)?;
-    let folder = &packages::empty_folder(process::target_dir()?.join("installed"))?;
+    let outside = tempfile::tempdir()?;
+    let folder = outside.path();
 
     let mut tar = Command::new("tar");
     tar.args(["--extract", "--strip-components=1", "--file"]);
@@ -30,9 +31,7 @@ pub(super) fn run(packages: &Packages) -> Result<()> {
     let mut install = process::cargo();
     install.args(["install", "--locked", "--git"]);
     install.arg(format!("file://{}", workspace_root().display()));
-    install
-        .arg("--target-dir")
-        .arg(process::target_dir()?.join("from-git"));
+    install.arg("--target-dir").arg(process::target_dir()?);
     process::run(
         install
             .arg("--root")

@@ -333,6 +333,26 @@ fn an_overview_keeps_the_total_and_the_common_functions_whatever_it_is_read_from
 }
 
 #[test]
+fn a_long_range_has_the_same_functions_with_or_without_the_overview_of_its_hours() {
+    let dir = tempdir().unwrap();
+    let rare = (0..20_000).map(|n| (1, vec![2, 100 + 2 * n], 1, 1000));
+    let spread = (0..900).map(|n| (2, vec![2, 100 + 2 * n, 6], 1, 1_000_000));
+    let mut store = long_history(&dir, [window(0, &Vec::from_iter(rare.chain(spread)))]);
+    roll_up(&mut store);
+    without_windows(&store);
+    let functions = || self_weights(&sum(&store.snapshot(), 0, 10 * HOUR).profile);
+    let expected = BTreeMap::from([
+        ("[shortened]".into(), [20_000.0, 20e6]),
+        ("fn;\n3é".into(), [900.0, 9e8]),
+    ]);
+    assert_eq!(functions(), expected);
+    fs::write(dir.path().join("rollups/0/hours-overview"), "damage").unwrap();
+    assert_eq!(functions(), expected);
+    assert!(dir.path().join("rollups/0/hours-overview.damaged").exists());
+    assert_eq!((functions(), store.damaged_shards()), (expected, 0));
+}
+
+#[test]
 fn shortening_keeps_the_last_frame_before_the_kernel_and_says_what_it_can_hide() {
     let dir = tempdir().unwrap();
     // Seeds that are multiples of 3 are native frames, and those one above are the kernel's.
