@@ -6,6 +6,9 @@ use anyhow::{Result, ensure};
 
 use crate::process;
 
+/// Its package starts a server that has no password. Tests start their own.
+const UNWANTED_SERVICE: &str = "clickhouse-server";
+
 /// Installs those of `packages` that are not installed yet.
 pub fn install(packages: &[&str]) -> Result<()> {
     let mut missing = packages.to_vec();
@@ -24,8 +27,15 @@ pub fn install(packages: &[&str]) -> Result<()> {
         process::as_root("env", "install packages")?
             .args(["DEBIAN_FRONTEND=noninteractive", "apt-get", "install"])
             .args(["-qq", "--yes", "--no-install-recommends"])
-            .args(missing),
-    )
+            .args(&missing),
+    )?;
+    if missing.contains(&UNWANTED_SERVICE) {
+        for (program, action) in [("invoke-rc.d", "stop"), ("update-rc.d", "disable")] {
+            let mut command = process::as_root(program, "turn off the package's own server")?;
+            process::run(command.args([UNWANTED_SERVICE, action]))?;
+        }
+    }
+    Ok(())
 }
 
 /// Fetches the lists of packages.

@@ -22,6 +22,8 @@ const PROGRAMS: &[(&str, &str)] = &[
     ("setpriv", "util-linux"),
     ("mount", "mount"),
     ("openssl", "openssl"),
+    ("/usr/sbin/clickhouse-server", "clickhouse-server"),
+    ("hostname", "hostname"),
     (
         "/usr/lib/python3/dist-packages/prometheus_client/parser.py",
         "python3-prometheus-client",
@@ -65,6 +67,7 @@ pub fn run(args: &Args) -> Result<()> {
     install_grpcurl(&tools)?;
     if args.full {
         install_runtimes()?;
+        install_chdb()?;
     }
     let inherited = env::var_os("PATH").unwrap_or_default();
     let path = env::join_paths(env::split_paths(&inherited).chain([tools.join("bin")]))?;
@@ -110,6 +113,17 @@ fn install_runtimes() -> Result<()> {
     }
     conda::install(&runtimes.join("go"), "go-nocgo", "go")?;
     conda::install(&runtimes.join("py-spy"), "py-spy", "py-spy")
+}
+
+/// Today's ClickHouse, as a Python library.
+fn install_chdb() -> Result<()> {
+    let prefix = process::target_dir()?.join("runtimes/chdb");
+    if !prefix.join("bin/pip").exists() {
+        apt::install(&["python3-venv"])?;
+        let mut python = Command::new("/usr/bin/python3");
+        process::run(python.args(["-m", "venv"]).arg(&prefix))?;
+    }
+    process::run(Command::new(prefix.join("bin/pip")).args(["install", "--quiet", "chdb"]))
 }
 
 /// Debian 12 has no package of it.

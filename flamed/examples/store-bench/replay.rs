@@ -92,14 +92,27 @@ impl Replay {
     }
 
     pub fn window(&mut self, second: i64) -> Window {
+        self.window_of_host(second, SAMPLES_A_WINDOW, 0, &[])
+    }
+
+    /// The same for a host with another load, other pids and labels of its own.
+    pub fn window_of_host(
+        &mut self,
+        second: i64,
+        samples: usize,
+        first_pid: usize,
+        host_labels: &[(&str, &str)],
+    ) -> Window {
         let mut copy = Copy {
+            first_pid,
+            host_labels,
             from: &self.recording,
             to: Profile::cpu(),
             frames: HashMap::default(),
             stacks: HashMap::default(),
             labels: HashMap::default(),
         };
-        for _ in 0..SAMPLES_A_WINDOW {
+        for _ in 0..samples {
             let recorded =
                 &self.stacks[self.samples[self.random.usize(..self.samples.len())] as usize];
             let mut stack = copy.stack(recorded.shared);
@@ -125,7 +138,7 @@ impl Replay {
             profile: copy.to,
             labels: BTreeMap::new(),
             stats: SampleStats {
-                samples: SAMPLES_A_WINDOW as u64,
+                samples: samples as u64,
                 ..Default::default()
             },
         }
@@ -134,6 +147,8 @@ impl Replay {
 
 /// Moves stacks into a window, and their root frame into its labels.
 struct Copy<'a> {
+    first_pid: usize,
+    host_labels: &'a [(&'a str, &'a str)],
     from: &'a Profile,
     to: Profile,
     frames: HashMap<FrameId, FrameId>,
@@ -170,15 +185,17 @@ impl Copy<'_> {
             } else {
                 second as usize * 10
             };
-            let pid = ((born + process.index() * WORKERS + worker) % (1 << 22)).to_string();
-            self.to.intern_labels([
+            let pid = self.first_pid + born + process.index() * WORKERS + worker;
+            let pid = (pid % (1 << 22)).to_string();
+            let own = [
                 (label::PID, &*pid),
                 (label::COMM, name),
                 (label::THREAD, name),
                 (label::UID, "1000"),
                 (label::CGROUP, "/system.slice/app.service"),
                 (label::UNIT, "app.service"),
-            ])
+            ];
+            (self.to).intern_labels(own.into_iter().chain(self.host_labels.iter().copied()))
         })
     }
 }

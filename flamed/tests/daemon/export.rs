@@ -30,7 +30,7 @@ const GO: &str = "/usr/bin/go";
 /// Every row of a hex dump holds one whole repeat.
 const PASSWORD: &str = "hunter2hunter2hunter2";
 
-const CERTIFICATES: &str = r#"set -e
+pub const CERTIFICATES: &str = r#"set -e
 new() {
     openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 \
         -subj "/CN=$1" -keyout "$1.key" -out "$1.pem" "${@:2}"

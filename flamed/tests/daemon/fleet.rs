@@ -1,1 +1,12 @@
-//! Several daemons on two shards of ClickHouse.
+//! Several real daemons, and real ClickHouse servers.
+
+mod answers;
+mod cluster;
+mod member;
+mod outages;
+mod proxy;
+mod secrets;
+mod tables;
+
+/// What every test here needs.
+const PROGRAMS: [&str; 3] = [cluster::SERVER, "setpriv", "hostname"];

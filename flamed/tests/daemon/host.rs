@@ -23,7 +23,7 @@ pub const FLAMED: &str = env!("CARGO_BIN_EXE_flamed");
 pub struct Host {
     namespace: Process,
     folder: TempDir,
-    _live: Live,
+    _live: Option<Live>,
 }
 
 /// Killed when dropped.
@@ -34,7 +34,16 @@ impl Host {
     pub fn new(programs: &[&str]) -> Option<Self> {
         let flamectl = flamectl();
         let always = ["cc", "unshare", "nsenter", flamectl.to_str().unwrap()];
-        let _live = live(&[&always, programs].concat())?;
+        let live = live(&[&always, programs].concat())?;
+        Some(Self::in_turn(Some(live)))
+    }
+
+    /// Another host in the same test.
+    pub fn neighbour(&self) -> Self {
+        Self::in_turn(None)
+    }
+
+    fn in_turn(_live: Option<Live>) -> Self {
         // The namespace ends with `cat`, and so with the test, however that ends.
         let mut unshare = Command::new("unshare");
         unshare.args(["--pid", "--fork", "--mount-proc", "--kill-child"]);
@@ -44,11 +53,11 @@ impl Host {
         ready.expect("unshare makes a PID namespace");
         let folder = tempfile::tempdir().unwrap();
         fs::set_permissions(&folder, PermissionsExt::from_mode(0o755)).unwrap();
-        Some(Self {
+        Self {
             namespace,
             folder,
             _live,
-        })
+        }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {

@@ -1,7 +1,17 @@
 //! A diff over a simulated fleet.
 
-use anyhow::{Result, bail};
+use std::process::Command;
+
+use anyhow::Result;
+
+use super::programs;
+use crate::{
+    apt,
+    process::{self, target_dir},
+};
 
 pub fn run() -> Result<()> {
-    bail!("this benchmark is not written yet")
+    apt::install(&["clickhouse-server", "util-linux"])?;
+    let release = programs::build(&["--bin=flamed", "--bin=flamectl", "--example=fleet-bench"])?;
+    process::run(Command::new(release.join("examples/fleet-bench")).arg(target_dir()?))
 }

@@ -49,7 +49,8 @@ pub struct Ids {
 
 impl Calls {
     pub fn new(profile: &Profile, recent: &mut RecentCalls, dictionary: &mut Dictionary) -> Self {
-        let mut calls = vec![Call::default(); profile.stack_count()];
+        // The empty stack is the first, and is not counted.
+        let mut calls = vec![Call::default(); profile.stack_count() + 1];
         let mut frames: HashMap<FrameId, u64> = HashMap::default();
         let mut missing = Vec::new();
         for row in profile.rows() {

@@ -44,12 +44,13 @@ impl Stacks {
         let mut part = if has_rare { "" } else { "AND rare = 0" };
         for _ in 0..DEEPEST_BASE {
             let mut bases = Wanted::default();
-            let columns = "any((base, frames))";
+            // Another hour may split the same stack at another base.
+            let columns = "any((hour, base, frames))";
             look_up(database, STACKS, columns, part, &wanted, |id, stack| {
-                let (base, own): &(u64, Vec<u64>) = stacks.stored.entry(id).or_insert(stack);
-                let hour = wanted.get(&id).copied().unwrap_or_default();
-                bases.insert(*base, hour);
+                let (hour, base, own): (u32, u64, Vec<u64>) = stack;
+                bases.insert(base, hour);
                 frames.extend(own.iter().map(|&frame| (frame, hour)));
+                stacks.stored.insert(id, (base, own));
             })?;
             bases.retain(|base, _| *base != 0 && !stacks.stored.contains_key(base));
             (wanted, part) = (bases, "AND rare = 0");

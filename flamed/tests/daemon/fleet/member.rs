@@ -1,0 +1,142 @@
+//! One host of a fleet: a PID namespace with a service in it, and a daemon that ships.
+
+use std::{
+    collections::BTreeMap,
+    fs::{self, File},
+    process::Command,
+};
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::{
+    cluster::{CLUSTER, Shard},
+    proxy::Proxy,
+};
+use crate::host::{Host, Process, succeed, wait_until};
+
+pub type Stacks = BTreeMap<String, u64>;
+
+pub struct Member {
+    pub name: &'static str,
+    pub flags: Vec<String>,
+    pub proxy: Proxy,
+    pub daemon: Option<Process>,
+    pub service: Process,
+    pub host: Host,
+}
+
+impl Member {
+    /// With its service running under the name `program`, and no daemon yet.
+    pub fn new(beside: &Host, name: &'static str, program: &str, shards: &[Shard]) -> Self {
+        let (host, proxy) = (beside.neighbour(), Proxy::default());
+        let mut flags = flags_for(shards, |shard| proxy.to(shard.port));
+        flags.extend(["--hz=199", "--window=1s", "--clickhouse-interval=1s"].map(Into::into));
+        Self {
+            service: host.start(&mut Command::new(host.build("service.c", program))),
+            daemon: None,
+            name,
+            flags,
+            proxy,
+            host,
+        }
+    }
+
+    pub fn flamed(&self) -> Command {
+        let mut flamed = Command::new("unshare");
+        let (inner, script) = (self.host.flamed("store"), "hostname $0 && exec \"$@\"");
+        flamed.args(["--uts", "sh", "-c", script, self.name]);
+        flamed.arg(inner.get_program()).args(inner.get_args());
+        flamed.env("FLAMED_SOCKET", self.host.socket());
+        flamed.args(&self.flags);
+        flamed.stderr(File::create(self.host.path("log")).unwrap());
+        flamed
+    }
+
+    pub fn start(&mut self) {
+        self.daemon = None;
+        self.daemon = Some(self.host.start_until_it_answers(&mut self.flamed()));
+    }
+
+    pub fn shipping(&self) -> Value {
+        self.host.json(&["status"])["destinations"][0].take()
+    }
+
+    #[track_caller]
+    pub fn wait_for_problem(&self, words: &str) {
+        wait_until(&format!("{} reports {words:?}", self.name), || {
+            self.shipping()["problem"].to_string().contains(words)
+        });
+    }
+
+    pub fn log(&self) -> String {
+        fs::read_to_string(self.host.path("log")).unwrap()
+    }
+}
+
+impl Drop for Member {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            let log = fs::read_to_string(self.host.path("log")).unwrap_or_default();
+            let warnings = log
+                .lines()
+                .filter(|it| it.contains("WARN") || it.contains("ERROR"));
+            warnings.for_each(|line| eprintln!("{}: {line}", self.name));
+        }
+    }
+}
+
+pub fn flags_for(shards: &[Shard], url: impl Fn(&Shard) -> String) -> Vec<String> {
+    let urls = Vec::from_iter(shards.iter().map(url)).join(",");
+    let cluster = (shards.len() > 1).then(|| format!("--clickhouse-cluster={CLUSTER}"));
+    Vec::from_iter([format!("--clickhouse={urls}")].into_iter().chain(cluster))
+}
+
+/// A range up to now, once every member has shipped all of it.
+pub fn shipped_range(members: &[Member]) -> String {
+    let end = Timestamp::now();
+    for member in members {
+        wait_until(&format!("{} has shipped", member.name), || {
+            let status = member.host.json(&["status"]);
+            let newest = status["store"]["newest"].as_str();
+            let shipping = &status["destinations"][0];
+            assert!(shipping["lost_windows"] == 0 && shipping["refused_samples"] == 0);
+            newest.is_some_and(|it| it.parse::<Timestamp>().unwrap() > end)
+                && shipping["waiting_windows"] == 0
+        });
+    }
+    format!("1h..{end}")
+}
+
+pub fn stacks(host: &Host, args: &[&str]) -> Stacks {
+    let folded = succeed(host.flamectl(&["collapse"]).args(args));
+    let lines = folded.lines().map(|line| line.rsplit_once(' ').unwrap());
+    (lines.map(|(stack, weight)| (stack.into(), weight.parse().unwrap()))).collect()
+}
+
+/// What the members' own stores hold, each under its name.
+pub fn local_stacks(members: &[Member], args: &[&str]) -> Stacks {
+    let mut all = Stacks::new();
+    for Member { name, host, .. } in members {
+        let own = stacks(host, args);
+        assert!(own.keys().any(|it| it.contains("main;handle_request;")));
+        all.extend((own.into_iter()).map(|(stack, weight)| (format!("{name};{stack}"), weight)));
+    }
+    all
+}
+
+pub fn fleet_stacks(asked: &Host, args: &[&str]) -> Stacks {
+    stacks(
+        asked,
+        &[args, &["--fleet", "--group-by=host,comm"]].concat(),
+    )
+}
+
+/// Stack by stack and host by host, in samples and in nanoseconds.
+#[track_caller]
+pub fn assert_fleet_is_the_sum(asked: &Host, members: &[Member], range: &str) {
+    for metric in ["--metric=samples", "--metric=time"] {
+        let args = [range, metric, "--offsets"];
+        assert_eq!(fleet_stacks(asked, &args), local_stacks(members, &args));
+    }
+}

@@ -1,0 +1,87 @@
+//! Whatever dies in the middle of a batch, the fleet ends up with each sample once.
+
+use std::fs;
+
+use super::{
+    PROGRAMS,
+    cluster::{Shard, shards},
+    member::{Member, assert_fleet_is_the_sum, shipped_range},
+    proxy::Hold,
+};
+use crate::{host::Host, refusals::assert_refused};
+
+/// Starts the shards after the members, of which each ships to the shard of its own position.
+fn members_of(host: &Host, shards: &mut [Shard; 2]) -> [Member; 2] {
+    let mut members = ["a", "b"].map(|name| Member::new(host, name, "service", shards));
+    for (id, member) in members.iter_mut().enumerate() {
+        member.start();
+        member.wait_for_problem("cannot reach");
+        fs::write(member.host.path("store/fleet-id"), id.to_string()).unwrap();
+    }
+    shards.iter_mut().for_each(Shard::start);
+    shipped_range(&members);
+    for (shard, member) in shards.iter().zip(&members) {
+        let hosts = shard.sql("SELECT DISTINCT host FROM flamed.windows");
+        assert_eq!(hosts, member.name);
+    }
+    members
+}
+
+#[test]
+fn totals_hold_when_a_shard_is_killed_and_no_answer_is_given_without_it() {
+    let Some(host) = Host::new(&PROGRAMS) else {
+        return;
+    };
+    let mut shards = shards(&host.path(""), "");
+    let members = members_of(&host, &mut shards);
+    let [a, b] = &members;
+    for hold in [Hold::Rows, Hold::Answer] {
+        b.proxy.hold(hold, || shards[1].kill());
+        b.wait_for_problem("cannot reach");
+        for filter in ["--comm=service", "--host=a"] {
+            let mut top = a.host.flamectl(&["top", "1h", "--fleet", filter]);
+            let output = top.output().unwrap();
+            assert_eq!(output.stdout, b"");
+            assert_refused(output, &["no answer for the fleet", "shard"]);
+        }
+        shards[1].start();
+        assert_fleet_is_the_sum(&a.host, &members, &shipped_range(&members));
+    }
+    assert!(b.log().contains("arriving again"));
+}
+
+#[test]
+fn totals_hold_when_a_daemon_is_killed_and_when_a_batch_arrives_twice() {
+    let Some(host) = Host::new(&PROGRAMS) else {
+        return;
+    };
+    let mut shards = shards(&host.path(""), "");
+    let mut members = members_of(&host, &mut shards);
+    // A merge would remove the repeats that a query must not count.
+    shards[1].sql("SYSTEM STOP MERGES");
+    let b = &mut members[1];
+    for hold in [Hold::Answer, Hold::Rows] {
+        b.proxy.hold(hold, || b.daemon = None);
+        b.start();
+    }
+    // Without its cursor, the other sends all that it has again.
+    let a = &mut members[0];
+    a.daemon = None;
+    fs::remove_file(a.host.path("store/cursors/clickhouse")).unwrap();
+    a.start();
+
+    let (insert, rows) = members[1].proxy.traffic().last_windows.clone();
+    shards[0].post(&insert, &rows);
+    shards[0].post(&insert, &rows);
+    let repeats = shards[1].sql("SELECT count() - uniqExact(id) FROM flamed.windows");
+    assert_ne!(repeats, "0");
+    let range = shipped_range(&members);
+    assert_fleet_is_the_sum(&members[1].host, &members, &range);
+
+    let seconds = |member: &Member, more: &[&str]| {
+        let top = member.host.json(&[&["top", &range], more].concat());
+        top["seconds"].as_f64().unwrap()
+    };
+    let local = seconds(&members[0], &[]) + seconds(&members[1], &[]);
+    assert!((seconds(&members[0], &["--fleet"]) - local).abs() < 1e-3);
+}

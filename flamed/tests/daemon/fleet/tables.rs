@@ -1,0 +1,87 @@
+//! The tables' version and retention, on a single server.
+
+use std::fs;
+
+use super::{
+    PROGRAMS,
+    cluster::{Shard, shards},
+    member::{Member, assert_fleet_is_the_sum, shipped_range},
+};
+use crate::{
+    host::{Host, wait_until},
+    refusals::assert_refused,
+};
+
+/// Each with the column that tells its time, and how many of those make a day.
+const TABLES: [(&str, &str, u32); 3] = [
+    ("windows", "tick", 8640),
+    ("stacks", "hour", 24),
+    ("frames", "hour", 24),
+];
+
+/// Checks that a member with `--clickhouse-retention` drops the older days of every table.
+pub fn check_retention(server: &Shard, member: &mut Member) {
+    let today = server.sql("SELECT intDiv(toUInt32(now()), 86400)");
+    let today: u32 = today.parse().unwrap();
+    let (kept, dropped) = (today - 3, today - 6);
+    for (table, time, a_day) in TABLES {
+        let [kept, dropped] = [kept * a_day, dropped * a_day];
+        server.sql(&format!(
+            "INSERT INTO flamed.{table} ({time}) VALUES ({kept}), ({dropped})"
+        ));
+    }
+    let config = member.host.path("flamed.toml");
+    fs::write(&config, "clickhouse-retention = \"4d\"").unwrap();
+    member.flags.push(format!("--config={}", config.display()));
+    member.start();
+    member.flags.pop();
+    for (table, time, a_day) in TABLES {
+        let oldest = format!("SELECT intDiv(min({time}), {a_day}) FROM flamed.{table}");
+        wait_until("the old day is gone", || {
+            server.sql(&oldest) == kept.to_string()
+        });
+    }
+}
+
+#[test]
+fn old_days_are_dropped_and_tables_of_a_newer_version_are_left_alone() {
+    let Some(host) = Host::new(&PROGRAMS) else {
+        return;
+    };
+    let mut shards = shards::<1>(&host.path(""), "");
+    shards[0].start();
+    let mut members = [Member::new(&host, "a", "service", &shards)];
+    let server = &shards[0];
+    let versions = || {
+        server
+            .sql("SELECT version, retention_days FROM flamed.versions ORDER BY serial DESC LIMIT 1")
+    };
+    members[0].start();
+    members[0].host.wait_for_samples(20);
+    shipped_range(&members);
+    assert_eq!(versions(), "1\t30");
+
+    check_retention(server, &mut members[0]);
+    members[0].start();
+    assert_fleet_is_the_sum(&members[0].host, &members, &shipped_range(&members));
+    assert_eq!(versions(), "1\t4");
+
+    server.sql("INSERT INTO flamed.versions VALUES (100, 2, 4)");
+    let member = &members[0];
+    member.wait_for_problem("upgrade flamed");
+    let windows = || server.sql("SELECT uniqExact(id) FROM flamed.windows");
+    let before = windows();
+    let top = member.host.flamectl(&["top", "1h", "--fleet"]).output();
+    assert_refused(top.unwrap(), &["version 2", "upgrade flamed"]);
+    let waiting = || member.shipping()["waiting_windows"].as_u64().unwrap();
+    wait_until("windows wait", || waiting() >= 3);
+    assert_eq!(windows(), before);
+
+    server.sql("DROP DATABASE flamed");
+    let start = jiff::Timestamp::now();
+    member
+        .host
+        .wait_for_samples(member.host.wait_for_samples(0) + 100);
+    let range = shipped_range(&members).replace("1h", &start.to_string());
+    assert_fleet_is_the_sum(&member.host, &members, &range);
+}
