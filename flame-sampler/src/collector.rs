@@ -97,7 +97,9 @@ impl Collector {
             if self.is_unhurried || self.early_events.is_empty() {
                 self.wait_until(self.next_turn(next_flip));
             }
-            std::thread::sleep(rested.saturating_duration_since(Instant::now()));
+            if self.paused_at.is_none() {
+                std::thread::sleep(rested.saturating_duration_since(Instant::now()));
+            }
             let now = Instant::now();
             if now >= next_flip {
                 self.flip();

@@ -198,6 +198,11 @@ impl<'data> Elf<'data> {
         Some(section.address()..section.address().checked_add(section.size())?)
     }
 
+    /// Whether the file needs symbols from others.
+    pub(crate) fn has_imports(&self) -> bool {
+        (self.object.dynamic_symbols()).any(|it| it.is_undefined() && !it.is_weak())
+    }
+
     pub(crate) fn is_x86_64(&self) -> bool {
         self.object.architecture() == Architecture::X86_64
     }

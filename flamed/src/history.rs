@@ -59,6 +59,8 @@ impl Stores {
             (options.mode, options.walk_budget) = (Mode::OffCpu, Some(budget));
             Recorder::start(settings, options, store)
         });
+        // Loading the programs has parsed all of the kernel's BTF.
+        crate::usage::release_free_memory();
         Ok(Histories {
             cpu,
             offcpu: offcpu.transpose()?,

@@ -25,7 +25,7 @@ use crate::{Error, Mode, Options, Target};
 static OBJECT: &[u8] = aya::include_bytes_aligned!("../../object/flame-ebpf.o");
 
 /// The budget for unwind tables. libc takes 0.12 MiB of it.
-const TABLE_BYTES: usize = 24 << 20;
+const TABLE_BYTES: usize = 16 << 20;
 /// The kernel's `PID_MAX_LIMIT`.
 const MAX_PIDS: usize = 1 << 22;
 /// Those that can wait, or be inside an allocator, at once. Further events count as lost.

@@ -174,6 +174,8 @@ impl Helper {
         let process = Command::new("/proc/self/exe")
             .arg0(HELPER_NAME)
             .env_clear()
+            // Else glibc raises this after the first large table, and keeps later ones' memory.
+            .env("MALLOC_MMAP_THRESHOLD_", "262144")
             .stdin(OwnedFd::from(theirs))
             .stdout(Stdio::null())
             // After Ctrl-C there are still frames to name.

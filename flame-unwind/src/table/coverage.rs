@@ -8,6 +8,9 @@ use foldhash::HashMap;
 use crate::Elf;
 use crate::walk::Rule;
 
+const LARGE_CODE_BYTES: u64 = 4 << 20;
+const FUNCTION_ALIGNMENT: u64 = 16;
+
 /// Disjoint ranges of addresses, each with its rows.
 pub(crate) struct Coverage {
     /// By start address: the end address, and the function's part of `rows`.
@@ -66,18 +69,31 @@ impl Coverage {
     }
 
     /// The parts of the file's code that have no rules, ascending.
+    ///
+    /// A large file has padding after most functions, and reading it would bring all of its code into
+    /// memory. So there, gaps in which no aligned function can start are left out, unless the file
+    /// holds its own C library, whose assembly hides in such gaps.
     pub fn gaps(&self, elf: &Elf<'_>) -> Vec<Range<u64>> {
+        let code_ranges = elf.code_ranges();
+        let code_bytes: u64 = code_ranges.iter().map(|it| it.end - it.start).sum();
+        let alignment = match code_bytes > LARGE_CODE_BYTES && elf.has_imports() {
+            true => FUNCTION_ALIGNMENT,
+            false => 1,
+        };
         let mut gaps = Vec::new();
-        for code in elf.code_ranges() {
+        let mut add = |gap: Range<u64>| {
+            let aligned = gap.start.checked_next_multiple_of(alignment);
+            gaps.extend(aligned.is_some_and(|it| it < gap.end).then_some(gap));
+        };
+        for code in code_ranges {
             let before = self.functions.range(..code.start).next_back();
             let mut start = before.map_or(0, |(_, (end, _))| *end).max(code.start);
             for (next, (end, _)) in self.functions.range(code.clone()) {
-                gaps.push(start..*next);
+                add(start..*next);
                 start = *end;
             }
-            gaps.push(start..code.end);
+            add(start..code.end);
         }
-        gaps.retain(|gap| !gap.is_empty());
         gaps
     }
 

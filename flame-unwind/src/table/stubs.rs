@@ -47,13 +47,9 @@ pub(super) fn cover(elf: &Elf<'_>, coverage: &mut Coverage) {
 /// glibc ends the unwind information of `clone` before the system call, because no one rule fits
 /// both the parent and the child.
 fn cover_glibc_clone(elf: &Elf<'_>, coverage: &mut Coverage) {
-    let gaps: Vec<_> = coverage
-        .functions()
-        .filter(|(addresses, _)| elf.bytes_at(addresses.end).starts_with(SYSCALL))
-        .filter_map(|(addresses, _)| coverage.gap_around(addresses.end))
-        .filter(|gap| gap.end - gap.start <= MAX_CLONE_GAP_BYTES)
-        .collect();
-    for gap in gaps {
-        coverage.add_uniform(gap, Rule::of_kind(RuleKind::Clone));
+    for gap in coverage.gaps(elf) {
+        if gap.end - gap.start <= MAX_CLONE_GAP_BYTES && elf.bytes_in(&gap).starts_with(SYSCALL) {
+            coverage.add_uniform(gap, Rule::of_kind(RuleKind::Clone));
+        }
     }
 }

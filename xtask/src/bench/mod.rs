@@ -1,6 +1,7 @@
 //! `cargo xtask bench`.
 
 mod collapse;
+mod cost;
 mod fleet;
 mod measure;
 mod perf_data;
@@ -10,16 +11,20 @@ mod store;
 mod svg;
 mod viewer;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use clap::{Parser, Subcommand};
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// [default: all of them]
     #[command(subcommand)]
-    benchmark: Benchmark,
+    benchmark: Option<Benchmark>,
 }
 
-#[derive(clap::Subcommand)]
+#[derive(Parser)]
 enum Benchmark {
+    /// The profiler's own CPU time, memory and delay, beside other profilers
+    Cost(cost::Args),
     /// Size, query times and memory with the history of a 16-core host
     Store(store::Args),
     /// A diff over 1,000 hosts on ClickHouse
@@ -37,7 +42,27 @@ enum Benchmark {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    match &args.benchmark {
+    args.benchmark.as_ref().map_or_else(run_all, run_one)
+}
+
+/// Each with its defaults. One that misses its target does not stop the rest.
+fn run_all() -> Result<()> {
+    let command = Benchmark::augment_subcommands(clap::Command::new("bench"));
+    let mut failed = Vec::new();
+    for name in command.get_subcommands().map(clap::Command::get_name) {
+        println!("\n# {name}\n");
+        if let Err(error) = run_one(&Benchmark::try_parse_from(["bench", name])?) {
+            eprintln!("xtask: {error:#}");
+            failed.push(name);
+        }
+    }
+    ensure!(failed.is_empty(), "these failed: {}", failed.join(", "));
+    Ok(())
+}
+
+fn run_one(benchmark: &Benchmark) -> Result<()> {
+    match benchmark {
+        Benchmark::Cost(args) => cost::run(args),
         Benchmark::Store(args) => store::run(args),
         Benchmark::Fleet => fleet::run(),
         Benchmark::Collapse => collapse::run(),

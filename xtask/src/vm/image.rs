@@ -61,13 +61,17 @@ pub fn build(
     let tests = tests.to_string_lossy();
     let words = [&*tests, "--ignored", "--test-threads=1", "--nocapture"];
     let command = shell_words::join(words.into_iter().chain(filters.iter().map(String::as_str)));
-    let init = tree.place("/init")?;
-    fs::write(&init, include_str!("init.sh").replace("@TESTS@", &command))?;
-    fs::set_permissions(init, PermissionsExt::from_mode(0o755))?;
+    tree.finish(folder, &format!("{command} 2>&1 | cat"))
+}
 
-    let archive = folder.join("initramfs.cpio");
-    tree.pack(&archive)?;
-    Ok(archive)
+/// An image that runs a shell script, and has `program` beside busybox.
+pub fn for_script(folder: &Path, busybox: &Path, program: &Path, script: &str) -> Result<PathBuf> {
+    let tree = Tree(empty_folder(folder.join("root"))?);
+    tree.link(busybox, "/bin/busybox")?;
+    let name = program.file_name().unwrap_or_default();
+    tree.link(program, Path::new("/usr/local/bin").join(name))?;
+    tree.add_libraries_of(program)?;
+    tree.finish(folder, script)
 }
 
 /// A folder of files, and of links that stand for the files that they lead to.
@@ -128,6 +132,16 @@ impl Tree {
             self.add_libraries_of(&program)?;
         }
         Ok(())
+    }
+
+    /// Returns the archive, in which the first process runs `script`.
+    fn finish(&self, folder: &Path, script: &str) -> Result<PathBuf> {
+        let init = self.place("/init")?;
+        fs::write(&init, include_str!("init.sh").replace("@TESTS@", script))?;
+        fs::set_permissions(init, PermissionsExt::from_mode(0o755))?;
+        let archive = folder.join("initramfs.cpio");
+        self.pack(&archive)?;
+        Ok(archive)
     }
 
     fn pack(&self, archive: &Path) -> Result<()> {

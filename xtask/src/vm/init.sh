@@ -11,5 +11,5 @@ mount -t securityfs securityfs /sys/kernel/security
 mount -t cgroup2 cgroup2 /sys/fs/cgroup
 
 echo "Linux $(uname -r) on $(nproc) CPUs"
-@TESTS@ 2>&1 | cat
+@TESTS@
 reboot -f

@@ -4,7 +4,11 @@ mod image;
 pub mod packages;
 pub mod qemu;
 
-use std::{fs, path::PathBuf, process::Stdio};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::Stdio,
+};
 
 use anyhow::{Context, Result, ensure};
 
@@ -32,17 +36,34 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let missing = (PROGRAMS.iter()).filter(|(program, _)| !process::is_installed(program));
-    apt::install(&Vec::from_iter(missing.map(|&(_, package)| package)))?;
-    let folder = process::target_dir()?.join("vm");
-    fs::create_dir_all(&folder)?;
-
+    let folder = prepare()?;
     let kernel = packages::kernel(&folder, args.kernel.as_deref())?;
     let busybox = packages::busybox(&folder)?;
     let tests = build_tests()?;
     let initramfs = image::build(&folder, &kernel, &busybox, &tests, &args.filters)?;
     let time_limit = args.time_limit.map_or(qemu::TIME_LIMIT, Into::into);
     qemu::run_tests(&kernel.image, &initramfs, time_limit)
+}
+
+/// Runs a shell script in a guest that has `program`, and returns what it printed.
+pub fn run_script(cpus: u32, program: &Path, script: &str) -> Result<String> {
+    let folder = prepare()?;
+    let kernel = packages::kernel(&folder, None)?;
+    let initramfs = image::for_script(&folder, &packages::busybox(&folder)?, program, script)?;
+    let mut console = String::new();
+    qemu::boot(&kernel.image, &initramfs, cpus, qemu::TIME_LIMIT, |line| {
+        console.extend([line, "\n"]);
+    })?;
+    Ok(console)
+}
+
+/// Installs what is missing, and returns the folder for the guest's files.
+fn prepare() -> Result<PathBuf> {
+    let missing = (PROGRAMS.iter()).filter(|(program, _)| !process::is_installed(program));
+    apt::install(&Vec::from_iter(missing.map(|&(_, package)| package)))?;
+    let folder = process::target_dir()?.join("vm");
+    fs::create_dir_all(&folder)?;
+    Ok(folder)
 }
 
 /// Builds the guest's tests, with flamectl and flamed, and returns the tests' path.

@@ -19,17 +19,28 @@ const KERNEL_ARGUMENTS: &str =
 const TIMED_OUT: i32 = 124;
 
 pub fn run_tests(kernel: &Path, initramfs: &Path, time_limit: Duration) -> Result<()> {
+    let mut summary = None;
+    boot(kernel, initramfs, 2, time_limit, |line| {
+        println!("{line}");
+        if line.starts_with("test result: ") {
+            summary = Some(line.to_owned());
+        }
+    })?;
+    judge(summary.as_deref())
+}
+
+/// Runs a guest to its end, and shows each line of its console to `observe`.
+pub fn boot(
+    kernel: &Path,
+    initramfs: &Path,
+    cpus: u32,
+    time_limit: Duration,
+    mut observe: impl FnMut(&str),
+) -> Result<()> {
     let mut qemu = Command::new("timeout")
         .args(["--foreground", &time_limit.as_secs_f64().to_string()])
-        .args([
-            "qemu-system-x86_64",
-            "-accel",
-            "tcg",
-            "-smp",
-            "2",
-            "-m",
-            "2G",
-        ])
+        .args(["qemu-system-x86_64", "-accel", "tcg", "-m", "2G"])
+        .args(["-smp", &cpus.to_string()])
         .args(["-nodefaults", "-display", "none", "-serial", "stdio"])
         .args(["-no-reboot", "-append", KERNEL_ARGUMENTS, "-kernel"])
         .arg(kernel)
@@ -40,13 +51,8 @@ pub fn run_tests(kernel: &Path, initramfs: &Path, time_limit: Duration) -> Resul
         .spawn()
         .context("cannot start QEMU")?;
     let console = BufReader::new(qemu.stdout.take().context("QEMU has no console")?);
-    let mut summary = None;
     for line in console.split(b'\n') {
-        let line = String::from_utf8_lossy(&line?).trim_end().to_owned();
-        println!("{line}");
-        if line.starts_with("test result: ") {
-            summary = Some(line);
-        }
+        observe(String::from_utf8_lossy(&line?).trim_end());
     }
     let status = qemu.wait()?;
     ensure!(
@@ -55,7 +61,7 @@ pub fn run_tests(kernel: &Path, initramfs: &Path, time_limit: Duration) -> Resul
         humantime::format_duration(time_limit)
     );
     ensure!(status.success(), "QEMU failed: {status}");
-    judge(summary.as_deref())
+    Ok(())
 }
 
 fn judge(summary: Option<&str>) -> Result<()> {

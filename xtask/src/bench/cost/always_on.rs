@@ -1,0 +1,135 @@
+//! The daemon with its defaults, in a PID namespace that stands for the host.
+
+use std::fs;
+use std::thread::{available_parallelism, sleep};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+
+use super::cpus::MAX_MEGABYTES_PER_CPU;
+use super::daemon::{Daemon, Memory};
+use super::workload::{self, Running};
+use super::{Args, Verdict, meter};
+
+const HZ: f64 = 19.0;
+const MAX_BUSY_PERCENT: f64 = 0.2;
+const MAX_STORM_PERCENT: f64 = 1.0;
+const MAX_IDLE_PERCENT: f64 = 0.05;
+const MAX_MEGABYTES: f64 = 80.0;
+/// The most that [`MAX_MEGABYTES`] is meant for.
+const MEMORY_CPUS: f64 = 16.0;
+/// Peaks that fall within one of these are added up.
+const MEMORY_INTERVAL: Duration = Duration::from_millis(250);
+
+pub fn busy(args: &Args, verdict: &mut Verdict) -> Result<()> {
+    let percent = watch("Busy", &start_workloads(args)?, args)?;
+    verdict.at_most("CPU of a busy host", percent, MAX_BUSY_PERCENT, "%");
+    Ok(())
+}
+
+pub fn storm(args: &Args, verdict: &mut Verdict) -> Result<()> {
+    // Each process adds a byte.
+    let tally = workload::folder()?.join("tally");
+    fs::write(&tally, "")?;
+    let start = |_| {
+        let script = "while /bin/echo; do :; done >>tally";
+        Running::start(workload::command("sh -c")?.arg(script))
+    };
+    let shells = (0..cpus()? as u32).map(start).collect::<Result<Vec<_>>>()?;
+    let percent = watch("Fork storm", &shells, args)?;
+    let rate = tally.metadata()?.len() as f64 / (args.watched * 3 / 2).as_secs_f64();
+    println!("\n{rate:.0} processes a second.");
+    verdict.at_most("CPU during a fork storm", percent, MAX_STORM_PERCENT, "%");
+    Ok(())
+}
+
+pub fn idle(args: &Args, verdict: &mut Verdict) -> Result<()> {
+    let percent = watch("Idle", &[], args)?;
+    verdict.at_most("CPU of an idle host", percent, MAX_IDLE_PERCENT, "%");
+    Ok(())
+}
+
+/// On fewer CPUs, the rate makes up for the samples, and their share of kernel memory is added.
+pub fn memory(args: &Args, verdict: &mut Verdict) -> Result<()> {
+    let _workloads = start_workloads(args)?;
+    let hz = (HZ * MEMORY_CPUS / cpus()?).max(HZ).round();
+    let daemon = Daemon::start(&[&format!("--hz={hz}")])?;
+    let (end, mut memory) = (Instant::now() + args.watched * 3 / 2, Memory::default());
+    while Instant::now() < end {
+        let peak = daemon.take_peak_memory()?;
+        if peak.total() > memory.total() {
+            memory = peak;
+        }
+        sleep(MEMORY_INTERVAL);
+    }
+    let more_cpus = (MEMORY_CPUS - cpus()?) * MAX_MEGABYTES_PER_CPU;
+    println!("| Daemon | Helper | Maps and rings | For {MEMORY_CPUS} CPUs | Sampled at {hz} Hz |");
+    println!("|--:|--:|--:|--:|---|");
+    println!(
+        "| {:.1} MB | {:.1} MB | {:.1} MB | {more_cpus:+.1} MB | {} |",
+        memory.daemon,
+        memory.helper,
+        memory.kernel,
+        daemon.quality()?
+    );
+    let total = memory.total() + more_cpus;
+    verdict.at_most("Peak memory", total, MAX_MEGABYTES, " MB");
+    Ok(())
+}
+
+/// Returns the daemon's cost as a percentage of the CPU time that it and `programs` used. That is the
+/// host's CPU if they keep it busy, and less if others compete. Without programs, it is the host's.
+fn watch(title: &str, programs: &[Running], args: &Args) -> Result<f64> {
+    let _timing = meter::time_programs()?;
+    let worked = || -> f64 {
+        programs
+            .iter()
+            .map(|it| meter::tree_seconds(it.pid()))
+            .sum()
+    };
+    let daemon = Daemon::start(&[])?;
+    sleep(args.watched / 2);
+    let (warm, work_before) = (daemon.time()?, worked());
+    sleep(args.watched);
+    let (end, work) = (daemon.time()?, worked() - work_before);
+    let (processes, kernel) = (end.processes - warm.processes, end.kernel - warm.kernel);
+    let quality = daemon.quality()?;
+    // A daemon that samples nothing would be cheap.
+    ensure!(
+        quality.samples >= work * HZ * 0.9,
+        "{work:.0} s of work gave only {quality}"
+    );
+
+    let seconds = args.watched.as_secs_f64();
+    println!("| Host | CPUs kept busy | Start and warm-up | Daemon and helper | BPF | Sampled |");
+    println!("|---|--:|--:|--:|--:|---|");
+    println!(
+        "| {title} | {:.2} of {} | {:.2} s | {:.2} ms/s | {:.2} ms/s | {quality} |",
+        work / seconds,
+        cpus()?,
+        warm.processes + warm.kernel,
+        processes / seconds * 1e3,
+        kernel / seconds * 1e3,
+    );
+    // The time of BPF programs is part of that of the tasks which they interrupt.
+    let host = match programs {
+        [] => seconds * cpus()?,
+        _ => work + processes,
+    };
+    Ok(100.0 * (processes + kernel) / host)
+}
+
+fn start_workloads(args: &Args) -> Result<Vec<Running>> {
+    let mut running = Vec::new();
+    for workload in &args.workloads {
+        running.push(Running::start(&mut workload::command(workload.command())?)?);
+        running.extend(workload.start_load()?);
+    }
+    // The client goes before its server, or it would complain.
+    running.reverse();
+    Ok(running)
+}
+
+fn cpus() -> Result<f64> {
+    Ok(available_parallelism()?.get() as f64)
+}

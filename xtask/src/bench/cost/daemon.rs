@@ -1,0 +1,120 @@
+//! A flamed under measurement.
+
+use std::fmt;
+use std::fs::{self, File};
+
+use anyhow::{Context, Result, ensure};
+
+use super::meter::{self, Bpf, Mapped};
+use super::workload::{self, Running};
+use crate::process::target_dir;
+
+const SOCKET: &str = "flamed.sock";
+
+pub struct Daemon(Running);
+
+/// In CPU seconds.
+#[derive(Clone, Copy)]
+pub struct Time {
+    /// The daemon and its helper.
+    pub processes: f64,
+    pub kernel: f64,
+}
+
+/// In megabytes. Each process counts with its own peak, as if they had come at once.
+#[derive(Default)]
+pub struct Memory {
+    pub daemon: f64,
+    pub helper: f64,
+    /// BPF maps and programs, and perf's rings.
+    pub kernel: f64,
+}
+
+/// What `flamectl status` says was sampled.
+pub struct Quality {
+    pub samples: f64,
+    whole_stacks: f64,
+    losses: f64,
+}
+
+impl Daemon {
+    pub fn start(arguments: &[&str]) -> Result<Self> {
+        let folder = workload::folder()?;
+        let store = folder.join("store");
+        if store.exists() {
+            fs::remove_dir_all(store)?;
+        }
+        let mut flamed = workload::in_folder(target_dir()?.join("release/flamed"))?;
+        flamed.args(["--config=/dev/null", "--data-dir=store", "--socket", SOCKET]);
+        flamed.stderr(File::create(folder.join("flamed.log"))?);
+        let daemon = Self(Running::start(flamed.args(arguments))?);
+        // The helper starts once the programs are loaded.
+        workload::wait_for("flamed's helper", || daemon.helper())?;
+        Ok(daemon)
+    }
+
+    pub fn time(&self) -> Result<Time> {
+        Ok(Time {
+            processes: meter::tree_seconds(self.0.pid()),
+            kernel: Bpf::of(self.0.pid())?.seconds,
+        })
+    }
+
+    /// Since the last call, or else since the start.
+    pub fn take_peak_memory(&self) -> Result<Memory> {
+        let (pid, helper) = (self.0.pid(), self.helper().context("the helper is gone")?);
+        let mapped = Mapped::from_smaps(&meter::read(pid, "smaps")?);
+        Ok(Memory {
+            daemon: (meter::take_peak_resident_bytes(pid)? - mapped.resident) / 1e6,
+            helper: meter::take_peak_resident_bytes(helper)? / 1e6,
+            kernel: (Bpf::of(pid)?.bytes + mapped.perf_rings) / 1e6,
+        })
+    }
+
+    pub fn quality(&self) -> Result<Quality> {
+        let mut flamectl = workload::in_folder(target_dir()?.join("release/flamectl"))?;
+        let output = flamectl
+            .args(["status", "--json"])
+            .env("FLAMED_SOCKET", SOCKET)
+            .output()?;
+        ensure!(
+            output.status.success(),
+            "{}",
+            String::from_utf8_lossy(&output.stderr)
+        );
+        let status: serde_json::Value = serde_json::from_slice(&output.stdout)?;
+        let count = |name| {
+            status[name]
+                .as_f64()
+                .with_context(|| format!("the status lacks {name}"))
+        };
+        Ok(Quality {
+            samples: count("samples")?,
+            whole_stacks: count("whole_stacks")?,
+            losses: count("lost_samples")? + count("stacks_dropped")? + count("lost_events")?,
+        })
+    }
+
+    fn helper(&self) -> Option<u32> {
+        meter::tree(self.0.pid()).get(1).copied()
+    }
+}
+
+impl Memory {
+    pub fn total(&self) -> f64 {
+        self.daemon + self.helper + self.kernel
+    }
+}
+
+impl fmt::Display for Quality {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let whole = 100.0 * self.whole_stacks / self.samples.max(1.0);
+        let Self {
+            samples, losses, ..
+        } = self;
+        write!(
+            formatter,
+            "{samples} samples, {whole:.1}% whole stacks, {losses} losses"
+        )
+    }
+}
