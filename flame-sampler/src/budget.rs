@@ -35,20 +35,13 @@ impl TimeBudget {
     }
 }
 
-/// Counts what a spent budget has refused, and says so each time that the count doubles.
+/// Counts what the budget of open files has refused.
 #[derive(Default)]
-pub(crate) struct Refusals(u64);
+pub(crate) struct Refusals;
 
 impl Refusals {
     pub fn count(&mut self, budget: &str) {
-        self.0 += 1;
-        if self.0.is_power_of_two() {
-            tracing::warn!(
-                "{budget} is spent, and has left files unread {} times; their samples count, but \
-                 may lack names or callers",
-                self.0
-            );
-        }
+        crate::Shortfall::OpenFiles.count_spent(budget);
     }
 }
 

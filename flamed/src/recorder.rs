@@ -119,6 +119,11 @@ impl Recorder {
         &mut self.store
     }
 
+    /// Since the start, as the kernel program counts them.
+    pub fn samples_taken(&self) -> u64 {
+        self.sampler.as_ref().map_or(0, Sampler::samples_taken)
+    }
+
     /// Moves the samples taken so far into the open window.
     pub fn drain(&mut self) -> Result<()> {
         let batch = self

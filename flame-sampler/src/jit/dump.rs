@@ -40,8 +40,8 @@ fn apply(record: &[u8], index: &mut CodeIndex) -> Option<()> {
             index.insert(u64_at(record, 32)?, u64_at(record, 40)?, symbol);
         }
         CODE_MOVE => {
-            let symbol = index.remove(u64_at(record, 32)?)?;
-            index.insert(u64_at(record, 40)?, u64_at(record, 48)?, symbol.as_bytes());
+            let symbol = index.remove(u64_at(record, 32)?)?.to_vec();
+            index.insert(u64_at(record, 40)?, u64_at(record, 48)?, &symbol);
         }
         _ => {}
     }

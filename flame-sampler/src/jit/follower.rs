@@ -9,8 +9,6 @@ use crate::track::Deadline;
 
 /// Also the largest record: a larger one ends the reading of its file.
 const CHUNK_BYTES: usize = 4 << 20;
-/// Bounds the time that one update takes. The next goes on from there.
-const MAX_CHUNKS_PER_UPDATE: usize = 64;
 const WITNESS_BYTES: usize = 256;
 
 /// Takes bytes and whether they start the file; returns how many of them were complete records.
@@ -18,54 +16,33 @@ pub(super) type Parse = fn(&[u8], bool, &mut CodeIndex) -> usize;
 
 #[derive(Default)]
 pub(super) struct Follower {
-    index: CodeIndex,
-    /// What `index` held when it last reached half of the limit.
-    older: CodeIndex,
+    pub index: CodeIndex,
     position: u64,
     /// The bytes just before `position`. If they have changed, the file was written anew.
     witness: Vec<u8>,
 }
 
 impl Follower {
-    /// The symbol that covers `address`, and the offset in it.
-    pub fn get(&self, address: u64) -> Option<(&str, u64)> {
-        self.index.get(address).or_else(|| self.older.get(address))
-    }
-
-    pub fn size_in_bytes(&self) -> usize {
-        self.index.size_in_bytes() + self.older.size_in_bytes()
-    }
-
-    /// Reads what is new in `file`, and forgets the oldest symbols beyond about `max_bytes`.
-    pub fn update(
+    /// Reads the next chunk of what is new in `file`, and returns whether there may be more.
+    pub fn advance(
         &mut self,
-        file: File,
+        file: &Arc<File>,
         parse: Parse,
-        max_bytes: usize,
         (deadline, culprit): (&mut Deadline, u64),
-    ) {
-        let file = Arc::new(file);
-        for _ in 0..MAX_CHUNKS_PER_UPDATE {
-            let (file, from) = (Arc::clone(&file), self.position - self.witness.len() as u64);
-            let Some(chunk) = deadline.run(culprit, move || read_chunk(&file, from)) else {
-                return;
-            };
-            let Some(new) = chunk.strip_prefix(&self.witness[..]) else {
-                (self.position, self.witness) = (0, Vec::new());
-                continue;
-            };
-            if self.index.size_in_bytes() >= max_bytes / 2 {
-                // The newest code is the likeliest to run, so the old gives way.
-                self.older = std::mem::take(&mut self.index);
-            }
-            let used = parse(new, self.position == 0, &mut self.index);
-            if used == 0 {
-                return;
-            }
-            let end = self.witness.len() + used;
-            self.witness = chunk[end.saturating_sub(WITNESS_BYTES)..end].into();
-            self.position += used as u64;
-        }
+    ) -> bool {
+        let (file, from) = (Arc::clone(file), self.position - self.witness.len() as u64);
+        let Some(chunk) = deadline.run(culprit, move || read_chunk(&file, from)) else {
+            return false;
+        };
+        let Some(new) = chunk.strip_prefix(&self.witness[..]) else {
+            (self.position, self.witness) = (0, Vec::new());
+            return true;
+        };
+        let used = parse(new, self.position == 0, &mut self.index);
+        let end = self.witness.len() + used;
+        self.witness = chunk[end.saturating_sub(WITNESS_BYTES)..end].into();
+        self.position += used as u64;
+        used > 0
     }
 }
 
@@ -90,13 +67,10 @@ mod tests {
         let (mut follower, mut deadline) = (Follower::default(), Deadline::default());
         let mut names_after = |contents: &str| {
             std::fs::write(&file, contents).unwrap();
-            follower.update(
-                file.reopen().unwrap(),
-                perf_map::parse,
-                1 << 20,
-                (&mut deadline, 0),
-            );
-            [0x100, 0x200].map(|address| follower.get(address).map_or("", |it| it.0).to_owned())
+            let file = Arc::new(file.reopen().unwrap());
+            while follower.advance(&file, perf_map::parse, (&mut deadline, 0)) {}
+            [0x100, 0x200]
+                .map(|address| follower.index.get(address).map_or("", |it| it.0).to_owned())
         };
 
         assert_eq!(names_after("100 10 one\n200 10 t"), ["one", ""]);
@@ -106,25 +80,5 @@ mod tests {
             ["uno", "dos"]
         );
         assert_eq!(names_after("200 10 short\n"), ["uno", "short"]);
-    }
-
-    #[test]
-    fn a_map_beyond_its_limit_keeps_its_newest_names() {
-        let mut file = tempfile::NamedTempFile::new().unwrap();
-        let (mut follower, mut deadline) = (Follower::default(), Deadline::default());
-
-        for address in 1..=100_u64 {
-            std::io::Write::write_all(&mut file, format!("{address:x} 1 f\n").as_bytes()).unwrap();
-            follower.update(
-                file.reopen().unwrap(),
-                perf_map::parse,
-                1000,
-                (&mut deadline, 0),
-            );
-            assert_eq!(follower.get(address), Some(("f", 0)));
-        }
-
-        assert_eq!(follower.get(1), None);
-        assert!(follower.size_in_bytes() < 1200);
     }
 }

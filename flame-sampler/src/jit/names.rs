@@ -1,18 +1,21 @@
 //! The JIT symbols of each process, and the advice when there are none.
 
+use std::fs::File;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use foldhash::{HashMap, HashSet};
 
-use super::follower::Follower;
+use super::follower::{Follower, Parse};
 use super::process::Runtime;
 use super::{JitProcess, dump, jvm, perf_map, symbol};
+use crate::Shortfall;
 use crate::track::{AddressSpace, Deadline, MappedFile, procfs};
 
-/// For all processes together; each gets an equal part, and never less than the minimum.
+/// For all processes together. Past it, whichever has the most gives up its oldest.
 const MAX_BYTES: usize = 128 << 20;
-const MIN_BYTES_PER_PROCESS: usize = 1 << 20;
+/// Bounds the time that reading one file takes. The next update goes on from there.
+const MAX_CHUNKS_PER_UPDATE: usize = 64;
 /// A JVM stops its compilers while it writes its map.
 const MIN_ATTACH_INTERVAL: Duration = Duration::from_secs(10);
 const MAX_ADVISED_PROGRAMS: usize = 1024;
@@ -20,6 +23,9 @@ const MAX_ADVISED_PROGRAMS: usize = 1024;
 pub(crate) struct JitNames {
     may_attach: bool,
     by_process: HashMap<Arc<JitProcess>, Symbols>,
+    /// The size of all their symbols.
+    bytes: usize,
+    max_bytes: usize,
     deadline: Deadline,
     /// Each piece of advice is given once for each process name.
     advised: HashSet<(String, &'static str)>,
@@ -41,6 +47,8 @@ impl JitNames {
         Self {
             may_attach,
             by_process: HashMap::default(),
+            bytes: 0,
+            max_bytes: MAX_BYTES,
             deadline: Deadline::default(),
             advised: HashSet::default(),
         }
@@ -97,7 +105,7 @@ impl JitNames {
     pub fn get(&self, process: &JitProcess, address: u64) -> Option<(String, Option<u32>)> {
         let symbols = self.by_process.get(process)?;
         let (symbol, offset) =
-            (symbols.dump.get(address)).or_else(|| symbols.perf_map.get(address))?;
+            (symbols.dump.index.get(address)).or_else(|| symbols.perf_map.index.get(address))?;
         Some((symbol::readable(symbol), offset.try_into().ok()))
     }
 
@@ -105,31 +113,58 @@ impl JitNames {
     pub fn forget_ended(&mut self) {
         self.by_process
             .retain(|process, _| Arc::strong_count(process) > 1);
+        self.bytes = self.by_process.values().map(Symbols::size_in_bytes).sum();
     }
 
     fn read(&mut self, process: &Arc<JitProcess>) {
-        let max_bytes = (MAX_BYTES / self.by_process.len().max(1)).max(MIN_BYTES_PER_PROCESS);
-        let Some(symbols) = self.by_process.get_mut(process) else {
+        let Some(symbols) = self.by_process.get(process) else {
             return;
         };
         let (owner, uid) = (Arc::clone(process), symbols.uid);
-        let culprit = process.pid.into();
-        if let Some(Some(file)) = self.deadline.run(culprit, move || owner.open_perf_map(uid)) {
-            symbols.perf_map.update(
-                file,
-                perf_map::parse,
-                max_bytes,
-                (&mut self.deadline, culprit),
-            );
+        let dump_file =
+            (symbols.dump_file.as_ref()).and_then(|file| file.open.as_ref()?.file.try_clone().ok());
+        let open_perf_map = move || owner.open_perf_map(uid);
+        if let Some(Some(file)) = self.deadline.run(process.pid.into(), open_perf_map) {
+            self.follow(process, file, perf_map::parse, |it| &mut it.perf_map);
         }
-        let dump_file = symbols
-            .dump_file
-            .as_ref()
-            .and_then(|file| file.open.as_ref());
-        if let Some(file) = dump_file.and_then(|open| open.file.try_clone().ok()) {
-            symbols
-                .dump
-                .update(file, dump::parse, max_bytes, (&mut self.deadline, culprit));
+        if let Some(file) = dump_file {
+            self.follow(process, file, dump::parse, |it| &mut it.dump);
+        }
+    }
+
+    fn follow(
+        &mut self,
+        process: &JitProcess,
+        file: File,
+        parse: Parse,
+        follower_of: fn(&mut Symbols) -> &mut Follower,
+    ) {
+        let file = Arc::new(file);
+        for _ in 0..MAX_CHUNKS_PER_UPDATE {
+            let Some(follower) = self.by_process.get_mut(process).map(follower_of) else {
+                return;
+            };
+            self.bytes -= follower.index.size_in_bytes();
+            let has_more = follower.advance(&file, parse, (&mut self.deadline, process.pid.into()));
+            self.bytes += follower.index.size_in_bytes();
+            self.keep_within_budget();
+            if !has_more {
+                return;
+            }
+        }
+    }
+
+    fn keep_within_budget(&mut self) {
+        while self.bytes > self.max_bytes
+            && let Some(largest) = (self.by_process.values_mut())
+                .flat_map(|it| [&mut it.perf_map.index, &mut it.dump.index])
+                .max_by_key(|index| index.size_in_bytes())
+        {
+            self.bytes -= largest.size_in_bytes();
+            if largest.forget_oldest() {
+                Shortfall::JitNames.count_spent("the memory for the names of generated code");
+            }
+            self.bytes += largest.size_in_bytes();
         }
     }
 
@@ -169,6 +204,43 @@ impl JitNames {
 
 impl Symbols {
     fn size_in_bytes(&self) -> usize {
-        self.perf_map.size_in_bytes() + self.dump.size_in_bytes()
+        self.perf_map.index.size_in_bytes() + self.dump.index.size_in_bytes()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use bytemuck::Zeroable;
+    use flame_ebpf::Task;
+
+    use super::*;
+
+    fn with_functions(names: &mut JitNames, count: u64) -> Arc<JitProcess> {
+        let process = Arc::new(JitProcess::inspect(
+            &Task::zeroed(),
+            &AddressSpace::default(),
+        ));
+        names.by_process.entry(Arc::clone(&process)).or_default();
+        let mut map = tempfile::tempfile().unwrap();
+        (1..=count).for_each(|address| writeln!(map, "{address:x} 1 function").unwrap());
+        names.follow(&process, map, perf_map::parse, |it| &mut it.perf_map);
+        process
+    }
+
+    #[test]
+    fn only_past_the_shared_budget_does_the_largest_map_lose_its_oldest_names() {
+        let mut names = JitNames::new(false);
+        names.max_bytes = 10_000;
+        let small = [(); 20].map(|()| with_functions(&mut names, 1));
+        let large = with_functions(&mut names, 150);
+        assert!(names.get(&large, 1).is_some());
+
+        let late = with_functions(&mut names, 50);
+
+        assert!(names.bytes <= names.max_bytes && Shortfall::JitNames.times() > 0);
+        assert!(names.get(&large, 1).is_none() && names.get(&large, 150).is_some());
+        assert!((small.iter().chain([&late])).all(|it| names.get(it, 1).is_some()));
     }
 }

@@ -13,8 +13,9 @@ use flame_unwind::names::Location;
 use flame_unwind::walk::PythonLayout;
 
 use super::{Allocator, HELPER_NAME, Request, Response, wire};
-use crate::budget::{Refusals, TimeBudget};
-use crate::track::MappedFile;
+use crate::Shortfall;
+use crate::budget::TimeBudget;
+use crate::track::{MappedFile, OpenFile};
 
 const TIME_LIMIT: Duration = Duration::from_secs(30);
 /// The files of a user other than root may take this long, and then one part in so many of the time.
@@ -29,7 +30,6 @@ const MAX_INLINE_DEPTH: usize = 64;
 pub(crate) struct Parser {
     helper: Option<Helper>,
     budget: TimeBudget,
-    refusals: Refusals,
 }
 
 impl Parser {
@@ -38,7 +38,6 @@ impl Parser {
             // A failure shows again, and is logged, at the first request.
             helper: Helper::start().ok(),
             budget: TimeBudget::new(BURST_PER_USER, SHARE_PER_USER),
-            refusals: Refusals::default(),
         }
     }
 
@@ -116,9 +115,9 @@ impl Parser {
         request: &Request,
         descriptors: impl FnOnce(BorrowedFd<'a>) -> Vec<BorrowedFd<'a>>,
     ) -> Option<Response> {
-        let open = file.unchanged()?;
+        let open = readable(file)?;
         if open.owner != 0 && !self.budget.allows(open.owner.into()) {
-            self.refusals.count("a user's share of the parser's time");
+            Shortfall::ParserTime.count_spent("a user's share of the parser's time");
             return None;
         }
         let started = Instant::now();
@@ -126,8 +125,11 @@ impl Parser {
         self.budget.charge(open.owner.into(), started.elapsed());
         match response {
             Ok(Response::Failed(reason)) => tracing::debug!("{:?}: {reason}", open.path),
-            Ok(response) => return file.unchanged().map(|_| response),
-            Err(error) => tracing::warn!("the parser failed on {:?}: {error}", open.path),
+            Ok(response) => return readable(file).map(|_| response),
+            Err(error) => {
+                Shortfall::UnreadableFiles.count();
+                tracing::warn!("the parser failed on {:?}: {error}", open.path);
+            }
         }
         None
     }
@@ -142,6 +144,14 @@ impl Parser {
         self.helper = Some(helper);
         Ok(response)
     }
+}
+
+fn readable(file: &MappedFile) -> Option<&OpenFile> {
+    let open = file.unchanged();
+    if open.is_none() {
+        Shortfall::UnreadableFiles.count();
+    }
+    open
 }
 
 /// Bounds what a file can make the sampler remember.

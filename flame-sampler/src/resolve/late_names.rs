@@ -5,6 +5,7 @@ use std::sync::Arc;
 use flame_profile::{Frame, FrameId, FrameKind, NameId, Profile, StackId, Step};
 use foldhash::HashMap;
 
+use crate::Shortfall;
 use crate::jit::JitProcess;
 
 /// Past this many in one batch, further addresses stay unnamed.
@@ -35,7 +36,11 @@ impl LateNames {
         if let Some(known) = self.placeholders.get(&key) {
             return Some(*known);
         }
-        let number = Some(self.waiting.len()).filter(|number| *number < MAX_WAITING)?;
+        let number = self.waiting.len();
+        if number >= MAX_WAITING {
+            Shortfall::JitNames.count_spent("the memory for generated code that awaits its names");
+            return None;
+        }
         let frame = Frame {
             line: number as u32,
             ..Frame::new(NameId::EMPTY, FrameKind::Jit)

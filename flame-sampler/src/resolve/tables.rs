@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use foldhash::HashMap;
 
+use crate::Shortfall;
 use crate::kernel::{Arena, TableSlot};
 use crate::parser::{Parser, RETRY_AFTER};
 use crate::track::{FileKey, MappedFile};
@@ -72,6 +73,7 @@ impl Tables {
 
     fn insert(&mut self, file: &MappedFile, table: &[u32]) -> Option<TableSlot> {
         if !self.arena.can_ever_hold(table) {
+            Shortfall::UnwindTables.count();
             tracing::warn!("the unwind table of {:?} is too large to load", file.module);
             return None;
         }

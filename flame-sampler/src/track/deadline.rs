@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 
-use crate::budget::{Refusals, TimeBudget};
+use crate::Shortfall;
+use crate::budget::TimeBudget;
 
 const TIME_LIMIT: Duration = Duration::from_secs(1);
 /// A culprit whose calls are slow without hanging gets this long, then one part in so many.
@@ -22,7 +23,6 @@ pub(crate) struct Deadline {
     /// By culprit; each is alive until its call returns.
     hung: HashMap<u64, Weak<()>>,
     budget: TimeBudget,
-    refusals: Refusals,
 }
 
 impl Default for Deadline {
@@ -31,7 +31,6 @@ impl Default for Deadline {
             worker: None,
             hung: HashMap::default(),
             budget: TimeBudget::new(BURST, SHARE),
-            refusals: Refusals::default(),
         }
     }
 }
@@ -56,7 +55,7 @@ impl Deadline {
         self.hung.retain(|_, call| call.strong_count() > 0);
         let is_hanging = self.hung.contains_key(&culprit) || self.hung.len() >= MAX_HUNG_CALLS;
         if is_hanging || !self.budget.allows(culprit) {
-            self.refusals.count("the time for slow file systems");
+            Shortfall::SlowFiles.count_spent("the time for slow file systems");
             return None;
         }
         let (reply, answer) = mpsc::sync_channel(1);
@@ -77,6 +76,7 @@ impl Deadline {
                 tracing::warn!(
                     "a file did not answer within {limit:?}, so some code is unnamed for now"
                 );
+                Shortfall::SlowFiles.count();
                 self.hung.insert(culprit, watched);
                 None
             }

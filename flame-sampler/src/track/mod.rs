@@ -14,7 +14,7 @@ use std::path::PathBuf;
 
 pub(crate) use address_space::{AddressSpace, Backing, Mapping};
 pub(crate) use deadline::Deadline;
-pub(crate) use files::{FileKey, MappedFile, raise_descriptor_limit};
+pub(crate) use files::{FileKey, MappedFile, OpenFile, raise_descriptor_limit};
 pub(crate) use open::Root;
 pub(crate) use processes::Processes;
 

@@ -59,6 +59,7 @@ fn to_json(status: &StatusResponse) -> Value {
         "labels": status.labels,
         "cpu_seconds": seconds(status.cpu_time),
         "memory_bytes": status.memory_bytes,
+        "samples_taken": status.samples_taken,
         "samples": stats.samples,
         "whole_stacks": stats.whole_stacks,
         "frames": stats.frames,
@@ -67,6 +68,7 @@ fn to_json(status: &StatusResponse) -> Value {
         "stacks_dropped": stats.stacks_dropped,
         "deferred_walks": stats.deferred_walks,
         "lost_events": stats.lost_events,
+        "shortfalls": status.shortfalls,
         "offcpu": status.offcpu.as_ref().map(|offcpu| {
             let (stats, store) = (offcpu.stats.unwrap_or_default(), offcpu.store.clone().unwrap_or_default());
             json!({
@@ -183,6 +185,9 @@ fn write_text(status: &StatusResponse, output: &mut dyn Write) -> io::Result<()>
             stats.lost_samples, stats.stacks_dropped, stats.lost_events, store.unstored_samples,
         ),
     )?;
+    if status.shortfalls.values().any(|times| *times > 0) {
+        line("shortfall", shortfalls(status))?;
+    }
     line(
         "store",
         format!(
@@ -227,6 +232,15 @@ fn write_text(status: &StatusResponse, output: &mut dyn Write) -> io::Result<()>
         )?;
     }
     line("history", history)
+}
+
+fn shortfalls(status: &StatusResponse) -> String {
+    let met = status.shortfalls.iter().filter(|(_, times)| **times > 0);
+    let mut causes: Vec<String> = met
+        .map(|(cause, times)| format!("{} ({times})", cause.replace('_', " ")))
+        .collect();
+    causes.sort();
+    format!("some code lacks names or callers: {}", causes.join(", "))
 }
 
 fn shipping(destination: &DestinationStatus) -> String {

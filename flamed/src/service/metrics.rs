@@ -1,6 +1,8 @@
 //! `/metrics`, in the text format of Prometheus.
 
-use std::{convert::Infallible, fmt::Write, future, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeMap, convert::Infallible, fmt::Write, future, sync::Arc, time::Duration,
+};
 
 use flame_proto::v1::{DestinationStatus, StatusResponse};
 use hyper::{
@@ -72,7 +74,7 @@ fn render(status: &StatusResponse, service: &Service) -> String {
     };
     #[rustfmt::skip]
     let plain = [
-        ("samples_total", "Samples taken.", stats.samples as f64),
+        ("samples_total", "Samples in the profiles.", stats.samples as f64),
         ("whole_stacks_total", "Samples whose stack reached its root.", stats.whole_stacks as f64),
         ("frames_total", "Frames in those samples.", stats.frames as f64),
         ("named_frames_total", "Frames with a function name.", stats.named_frames as f64),
@@ -92,6 +94,11 @@ fn render(status: &StatusResponse, service: &Service) -> String {
     for (name, help, value) in plain {
         family(&mut text, name, help, [(String::new(), value)]);
     }
+    let shortfalls = BTreeMap::from_iter(&status.shortfalls).into_iter();
+    let shortfalls =
+        shortfalls.map(|(cause, times)| (format!("{{cause=\"{cause}\"}}"), *times as f64));
+    let help = "Times that code could not be read.";
+    family(&mut text, "shortfalls_total", help, shortfalls);
     let quotas = [&service.connections, &service.calls, &service.recordings];
     let labels = quotas.map(|quota| (format!("{{resource=\"{}\"}}", quota.what()), quota));
     let held = labels.clone().map(|(it, quota)| (it, quota.held() as f64));

@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result};
 use flame_proto::v1;
+use flame_sampler::Shortfall;
 
 use super::{Service, wire};
 use crate::{
@@ -24,13 +25,14 @@ pub async fn report(service: &Service) -> Result<v1::StatusResponse> {
 
 async fn sampling(service: &Service, histories: &Histories) -> Result<v1::StatusResponse> {
     let recorded = |recorder: &mut Recorder| {
+        let taken = recorder.samples_taken();
         recorder.drain()?;
-        Ok((recorder.stats, store_status(recorder)))
+        Ok((taken, recorder.stats, store_status(recorder)))
     };
-    let (stats, store) = histories.cpu.with(recorded).await?;
+    let (samples_taken, stats, store) = histories.cpu.with(recorded).await?;
     let mut offcpu = None;
     if let Some(recorder) = &histories.offcpu {
-        let (stats, store) = recorder.with(recorded).await?;
+        let (_, stats, store) = recorder.with(recorded).await?;
         offcpu = Some(v1::OffcpuStatus {
             budget: service.settings.offcpu_budget.map_or(0, u32::from),
             stats: Some(stats),
@@ -57,6 +59,8 @@ async fn sampling(service: &Service, histories: &Histories) -> Result<v1::Status
         cgroup: cgroup.unwrap_or_default(),
         labels: settings.labels(),
         offcpu,
+        samples_taken,
+        shortfalls: (Shortfall::ALL.map(|it| (it.name().into(), it.times()))).into(),
         destinations: destinations.await?,
         ..Default::default()
     })
