@@ -35,16 +35,6 @@ impl TimeBudget {
     }
 }
 
-/// Counts what the budget of open files has refused.
-#[derive(Default)]
-pub(crate) struct Refusals;
-
-impl Refusals {
-    pub fn count(&mut self, budget: &str) {
-        crate::Shortfall::OpenFiles.count_spent(budget);
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

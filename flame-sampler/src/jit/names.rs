@@ -216,11 +216,13 @@ mod tests {
     use flame_ebpf::Task;
 
     use super::*;
+    use crate::track::Claim;
 
     fn with_functions(names: &mut JitNames, count: u64) -> Arc<JitProcess> {
         let process = Arc::new(JitProcess::inspect(
             &Task::zeroed(),
             &AddressSpace::default(),
+            Claim::regardless(),
         ));
         names.by_process.entry(Arc::clone(&process)).or_default();
         let mut map = tempfile::tempfile().unwrap();

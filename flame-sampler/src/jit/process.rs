@@ -11,7 +11,7 @@ use rustix::process::{Pid, PidfdFlags, pidfd_open};
 
 use crate::kernel::monotonic_nanoseconds;
 use crate::sample::task_name;
-use crate::track::{AddressSpace, Root, procfs};
+use crate::track::{AddressSpace, Claim, Root, procfs};
 
 /// File times are compared in whole seconds, and lag behind the clock.
 const CLOCK_SLACK: Duration = Duration::from_secs(2);
@@ -33,10 +33,11 @@ pub(crate) struct JitProcess {
     pub(super) pidfd: Option<OwnedFd>,
     pub(super) runtime: Runtime,
     started: SystemTime,
+    _descriptors: Claim,
 }
 
 impl JitProcess {
-    pub fn inspect(task: &Task, space: &AddressSpace) -> Self {
+    pub fn inspect(task: &Task, space: &AddressSpace, claim: Claim) -> Self {
         let pid = task.pid;
         let pids = procfs::status_field(pid, "NSpid:").unwrap_or_default();
         let age = Duration::from_nanos(monotonic_nanoseconds().saturating_sub(task.start_time));
@@ -53,6 +54,7 @@ impl JitProcess {
                 .and_then(|it| pidfd_open(it, PidfdFlags::empty()).ok()),
             runtime: runtime_of(pid, space),
             started: SystemTime::now() - age,
+            _descriptors: claim,
         }
     }
 

@@ -11,10 +11,9 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 use rustix::fs::{AtFlags, Statx, StatxFlags, statx};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use super::{Backing, Deadline, MapEntry, Root, open, vdso};
-use crate::budget::Refusals;
+use super::{Backing, Claim, Deadline, MapEntry, Root, open, vdso};
+use crate::Shortfall;
 use crate::kernel::monotonic_nanoseconds;
 
 /// A build runs the same compiler again and again, but an open file keeps its mount busy.
@@ -62,6 +61,7 @@ pub(crate) struct OpenFile {
     modified: (i64, u32),
     /// Shared memory that holds no ELF file.
     is_generated: bool,
+    _descriptors: Claim,
 }
 
 impl MappedFile {
@@ -83,10 +83,20 @@ impl MappedFile {
         use std::os::unix::fs::MetadataExt;
         let metadata = path.metadata().ok().filter(|it| it.is_file())?;
         let id = (metadata.dev(), metadata.ino());
-        Self::opened(id, path, File::open(path).ok()?, None)
+        Self::opened(
+            id,
+            path,
+            (File::open(path).ok()?, None),
+            Claim::regardless(),
+        )
     }
 
-    fn opened(id: (u64, u64), path: &Path, file: File, root: Option<Root>) -> Option<Self> {
+    fn opened(
+        id: (u64, u64),
+        path: &Path,
+        (file, root): (File, Option<Root>),
+        claim: Claim,
+    ) -> Option<Self> {
         let stat = cached_stat(&file)?;
         Some(Self {
             key: key_of(id, &stat),
@@ -97,6 +107,7 @@ impl MappedFile {
                 path: path.into(),
                 root,
                 modified: (stat.stx_mtime.tv_sec, stat.stx_mtime.tv_nsec),
+                _descriptors: claim,
             }),
             ..Self::unopened(id, path)
         })
@@ -158,8 +169,7 @@ pub(super) struct Files {
     open: HashMap<IdAndName, (Arc<MappedFile>, u64)>,
     vdso: Option<Arc<MappedFile>>,
     deadline: Deadline,
-    refusals: Refusals,
-    /// How many files were given up on because their file system was slow.
+    /// How many files were given up on for now, because of a budget or a slow file system.
     pub postponed: u64,
 }
 
@@ -203,7 +213,8 @@ impl Files {
 
     fn vdso(&mut self) -> Option<Arc<MappedFile>> {
         if self.vdso.is_none() {
-            let file = MappedFile::opened((0, 0), "vdso".as_ref(), vdso::copy()?, None)?;
+            let copy = (vdso::copy()?, None);
+            let file = MappedFile::opened((0, 0), "vdso".as_ref(), copy, Claim::regardless())?;
             self.vdso = Some(Arc::new(file));
         }
         self.vdso.clone()
@@ -231,12 +242,15 @@ impl Files {
             return Arc::clone(file);
         }
         let (wanted, ancestors) = (entry.clone(), Vec::from_iter(ancestors));
-        let opened = self.deadline.run(entry.device, move || {
-            let (file, root) = open::mapped_file(&wanted, thread, &ancestors)?;
-            MappedFile::opened(id, &wanted.path, file, root)
+        let opened = Claim::within_budget().and_then(|claim| {
+            self.deadline.run(entry.device, move || {
+                let file = open::mapped_file(&wanted, thread, &ancestors)?;
+                MappedFile::opened(id, &wanted.path, file, claim)
+            })
         });
+        let opened = opened.filter(|file| file.as_ref().is_none_or(|it| self.owner_may_add(it)));
         self.postponed += u64::from(opened.is_none());
-        match opened.flatten().filter(|file| self.is_within_budget(file)) {
+        match opened.flatten() {
             Some(file) => {
                 let file = Arc::new(file);
                 self.open.insert(id_and_name, (Arc::clone(&file), now));
@@ -246,38 +260,18 @@ impl Files {
         }
     }
 
-    fn is_within_budget(&mut self, new: &MappedFile) -> bool {
+    fn owner_may_add(&self, new: &MappedFile) -> bool {
         let owner = |file: &MappedFile| file.open.as_ref().map(|open| open.owner);
         let of_same_owner = self
             .open
             .values()
             .filter(|(file, _)| owner(file) == owner(new));
-        let is_owners_spent = self.open.len() >= MAX_FILES_PER_USER
+        let is_spent = self.open.len() >= MAX_FILES_PER_USER
             && owner(new) != Some(0)
             && of_same_owner.count() >= MAX_FILES_PER_USER;
-        // Half of the descriptors stay free for the store, the clients and the timers.
-        let most = getrlimit(Resource::Nofile)
-            .current
-            .map_or(u64::MAX, |limit| limit / 4);
-        let is_spent = is_owners_spent || self.open.len() as u64 >= most;
         if is_spent {
-            self.refusals.count("the budget of open files");
+            Shortfall::OpenFiles.count_spent("a user's budget of open files");
         }
         !is_spent
     }
-}
-
-/// Every binary in use takes two descriptors, and the usual soft limit is 1,024. Returns the old one.
-pub(crate) fn raise_descriptor_limit() -> Rlimit {
-    let before @ Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
-    if let Err(error) = setrlimit(
-        Resource::Nofile,
-        Rlimit {
-            current: maximum,
-            maximum,
-        },
-    ) {
-        tracing::warn!("cannot raise the limit on open files: {error}");
-    }
-    before
 }

@@ -3,6 +3,7 @@
 mod address_space;
 pub(crate) mod cgroups;
 mod deadline;
+mod descriptors;
 mod files;
 mod open;
 mod processes;
@@ -14,7 +15,8 @@ use std::path::PathBuf;
 
 pub(crate) use address_space::{AddressSpace, Backing, Mapping};
 pub(crate) use deadline::Deadline;
-pub(crate) use files::{FileKey, MappedFile, OpenFile, raise_descriptor_limit};
+pub(crate) use descriptors::{Claim, raise_descriptor_limit};
+pub(crate) use files::{FileKey, MappedFile, OpenFile};
 pub(crate) use open::Root;
 pub(crate) use processes::Processes;
 

@@ -6,7 +6,10 @@ use flame_ebpf::{Task, member};
 use foldhash::{HashMap, HashSet};
 
 use super::files::Files;
-use super::{AddressSpace, Change, Deadline, Event, MapEntry, MappedFile, Mapping, procfs};
+use super::{
+    AddressSpace, Change, Claim, Deadline, Event, MapEntry, MappedFile, Mapping, descriptors,
+    procfs,
+};
 use crate::jit::JitProcess;
 use crate::kernel::{Members, monotonic_nanoseconds};
 
@@ -19,7 +22,7 @@ pub(crate) struct Processes {
     /// Processes whose main thread has exited, and those of them already seen to be gone.
     exiting: HashSet<u32>,
     gone: HashSet<u32>,
-    /// Processes with a file that was too slow to open.
+    /// Processes with a file that was too slow to open, or past a budget.
     incomplete: HashSet<u32>,
     members: Option<Arc<Members>>,
     files: Files,
@@ -73,8 +76,8 @@ impl Processes {
     pub fn jit_of(&mut self, task: &Task, space: &Arc<AddressSpace>) -> Option<Arc<JitProcess>> {
         let process = self.by_pid.get_mut(&task.pid)?;
         if process.jit.is_none() && space.mappings().iter().any(|it| it.file().is_none()) {
-            let (task, space) = (*task, Arc::clone(space));
-            let inspect = move || Arc::new(JitProcess::inspect(&task, &space));
+            let (task, space, claim) = (*task, Arc::clone(space), Claim::within_budget()?);
+            let inspect = move || Arc::new(JitProcess::inspect(&task, &space, claim));
             process.jit = self.deadline.run(task.pid.into(), inspect);
         }
         process.jit.clone()
@@ -125,9 +128,12 @@ impl Processes {
         }
         self.gone
             .extend(self.exiting.iter().filter(|pid| procfs::has_ended(**pid)));
+        self.files.close_unused();
+        if !descriptors::have_room() {
+            return Vec::new();
+        }
         let to_read_again = Vec::from_iter(self.incomplete.difference(&self.gone).copied());
         to_read_again.iter().for_each(|pid| self.forget(*pid));
-        self.files.close_unused();
         to_read_again
     }
 
