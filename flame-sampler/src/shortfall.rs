@@ -17,7 +17,7 @@ pub enum Shortfall {
     UnreadableFiles,
     /// A user's share of the parser's time was spent.
     ParserTime,
-    /// An unwind table was larger than the budget for all of them.
+    /// The unwind tables in use did not fit their memory.
     UnwindTables,
     /// The memory for the names of generated code was spent.
     JitNames,

@@ -2,6 +2,7 @@
 
 mod kernel_source;
 mod live;
+pub mod stress;
 mod tools;
 
 pub use kernel_source::kernel_source_hash;

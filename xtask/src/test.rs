@@ -1,6 +1,6 @@
 //! `cargo xtask test`: installs what the tests need and runs them all.
 
-use std::{env, ffi::OsStr, fs, path::Path, process::Command};
+use std::{env, ffi::OsStr, fs, path::Path, process::Command, thread};
 
 use anyhow::{Context, Result};
 
@@ -47,6 +47,9 @@ const PROGRAMS: &[(&str, &str)] = &[
 /// The last release that builds with the Go of Debian 12 and Ubuntu 22.04.
 const GRPCURL_MODULE: &str = "github.com/fullstorydev/grpcurl/cmd/grpcurl@v1.8.9";
 
+/// It is light and times nothing, so it runs beside other work.
+const SOAK: &str = "soak::half_an_hour";
+
 /// For each target. `cargo xtask fuzz` goes on from the same corpus for as long as you like.
 const FUZZ_SECONDS: u32 = 5;
 
@@ -56,7 +59,7 @@ const KEPT_VARIABLES: &str = "CI,CARGO,CARGO_HOME,CARGO_MANIFEST_DIR,PROPTEST_CA
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Also run the tests marked as ignored, those in QEMU, the fuzzers, and more cases of each property test
+    /// Also run the tests marked as ignored, those in QEMU, the fuzzers, a soak, and more cases of each property test
     #[arg(long)]
     full: bool,
 }
@@ -71,15 +74,34 @@ pub fn run(args: &Args) -> Result<()> {
     }
     let inherited = env::var_os("PATH").unwrap_or_default();
     let path = env::join_paths(env::split_paths(&inherited).chain([tools.join("bin")]))?;
-    let rust = rust_tests(args, &path);
-    let web = web_tests();
-    let fuzzed = args.full.then(|| fuzz::run_all(FUZZ_SECONDS));
-    let whole_host = args.full.then(|| vm::run(&vm::Args::default()));
-    [rust, web]
-        .into_iter()
-        .chain(fuzzed)
-        .chain(whole_host)
-        .collect()
+    let mut cargo = cargo_test(&path)?;
+    cargo.arg("--no-fail-fast");
+    if !args.full {
+        return [process::run(&mut cargo), web_tests()]
+            .into_iter()
+            .collect();
+    }
+    cargo.env("PROPTEST_CASES", "256");
+    cargo.args([
+        "--",
+        "--include-ignored",
+        "--skip=in_guest::",
+        "--skip",
+        SOAK,
+    ]);
+    let rust = process::run(&mut cargo);
+
+    let mut soak = cargo_test(&path)?;
+    soak.args(["--test=stress", "--", "--ignored", "--nocapture", SOAK]);
+    thread::scope(|scope| {
+        let soak = scope.spawn(|| process::run(&mut soak));
+        let (web, fuzzed) = (web_tests(), fuzz::run_all(FUZZ_SECONDS));
+        let whole_host = vm::run(&vm::Args::default());
+        let soaked = soak.join().expect("running a command does not panic");
+        [rust, web, fuzzed, whole_host, soaked]
+            .into_iter()
+            .collect()
+    })
 }
 
 fn install_packages() -> Result<()> {
@@ -147,9 +169,9 @@ fn install_grpcurl(tools: &Path) -> Result<()> {
 }
 
 /// Cargo builds as the user and runs one test binary at a time, as shares of CPU time require.
-fn rust_tests(args: &Args, path: &OsStr) -> Result<()> {
+fn cargo_test(path: &OsStr) -> Result<Command> {
     let mut cargo = process::cargo();
-    cargo.args(["test", "--workspace", "--locked", "--no-fail-fast"]);
+    cargo.args(["test", "--workspace", "--locked"]);
     cargo.env("PATH", path);
     if !process::is_root() {
         process::announce_sudo("run the tests, which load eBPF programs")?;
@@ -158,11 +180,7 @@ fn rust_tests(args: &Args, path: &OsStr) -> Result<()> {
         let runner = ["sudo", &kept, "env", &path];
         cargo.arg(format!("--config=target.'cfg(unix)'.runner={runner:?}"));
     }
-    if args.full {
-        cargo.env("PROPTEST_CASES", "256");
-        cargo.args(["--", "--include-ignored", "--skip=in_guest::"]);
-    }
-    process::run(&mut cargo)
+    Ok(cargo)
 }
 
 /// The linter and type checker of the pictures' script, then its tests in a browser.

@@ -1,16 +1,23 @@
 //! Which files have unwind tables loaded: built when first hit, and evicted by last use.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 
 use crate::Shortfall;
+use crate::budget::TimeBudget;
 use crate::kernel::{Arena, TableSlot};
 use crate::parser::{Parser, RETRY_AFTER};
 use crate::track::{FileKey, MappedFile};
 
 /// Bounds the entries of tiny tables and of files that have none.
 const MAX_FILES: usize = 16_384;
+/// Programs whose tables do not fit together would evict each other's at every sample, and the
+/// resolver would never catch up. So evicted tables get this long, then one part in so many.
+const REBUILD_BURST: Duration = Duration::from_secs(3);
+const REBUILD_SHARE: u32 = 20;
+/// Smaller tables, such as libc's, have an account of their own that the large ones cannot spend.
+const LARGE_TABLE_WORDS: usize = 1 << 18;
 
 #[derive(Clone, Copy)]
 pub(super) struct Entry {
@@ -23,6 +30,9 @@ pub(super) struct Entry {
 pub(super) struct Tables {
     arena: Arena,
     by_file: HashMap<FileKey, Entry>,
+    /// Each with its account in `rebuilds`.
+    evicted: HashMap<FileKey, u64>,
+    rebuilds: TimeBudget,
 }
 
 impl Tables {
@@ -30,6 +40,8 @@ impl Tables {
         Self {
             arena,
             by_file: HashMap::default(),
+            evicted: HashMap::default(),
+            rebuilds: TimeBudget::new(REBUILD_BURST, REBUILD_SHARE),
         }
     }
 
@@ -50,12 +62,11 @@ impl Tables {
             |entry: &Entry| entry.slot.is_some() || entry.parsed.elapsed() < RETRY_AFTER;
         let (slot, parsed) = match self.peek(file).filter(is_current) {
             Some(entry) => (entry.slot, entry.parsed),
-            None => (
-                parser
-                    .table(file)
-                    .and_then(|table| self.insert(file, &table)),
-                Instant::now(),
-            ),
+            None if self.may_build(file) => (self.build(file, parser), Instant::now()),
+            None => {
+                Shortfall::UnwindTables.count_spent("the memory for unwind tables");
+                return None;
+            }
         };
         self.by_file.insert(
             file.key,
@@ -69,6 +80,19 @@ impl Tables {
             self.evict_oldest();
         }
         Some(self.arena.table(slot?))
+    }
+
+    fn may_build(&self, file: &MappedFile) -> bool {
+        (self.evicted.get(&file.key)).is_none_or(|account| self.rebuilds.allows(*account))
+    }
+
+    fn build(&mut self, file: &MappedFile, parser: &mut Parser) -> Option<TableSlot> {
+        let started = Instant::now();
+        let table = parser.table(file);
+        if let Some(account) = self.evicted.remove(&file.key) {
+            self.rebuilds.charge(account, started.elapsed());
+        }
+        self.insert(file, &table?)
     }
 
     fn insert(&mut self, file: &MappedFile, table: &[u32]) -> Option<TableSlot> {
@@ -91,6 +115,11 @@ impl Tables {
             .iter()
             .min_by_key(|(_, entry)| entry.last_used)?;
         if let Some(slot) = self.by_file.remove(&key)?.slot {
+            if self.evicted.len() >= MAX_FILES {
+                self.evicted.clear();
+            }
+            let is_large = self.arena.table(slot).len() > LARGE_TABLE_WORDS;
+            self.evicted.insert(key, is_large.into());
             self.arena.evict(slot);
         }
         Some(())

@@ -8,6 +8,7 @@ mod perf_data;
 mod programs;
 mod scope;
 mod store;
+mod stress;
 mod svg;
 mod viewer;
 
@@ -39,6 +40,8 @@ enum Benchmark {
     Viewer,
     /// The cost of one flame-scope guard, beside two clock reads
     Scope,
+    /// The daemon's CPU time and memory under the usual load, beside ten times that
+    Stress(stress::Args),
 }
 
 pub fn run(args: &Args) -> Result<()> {
@@ -70,5 +73,6 @@ fn run_one(benchmark: &Benchmark) -> Result<()> {
         Benchmark::Svg => svg::run(),
         Benchmark::Viewer => viewer::run(),
         Benchmark::Scope => scope::run(),
+        Benchmark::Stress(args) => stress::run(args),
     }
 }

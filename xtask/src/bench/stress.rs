@@ -1,0 +1,101 @@
+//! Whether the daemon's time and memory grow faster than its work.
+
+use std::env;
+use std::path::Path;
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use flame_testkit::stress::{Case, Rig};
+
+use super::programs;
+use crate::process::{self, as_root, target_dir};
+
+/// Ten, and a fifth for noise.
+const MAX_RATIO: f64 = 12.0;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// [default: all of them]
+    #[arg(value_name = "CASE", value_parser = Case::ALL.map(Case::name))]
+    cases: Vec<String>,
+    /// Measure the release build that is there
+    #[arg(long)]
+    no_build: bool,
+}
+
+struct Cost {
+    cpu_seconds: f64,
+    peak_megabytes: f64,
+    /// What `flamectl status` says of the samples.
+    quality: String,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    if !args.no_build {
+        programs::product()?;
+    }
+    if !process::is_root() {
+        let mut root = as_root("env", "run flamed in a PID namespace of its own")?;
+        // One case runs this user's rustc.
+        for name in ["PATH", "RUSTUP_HOME", "RUSTUP_TOOLCHAIN"] {
+            root.args(env::var(name).map(|value| format!("{name}={value}")));
+        }
+        root.arg(env::current_exe()?);
+        return process::run(
+            root.args(["bench", "stress", "--no-build"])
+                .args(&args.cases),
+        );
+    }
+    let release = target_dir()?.join("release");
+    let is_chosen = |name| args.cases.is_empty() || args.cases.iter().any(|it| it == name);
+    println!("| Case | Hz | CPU time, s | Ratio | Peak memory, MB | Ratio | At ten times |");
+    println!("|---|---|---|---|---|---|---|");
+    let mut missed = Vec::new();
+    for case in Case::ALL.into_iter().filter(|case| is_chosen(case.name())) {
+        let usual = measure(&release, case, case.usual_size())?;
+        let tenfold = measure(&release, case, 10 * case.usual_size())?;
+        let time = tenfold.cpu_seconds / usual.cpu_seconds;
+        let memory = tenfold.peak_megabytes / usual.peak_megabytes;
+        println!(
+            "| {} | {} | {:.3} → {:.3} | {time:.1} | {:.0} → {:.0} | {memory:.1} | {} |",
+            case.name(),
+            case.hz(),
+            usual.cpu_seconds,
+            tenfold.cpu_seconds,
+            usual.peak_megabytes,
+            tenfold.peak_megabytes,
+            tenfold.quality,
+        );
+        missed.extend((time.max(memory) > MAX_RATIO).then_some(case.name()));
+    }
+    let missed = missed.join(", ");
+    ensure!(
+        missed.is_empty(),
+        "these grow faster than the work: {missed}"
+    );
+    Ok(())
+}
+
+/// From when a new daemon answers until it has stored the last sample.
+fn measure(release: &Path, case: Case, size: u32) -> Result<Cost> {
+    let rig = Rig::start(release, &[&format!("--hz={}", case.hz()), "--window=2s"])?;
+    case.build(&rig)?;
+    let at_start = rig.daemon_seconds()?;
+    let started = Instant::now();
+    case.run(&rig, size)?;
+    let seconds = started.elapsed().as_secs_f64();
+    let status = rig.status_when_stored()?;
+    let count = |name| (status[name].as_u64()).with_context(|| format!("no {name} in the status"));
+    let shortfalls = status["shortfalls"].as_object().into_iter().flatten();
+    let shortfalls: u64 = shortfalls.filter_map(|(_, times)| times.as_u64()).sum();
+    Ok(Cost {
+        cpu_seconds: rig.daemon_seconds()? - at_start,
+        peak_megabytes: rig.footprint()?.peak_megabytes,
+        quality: format!(
+            "{} samples in {seconds:.1} s, {:.1}% whole, {} losses, {shortfalls} shortfalls",
+            count("samples")?,
+            100.0 * count("whole_stacks")? as f64 / count("samples")? as f64,
+            count("lost_samples")? + count("stacks_dropped")? + count("lost_events")?,
+        ),
+    })
+}
