@@ -18,7 +18,7 @@ mod usage;
 
 use std::{process::ExitCode, sync::Arc};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use clap::CommandFactory;
 use rustix::fs::Mode;
 use tokio::signal::unix::{SignalKind, signal};
@@ -28,6 +28,13 @@ use crate::{
     ship::Shippers,
 };
 
+/// For what no restart can mend.
+const BAD_SETTINGS: u8 = 2;
+
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+struct BadSettings(anyhow::Error);
+
 fn main() -> ExitCode {
     flame_sampler::run_helper_if_requested();
     usage::keep_heap_small();
@@ -35,7 +42,7 @@ fn main() -> ExitCode {
         Ok(settings) => settings,
         Err(error) => {
             eprintln!("flamed: {error:#}");
-            return ExitCode::from(2);
+            return ExitCode::from(BAD_SETTINGS);
         }
     };
     let log_format = settings.log_format;
@@ -46,7 +53,10 @@ fn main() -> ExitCode {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             logging::fatal(log_format, &error);
-            ExitCode::FAILURE
+            match error.is::<BadSettings>() {
+                true => ExitCode::from(BAD_SETTINGS),
+                false => ExitCode::FAILURE,
+            }
         }
     }
 }
@@ -65,12 +75,14 @@ fn run_to_end(settings: Settings) -> Result<()> {
 
 async fn run(settings: Settings) -> Result<()> {
     let stop = stop_signal()?;
-    let fleet = Fleet::new(&settings.fleet)?;
-    let mut destinations = export::destinations(&settings)?;
+    let fleet = Fleet::new(&settings.fleet).map_err(BadSettings)?;
+    let mut destinations = export::destinations(&settings).map_err(BadSettings)?;
     if settings.fleet.no_sampling {
         ensure!(
             destinations.is_empty(),
-            "with --no-sampling there is nothing to export; leave one of them out"
+            BadSettings(anyhow!(
+                "with --no-sampling there is nothing to export; leave one of them out"
+            ))
         );
         return answer_for_fleet(settings, fleet, stop).await;
     }

@@ -38,7 +38,9 @@ blames_a_function_with_the_units_own_capabilities() {
     timeout 3 dd if=/dev/zero of=/dev/null || true
     flamectl collapse 10s --comm dd | grep -q 'vfs_read_\[k\]'
     flamectl collapse 5m --cgroup /system.slice/check.service | grep -q take_order
-    [ -z "$(journalctl --quiet --unit flamed --priority warning)" ]
+    journalctl --quiet --unit flamed >journal
+    grep -q ' INFO ' journal
+    if grep -e ' WARN ' -e ' ERROR ' journal; then false; fi
 }
 
 shows_the_host_to_its_group_alone() {

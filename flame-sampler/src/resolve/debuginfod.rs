@@ -223,7 +223,11 @@ fn prune(cache: &Path, max_bytes: u64) -> io::Result<()> {
         if total <= max_bytes {
             break;
         }
-        fs::remove_file(folder.join("debuginfo"))?;
+        match fs::remove_file(folder.join("debuginfo")) {
+            // Another sampler shares the cache.
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+            removed => removed?,
+        }
         // gdb may keep sources there, which are not ours to remove.
         let _ = fs::remove_dir(folder);
         total -= bytes;

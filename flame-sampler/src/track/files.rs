@@ -78,6 +78,10 @@ impl MappedFile {
         }
     }
 
+    pub fn is_open(&self) -> bool {
+        self.open.is_some()
+    }
+
     /// A file that no process has mapped yet.
     pub fn at(path: &Path) -> Option<Self> {
         use std::os::unix::fs::MetadataExt;

@@ -22,7 +22,7 @@ pub(crate) struct Processes {
     /// Processes whose main thread has exited, and those of them already seen to be gone.
     exiting: HashSet<u32>,
     gone: HashSet<u32>,
-    /// Processes with a file that was too slow to open, or past a budget.
+    /// Processes with a file that was too slow to open, past a budget, or gone with their parent.
     incomplete: HashSet<u32>,
     members: Option<Arc<Members>>,
     files: Files,
@@ -36,6 +36,8 @@ struct Process {
     jit: Option<Arc<JitProcess>>,
     /// When `space` was read from `/proc`, in monotonic nanoseconds; else 0.
     scanned_at: u64,
+    /// `space` is to be read again when it is next needed.
+    is_stale: bool,
 }
 
 #[derive(Default)]
@@ -59,7 +61,7 @@ impl Processes {
     }
 
     pub fn space_of(&mut self, pid: u32) -> Arc<AddressSpace> {
-        if !self.by_pid.contains_key(&pid) {
+        if self.by_pid.get(&pid).is_none_or(|it| it.is_stale) {
             self.scan(pid);
         }
         self.by_pid
@@ -98,8 +100,11 @@ impl Processes {
                     .get(&pid)
                     .is_some_and(|it| it.scanned_at > event.time)
                 {
-                    // Its children so far were given the mappings of the next program.
-                    self.by_pid.retain(|_, it| it.parent != Some(pid));
+                    // Its descendants so far were given the mappings of the next program.
+                    let descends = |it: &u32| self.ancestors(*it).any(|above| above == pid);
+                    for descendant in Vec::from_iter(self.by_pid.keys().copied().filter(descends)) {
+                        self.by_pid.remove(&descendant);
+                    }
                 }
                 let process = self.by_pid.entry(pid).or_default();
                 *process = Process {
@@ -121,7 +126,7 @@ impl Processes {
 
     /// Forgets the processes that were gone at the last sweep, whose samples are all in by now.
     ///
-    /// Also forgets, and returns, those whose files deserve another try at their next sample.
+    /// Returns those whose files deserve another try at their next sample.
     pub fn sweep(&mut self) -> Vec<u32> {
         for pid in std::mem::take(&mut self.gone) {
             self.forget(pid);
@@ -133,7 +138,10 @@ impl Processes {
             return Vec::new();
         }
         let to_read_again = Vec::from_iter(self.incomplete.difference(&self.gone).copied());
-        to_read_again.iter().for_each(|pid| self.forget(*pid));
+        for pid in &to_read_again {
+            self.incomplete.remove(pid);
+            self.by_pid.entry(*pid).and_modify(|it| it.is_stale = true);
+        }
         to_read_again
     }
 
@@ -150,14 +158,21 @@ impl Processes {
         if space.mappings().is_empty() {
             return;
         }
-        self.incomplete
-            .extend(self.incomplete.contains(&parent).then_some(pid));
+        // What could not be opened through a parent that has ended can be through its child.
+        if space.files().any(|file| !file.is_open()) {
+            self.incomplete.insert(pid);
+        }
         let child = Process {
             space,
             parent: Some(parent),
             ..Process::default()
         };
         self.by_pid.insert(pid, child);
+    }
+
+    fn ancestors(&self, pid: u32) -> impl Iterator<Item = u32> {
+        let parent_of = |pid: &u32| self.by_pid.get(pid)?.parent;
+        std::iter::successors(parent_of(&pid), parent_of).take(MAX_ANCESTORS)
     }
 
     fn forget(&mut self, pid: u32) {
@@ -180,6 +195,7 @@ impl Processes {
         };
         let process = Process {
             scanned_at: monotonic_nanoseconds(),
+            jit: self.by_pid.remove(&pid).and_then(|stale| stale.jit),
             ..Process::default()
         };
         self.by_pid.insert(pid, process);

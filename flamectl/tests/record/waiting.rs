@@ -202,7 +202,7 @@ fn a_budget_bounds_the_walks_and_keeps_each_batch_unbiased() {
     println!("{} µs under doze", time_in(&all, "doze"));
     assert_near("waits", count as u64, 80_000, 15.0);
     assert_near("dozing", time as u64, dozed, 15.0);
-    let (waits, seconds) = (all.total(1) as u64, all.duration.unwrap().as_secs());
-    println!("{walks} walks for about {waits} waits");
-    assert!(walks < BUDGET * seconds && 3 * walks < waits);
+    let (waits, seconds) = (all.total(1) as u64, all.duration.unwrap().as_secs_f64());
+    println!("{walks} walks for about {waits} waits in {seconds:.1} s");
+    assert!((walks as f64) < BUDGET as f64 * seconds && 3 * walks < waits);
 }

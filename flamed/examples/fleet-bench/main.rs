@@ -48,6 +48,8 @@ use crate::{
 };
 
 const RUNS: usize = 5;
+const SHIPPING_HOSTS: u64 = 10;
+const SHIPPED_MINUTES: u64 = 60;
 
 #[derive(Parser)]
 struct Args {
@@ -55,9 +57,6 @@ struct Args {
     folder: PathBuf,
     #[arg(long, default_value_t = 1000)]
     hosts: u64,
-    /// Keep the servers' data here, and use what is here
-    #[arg(long)]
-    keep: Option<PathBuf>,
 }
 
 struct Bench {
@@ -69,19 +68,25 @@ struct Bench {
 fn main() -> Result<()> {
     let args = Args::parse();
     let scratch = tempfile::tempdir_in(args.folder)?;
-    let bench = Bench::start(args.keep.as_deref().unwrap_or(scratch.path()))?;
+    let bench = Bench::start(scratch.path())?;
     let server = &bench.shards[0];
-    if server.sql("SELECT count() FROM flamed.all_windows") == "0" {
-        let last_hour = (Moment::now().wall / SECOND / 3600 - 1) * 3600;
-        let before = bench.cpu_seconds()?;
-        fill::fill(server, args.hosts, last_hour + 1200)?;
-        bench.wait_for_merges();
-        let each = (bench.cpu_seconds()? - before) / (args.hosts * WINDOWS_A_HOST) as f64;
-        println!("inserts and merges: {:.2} ms of CPU a window", each * 1e3);
+    let start = (Moment::now().wall / SECOND / 3600 - 2) * 3600 + 1200;
+    fill::fill(server, args.hosts, start)?;
+    bench.wait_for_merges();
+    bench.ask(args.hosts, start)?;
+    bench.report_size(args.hosts)?;
+
+    let before = bench.cpu_seconds()?;
+    for host in 0..SHIPPING_HOSTS {
+        fill::ship_like_a_daemon(server, host, start + 2400, SHIPPED_MINUTES)?;
     }
     bench.wait_for_merges();
-    bench.ask(args.hosts)?;
-    bench.report_size(args.hosts)
+    let each = (bench.cpu_seconds()? - before) / (SHIPPING_HOSTS * SHIPPED_MINUTES) as f64;
+    println!(
+        "a daemon's batch, merges included: {:.1} ms of CPU",
+        each * 1e3
+    );
+    Ok(())
 }
 
 impl Bench {
@@ -114,9 +119,7 @@ impl Bench {
         }
     }
 
-    fn ask(&self, hosts: u64) -> Result<()> {
-        let first = "SELECT intDiv(min(start_ns), 1000000000) FROM flamed.all_windows";
-        let start: i64 = self.shards[0].sql(first).parse()?;
+    fn ask(&self, hosts: u64, start: i64) -> Result<()> {
         let (a, b) = (format!("@{start} --span 10m"), start + 600);
         let canaries = hosts.div_ceil(HOSTS_A_CANARY);
         for (question, args, sides) in [

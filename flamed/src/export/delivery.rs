@@ -59,6 +59,9 @@ pub fn id_of(bytes: &[u8]) -> [u8; 16] {
 pub struct Delivery<B> {
     backend: B,
     patience: Duration,
+    /// So many requests get no patience, as the last window's did not pass while others did. Else one
+    /// bad series would hold up every window.
+    hopeless: u32,
     /// Outlives a failure, so that the next try starts with the request that failed.
     window: Option<Unfinished>,
 }
@@ -69,6 +72,8 @@ struct Unfinished {
     /// For each group.
     finished: Vec<u32>,
     in_doubt_since: Option<Instant>,
+    given_up: u32,
+    is_any_taken: bool,
     receipt: Receipt,
 }
 
@@ -77,6 +82,7 @@ impl<B> Delivery<B> {
         Self {
             backend,
             patience: PATIENCE,
+            hopeless: 0,
             window: None,
         }
     }
@@ -102,7 +108,10 @@ impl<B: Backend> Sink for Delivery<B> {
             };
             let all = samples(&part.rows);
             match self.backend.send(&part) {
-                Outcome::Taken => window.finish_request(),
+                Outcome::Taken => {
+                    window.is_any_taken = true;
+                    window.finish_request();
+                }
                 Outcome::Partly(refused, why) => window.refuse(refused, why),
                 Outcome::TooLarge(_) if positions.len() > 1 => window.halve_request(),
                 Outcome::TooLarge(why) | Outcome::Refused(why) => window.refuse(all, why),
@@ -117,12 +126,16 @@ impl<B: Backend> Sink for Delivery<B> {
                 }
                 Outcome::Doubtful(retry) => {
                     let since = window.in_doubt_since.get_or_insert_with(Instant::now);
-                    if since.elapsed() < self.patience {
+                    if since.elapsed() < self.patience && window.given_up >= self.hopeless {
                         return Err(retry);
                     }
+                    window.given_up += 1;
                     window.refuse(all, format!("gave up on a request: {:#}", retry.cause));
                 }
             }
+        }
+        if !window.receipt.is_blank {
+            self.hopeless = window.given_up * u32::from(window.is_any_taken);
         }
         Ok(self.window.take().map(|it| it.receipt).unwrap_or_default())
     }
@@ -137,7 +150,12 @@ impl From<Vec<Vec<usize>>> for Unfinished {
             waiting: requests.rev().collect(),
             finished: vec![0; groups.len()],
             in_doubt_since: None,
-            receipt: Receipt::default(),
+            given_up: 0,
+            is_any_taken: false,
+            receipt: Receipt {
+                is_blank: groups.iter().all(Vec::is_empty),
+                ..Receipt::default()
+            },
         }
     }
 }
@@ -190,14 +208,14 @@ mod tests {
         }
     }
 
-    /// The refused samples and the requests of a window with rows of 1, 2 and 4 samples.
-    fn deliver(patience: Duration, script: Vec<Outcome>) -> (u64, Vec<(u64, u32)>) {
+    /// A window with rows of 1, 2 and 4 samples.
+    fn batch() -> [Entry; 1] {
         let mut profile = Profile::cpu();
         for (pid, samples) in [("1", 1.0), ("2", 2.0), ("3", 4.0)] {
             let labels = profile.intern_labels([("pid", pid)]);
             profile.add(labels, StackId::EMPTY, &[samples, samples]);
         }
-        let batch = [Entry {
+        [Entry {
             shard: 0,
             position: 0,
             windows: 1,
@@ -209,7 +227,12 @@ mod tests {
                 labels: Default::default(),
                 stats: Default::default(),
             },
-        }];
+        }]
+    }
+
+    /// The refused samples and the requests of that window.
+    fn deliver(patience: Duration, script: Vec<Outcome>) -> (u64, Vec<(u64, u32)>) {
+        let batch = batch();
         let mut delivery = Delivery::to(Scripted(Mutex::new((script, Vec::new()))));
         delivery.patience = patience;
         let receipt = std::iter::repeat_with(|| delivery.send(&batch)).find_map(Result::ok);
@@ -235,6 +258,20 @@ mod tests {
         let (later, doubtful) = (Outcome::Later(again()), Outcome::Doubtful(again()));
         let delivered = deliver(Duration::ZERO, vec![later, Outcome::Taken, doubtful]);
         assert_eq!(delivered, (4, vec![(3, 0), (3, 0), (4, 0)]));
+    }
+
+    #[test]
+    fn a_series_that_always_fails_holds_up_one_window_and_a_failing_server_all() {
+        let (bad, good) = (|| Outcome::Doubtful(again()), || Outcome::Taken);
+        let script = vec![bad(), good(), bad(), good(), bad(), bad()];
+        let mut delivery = Delivery::to(Scripted(Mutex::new((script, Vec::new()))));
+        let mut refused = |patience| {
+            delivery.patience = patience;
+            delivery.send(&batch()).ok().map(|it| it.refused_samples)
+        };
+        assert_eq!(refused(Duration::ZERO), Some(3));
+        assert_eq!(refused(PATIENCE), Some(3));
+        assert_eq!(refused(PATIENCE), None);
     }
 
     #[test]

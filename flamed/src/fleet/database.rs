@@ -14,14 +14,36 @@ const VERSIONS: &str = "versions";
 const ON_ALL_SHARDS: &str = "all_";
 const DEFAULT_RETENTION_DAYS: u32 = 30;
 
+/// A row of `versions`. Of two, on one server or on several, the greater counts.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Retention {
+    serial: u64,
+    days: u32,
+}
+
+impl Retention {
+    pub fn is_set(self) -> bool {
+        self.serial > 0
+    }
+
+    /// What follows this one when a daemon wishes for so many days.
+    pub fn changed_to(self, days: Option<u32>) -> Self {
+        let (serial, days) = match days {
+            Some(days) if days != self.days => (self.serial + 2, days),
+            // It yields to a daemon that sets the retention at the same moment.
+            None if !self.is_set() => (1, DEFAULT_RETENTION_DAYS),
+            _ => return self,
+        };
+        Self { serial, days }
+    }
+}
+
 /// As it was when it was looked at.
 pub struct Database {
     pub server: Server,
     name: Name,
     tables: Vec<String>,
-    /// Each is 0 while `versions` has no row.
-    serial: u64,
-    retention_days: u32,
+    pub retention: Retention,
     /// By the server's clock, so that no host's can drop the history of all.
     today: u32,
 }
@@ -34,8 +56,7 @@ impl Database {
             tables: server.all(&tables, &[])?,
             server: server.clone(),
             name: name.clone(),
-            serial: 0,
-            retention_days: 0,
+            retention: Retention::default(),
             today: 0,
         };
         database.read_versions()?;
@@ -61,13 +82,13 @@ impl Database {
              FROM `{name}`.{VERSIONS} ORDER BY serial DESC, retention_days DESC LIMIT 1"
         );
         let last = self.server.all(&last, &[])?.pop();
-        (self.serial, self.retention_days, self.today) = last.unwrap_or_default();
+        (self.retention.serial, self.retention.days, self.today) = last.unwrap_or_default();
         Ok(())
     }
 
     pub fn is_ready(&self) -> bool {
         let has_all = |start| (TABLES.iter()).all(|it| self.has(&format!("{start}{}", it.name)));
-        self.serial > 0 && has_all("") && (!self.is_sharded() || has_all(ON_ALL_SHARDS))
+        self.retention.is_set() && has_all("") && (!self.is_sharded() || has_all(ON_ALL_SHARDS))
     }
 
     /// The name under which `table` has the whole fleet's rows. The tables decide that, so a daemon
@@ -79,11 +100,11 @@ impl Database {
 
     /// The oldest that is kept.
     pub fn first_day(&self) -> u32 {
-        self.today.saturating_sub(self.retention_days)
+        self.today.saturating_sub(self.retention.days)
     }
 
     /// Makes what is missing, and nothing else, so a user who may only read and insert will do later.
-    pub fn complete(&self, cluster: Option<&Name>, retention_days: Option<u32>) -> Result<()> {
+    pub fn complete(&self, cluster: Option<&Name>, retention: Retention) -> Result<()> {
         let (name, server) = (&self.name, &self.server);
         if let Some(cluster) = cluster {
             let shards = format!("shard_num FROM system.clusters WHERE cluster = '{cluster}'");
@@ -114,13 +135,8 @@ impl Database {
         }
         let columns = "serial UInt64, version UInt32, retention_days UInt32";
         self.create(VERSIONS, columns, "MergeTree ORDER BY serial")?;
-        let (serial, days) = match retention_days {
-            Some(days) => (self.serial + 2, days),
-            // It yields to a daemon that sets the retention at the same moment.
-            None if self.serial == 0 => (1, DEFAULT_RETENTION_DAYS),
-            None => return Ok(()),
-        };
-        if days != self.retention_days {
+        if retention > self.retention {
+            let Retention { serial, days } = retention;
             let row = format!("({serial}, {VERSION}, {days})");
             server.execute(&format!("INSERT INTO `{name}`.{VERSIONS} VALUES {row}"))?;
         }

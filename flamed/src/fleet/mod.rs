@@ -84,18 +84,16 @@ impl Fleet {
     /// Makes the tables and drops old days, now and for as long as the daemon runs.
     pub fn start_upkeep(self: &Arc<Self>) -> Result<()> {
         let (fleet, mut is_failing) = (self.clone(), false);
-        let mut retention_days = self.args.clickhouse_retention;
+        let mut wish = self.args.clickhouse_retention;
         thread::Builder::new()
             .name("upkeep".into())
             .spawn(move || {
                 loop {
-                    let done = fleet.upkeep(retention_days);
-                    match (&done, std::mem::replace(&mut is_failing, done.is_err())) {
-                        (Err(error), false) => tracing::warn!("{error:#}"),
-                        // Daemons that disagree would otherwise take turns for ever.
-                        (Ok(()), _) => retention_days = None,
-                        _ => {}
+                    let done = fleet.upkeep(&mut wish);
+                    if let (Err(error), false) = (&done, is_failing) {
+                        tracing::warn!("{error:#}");
                     }
+                    is_failing = done.is_err();
                     thread::sleep(if is_failing {
                         UPKEEP_RETRY
                     } else {
@@ -111,15 +109,22 @@ impl Fleet {
         query::answer(&self.database()?, query)
     }
 
-    /// Goes on past a server that fails.
-    fn upkeep(&self, retention_days: Option<u32>) -> Result<()> {
-        let (name, cluster) = (
-            &self.args.clickhouse_database,
-            &self.args.clickhouse_cluster,
-        );
-        let each = self.servers.iter().map(|server| {
-            Database::look_at(server, name)?.complete(cluster.as_ref(), retention_days)?;
-            Database::look_at(server, name)?.drop_old_days()
+    /// Gives every server its tables and the newest retention, and goes on past one that fails.
+    /// A `wish` for another retention is granted once, or daemons that disagree would take turns.
+    fn upkeep(&self, wish: &mut Option<u32>) -> Result<()> {
+        let name = &self.args.clickhouse_database;
+        let look_at = |server| Database::look_at(server, name);
+        let databases = Vec::from_iter(self.servers.iter().map(look_at));
+        let retentions = databases.iter().flatten().map(|it| it.retention);
+        let newest = retentions.max().unwrap_or_default();
+        let retention = newest.changed_to(match newest.is_set() {
+            true => *wish,
+            false => self.args.clickhouse_retention,
+        });
+        let each = (self.servers.iter().zip(databases)).map(|(server, database)| {
+            database?.complete(self.args.clickhouse_cluster.as_ref(), retention)?;
+            *wish = None;
+            look_at(server)?.drop_old_days()
         });
         Vec::from_iter(each).into_iter().collect()
     }
@@ -133,7 +138,7 @@ impl Fleet {
                 if database.is_ready() && self.has_its_cluster(&database) {
                     return Ok(database);
                 }
-                let made = self.upkeep(self.args.clickhouse_retention);
+                let made = self.upkeep(&mut None);
                 let database = Database::look_at(server, name)?;
                 if !(database.is_ready() && self.has_its_cluster(&database)) {
                     made?;

@@ -4,6 +4,7 @@ use std::{
     fs::{self, File},
     io::{ErrorKind, Write},
     mem,
+    ops::Add,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -22,6 +23,7 @@ use crate::{
     settings::Settings,
     ship::{Receipt, Retry, Sink},
     store::Entry,
+    time::{Span, WallTime},
 };
 
 /// In the store's folder. Its number chooses the shard, and outlasts the host's name.
@@ -91,6 +93,7 @@ impl Link {
             batch.retain(|entry| !arrived.contains(&window_id(entry)));
             self.may_repeat = !arrived.is_empty();
         }
+        let stranded = self.leave_out_begun_minutes(&mut batch)?;
         if self.dictionary.is_full() || !self.has_dictionary()? {
             self.dictionary.forget();
         }
@@ -108,22 +111,50 @@ impl Link {
                 self.database.server.insert(&statement, &rows)?;
             }
         }
-        let samples = expired.iter().map(|it| it.window.profile.total(0) as u64);
+        let complaint = if !expired.is_empty() {
+            "windows older than the fleet's retention were left out; check this host's clock if \
+             they are new"
+        } else {
+            "the rest of a minute was left out, as it was rolled up after its start was sent"
+        };
+        let refused_samples = stranded + expired.iter().copied().map(samples_of).sum::<u64>();
         Ok(Receipt {
-            refused_samples: samples.sum(),
-            complaint: (!expired.is_empty()).then(|| {
-                "windows older than the fleet's retention were left out; check this host's clock \
-                 if they are new"
-                    .into()
-            }),
+            refused_samples,
+            complaint: (!expired.is_empty() || stranded > 0).then(|| complaint.into()),
+            ..Receipt::default()
         })
+    }
+
+    /// A daemon that has lost its cursor reads as minutes what it once sent as windows, which have
+    /// other ids. Returns the samples of those minutes that have not arrived.
+    fn leave_out_begun_minutes(&self, batch: &mut Vec<&Entry>) -> Result<u64> {
+        let minutes = batch.iter().filter(|entry| entry.windows > 1);
+        let Some(all) = minutes.map(|it| it.window.span).reduce(Span::hull) else {
+            return Ok(0);
+        };
+        let (table, store) = (self.database.table(WINDOWS), self.store);
+        let (first, last) = (tick(all.start), tick(all.end));
+        let query = format!(
+            "middle_ns, any(stats[1]) FROM {table} WHERE tick BETWEEN {first} AND {last} \
+             AND store = {store} AND summed = 1 GROUP BY middle_ns"
+        );
+        let sent: Vec<(WallTime, u64)> = self.database.server.all(&query, ANY_SHARDS)?;
+        let mut stranded = 0;
+        batch.retain(|entry| {
+            let Span { start, end } = entry.window.span;
+            let is_part = |it: &&(WallTime, u64)| entry.windows > 1 && (start..end).contains(&it.0);
+            let arrived = sent.iter().filter(is_part).map(|it| it.1).reduce(u64::add);
+            stranded += arrived.map_or(0, |it| entry.window.stats.samples.saturating_sub(it));
+            arrived.is_none()
+        });
+        Ok(stranded)
     }
 
     /// `FINAL` hides a repeat only on the shard of the first, and a shard may have been added since.
     fn arrived(&self, batch: &[&Entry]) -> Result<Vec<u64>> {
         let (windows, store) = (self.database.table(WINDOWS), self.store);
-        let ticks = sql::set(batch.iter().map(|entry| [tick_of(entry).into()]));
-        let ids = sql::set(batch.iter().map(|entry| [window_id(entry)]));
+        let ticks = sql::set(batch.iter().map(|entry| tick_of(entry)));
+        let ids = sql::set(batch.iter().map(|entry| window_id(entry)));
         let query =
             format!("id FROM {windows} WHERE tick IN {ticks} AND store = {store} AND id IN {ids}");
         self.database.server.all(&query, ANY_SHARDS)
@@ -144,6 +175,10 @@ impl Link {
         }
         Ok(true)
     }
+}
+
+fn samples_of(entry: &Entry) -> u64 {
+    entry.window.profile.total(0) as u64
 }
 
 fn tick_of(entry: &Entry) -> u32 {

@@ -33,21 +33,17 @@ pub fn text(bytes: impl AsRef<[u8]>) -> String {
     literal + "')"
 }
 
-/// A set for `IN`, of numbers or tuples of them. The server parses one long literal far quicker
-/// than many short ones.
-pub fn set<const WIDTH: usize>(items: impl IntoIterator<Item = [u64; WIDTH]>) -> String {
-    let bytes = Vec::from_iter(items.into_iter().flatten().flat_map(u64::to_le_bytes));
-    let (step, count) = (8 * WIDTH, bytes.len() / (8 * WIDTH));
-    let columns = (0..WIDTH).map(|column| {
-        let packed = match column {
-            0 => format!("{} AS packed", text(&bytes)),
-            _ => "packed".into(),
-        };
-        let start = 8 * column + 1;
-        format!("reinterpretAsUInt64(substring({packed}, number * {step} + {start}, 8))")
-    });
-    let columns = Vec::from_iter(columns).join(", ");
-    format!("(SELECT {columns} FROM numbers({count}))")
+/// A set for `IN`. The server parses one long literal far quicker than many short ones. ClickHouse 18
+/// wants the numbers as wide as the column's.
+pub fn set<Number: Into<u64>>(numbers: impl IntoIterator<Item = Number>) -> String {
+    let width = size_of::<Number>();
+    let bytes_of = |number: Number| number.into().to_le_bytes().into_iter().take(width);
+    let bytes = Vec::from_iter(numbers.into_iter().flat_map(bytes_of));
+    let (packed, bits, count) = (text(&bytes), 8 * width, bytes.len() / width);
+    format!(
+        "(SELECT reinterpretAsUInt{bits}(substring({packed}, number * {width} + 1, {width})) \
+         FROM numbers({count}))"
+    )
 }
 
 #[cfg(test)]

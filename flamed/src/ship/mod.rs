@@ -49,6 +49,8 @@ pub struct Receipt {
     pub refused_samples: u64,
     /// Why, with the next step.
     pub complaint: Option<String>,
+    /// There was nothing to send, so nothing is known of the destination.
+    pub is_blank: bool,
 }
 
 /// A batch must be sent again.
@@ -216,6 +218,9 @@ impl Shipper {
                 .drain(..count)
                 .map(|it| it.window.profile.total(0));
             let (samples, refused) = (samples.sum::<f64>() as u64, receipt.refused_samples);
+            if receipt.is_blank {
+                continue;
+            }
             let mut progress = self.report.progress();
             progress.sent_samples += samples.saturating_sub(refused);
             progress.refused_samples += refused;

@@ -22,7 +22,11 @@ impl Place {
         };
         let fields = value::checked(&bytes).unwrap_or_default();
         let &[shard, window, is_in_rollup, ..] = fields.as_chunks().0 else {
-            tracing::error!("{} is damaged, and starts afresh", path.display());
+            tracing::error!(
+                "{} is damaged; an export skips the windows that it had yet to get, and the fleet \
+                 is offered all again",
+                path.display()
+            );
             return Ok(None);
         };
         Ok(Some(Self {

@@ -133,11 +133,14 @@ impl Snapshot {
             part.finish(&tables, usize::MAX, &mut answer);
         }
         if query.needs_whole_stacks() && answer.is_shortened {
-            answer.warn(
-                "part of the range lacks the callers of rare stacks and the pids of minor \
-                 processes, so filters on those miss samples; choose a shorter or newer range"
-                    .into(),
-            );
+            let lacking = match plan.is_overview {
+                true => "rare functions, the callers of rare stacks and all pids",
+                false => "the callers of rare stacks and the pids of minor processes",
+            };
+            answer.warn(format!(
+                "part of the range lacks {lacking}, so filters on those miss samples; choose a \
+                 shorter or newer range"
+            ));
         }
         answer
     }

@@ -21,7 +21,7 @@ use self::{
 };
 use crate::{
     host::{Host, Process, succeed, wait_until},
-    refusals::assert_refused,
+    refusals::assert_bad_settings,
 };
 
 /// Over the size of one of the maze's stacks, and under that of a window's.
@@ -340,7 +340,7 @@ fn settings_that_cannot_work_are_refused_at_the_start() {
     ] {
         let mut flamed = host.flamed("store");
         flamed.arg("--pyroscope=http://127.0.0.1:1");
-        assert_refused(
+        assert_bad_settings(
             host.output(flamed.args(flags.split_whitespace())),
             &[reason],
         );

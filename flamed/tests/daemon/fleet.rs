@@ -2,6 +2,7 @@
 
 mod answers;
 mod cluster;
+mod large;
 mod member;
 mod outages;
 mod proxy;

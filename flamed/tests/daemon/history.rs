@@ -231,3 +231,21 @@ fn a_full_disk_loses_only_counted_samples_and_the_daemon_recovers() {
     assert_eq!(store["damaged_shards"], 0);
     assert_eq!(store["oldest"], full["oldest"]);
 }
+
+#[test]
+fn a_child_is_named_whose_parent_and_file_were_gone_before_its_first_sample() {
+    let Some(host) = Host::new(&[]) else { return };
+    let binary = host.build("spinner.c", "spinner");
+    let _daemon = host.start_daemon(&["--window", "1s"]);
+
+    succeed(
+        host.nsenter()
+            .args(["sh", "-c", "\"$0\" detached >/dev/null 2>&1"])
+            .arg(binary),
+    );
+
+    host.wait_for_samples(1);
+    wait_until("it has names", || {
+        collapse(&host, &[]).contains(";own_work")
+    });
+}

@@ -10,10 +10,21 @@ use crate::host::{FLAMED, Host, succeed};
 
 #[track_caller]
 pub fn assert_refused(output: Output, words: &[&str]) {
+    assert_failed(1, output, words);
+}
+
+/// With the status at which systemd does not restart the daemon.
+#[track_caller]
+pub fn assert_bad_settings(output: Output, words: &[&str]) {
+    assert_failed(2, output, words);
+}
+
+#[track_caller]
+fn assert_failed(status: i32, output: Output, words: &[&str]) {
     let stderr = String::from_utf8(output.stderr).unwrap();
     assert_eq!(
         (output.status.code(), stderr.lines().count()),
-        (Some(1), 1),
+        (Some(status), 1),
         "{stderr}"
     );
     for word in words {

@@ -38,7 +38,7 @@ fn the_units_capabilities_are_enough_for_whole_named_stacks_of_another_user() {
     let spinner = host.spin(USER, "undumpable");
     host.wait_for_stacks(&[";_start;", ";main;undumpable_work;", "vfs_read_[k]"]);
     let record = format!("flamectl record --pid {} -d 1s", spinner.inner_pid());
-    let stacks = host.stdout_of(MEMBER, &format!("{record} -o out.folded && cat out.folded"));
+    let stacks = host.stdout_of(MEMBER, &format!("{record} --format folded -o -"));
     assert!(stacks.contains(";main;undumpable_work"), "{stacks}");
 }
 

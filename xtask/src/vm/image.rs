@@ -7,7 +7,7 @@ use std::{
     process::Command,
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
 use super::packages::{Kernel, empty_folder};
 use crate::process;
@@ -95,14 +95,14 @@ impl Tree {
     }
 
     fn add_libraries_of(&self, program: &Path) -> Result<()> {
-        let listing = output_of(Command::new("ldd").arg(program))?;
+        let listing = process::output(Command::new("ldd").arg(program))?;
         let mut libraries = (listing.split_whitespace()).filter(|word| word.starts_with('/'));
         libraries.try_for_each(|library| self.link(library.as_ref(), library))
     }
 
     fn add_python_library(&self) -> Result<()> {
         let script = "import os; print(os.path.dirname(os.__file__), end='')";
-        let library = output_of(Command::new("/usr/bin/python3").args(["-I", "-c", script]))?;
+        let library = process::output(Command::new("/usr/bin/python3").args(["-I", "-c", script]))?;
         for entry in fs::read_dir(library)? {
             let path = entry?.path();
             let name = path.file_name().unwrap_or_default().to_string_lossy();
@@ -151,11 +151,4 @@ impl Tree {
         let mut bash = Command::new("bash");
         process::run(bash.args(["-c", script]).arg(archive).current_dir(&self.0))
     }
-}
-
-fn output_of(command: &mut Command) -> Result<String> {
-    let failed = format!("{command:?} failed");
-    let output = command.output().context(failed.clone())?;
-    ensure!(output.status.success(), failed);
-    Ok(String::from_utf8(output.stdout)?)
 }

@@ -3,8 +3,13 @@
 #include <string.h>
 #include "spin.h"
 
+extern char _GLOBAL_OFFSET_TABLE_[];
+
 static KEEP void through_plt(const char *text) {
     for (int turn = 0; turn < 100000; turn++) {
+        /* Some CPUs take no interrupt in a stub unless it has to wait for its address. */
+        __builtin_ia32_clflush(_GLOBAL_OFFSET_TABLE_ + 8 * (turn % 8));
+        __builtin_ia32_mfence();
         volatile long sum = strlen(text) + labs(turn);
         (void)sum;
     }

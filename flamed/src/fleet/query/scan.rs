@@ -100,7 +100,7 @@ impl<'a> Scan<'a> {
             let number = format!("intDiv(middle_ns, {length}) - {first_slice}");
             format!("toUInt64(if({number} < 0, {last}, least({number}, {last})))")
         });
-        let among = |ids: &BTreeSet<u64>| sql::set(ids.iter().map(|&id| [id]));
+        let among = |ids: &BTreeSet<u64>| sql::set(ids.iter().copied());
         let (columns, stack): (&[_], _) = match detail {
             Detail::Whole => (&["samples", "stacks"], "item.2".into()),
             Detail::Outlines => (&["samples", "outlines"], "item.2".into()),

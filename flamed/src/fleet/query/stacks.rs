@@ -102,11 +102,11 @@ fn look_up<Columns: Take>(
     mut visit: impl FnMut(u64, Columns),
 ) -> Result<()> {
     let table = database.table(table);
-    let mut keys = Vec::from_iter(wanted.iter().map(|(&id, &hour)| [hour.into(), id]));
+    let mut keys = Vec::from_iter(wanted.iter().map(|(&id, &hour)| (hour, id)));
     keys.sort_unstable();
     for keys in keys.chunks(IDS_A_QUERY) {
-        let hours = HashSet::from_iter(keys.iter().map(|&[hour, _]| [hour]));
-        let (hours, ids) = (sql::set(hours), sql::set(keys.iter().map(|&[_, id]| [id])));
+        let hours = HashSet::from_iter(keys.iter().map(|&(hour, _)| hour));
+        let (hours, ids) = (sql::set(hours), sql::set(keys.iter().map(|&(_, id)| id)));
         let query = format!(
             "id, {columns} FROM {table} WHERE hour IN {hours} {part} AND id IN {ids} GROUP BY id"
         );

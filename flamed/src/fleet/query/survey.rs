@@ -73,7 +73,7 @@ impl Survey {
         let stores: Vec<u64> = database.server.all(&stores, &[])?;
         survey.hosts = stores.len() as u64;
         if of_hosts.count() > 0 && (1..=FEW_STORES).contains(&stores.len()) {
-            let stores = sql::set(stores.into_iter().map(|store| [store]));
+            let stores = sql::set(stores);
             survey.windows += &format!(" AND store IN {stores}");
         }
         Ok(survey)

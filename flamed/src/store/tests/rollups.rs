@@ -137,10 +137,13 @@ fn slices_split_a_range_and_add_up_to_it() {
 
 #[test]
 fn windows_and_their_rollup_stand_in_for_each_other_when_one_is_damaged() {
-    for (file, warnings) in [("windows/0/db/db", 1), ("rollups/0/hours", 0)] {
+    let hours = ["rollups/0/hours", "rollups/0/hours-overview"];
+    for (files, warnings) in [(&["windows/0/db/db"][..], 1), (&hours, 0)] {
         let dir = tempdir().unwrap();
         roll_up(&mut long_history(&dir, [simple(0, 2)]));
-        fs::write(dir.path().join(file), "").unwrap();
+        for file in files {
+            fs::write(dir.path().join(file), "").unwrap();
+        }
         let mut store = open(&dir);
         assert_eq!(samples(&store), 3.0);
         let answer = sum(&store.snapshot(), 0, 60);

@@ -35,8 +35,8 @@ fn text(value: &Value) -> String {
 
 fn folded(comm: &str, mut leaf_first: Vec<String>) -> String {
     leaf_first.push(comm.into());
-    leaf_first.reverse();
-    leaf_first.join(";")
+    let names = leaf_first.iter().rev().map(|name| name.replace(';', ":"));
+    Vec::from_iter(names).join(";")
 }
 
 fn frames(lines: &Value, is_kernel: bool, name: impl Fn(&Value) -> String) -> Vec<String> {

@@ -13,6 +13,7 @@ use serde_json::Value;
 use super::{
     PROGRAMS,
     cluster::{Shard, agent, shards},
+    large::check_large_answers,
     member::{
         Member, assert_fleet_is_the_sum, flags_for, fleet_stacks, local_stacks, shipped_range,
     },
@@ -204,5 +205,6 @@ fn the_same_statements_hold_on_chdb() {
     scene.check_filters();
     scene.check_canary();
     scene.check_pictures();
+    check_large_answers(&shards[0], &scene.host);
     check_retention(&shards[0], &mut scene.members[0]);
 }

@@ -5,10 +5,13 @@ use std::fs;
 use super::{
     PROGRAMS,
     cluster::{Shard, shards},
-    member::{Member, assert_fleet_is_the_sum, shipped_range},
+    member::{Member, assert_fleet_is_the_sum, fleet_stacks, shipped_range},
     proxy::Hold,
 };
-use crate::{host::Host, refusals::assert_refused};
+use crate::{
+    host::{Host, wait_until},
+    refusals::assert_refused,
+};
 
 /// Starts the shards after the members, of which each ships to the shard of its own position.
 fn members_of(host: &Host, shards: &mut [Shard; 2]) -> [Member; 2] {
@@ -84,4 +87,36 @@ fn totals_hold_when_a_daemon_is_killed_and_when_a_batch_arrives_twice() {
     };
     let local = seconds(&members[0], &[]) + seconds(&members[1], &[]);
     assert!((seconds(&members[0], &["--fleet"]) - local).abs() < 1e-3);
+}
+
+#[test]
+fn windows_that_were_sent_do_not_come_again_as_minutes() {
+    let Some(host) = Host::new(&PROGRAMS) else {
+        return;
+    };
+    let mut shards = shards::<1>(&host.path(""), "");
+    shards[0].start();
+    let mut members = [Member::new(&host, "a", "service", &shards)];
+    let (store, a) = (members[0].host.path("store"), &mut members[0]);
+    // It closes a shard after a few seconds.
+    a.flags.push("--retention=1m".into());
+    a.start();
+    let rolled_up = || {
+        let names = fs::read_dir(store.join("rollups")).into_iter().flatten();
+        let mut names = names.map(|it| it.unwrap().file_name());
+        names.find(|it| store.join("windows").join(it).exists())
+    };
+    wait_until("a shard is rolled up", || rolled_up().is_some());
+    let range = shipped_range(&members);
+    let before = fleet_stacks(&members[0].host, &[&range]);
+
+    let a = &mut members[0];
+    a.daemon = None;
+    a.flags.pop();
+    fs::remove_dir_all(store.join("windows").join(rolled_up().unwrap())).unwrap();
+    fs::remove_file(store.join("cursors/clickhouse")).unwrap();
+    a.start();
+    shipped_range(&members);
+
+    assert_eq!(fleet_stacks(&members[0].host, &[&range]), before);
 }

@@ -12,7 +12,7 @@ use super::{
 use crate::{
     export::CERTIFICATES,
     host::{Host, succeed},
-    refusals::assert_refused,
+    refusals::{assert_bad_settings, assert_refused},
 };
 
 #[test]
@@ -90,7 +90,7 @@ fn settings_that_cannot_work_are_refused_at_the_start() {
     ] {
         let flags = flags.replace('@', "http://127.0.0.1:1");
         let output = host.output(host.flamed("store").args(flags.split(' ')));
-        assert_refused(output, &[reason]);
+        assert_bad_settings(output, &[reason]);
     }
     for (flag, advice) in [
         ("--clickhouse=http://me:hunter2@127.0.0.1:1", "no user"),

@@ -85,3 +85,28 @@ fn old_days_are_dropped_and_tables_of_a_newer_version_are_left_alone() {
     let range = shipped_range(&members).replace("1h", &start.to_string());
     assert_fleet_is_the_sum(&member.host, &members, &range);
 }
+
+#[test]
+fn a_new_shard_gets_the_retention_of_the_others() {
+    let Some(host) = Host::new(&PROGRAMS) else {
+        return;
+    };
+    let mut shards = shards::<2>(&host.path(""), "");
+    let mut member = Member::new(&host, "a", "service", &shards);
+    let wait_for_90_days = |shard: &Shard| {
+        let days = "SELECT argMax(retention_days, serial) FROM flamed.versions";
+        wait_until("the retention is set", || {
+            shard.sql("EXISTS TABLE flamed.versions") == "1" && shard.sql(days) == "90"
+        });
+    };
+    shards[0].start();
+    member.flags.push("--clickhouse-retention=90d".into());
+    member.start();
+    wait_for_90_days(&shards[0]);
+
+    member.flags.pop();
+    member.daemon = None;
+    shards[1].start();
+    member.start();
+    wait_for_90_days(&shards[1]);
+}

@@ -28,6 +28,10 @@ int main(int count, char **words) {
     zero = open("/dev/zero", O_RDONLY);
     if (strcmp(words[1], "own") == 0) own_work();
     if (strcmp(words[1], "other") == 0) other_work();
+    if (strcmp(words[1], "detached") == 0) {
+        if (unlink(words[0]) || fork()) return 0;
+        own_work();
+    }
     prctl(PR_SET_DUMPABLE, 0);
     undumpable_work();
 }
