@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use flame_profile::formats::{folded, pprof, speedscope};
 use flame_profile::render::Picture;
+use flame_profile::select::GroupBy;
 use flame_profile::{Profile, View, viewer};
 
 use canvas::Canvas;
@@ -123,6 +124,15 @@ impl Output {
     /// Whether the output can show when each sample was taken, if the source keeps that.
     pub fn can_show_times(&self) -> bool {
         matches!(self.format, Format::Html | Format::Speedscope)
+    }
+
+    /// Whether it is the same for a source that lacks process and thread ids.
+    pub fn needs_no_ids(&self) -> bool {
+        let selection = &self.lens.selection;
+        matches!(self.format, Format::Folded | Format::Svg)
+            && !self.needs_order
+            && selection.labels.is_empty()
+            && selection.group_by.iter().all(|it| *it == GroupBy::Comm)
     }
 
     /// Whether the source must keep the order of its samples.

@@ -156,6 +156,9 @@ pub struct ReadOptions {
     pub unmarked_kernel: bool,
     /// `perf script`: reads JIT frames as native ones, so that they get no `_[j]`.
     pub unmarked_jit: bool,
+    /// `perf script`: leaves out the labels `pid` and `tid`, so that memory does not grow with
+    /// processes and threads.
+    pub without_ids: bool,
     /// `perf script`: how many threads parse a large input, if not one for each core.
     pub threads: Option<NonZeroUsize>,
     /// DTrace and perf: keeps the offsets in frames.

@@ -238,11 +238,8 @@ fn a_child_is_named_whose_parent_and_file_were_gone_before_its_first_sample() {
     let binary = host.build("spinner.c", "spinner");
     let _daemon = host.start_daemon(&["--window", "1s"]);
 
-    succeed(
-        host.nsenter()
-            .args(["sh", "-c", "\"$0\" detached >/dev/null 2>&1"])
-            .arg(binary),
-    );
+    let parent = host.start(Command::new(binary).arg("detached"));
+    assert!(parent.wait().success());
 
     host.wait_for_samples(1);
     wait_until("it has names", || {

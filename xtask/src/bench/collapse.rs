@@ -7,6 +7,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
+use super::link_order;
 use super::measure::{self, Cost};
 use super::programs::{self, INFERNO_VERSION};
 use crate::{apt, process};
@@ -26,10 +27,20 @@ const WORKLOAD: &str = r#"
     tar -chf - -C "$(go env GOROOT)" src/net | gzip > /dev/null
 "#;
 
-pub fn run() -> Result<()> {
+#[derive(clap::Args)]
+pub struct Args {
+    /// First bring flamectl/link-order.ld up to date with the functions that run
+    #[arg(long)]
+    link_order: bool,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let path = recording()?;
+    if args.link_order {
+        link_order::write(&programs::flamectl()?, &path)?;
+    }
     let flamectl = quoted(&programs::flamectl()?);
     let inferno = quoted(&programs::inferno("inferno-collapse-perf")?);
-    let path = recording()?;
     let input = quoted(&path);
     let scripts = [
         format!("exec {flamectl} collapse -n 1 {input}"),

@@ -3,6 +3,7 @@
 mod collapse;
 mod cost;
 mod fleet;
+mod link_order;
 mod measure;
 mod perf_data;
 mod programs;
@@ -31,7 +32,7 @@ enum Benchmark {
     /// A diff over 1,000 hosts on ClickHouse
     Fleet,
     /// `perf script` text to folded stacks, beside inferno
-    Collapse,
+    Collapse(collapse::Args),
     /// `perf.data` to an SVG, beside `perf script` into inferno
     PerfData,
     /// Folded stacks to an SVG, beside inferno
@@ -68,7 +69,7 @@ fn run_one(benchmark: &Benchmark) -> Result<()> {
         Benchmark::Cost(args) => cost::run(args),
         Benchmark::Store(args) => store::run(args),
         Benchmark::Fleet => fleet::run(),
-        Benchmark::Collapse => collapse::run(),
+        Benchmark::Collapse(args) => collapse::run(args),
         Benchmark::PerfData => perf_data::run(),
         Benchmark::Svg => svg::run(),
         Benchmark::Viewer => viewer::run(),

@@ -20,6 +20,7 @@ pub(super) struct Builder {
     profile: Profile,
     /// One for each lexer.
     dictionaries: Vec<Dictionary>,
+    without_ids: bool,
     events: Events,
     span: Span,
     malformed: Malformed,
@@ -64,6 +65,7 @@ impl Builder {
             // What the period counts is known only at the end.
             profile: options.profile(vec![Metric::samples(), Metric::time()]),
             dictionaries: Vec::new(),
+            without_ids: options.without_ids,
             events: Events::new(options.event.clone()),
             span: Span::default(),
             malformed: Malformed::new(LINE_SHAPE),
@@ -89,7 +91,9 @@ impl Builder {
     /// Takes the next block of the input, from the lexer with this number.
     pub fn add(&mut self, lexer: usize, batch: &mut Batch) -> Result<(), ReadError> {
         let mut dictionaries = std::mem::take(&mut self.dictionaries);
-        dictionaries.resize_with(dictionaries.len().max(lexer + 1), Dictionary::new);
+        dictionaries.resize_with(dictionaries.len().max(lexer + 1), || {
+            Dictionary::new(self.without_ids)
+        });
         let dictionary = &mut dictionaries[lexer];
         for definition in batch.definitions.drain(..) {
             dictionary.define(definition, &mut self.profile, &mut self.events);

@@ -12,6 +12,7 @@ pub(super) struct Dictionary {
     bounds: Vec<usize>,
     pub sources: Vec<(NameId, u32)>,
     pub tasks: Vec<Task>,
+    without_ids: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -23,12 +24,13 @@ pub(super) struct Task {
 }
 
 impl Dictionary {
-    pub fn new() -> Self {
+    pub fn new(without_ids: bool) -> Self {
         Self {
             frames: Vec::new(),
             bounds: vec![0],
             sources: Vec::new(),
             tasks: Vec::new(),
+            without_ids,
         }
     }
 
@@ -50,13 +52,11 @@ impl Dictionary {
             } => {
                 let name = comm.replace(' ', "_");
                 // perf's comm is that of the thread.
-                let labels = [
-                    (label::COMM, name.as_str()),
-                    (label::THREAD, &name),
-                    (label::PID, &pid),
-                    (label::TID, &tid),
-                ];
-                let known = labels.into_iter().filter(|(_, value)| !value.is_empty());
+                let names = [(label::COMM, name.as_str()), (label::THREAD, &name)];
+                let ids = [(label::PID, &*pid), (label::TID, &tid)];
+                let labels =
+                    (names.into_iter()).chain(ids.into_iter().filter(|_| !self.without_ids));
+                let known = labels.filter(|(_, value)| !value.is_empty());
                 self.tasks.push(Task {
                     labels: profile.intern_labels(known),
                     event: events.id(event),

@@ -159,6 +159,21 @@ mod tests {
     use super::*;
 
     #[test]
+    fn without_ids_processes_share_their_rows() {
+        let sample = |pid| format!("cc {pid} 1.000250: 250000 cpu-clock:\n\t1 main (/bin/cc)\n\n");
+        let text = String::from_iter((100..200).map(sample));
+        let rows = [false, true].map(|without_ids| {
+            let options = ReadOptions {
+                without_ids,
+                ..ReadOptions::default()
+            };
+            let loaded = read(Blocks::new(&mut text.as_bytes(), BLOCK_BYTES), &options).unwrap();
+            (loaded.profile.rows().len(), loaded.profile.total(0))
+        });
+        assert_eq!(rows, [(100, 100.0), (1, 100.0)]);
+    }
+
+    #[test]
     fn any_blocks_and_threads_give_the_same_profile_and_warnings() {
         let mut random = fastrand::Rng::with_seed(5);
         let mut text = String::new();

@@ -118,6 +118,7 @@ pub fn stacks(host: &Host, args: &[&str]) -> Stacks {
 pub fn local_stacks(members: &[Member], args: &[&str]) -> Stacks {
     let mut all = Stacks::new();
     for Member { name, host, .. } in members {
+        let name = name.replace(';', ":");
         let own = stacks(host, args);
         assert!(own.keys().any(|it| it.contains("main;handle_request;")));
         all.extend((own.into_iter()).map(|(stack, weight)| (format!("{name};{stack}"), weight)));
