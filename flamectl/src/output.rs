@@ -47,7 +47,7 @@ pub enum Format {
 }
 
 impl Format {
-    const ALL: &[Self] = &[
+    pub const ALL: &[Self] = &[
         Self::Svg,
         Self::Html,
         Self::Folded,

@@ -8,8 +8,9 @@ use flame_profile::formats::folded::{self, PairOptions};
 
 use crate::daemon::Address;
 use crate::lens::{Lens, LensArgs};
-use crate::output::Destination;
+use crate::output::{Destination, Format};
 use crate::source::{self, Source, SourceArgs};
+use crate::usage::Usage;
 
 #[derive(clap::Args)]
 #[command(after_help = source::HELP)]
@@ -37,6 +38,13 @@ pub struct Args {
 
 pub fn run(args: Args, address: &Address) -> Result<ExitCode> {
     let destination = Destination::new(args.output.as_deref().unwrap_or(Path::new("-")));
+    if let Ok(Some(format)) = Format::by_ending(&destination, Format::ALL)
+        && format != Format::Folded
+    {
+        bail!(Usage(format!(
+            "{destination} would hold folded text; end it in .folded, or draw with `flamectl diff -o`"
+        )));
+    }
     destination.check()?;
     let mut lens = Lens::from(args.lens);
     args.input.narrow(&mut lens);

@@ -67,10 +67,11 @@ impl Destination {
             return error.into();
         }
         // The kind alone, as the full text would name the temporary file.
-        anyhow!(
-            "cannot write {self}: {}; choose another place with -o",
-            error.kind()
-        )
+        let cause = match error.kind() {
+            io::ErrorKind::NotFound => "its folder does not exist".into(),
+            kind => kind.to_string(),
+        };
+        anyhow!("cannot write {self}: {cause}; choose another place with -o")
     }
 }
 

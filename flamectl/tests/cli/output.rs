@@ -16,6 +16,7 @@ fn the_ending_picks_the_format_unless_one_is_given() {
         scratch.stdout("flamectl flamegraph a")
     );
     scratch.refuses("flamectl flamegraph a -o x.png", 2, ".svg or .html or");
+    scratch.refuses("flamectl diff-folded a a -o x.svg", 2, "folded text");
 }
 
 #[test]
@@ -23,7 +24,7 @@ fn the_destination_is_checked_before_the_source_is_read() {
     Scratch::new().refuses(
         "flamectl flamegraph 15m -o missing/x.svg",
         1,
-        "cannot write missing/x.svg",
+        "cannot write missing/x.svg: its folder does not exist",
     );
 }
 

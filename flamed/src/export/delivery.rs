@@ -193,8 +193,11 @@ mod tests {
     use super::*;
     use crate::{export::outcome::retry, store::Window};
 
-    /// Answers by a script, and notes the samples and the number of each request.
-    struct Scripted(Mutex<(Vec<Outcome>, Vec<(u64, u32)>)>);
+    /// The samples and the number of each.
+    type Requests = Vec<(u64, u32)>;
+
+    /// Answers by a script, and notes the requests.
+    struct Scripted(Mutex<(Vec<Outcome>, Requests)>);
 
     impl Backend for Scripted {
         fn groups(&self, _: &Profile, _: &[Row]) -> Vec<Vec<usize>> {
@@ -231,7 +234,7 @@ mod tests {
     }
 
     /// The refused samples and the requests of that window.
-    fn deliver(patience: Duration, script: Vec<Outcome>) -> (u64, Vec<(u64, u32)>) {
+    fn deliver(patience: Duration, script: Vec<Outcome>) -> (u64, Requests) {
         let batch = batch();
         let mut delivery = Delivery::to(Scripted(Mutex::new((script, Vec::new()))));
         delivery.patience = patience;

@@ -29,7 +29,8 @@ impl<'a> Origin<'a> {
         let container = value(label::CONTAINER);
         let unit = value(label::UNIT).filter(|_| container.is_none());
         let service = unit.and_then(|it| stem(it.strip_suffix(".service")?, '@'));
-        let is_given = |&(key, value): &_| !SAMPLED_LABELS.contains(&key) && value != "";
+        let is_given =
+            |&(key, value): &(&str, &str)| !SAMPLED_LABELS.contains(&key) && !value.is_empty();
         Self {
             service: service.unwrap_or(program),
             program,

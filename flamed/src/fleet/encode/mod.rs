@@ -82,11 +82,9 @@ impl Encoder {
             Vec::from_iter(groups.keys().map(value)).put(row);
         }
         Vec::from_iter(groups.keys().map(|&(_, period)| period)).put(row);
-        let columns: [fn(&(Ids, u32)) -> u64; 3] =
-            [|it| it.0.whole, |it| it.0.outline, |it| it.0.leaf];
-        for column in columns {
-            nested(&groups, column).put(row);
-        }
+        nested(&groups, |(ids, _)| ids.whole).put(row);
+        nested(&groups, |(ids, _)| ids.outline).put(row);
+        nested(&groups, |(ids, _)| ids.leaf).put(row);
         nested(&groups, |&(_, samples)| samples).put(row);
     }
 
