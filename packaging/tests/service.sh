@@ -24,7 +24,7 @@ installs_and_starts_on_debians_default_settings() {
 has_its_manual() {
     man flamed | grep -q -e --retention
     man flamectl-diff | grep -q -e --fail-over
-    bash -c '. /usr/share/bash-completion/completions/flamectl && complete -p flamectl'
+    bash -c '. /usr/share/bash-completion/completions/flamectl.bash && complete -p flamectl'
 }
 
 blames_a_function_with_the_units_own_capabilities() {
