@@ -143,12 +143,6 @@ impl Bench {
         self.time("graph of 10 minutes", || {
             self.flamectl(&format!("flamegraph --fleet {a}"))
         })?;
-        let bare = "SELECT count() FROM (SELECT stack, sum(count) FROM flamed.all_windows \
-                    ARRAY JOIN outlines, samples ARRAY JOIN outlines AS stack, samples AS count \
-                    GROUP BY stack)";
-        self.time("ClickHouse alone, one sum by stack of both sides", || {
-            Ok(self.shards[0].sql(bare))
-        })?;
         let status = Process::new(self.daemon.id() as i32)?.status()?;
         let peak = status.vmhwm.unwrap_or(0) * 1024 / 1_000_000;
         println!("flamed's peak memory: {peak} MB");
