@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader};
 
 use anyhow::{Result, anyhow};
-use ureq::{Body, http::StatusCode};
+use ureq::{Body, RequestBuilder, http::StatusCode, typestate::WithBody};
 
 use super::binary::Take;
 use crate::ship::http::{Answer, Client};
@@ -21,6 +21,9 @@ const SETTINGS: [(&str, &str); 4] = [
 const ROW_MARK: u8 = 1;
 
 const TOO_MANY_ROWS: u32 = 158;
+
+/// Between the parts of a form. No run of hashes spells it.
+const BOUNDARY: &str = "the-ids-of-a-flamed-query-end-here";
 
 pub type Settings<'a> = &'a [(&'a str, &'a str)];
 
@@ -46,10 +49,37 @@ impl Server {
         &self,
         query: &str,
         settings: Settings,
+        visit: impl FnMut(Row) -> Result<()>,
+    ) -> Result<()> {
+        self.read_rows(self.post(settings, select(query).as_bytes())?, visit)
+    }
+
+    /// The same for a short query that reads `hashes` as the table `ids`. To parse as many in its
+    /// text would take the servers longer than all else.
+    pub fn each_among<Row: Take>(
+        &self,
+        query: &str,
+        hashes: impl IntoIterator<Item = u64>,
+        visit: impl FnMut(Row) -> Result<()>,
+    ) -> Result<()> {
+        let part = r#"Content-Disposition: form-data; name="ids"; filename="ids""#;
+        let mut form = format!("--{BOUNDARY}\r\n{part}\r\n\r\n").into_bytes();
+        form.extend(hashes.into_iter().flat_map(u64::to_le_bytes));
+        form.extend(format!("\r\n--{BOUNDARY}--\r\n").bytes());
+        let request = self.request(&[
+            ("query", &select(query)),
+            ("ids_structure", "id UInt64"),
+            ("ids_format", "RowBinary"),
+        ]);
+        let request = request.content_type(format!("multipart/form-data; boundary={BOUNDARY}"));
+        self.read_rows(self.send(request, &form)?, visit)
+    }
+
+    fn read_rows<Row: Take>(
+        &self,
+        body: Body,
         mut visit: impl FnMut(Row) -> Result<()>,
     ) -> Result<()> {
-        let statement = format!("SELECT materialize({ROW_MARK}) AS mark, {query} FORMAT RowBinary");
-        let body = self.post(settings, statement.as_bytes())?;
         let mut rows = BufReader::with_capacity(1 << 16, body.into_reader());
         let broke_off = |cause: &dyn std::fmt::Display| {
             let url = &self.0.url;
@@ -76,9 +106,17 @@ impl Server {
     }
 
     fn post(&self, settings: Settings, body: &[u8]) -> Result<Body> {
+        self.send(self.request(settings), body)
+    }
+
+    fn request(&self, settings: Settings) -> RequestBuilder<WithBody> {
         let is_kept = |(name, _): &&(&str, &str)| settings.iter().all(|it| it.0 != *name);
         let settings = SETTINGS.iter().filter(is_kept).chain(settings).copied();
-        let response = self.0.send(self.0.post("/").query_pairs(settings), body)?;
+        self.0.post("/").query_pairs(settings)
+    }
+
+    fn send(&self, request: RequestBuilder<WithBody>, body: &[u8]) -> Result<Body> {
+        let response = self.0.send(request, body)?;
         if response.status() == StatusCode::OK {
             return Ok(response.into_body());
         }
@@ -108,4 +146,8 @@ impl Server {
         };
         anyhow!("ClickHouse at {url} {problem}: {words}; {advice}")
     }
+}
+
+fn select(query: &str) -> String {
+    format!("SELECT materialize({ROW_MARK}) AS mark, {query} FORMAT RowBinary")
 }

@@ -18,8 +18,8 @@ use crate::{
     store::Query,
 };
 
-/// The server sums quickest by two numbers, so one holds both a group's hash and, in these low bits,
-/// its slice.
+/// A *cell* holds a group's hash and, in these low bits, its slice. The server sums quickest by one
+/// number, so it gets the XOR of cell and stack, which are both hashes.
 const SLICE_BITS: u32 = 9;
 /// Those of all slices together are at most so many times the rows of a sum.
 const ROWS_IN_SLICES: usize = 4;
@@ -114,8 +114,8 @@ impl<'a> Scan<'a> {
             ),
         };
         let query = format!(
-            "bitOr(bitShiftLeft({}, {SLICE_BITS}), {slice}) AS cell, {stack} AS stack, \
-             sum(({}).1), {} {} GROUP BY cell, stack",
+            "bitXor(bitOr(bitShiftLeft({}, {SLICE_BITS}), {slice}) AS cell, {stack}) AS key, \
+             any(cell), sum(({}).1), {} {} GROUP BY key",
             self.group(),
             items(columns),
             self.hour(),
@@ -129,7 +129,8 @@ impl<'a> Scan<'a> {
             ("group_by_overflow_mode", "throw"),
         ];
         let (mut sum, mut cells) = (Sum::default(), 0);
-        let add = |(cell, stack, samples, hour): (u64, u64, u64, u32)| {
+        let add = |(key, cell, samples, hour): (u64, u64, u64, u32)| {
+            let stack = key ^ cell;
             cells += 1;
             ensure!(cells <= most_cells && sum.rows.len() <= most_rows, TooLarge);
             let number = first_slice + (cell % (1 << SLICE_BITS)) as i64;

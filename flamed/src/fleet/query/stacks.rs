@@ -13,7 +13,9 @@ use crate::fleet::{
     tables::{FRAMES, STACKS, Table},
 };
 
-const IDS_A_QUERY: usize = 100_000;
+const IDS_A_QUERY: usize = 250_000;
+/// They are in the URL, which a server limits to 16 KB.
+const HOURS_A_QUERY: u32 = 256;
 /// A stack's base has none itself, unless a roll-up had shortened it.
 const DEEPEST_BASE: usize = 8;
 
@@ -44,8 +46,7 @@ impl Stacks {
         let mut part = if has_rare { "" } else { "AND rare = 0" };
         for _ in 0..DEEPEST_BASE {
             let mut bases = Wanted::default();
-            // Another hour may split the same stack at another base.
-            let columns = "any((hour, base, frames))";
+            let columns = "hour, base, frames";
             look_up(database, STACKS, columns, part, &wanted, |id, stack| {
                 let (hour, base, own): (u32, u64, Vec<u64>) = stack;
                 bases.insert(base, hour);
@@ -55,7 +56,7 @@ impl Stacks {
             bases.retain(|base, _| *base != 0 && !stacks.stored.contains_key(base));
             (wanted, part) = (bases, "AND rare = 0");
         }
-        let columns = "any((name, module, file, line, code_offset, kind, inlined))";
+        let columns = "name, module, file, line, code_offset, kind, inlined";
         look_up(database, FRAMES, columns, "", &frames, |id, columns| {
             stacks.frames.insert(id, intern(profile, columns));
         })?;
@@ -104,13 +105,14 @@ fn look_up<Columns: Take>(
     let table = database.table(table);
     let mut keys = Vec::from_iter(wanted.iter().map(|(&id, &hour)| (hour, id)));
     keys.sort_unstable();
-    for keys in keys.chunks(IDS_A_QUERY) {
-        let hours = HashSet::from_iter(keys.iter().map(|&(hour, _)| hour));
-        let (hours, ids) = (sql::set(hours), sql::set(keys.iter().map(|&(_, id)| id)));
+    let spans = keys.chunk_by(|a, b| a.0 / HOURS_A_QUERY == b.0 / HOURS_A_QUERY);
+    for keys in spans.flat_map(|keys| keys.chunks(IDS_A_QUERY)) {
+        let hours = sql::set(HashSet::from_iter(keys.iter().map(|&(hour, _)| hour)));
         let query = format!(
-            "id, {columns} FROM {table} WHERE hour IN {hours} {part} AND id IN {ids} GROUP BY id"
+            "id, {columns} FROM {table} WHERE hour IN {hours} {part} AND id IN ids LIMIT 1 BY id"
         );
-        database.server.each(&query, &[], |(id, columns)| {
+        let ids = keys.iter().map(|&(_, id)| id);
+        database.server.each_among(&query, ids, |(id, columns)| {
             visit(id, columns);
             Ok(())
         })?;

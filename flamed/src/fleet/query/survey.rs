@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use flame_profile::{Profile, RARE_CALL, diff::Slice};
 use flame_proto::v1::SampleStats;
 
-use super::scope;
+use super::{MANY_ROWS, scope};
 use crate::{
     fleet::{
         TooLarge,
@@ -24,6 +24,7 @@ const REACH: i64 = 300 * SECOND;
 const MOST_SPANS: usize = 1_000_000;
 /// So many stores are few enough to be looked up in the index.
 const FEW_STORES: usize = 4096;
+const FEWEST_SLICES: i64 = 10;
 const SLICE_SECONDS: [i64; 12] = [1, 2, 5, 10, 20, 30, 60, 120, 300, 600, 1200, 1800];
 
 pub struct Survey {
@@ -121,8 +122,12 @@ impl Survey {
         let Some(resolved) = self.answer.resolved.filter(|_| slices > 0) else {
             return;
         };
-        let least = (resolved.end - resolved.start) / i64::from(slices);
-        let least = least.max(nanos(self.answer.resolution));
+        let whole = resolved.end - resolved.start;
+        let mut least = (whole / i64::from(slices)).max(nanos(self.answer.resolution));
+        // Each slice of a large fleet repeats most of the stacks.
+        if self.rows > MANY_ROWS {
+            least = least.max((whole / FEWEST_SLICES).min(60 * SECOND));
+        }
         let hour = 3600 * SECOND;
         let mut lengths = SLICE_SECONDS.into_iter().map(|seconds| seconds * SECOND);
         let length = (lengths.find(|&it| it >= least)).unwrap_or(((least - 1) / hour + 1) * hour);

@@ -18,6 +18,10 @@ def run(settings, body):
     if statement.startswith("INSERT") and statement.endswith("FORMAT RowBinary"):
         Path("rows").write_bytes(body)
         statement = statement.replace("FORMAT", "FROM INFILE 'rows' FORMAT")
+    if structure := settings.pop("ids_structure", None):
+        Path("rows").write_bytes(body.partition(b"\r\n\r\n")[2].rpartition(b"\r\n--")[0])
+        session.query(f"CREATE OR REPLACE TABLE ids ({structure}) ENGINE = Memory")
+        session.query(f"INSERT INTO ids FROM INFILE 'rows' FORMAT {settings.pop('ids_format')}")
     for name, value in settings.items():
         session.query(f"SET {name} = '{value}'")
     try:
