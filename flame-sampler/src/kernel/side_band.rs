@@ -1,7 +1,8 @@
 //! perf's records of fork, exec, mmap and exit.
 
+use std::ffi::{CStr, OsStr};
 use std::io;
-use std::path::PathBuf;
+use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 
 use perf_event::data::Record;
@@ -12,6 +13,11 @@ use crate::track::{Change, Event, MapEntry};
 
 /// About 2,000 records.
 pub(crate) const BUFFER_BYTES: usize = 256 << 10;
+const PERF_RECORD_LOST: u32 = 2;
+const PERF_RECORD_COMM: u32 = 3;
+const PERF_RECORD_EXIT: u32 = 4;
+const PERF_RECORD_FORK: u32 = 7;
+const PERF_RECORD_MMAP2: u32 = 10;
 const PERF_RECORD_MISC_COMM_EXEC: u16 = 1 << 13;
 
 /// How long a CPU's side band had been enabled at the last look. A CPU's events die for good when it
@@ -53,7 +59,13 @@ pub(crate) fn stamp<'a, 'b>(event: &'b mut Builder<'a>) -> &'b mut Builder<'a> {
 }
 
 pub(super) fn read(buffer: &mut Sampler, events: &mut Vec<Event>) {
-    read_with(buffer, events, |_, _| {});
+    while let Some(record) = buffer.next_record() {
+        events.extend(event_of(
+            record.ty(),
+            record.misc(),
+            &record.to_contiguous(),
+        ));
+    }
 }
 
 /// Also shows each record, with its time, to `observe`.
@@ -63,46 +75,50 @@ pub(crate) fn read_with(
     mut observe: impl FnMut(u64, &Record<'_>),
 ) {
     while let Some(record) = buffer.next_record() {
-        let is_exec = record.misc() & PERF_RECORD_MISC_COMM_EXEC != 0;
-        // The time is the only field that `sample_id_all` appends.
-        let time = record
-            .to_contiguous()
-            .last_chunk()
-            .map(|time| u64::from_ne_bytes(*time));
-        if let (Some(time), Ok(parsed)) = (time, record.parse_record()) {
+        let body = record.to_contiguous();
+        if let (Some(time), Ok(parsed)) = (time_of(&body), record.parse_record()) {
             observe(time, &parsed);
-            let change = change_of(parsed, is_exec);
-            events.extend(change.map(|(pid, change)| Event { time, pid, change }));
         }
+        events.extend(event_of(record.ty(), record.misc(), &body));
     }
 }
 
-fn change_of(record: Record<'_>, is_exec: bool) -> Option<(u32, Change)> {
-    let (pid, change) = match record {
-        Record::Lost(lost) => return Some((0, Change::Lost(lost.lost))),
-        Record::Fork(fork) if fork.pid == fork.tid => {
-            (fork.pid, Change::Fork { parent: fork.ppid })
+/// The time is the only field that `sample_id_all` appends.
+fn time_of(body: &[u8]) -> Option<u64> {
+    body.last_chunk().copied().map(u64::from_ne_bytes)
+}
+
+/// Reads the fields where `linux/perf_event.h` puts them. In a fork storm, the library's general
+/// parser takes a fifth of the daemon's time.
+fn event_of(kind: u32, misc: u16, body: &[u8]) -> Option<Event> {
+    let u32_at = |at| Some(u32::from_ne_bytes(*body.get(at..)?.first_chunk()?));
+    let u64_at = |at| Some(u64::from_ne_bytes(*body.get(at..)?.first_chunk()?));
+    let (time, pid) = (time_of(body)?, u32_at(0)?);
+    let change = match kind {
+        PERF_RECORD_LOST => {
+            let (pid, change) = (0, Change::Lost(u64_at(8)?));
+            return Some(Event { time, pid, change });
         }
-        Record::Comm(comm) if is_exec => (comm.pid, Change::Exec),
-        Record::Exit(exit) if exit.pid == exit.tid => (exit.pid, Change::MainThreadExit),
-        Record::Mmap2(map) => {
-            let entry = MapEntry {
-                addresses: map.addr..map.addr.checked_add(map.len)?,
-                file_offset: map.pgoff,
-                device: rustix::fs::makedev(map.maj()?, map.min()?),
-                inode: map.ino()?,
-                path: PathBuf::from(map.filename_os()),
-            };
-            (
-                map.pid,
-                Change::Map {
-                    thread: map.tid,
-                    entry,
+        // Processes outside the sampler's PID namespace are reported with pid 0.
+        _ if pid == 0 => return None,
+        PERF_RECORD_FORK if u32_at(8)? == pid => Change::Fork { parent: u32_at(4)? },
+        PERF_RECORD_EXIT if u32_at(8)? == pid => Change::MainThreadExit,
+        PERF_RECORD_COMM if misc & PERF_RECORD_MISC_COMM_EXEC != 0 => Change::Exec,
+        PERF_RECORD_MMAP2 => {
+            let (start, length) = (u64_at(8)?, u64_at(16)?);
+            let path = CStr::from_bytes_until_nul(body.get(64..)?).ok()?;
+            Change::Map {
+                thread: u32_at(4)?,
+                entry: MapEntry {
+                    addresses: start..start.checked_add(length)?,
+                    file_offset: u64_at(24)?,
+                    device: rustix::fs::makedev(u32_at(32)?, u32_at(36)?),
+                    inode: u64_at(40)?,
+                    path: OsStr::from_bytes(path.to_bytes()).into(),
                 },
-            )
+            }
         }
         _ => return None,
     };
-    // Processes outside the sampler's PID namespace are reported with pid 0.
-    (pid != 0).then_some((pid, change))
+    Some(Event { time, pid, change })
 }

@@ -17,6 +17,7 @@ pub(super) struct Timers {
     /// `None` in the modes that need the side bands alone.
     timer: Option<(ProgramFd, Ticker)>,
     is_unhurried: bool,
+    possible_cpus: usize,
     by_cpu: BTreeMap<usize, CpuEvents>,
 }
 
@@ -36,6 +37,8 @@ impl Timers {
         let mut timers = Self {
             timer,
             is_unhurried,
+            possible_cpus: aya::util::nr_cpus()
+                .map_err(|(_, error)| Error::during("count the CPUs")(error))?,
             by_cpu: BTreeMap::new(),
         };
         for cpu in online_cpus().map_err(Error::during("list the CPUs"))? {
@@ -63,6 +66,9 @@ impl Timers {
     /// Opens events on the CPUs that have come online, and returns whether there were any.
     pub fn revive(&mut self) -> bool {
         (self.by_cpu).retain(|_, events| events.age.has_grown(&mut events.side_band));
+        if self.by_cpu.len() == self.possible_cpus {
+            return false;
+        }
         let mut revived = false;
         for cpu in online_cpus().unwrap_or_default() {
             if !self.by_cpu.contains_key(&cpu)

@@ -17,6 +17,8 @@ use crate::track::{FileKey, MappedFile};
 const MAX_LOCATIONS: usize = 50_000;
 /// Keeps each answer within the parser's limits.
 const MAX_OFFSETS_PER_REQUEST: usize = 8192;
+/// Most files have no debug file, and looking for one costs as much as naming a window's new frames.
+const SEARCH_AGAIN_AFTER: Duration = Duration::from_secs(60);
 /// How long the last naming of a recording waits for debug files.
 const DOWNLOAD_PATIENCE: Duration = Duration::from_secs(20);
 
@@ -41,6 +43,8 @@ struct FileNames {
     locations: BTreeMap<u64, Location>,
     /// When the parser last failed on this file.
     failed: Option<Instant>,
+    /// When a search last found no debug file.
+    searched_in_vain: Option<Instant>,
     last_used: Instant,
 }
 
@@ -96,6 +100,7 @@ impl Names {
                     number: self.files_seen,
                     locations: BTreeMap::new(),
                     failed: None,
+                    searched_in_vain: None,
                     last_used: now,
                 }
             });
@@ -164,10 +169,14 @@ impl Names {
     }
 
     fn learn_file(&mut self, file: &Arc<MappedFile>, offsets: &[u64], parser: &mut Parser) {
-        let debug_file = self.debug_files.find(file, parser);
         let Some(names) = self.files.get_mut(&file.key) else {
             return;
         };
+        let mut debug_file = None;
+        if (names.searched_in_vain).is_none_or(|it| it.elapsed() > SEARCH_AGAIN_AFTER) {
+            debug_file = self.debug_files.find(file, parser);
+            names.searched_in_vain = debug_file.is_none().then(Instant::now);
+        }
         for offsets in offsets.chunks(MAX_OFFSETS_PER_REQUEST) {
             let numbered = (&**file, names.number);
             let mut locate =

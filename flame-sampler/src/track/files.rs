@@ -1,9 +1,9 @@
 //! The files that processes have mapped, opened at once so that names outlive the process, its
 //! container and the file's own deletion.
 
-use std::ffi::OsString;
 use std::fs::File;
-use std::hash::{Hash, Hasher};
+use std::hash::{BuildHasher, Hash, Hasher};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -164,8 +164,9 @@ fn cached_stat(file: &File) -> Option<Statx> {
     statx(file, "", flags, StatxFlags::BASIC_STATS).ok()
 }
 
-/// A device and inode, which cannot be reused while the file is open, and one of the file's names.
-type IdAndName = ((u64, u64), Option<OsString>);
+/// A device and inode, which cannot be reused while the file is open, and a hash of one of the file's
+/// names, which spares each look-up a copy of it.
+type IdAndName = ((u64, u64), u64);
 
 #[derive(Default)]
 pub(super) struct Files {
@@ -232,7 +233,8 @@ impl Files {
         ancestors: impl Iterator<Item = u32>,
     ) -> Arc<MappedFile> {
         let id = (entry.device, entry.inode);
-        let id_and_name = (id, entry.path.file_name().map(OsString::from));
+        let mut parts = entry.path.as_os_str().as_bytes().rsplit(|it| *it == b'/');
+        let id_and_name = (id, self.open.hasher().hash_one(parts.next()));
         if let Some((file, checked)) = self.open.get_mut(&id_and_name)
             && mapped_at.is_some_and(|at| at < *checked)
         {

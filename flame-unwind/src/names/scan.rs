@@ -5,7 +5,9 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::ops::Range;
 
-use object::{Object, ObjectSymbol, SymbolKind};
+use object::Object;
+use object::elf::{STT_FUNC, STT_GNU_IFUNC, STT_NOTYPE};
+use object::read::elf::{ElfFile, FileHeader, Sym};
 
 use super::demangle::demangle;
 use super::exports::{Exports, MAX_VDSO_SYMBOLS, rank};
@@ -48,7 +50,7 @@ pub fn locate_once(
     }
     let mut addresses = Vec::from_iter(file_offsets.iter().filter_map(|it| elf.code_address(*it)));
     addresses.sort_unstable();
-    let (sized, labels) = scan([elf].into_iter().chain(debug_file), &addresses);
+    let Scan { sized, labels, .. } = Scan::of([elf].into_iter().chain(debug_file), &addresses);
 
     let plt_sections = Vec::from_iter(elf.plt_sections());
     let exports = LazyCell::new(|| Exports::of(elf));
@@ -86,45 +88,72 @@ pub fn locate_once(
     Some(file_offsets.iter().map(locate).collect())
 }
 
-/// The symbol that holds each of the ascending `addresses`, and by address those without a size.
-fn scan<'data>(
-    files: impl Iterator<Item = &'data Elf<'data>>,
-    addresses: &[u64],
-) -> (Vec<Option<Symbol<'data>>>, HashMap<u64, Symbol<'data>>) {
-    let mut sized: Vec<Option<Symbol>> = vec![None; addresses.len()];
-    let mut labels: HashMap<u64, Symbol> = HashMap::new();
-    for entry in files.flat_map(|it| it.object.symbols().chain(it.object.dynamic_symbols())) {
-        // Assembly may leave its labels without a type.
-        if !matches!(entry.kind(), SymbolKind::Text | SymbolKind::Unknown) || entry.is_undefined() {
-            continue;
-        }
-        let range = entry.address()..entry.address().saturating_add(entry.size());
-        let first = addresses.partition_point(|address| *address < range.start);
-        let count = addresses[first..]
-            .iter()
-            .take_while(|it| **it < range.end)
-            .count();
-        if count == 0 && !range.is_empty() {
-            continue;
-        }
-        let Some(name) = entry.name().ok().filter(|name| !name.is_empty()) else {
-            continue;
+/// The best symbols so far.
+struct Scan<'data, 'a> {
+    /// Ascending.
+    addresses: &'a [u64],
+    /// The symbol that holds each of the addresses.
+    sized: Vec<Option<Symbol<'data>>>,
+    /// Those without a size, by address.
+    labels: HashMap<u64, Symbol<'data>>,
+}
+
+impl<'data, 'a> Scan<'data, 'a> {
+    fn of(files: impl Iterator<Item = &'data Elf<'data>>, addresses: &'a [u64]) -> Self {
+        let mut scan = Self {
+            addresses,
+            sized: vec![None; addresses.len()],
+            labels: HashMap::new(),
         };
-        let symbol = Symbol {
-            addresses: range,
-            is_local: !entry.is_global(),
-            name,
-        };
-        let beats = |other: Option<&Symbol>| other.is_none_or(|it| symbol.order() < it.order());
-        for slot in sized[first..][..count]
-            .iter_mut()
-            .filter(|slot| beats(slot.as_ref()))
-        {
-            *slot = Some(symbol.clone());
+        for file in files {
+            match &file.object {
+                object::File::Elf32(file) => scan.read(file),
+                object::File::Elf64(file) => scan.read(file),
+                _ => {}
+            }
         }
-        if count == 0 && beats(labels.get(&symbol.addresses.start)) {
-            labels.insert(symbol.addresses.start, symbol);
+        scan
+    }
+
+    /// Takes the entries as they are in the file: a daemon passes over them at every window.
+    fn read<Header: FileHeader>(&mut self, file: &ElfFile<'data, Header>) {
+        let endian = file.endian();
+        for table in [file.elf_symbol_table(), file.elf_dynamic_symbol_table()] {
+            for entry in table.symbols() {
+                let start: u64 = entry.st_value(endian).into();
+                let range = start..start.saturating_add(entry.st_size(endian).into());
+                let first = self.addresses.partition_point(|address| *address < start);
+                let is_hit = self.addresses.get(first).is_some_and(|it| *it < range.end);
+                if (is_hit || range.is_empty())
+                    // Assembly may leave its labels without a type.
+                    && matches!(entry.st_type(), STT_FUNC | STT_GNU_IFUNC | STT_NOTYPE)
+                    && !entry.is_undefined(endian)
+                    && let Ok(name @ [_, ..]) = entry.name(endian, table.strings())
+                    && let Ok(name) = str::from_utf8(name)
+                {
+                    let symbol = Symbol {
+                        addresses: range,
+                        is_local: entry.is_local(),
+                        name,
+                    };
+                    self.offer(symbol, first);
+                }
+            }
         }
     }
-    (sized, labels)
+
+    /// `first` is the position of the first address that the symbol may hold.
+    fn offer(&mut self, symbol: Symbol<'data>, first: usize) {
+        let Range { start, end } = symbol.addresses;
+        let beats = |other: Option<&Symbol>| other.is_none_or(|it| symbol.order() < it.order());
+        let slots = self.addresses[first..].iter().zip(&mut self.sized[first..]);
+        for (_, slot) in slots.take_while(|(address, _)| **address < end) {
+            if beats(slot.as_ref()) {
+                *slot = Some(symbol.clone());
+            }
+        }
+        if start == end && beats(self.labels.get(&start)) {
+            self.labels.insert(start, symbol);
+        }
+    }
 }

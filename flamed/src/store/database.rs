@@ -3,6 +3,7 @@
 use std::{
     fs::{self, File, TryLockError},
     io,
+    num::NonZeroU64,
     panic::{AssertUnwindSafe, catch_unwind},
     path::{Path, PathBuf},
     sync::atomic::{AtomicU64, Ordering},
@@ -10,11 +11,14 @@ use std::{
     time::{Duration, Instant},
 };
 
+use rustix::thread::set_current_timer_slack;
+
 use super::{ShardError, folder::sync};
 
 /// Part of the format: sled refuses another. Its default of 512 KiB takes up to twice the space.
 const SEGMENT_BYTES: usize = 64 << 10;
 const CACHE_BYTES: u64 = 1 << 20;
+const IDLE_THREAD_SLACK: Duration = Duration::from_secs(60);
 const LOCK_PATIENCE: Duration = Duration::from_secs(5);
 
 pub struct Database {
@@ -33,7 +37,7 @@ impl Database {
             .cache_capacity(CACHE_BYTES)
             .flush_every_ms(None);
         Ok(Self {
-            db: without_panic(|| config.open())?,
+            db: with_drowsy_threads(|| without_panic(|| config.open()))?,
             path: path.into(),
             next_blob: AtomicU64::new(0),
         })
@@ -45,10 +49,11 @@ impl Database {
 
     /// Returns once the value is on the disk, which sled's `flush` alone does not see to.
     pub fn put(&self, position: u64, value: &[u8]) -> Result<(), ShardError> {
-        without_panic(|| {
+        let write = || {
             self.db.insert(position.to_be_bytes(), value)?;
             self.db.flush()
-        })?;
+        };
+        with_drowsy_threads(|| without_panic(write))?;
         self.sync_new_blobs()?;
         File::open(self.path.join("db"))?.sync_data()?;
         if position == 0 {
@@ -93,6 +98,16 @@ fn wait_for_close(file: &Path) -> io::Result<()> {
             Err(error) => return Err(error.into()),
         }
     }
+}
+
+/// sled's first write or recovery starts seven threads that each wake once a second for nothing, which
+/// is half of an idle daemon's cost. They inherit this timer slack, and still wake at once for work.
+fn with_drowsy_threads<T>(call: impl FnOnce() -> T) -> T {
+    // A refusal costs only those wake-ups.
+    let _ = set_current_timer_slack(NonZeroU64::new(IDLE_THREAD_SLACK.as_nanos() as u64));
+    let result = call();
+    let _ = set_current_timer_slack(None);
+    result
 }
 
 /// sled meets some damage with a panic.
