@@ -100,9 +100,11 @@ impl Survey {
 }
 
 fn holds_v8_builtins(elf: &Elf<'_>, gap: &Range<u64>) -> bool {
-    let mut symbols = elf.object.dynamic_symbols().chain(elf.object.symbols());
+    let symbols = elf.object.dynamic_symbols().chain(elf.object.symbols());
+    // Reading the functions' names would bring all of the strings into memory.
+    let mut labels = symbols.filter(|it| it.kind() != SymbolKind::Text);
     gap.end - gap.start >= LARGE_GAP_BYTES
-        && symbols.any(|it| gap.contains(&it.address()) && it.name() == Ok(V8_BUILTINS))
+        && labels.any(|it| gap.contains(&it.address()) && it.name() == Ok(V8_BUILTINS))
 }
 
 pub(super) fn falls_through(instruction: &Instruction) -> bool {
