@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use flame_unwind::names::{FileNamer, Location, Source, locate_once};
 use flame_unwind::{Elf, find_python, table};
 use indexmap::IndexMap;
-use memmap2::{Mmap, MmapOptions};
+use memmap2::{Mmap, MmapOptions, UncheckedAdvice};
 use rustix::fs::{MemfdFlags, memfd_create};
 
 use super::confine::{MAX_COPY_BYTES, drop_privileges};
@@ -71,7 +71,7 @@ fn answer(
         }
     };
     Ok(match request {
-        Request::Table => Response::Table(table::build(&elf)?),
+        Request::Table => Response::Table(table::build_in_steps(&elf, || release(&data))?),
         Request::Python => Response::Python(find_python(&elf).map(|it| it.map(bytemuck::cast))),
         Request::Allocator => Response::Allocator(allocator::find(&elf)),
         Request::Identity => Response::Identity(elf.identity()),
@@ -96,6 +96,12 @@ fn answer(
             Response::Locations(locations)
         }
     })
+}
+
+/// Gives back the pages read so far. If that fails, they go with the mapping.
+fn release(file: &Mmap) {
+    // SAFETY: the mapping is read-only, so the next read finds the file's bytes again.
+    let _ = unsafe { file.unchecked_advise(UncheckedAdvice::DontNeed) };
 }
 
 /// One pass over the symbols costs far less than an index. `None` if they are not all there is to read.

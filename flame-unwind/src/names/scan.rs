@@ -118,7 +118,8 @@ impl<'data, 'a> Scan<'data, 'a> {
     /// Takes the entries as they are in the file: a daemon passes over them at every window.
     fn read<Header: FileHeader>(&mut self, file: &ElfFile<'data, Header>) {
         let endian = file.endian();
-        for table in [file.elf_symbol_table(), file.elf_dynamic_symbol_table()] {
+        let (full, dynamic) = (file.elf_symbol_table(), file.elf_dynamic_symbol_table());
+        for (table, may_repeat) in [(full, false), (dynamic, !full.is_empty())] {
             for entry in table.symbols() {
                 let start: u64 = entry.st_value(endian).into();
                 let range = start..start.saturating_add(entry.st_size(endian).into());
@@ -128,6 +129,7 @@ impl<'data, 'a> Scan<'data, 'a> {
                     // Assembly may leave its labels without a type.
                     && matches!(entry.st_type(), STT_FUNC | STT_GNU_IFUNC | STT_NOTYPE)
                     && !entry.is_undefined(endian)
+                    && !(may_repeat && self.has_cpp_name(first, &range))
                     && let Ok(name @ [_, ..]) = entry.name(endian, table.strings())
                     && let Ok(name) = str::from_utf8(name)
                 {
@@ -140,6 +142,15 @@ impl<'data, 'a> Scan<'data, 'a> {
                 }
             }
         }
+    }
+
+    /// The dynamic symbols have no better name for such a function, and theirs are megabytes to read.
+    fn has_cpp_name(&self, position: usize, function: &Range<u64>) -> bool {
+        let held = self.sized.get(position).and_then(Option::as_ref);
+        held.is_some_and(|it| {
+            let is_unversioned_cpp = it.name.starts_with("_Z") && !it.name.contains('@');
+            it.addresses == *function && !it.is_local && is_unversioned_cpp
+        })
     }
 
     /// `first` is the position of the first address that the symbol may hold.

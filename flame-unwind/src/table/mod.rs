@@ -20,26 +20,33 @@ use crate::{Elf, Error};
 
 /// The unwind table of `elf`. Code that no source describes gets the frame-pointer rule.
 pub fn build(elf: &Elf<'_>) -> Result<Vec<u32>, Error> {
+    build_in_steps(elf, || ())
+}
+
+/// As [`build`]. Each step reads other parts of the file, so `after_step` may unmap what is read.
+pub fn build_in_steps(elf: &Elf<'_>, after_step: impl Fn()) -> Result<Vec<u32>, Error> {
     if !elf.is_x86_64() {
         return Err(Error::Architecture);
     }
-    let (coverage, _) = cover(elf);
+    let (coverage, _) = cover(elf, &after_step);
+    after_step();
     encode::encode(elf, &coverage)
 }
 
 /// The functions that only following the code finds, in no order.
 pub(crate) fn traced_pieces(elf: &Elf<'_>) -> Vec<Piece> {
     if elf.is_x86_64() {
-        cover(elf).1
+        cover(elf, || ()).1
     } else {
         Vec::new()
     }
 }
 
 /// The first source to describe an address wins.
-fn cover(elf: &Elf<'_>) -> (Coverage, Vec<Piece>) {
+fn cover(elf: &Elf<'_>, after_step: impl Fn()) -> (Coverage, Vec<Piece>) {
     let mut coverage = Coverage::default();
     eh_frame::cover(elf, &mut coverage);
+    after_step();
     let pieces = cover_gaps(elf, &mut coverage);
     (coverage, pieces)
 }

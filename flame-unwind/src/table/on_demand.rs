@@ -112,7 +112,7 @@ impl Gap {
     }
 
     fn whole(elf: &Elf<'_>) -> Self {
-        let (coverage, mut pieces) = cover(elf);
+        let (coverage, mut pieces) = cover(elf, || ());
         pieces.extend(
             super::eh_frame::function_ranges(elf)
                 .into_iter()

@@ -64,9 +64,10 @@ impl Daemon {
     pub fn take_peak_memory(&self) -> Result<Memory> {
         let (pid, helper) = (self.0.pid(), self.helper().context("the helper is gone")?);
         let mapped = Mapped::from_smaps(&meter::read(pid, "smaps")?);
+        let counted_twice = meter::shared_program_bytes(helper)?;
         Ok(Memory {
             daemon: (meter::take_peak_resident_bytes(pid)? - mapped.resident) / 1e6,
-            helper: meter::take_peak_resident_bytes(helper)? / 1e6,
+            helper: (meter::take_peak_resident_bytes(helper)? - counted_twice) / 1e6,
             kernel: (Bpf::of(pid)?.bytes + mapped.perf_rings) / 1e6,
         })
     }

@@ -79,6 +79,16 @@ impl Mapped {
     }
 }
 
+/// The resident bytes of a process's program file that another process has mapped too.
+pub fn shared_program_bytes(pid: u32) -> Result<f64> {
+    let program = fs::read_link(format!("/proc/{pid}/exe"))?;
+    let (program, smaps) = (program.to_string_lossy(), read(pid, "smaps")?);
+    let mappings = smaps.split("VmFlags:").filter(|it| it.contains(&*program));
+    // Pages of a new file are dirty until they are written back.
+    let shared = mappings.flat_map(|it| [field(it, "Shared_Clean:"), field(it, "Shared_Dirty:")]);
+    Ok(shared.flatten().sum::<f64>() * 1024.0)
+}
+
 /// The peak since the last call.
 pub fn take_peak_resident_bytes(pid: u32) -> Result<f64> {
     let peak = field(&read(pid, "status")?, "VmHWM:");
