@@ -47,6 +47,10 @@ fn serve() -> io::Result<()> {
         if wire::send(&socket, &response, &[]).is_err() {
             break;
         }
+        if matches!(response, Response::Table(_)) {
+            drop(response);
+            release_heap();
+        }
     }
     Ok(())
 }
@@ -71,7 +75,7 @@ fn answer(
         }
     };
     Ok(match request {
-        Request::Table => Response::Table(table::build_in_steps(&elf, || release(&data))?),
+        Request::Table => Response::Table(table::build_in_steps(&elf, || release_pages(&data))?),
         Request::Python => Response::Python(find_python(&elf).map(|it| it.map(bytemuck::cast))),
         Request::Allocator => Response::Allocator(allocator::find(&elf)),
         Request::Identity => Response::Identity(elf.identity()),
@@ -99,9 +103,18 @@ fn answer(
 }
 
 /// Gives back the pages read so far. If that fails, they go with the mapping.
-fn release(file: &Mmap) {
+fn release_pages(file: &Mmap) {
     // SAFETY: the mapping is read-only, so the next read finds the file's bytes again.
     let _ = unsafe { file.unchecked_advise(UncheckedAdvice::DontNeed) };
+}
+
+/// A table is built from many small blocks, which glibc would keep.
+fn release_heap() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: malloc_trim has no preconditions.
+    unsafe {
+        libc::malloc_trim(0);
+    }
 }
 
 /// One pass over the symbols costs far less than an index. `None` if they are not all there is to read.

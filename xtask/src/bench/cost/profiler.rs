@@ -1,6 +1,7 @@
 //! How each profiler is installed and run.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::Result;
 use shell_words::quote;
@@ -60,7 +61,12 @@ impl Profiler {
         }
     }
 
-    pub fn steps(self, workload: Workload, output: &str) -> Result<Steps> {
+    /// It finds no frames in a process that has ended, so it ends first, on a timer of its own.
+    pub fn needs_living_workload(self) -> bool {
+        self == Self::ProfileBee
+    }
+
+    pub fn steps(self, workload: Workload, length: Duration, output: &str) -> Result<Steps> {
         let text = |path: PathBuf| quote(&path.to_string_lossy()).into_owned();
         let flamectl = text(target_dir()?.join("release/flamectl"));
         let (peers, command) = (text(peers()?), workload.command());
@@ -87,7 +93,9 @@ impl Profiler {
             // With any other target it starts by sampling the whole host.
             Self::ProfileBee => (
                 format!(
-                    "{peers}/bin/probee --self-profile --dwarf -f 999 -t 0 -o {output} -- {command}"
+                    "{peers}/bin/probee --self-profile --dwarf -f 999 -t {} -o {output} -- {command}",
+                    // Time enough for a workload that gets half a CPU.
+                    (length * 5 / 2).as_millis()
                 ),
                 None,
             ),

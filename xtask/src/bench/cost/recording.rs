@@ -40,10 +40,12 @@ pub fn run(args: &Args, verdict: &mut Verdict) -> Result<()> {
                     .map(|it| it.process_seconds + it.kernel_seconds),
             );
             let kernel = median(sessions.iter().map(|it| it.kernel_seconds));
-            let delay = median(sessions.iter().map(|it| it.delay_seconds));
+            let delays = Option::<Vec<_>>::from_iter(sessions.iter().map(|it| it.delay_seconds));
+            let delay = delays.map(|delays| median(delays.into_iter()));
+            let shown = delay.map_or("–".into(), |delay| format!("{delay:.3} s"));
             let names = [name(&workload), name(&profiler)].join(" | ");
-            println!("| {names} | {cpu:.2} s | {kernel:.3} s | {delay:.3} s |");
-            medians.push((profiler, cpu, delay));
+            println!("| {names} | {cpu:.2} s | {kernel:.3} s | {shown} |");
+            medians.extend(delay.map(|delay| (profiler, cpu, delay)));
         }
         for pair in PAIRS {
             let [ours, theirs] = pair.map(|profiler| medians.iter().find(|it| it.0 == profiler));

@@ -22,7 +22,7 @@ pub struct Session {
     pub process_seconds: f64,
     pub kernel_seconds: f64,
     /// From the workload's end until the profiler has written its output and ended.
-    pub delay_seconds: f64,
+    pub delay_seconds: Option<f64>,
     pub output: String,
 }
 
@@ -44,7 +44,8 @@ pub fn record(
     length: Duration,
     output: &str,
 ) -> Result<Session> {
-    let (steps, folder) = (profiler.steps(workload, output)?, workload::folder()?);
+    let steps = profiler.steps(workload, length, output)?;
+    let folder = workload::folder()?;
     let (output, log) = (folder.join(output), folder.join("profiler.log"));
     let advice = || format!("`{}` failed; see {}", steps.record, log.display());
     File::create(&output)?;
@@ -77,7 +78,14 @@ pub fn record(
 
     let kernel_seconds = Bpf::of(recorder.pid())?.seconds;
     let not_the_profilers = meter::children_seconds() + meter::tree_seconds(pid);
-    pidfd_send_signal(&pidfd, Signal::TERM)?;
+    if profiler.needs_living_workload() {
+        pidfd_send_signal(&pidfd, Signal::STOP)?;
+        recorder.0.wait()?;
+        // The profiler may have done so.
+        let _ = pidfd_send_signal(&pidfd, Signal::KILL);
+    } else {
+        pidfd_send_signal(&pidfd, Signal::TERM)?;
+    }
     poll(&mut [PollFd::new(&pidfd, PollFlags::IN)], None)?;
     let ended = Instant::now();
     // Some pass on the workload's status, so only the output tells whether they have worked.
@@ -85,7 +93,7 @@ pub fn record(
     if let Some(draw) = &steps.draw {
         process::run(&mut shell(draw)?).with_context(advice)?;
     }
-    let delay_seconds = ended.elapsed().as_secs_f64();
+    let delay_seconds = (!profiler.needs_living_workload()).then(|| ended.elapsed().as_secs_f64());
     while wait(WaitOptions::empty()).is_ok() {}
     workload::remove_perf_map(pid);
 
