@@ -99,9 +99,10 @@ impl Profiler {
                 ),
                 None,
             ),
+            // It refuses a program that is in both `/bin` and `/usr/bin`.
             Self::Bpftrace => (
                 format!(
-                    "bpftrace -e 'profile:hz:999 /pid == cpid/ {{ @[kstack, ustack] = count(); }}' \
+                    "env PATH=/usr/bin bpftrace -e 'profile:hz:999 /pid == cpid/ {{ @[kstack, ustack] = count(); }}' \
                      -o bpftrace.txt -c '{command}'"
                 ),
                 Some(format!("{flamectl} flamegraph bpftrace.txt -o {output}")),
