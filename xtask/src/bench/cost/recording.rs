@@ -41,7 +41,7 @@ pub fn run(args: &Args, verdict: &mut Verdict) -> Result<()> {
             );
             let kernel = median(sessions.iter().map(|it| it.kernel_seconds));
             let delays = Option::<Vec<_>>::from_iter(sessions.iter().map(|it| it.delay_seconds));
-            let delay = delays.map(|delays| median(delays.into_iter()));
+            let delay = delays.map(median);
             let shown = delay.map_or("–".into(), |delay| format!("{delay:.3} s"));
             let names = [name(&workload), name(&profiler)].join(" | ");
             println!("| {names} | {cpu:.2} s | {kernel:.3} s | {shown} |");
