@@ -1,11 +1,14 @@
 //! Shares and totals against what a program is known to do.
 
+use flame_testkit::Ticks;
+
 use crate::lab::Lab;
 
 #[test]
 fn a_program_without_frame_pointers_is_measured_70_20_10_and_in_total() {
     let Some(lab) = Lab::open(&[]) else { return };
     lab.build("split", &[]);
+    let ticks = Ticks::watch(999);
 
     let recording = lab.record(&["--", "./split", "8"]);
 
@@ -18,13 +21,8 @@ fn a_program_without_frame_pointers_is_measured_70_20_10_and_in_total() {
             "{function} has {measured:.1}%"
         );
     }
-    let expected = recording.stdout.trim().parse::<f64>().unwrap() * 999.0;
-    let samples = recording.samples() as f64;
-    println!("{samples} samples for {expected:.0} expected");
-    assert!(
-        (samples / expected - 1.0).abs() <= 0.02,
-        "{samples} samples, not {expected:.0}"
-    );
+    let cpu_seconds = recording.stdout.trim().parse().unwrap();
+    ticks.assert_near(recording.samples(), cpu_seconds, 2.0);
 }
 
 #[test]

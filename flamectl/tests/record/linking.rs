@@ -161,33 +161,29 @@ fn the_plt_of_every_linker_is_walked_and_named() {
         &["-fuse-ld=mold"],
         &["-static"],
     ] {
-        lab.build("calls", &[flags, &["-fno-builtin"]].concat());
+        lab.build("stubs", &[flags, &["-fno-builtin"]].concat());
 
-        let recording = lab.record(&["--no-inline", "--", "./calls"]);
+        let recording = lab.record(&[
+            "--event=page-faults",
+            "--period=7",
+            "--no-inline",
+            "--",
+            "./stubs",
+        ]);
 
         recording.assert_whole(98.0);
-        recording.assert_whole_with(95.0, "main;through_plt");
-        let stubs = BTreeSet::from_iter(recording.stacks.iter().filter_map(|(stack, _)| {
-            let frames = user_frames(stack.split_once(";main")?.1);
-            frames
-                .first()
-                .copied()
-                .filter(|it| it.contains("plt") || it.starts_with("[calls"))
-        }));
-        let known = BTreeSet::from(["strlen@plt", "labs@plt"]);
-        assert!(
-            !stubs.is_empty() && stubs.is_subset(&known),
-            "{flags:?}: {stubs:?}"
-        );
+        // Linked statically, `strlen` is among the unmapped code, and may fault too.
+        let share = if flags == ["-static"] { 30.0 } else { 90.0 };
+        recording.assert_whole_with(share, "main;through_plt;strlen@plt");
     }
 }
 
 #[test]
 fn the_vdso_is_walked_and_named() {
     let Some(lab) = Lab::open(&[]) else { return };
-    lab.build("calls", &[]);
+    lab.build("vdso", &[]);
 
-    let recording = lab.record(&["--no-inline", "--", "./calls", "vdso"]);
+    let recording = lab.record(&["--no-inline", "--", "./vdso"]);
 
     recording.assert_whole(98.0);
     recording.assert_whole_with(95.0, "main;into_vdso");

@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use flame_testkit::Ticks;
+
 use crate::lab::{FLAMECTL, Lab, PROFILE, source, wait_until};
 use crate::targets::{Cgroup, Sampling, assert_whole_family};
 
@@ -11,6 +13,7 @@ const PERF: &str = "--sampler=perf";
 fn a_program_without_frame_pointers_is_measured_70_20_10_and_in_total() {
     let Some(lab) = Lab::open(&[]) else { return };
     lab.build("split", &[]);
+    let ticks = Ticks::watch(999);
 
     let recording = lab.record(&[PERF, "--", "./split", "4"]);
 
@@ -25,10 +28,8 @@ fn a_program_without_frame_pointers_is_measured_70_20_10_and_in_total() {
         println!("{function}: {measured:.2}%");
         assert!((measured - expected).abs() <= 3.0, "{function}: {measured}");
     }
-    let expected = recording.stdout.trim().parse::<f64>().unwrap() * 999.0;
-    let samples = (recording.samples() + recording.lost_samples()) as f64;
-    println!("{samples} samples for {expected:.0} expected");
-    assert!((samples / expected - 1.0).abs() <= 0.03, "{samples}");
+    let samples = recording.samples() + recording.lost_samples();
+    ticks.assert_near(samples, recording.stdout.trim().parse().unwrap(), 3.0);
 }
 
 #[test]
@@ -119,15 +120,14 @@ fn a_cgroup_is_sampled_with_those_below_it_and_labels_its_stacks() {
 fn samples_that_overflow_the_buffer_are_counted_to_the_last() {
     let Some(lab) = Lab::open(&[]) else { return };
     lab.build("split", &[]);
+    let ticks = Ticks::watch(999);
 
     let script = "kill -STOP $PPID; ./split 2; (sleep 0.2; kill -CONT $PPID) &";
     let recording = lab.record(&[PERF, "--", "sh", "-c", script]);
 
-    let expected = recording.stdout.trim().parse::<f64>().unwrap() * 999.0;
     let (kept, lost) = (recording.samples(), recording.lost_samples());
-    println!("{kept} kept and {lost} lost of {expected:.0}");
     assert!(lost > 500, "{}", recording.stderr);
-    assert!(((kept + lost) as f64 / expected - 1.0).abs() <= 0.05);
+    ticks.assert_near(kept + lost, recording.stdout.trim().parse().unwrap(), 5.0);
 }
 
 #[test]

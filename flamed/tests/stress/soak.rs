@@ -6,6 +6,7 @@ use std::process::Command;
 use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
 
+use flame_testkit::Ticks;
 use flame_testkit::stress::{Case, Rig};
 use serde_json::Value;
 
@@ -63,6 +64,7 @@ fn soak(length: Duration, hz: u32) {
     let rig = &Rig::start(copies.path(), &[&rate, &retention, "--window=1s"]).unwrap();
     ROUND.iter().for_each(|(case, _)| case.build(rig).unwrap());
     let mut audit = Audit::begin(rig);
+    let ticks = Ticks::watch(hz);
 
     let end = Instant::now() + length;
     let readings = thread::scope(|scope| {
@@ -80,11 +82,10 @@ fn soak(length: Duration, hz: u32) {
     audit.read_up_to(rig, &status);
     eprintln!("{}", rig.flamectl(&["status"]).unwrap());
     assert_adds_up(audit.stored, &status);
-    let taken = count(&status, "/samples_taken") as f64;
-    let expected = rig.load_seconds().unwrap() * f64::from(hz);
+    let taken = count(&status, "/samples_taken");
+    ticks.assert_near(taken, rig.load_seconds().unwrap(), 2.0);
     let known = 100.0 * audit.whole_and_known as f64 / audit.stored as f64;
-    eprintln!("{taken} samples taken, {expected:.0} by CPU time, {known:.2}% whole and known");
-    assert!((taken / expected - 1.0).abs() < 0.02);
+    eprintln!("{known:.2}% whole and known");
     assert!(known > 95.0);
 
     assert_levels_off("MB of heap", &readings, |it| it.heap_megabytes, 4.0);

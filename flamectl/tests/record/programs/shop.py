@@ -7,7 +7,7 @@ import time
 
 def spin():
     total = 0
-    for number in range(20_000):
+    for number in range(100_000):
         total += number * number
     return total
 

@@ -1,0 +1,52 @@
+//! How many samples a given CPU time must bring.
+
+use std::fs;
+
+/// In a virtual machine the sampling clock runs on while the hypervisor has taken the CPU away,
+/// and a task's CPU time does not. This watches how much is taken, to allow for that much more.
+pub struct Ticks {
+    hz: f64,
+    at_start: HostTime,
+}
+
+impl Ticks {
+    pub fn watch(hz: u32) -> Self {
+        Self {
+            hz: hz.into(),
+            at_start: HostTime::read(),
+        }
+    }
+
+    #[track_caller]
+    pub fn assert_near(&self, samples: u64, cpu_seconds: f64, percent: f64) {
+        let now = HostTime::read();
+        let stolen = 100.0 * (now.stolen - self.at_start.stolen) / (now.busy - self.at_start.busy);
+        let expected = cpu_seconds * self.hz;
+        let excess = 100.0 * (samples as f64 / expected - 1.0);
+        let report = format!(
+            "{samples} samples, {expected:.0} by CPU time: {excess:+.2}%, with {stolen:.2}% stolen"
+        );
+        println!("{report}");
+        assert!((-percent..=percent + stolen).contains(&excess), "{report}");
+    }
+}
+
+struct HostTime {
+    busy: f64,
+    stolen: f64,
+}
+
+impl HostTime {
+    fn read() -> Self {
+        let stat = fs::read_to_string("/proc/stat").expect("/proc is mounted");
+        let columns = stat.split_whitespace().skip(1);
+        let times = Vec::from_iter(columns.map_while(|it| it.parse::<f64>().ok()));
+        let [user, nice, system, _idle, _iowait, irq, softirq, stolen, ..] = times[..] else {
+            panic!("/proc/stat starts with the times of all CPUs");
+        };
+        Self {
+            busy: user + nice + system + irq + softirq,
+            stolen,
+        }
+    }
+}
