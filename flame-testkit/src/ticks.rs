@@ -10,6 +10,7 @@ pub struct Ticks {
 }
 
 impl Ticks {
+    /// Starts to watch, for sampling at `hz`.
     pub fn watch(hz: u32) -> Self {
         Self {
             hz: hz.into(),
@@ -17,6 +18,7 @@ impl Ticks {
         }
     }
 
+    /// Panics unless `samples` is within `percent` of what `cpu_seconds` must bring.
     #[track_caller]
     pub fn assert_near(&self, samples: u64, cpu_seconds: f64, percent: f64) {
         let now = HostTime::read();

@@ -2,11 +2,14 @@
 
 use std::{
     fs::{self, File, TryLockError},
-    io,
+    io, mem,
     num::NonZeroU64,
     panic::{AssertUnwindSafe, catch_unwind},
     path::{Path, PathBuf},
-    sync::atomic::{AtomicU64, Ordering},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicU64, Ordering},
+    },
     thread,
     time::{Duration, Instant},
 };
@@ -26,11 +29,13 @@ pub struct Database {
     path: PathBuf,
     /// sled puts large pages in files named by their place in its log. Those below are synced.
     next_blob: AtomicU64,
+    is_stuck: AtomicBool,
 }
 
 impl Database {
     pub fn open(path: &Path) -> Result<Self, ShardError> {
         wait_for_close(&path.join("db"))?;
+        remove_drafts(path)?;
         let config = sled::Config::new()
             .path(path)
             .segment_size(SEGMENT_BYTES)
@@ -40,6 +45,7 @@ impl Database {
             db: with_drowsy_threads(|| without_panic(|| config.open()))?,
             path: path.into(),
             next_blob: AtomicU64::new(0),
+            is_stuck: AtomicBool::new(false),
         })
     }
 
@@ -48,9 +54,10 @@ impl Database {
     }
 
     /// Returns once the value is on the disk, which sled's `flush` alone does not see to.
-    pub fn put(&self, position: u64, value: &[u8]) -> Result<(), ShardError> {
+    pub fn put(self: &Arc<Self>, position: u64, value: &[u8]) -> Result<(), ShardError> {
         let write = || {
-            self.db.insert(position.to_be_bytes(), value)?;
+            let inserted = self.db.insert(position.to_be_bytes(), value);
+            inserted.inspect_err(|_| self.keep_for_reading())?;
             self.db.flush()
         };
         with_drowsy_threads(|| without_panic(write))?;
@@ -62,6 +69,18 @@ impl Database {
             sync(&self.path.join(".."))?;
         }
         Ok(())
+    }
+
+    /// Whether it must take no more values.
+    pub fn is_stuck(&self) -> bool {
+        self.is_stuck.load(Ordering::Relaxed)
+    }
+
+    /// Once sled has failed to write a large page, it waits for that page for ever at each flush,
+    /// and it flushes when it is dropped.
+    fn keep_for_reading(self: &Arc<Self>) {
+        self.is_stuck.store(true, Ordering::Relaxed);
+        mem::forget(Arc::clone(self));
     }
 
     fn sync_new_blobs(&self) -> io::Result<()> {
@@ -98,6 +117,21 @@ fn wait_for_close(file: &Path) -> io::Result<()> {
             Err(error) => return Err(error.into()),
         }
     }
+}
+
+/// sled takes a file that it was writing at a crash, or on a full disk, for a finished one that is
+/// damaged. It makes each of these anew.
+fn remove_drafts(path: &Path) -> io::Result<()> {
+    // The log is made once `conf` is whole.
+    let has_log = path.join("db").try_exists()?;
+    for entry in fs::read_dir(path).into_iter().flatten() {
+        let file = entry?.path();
+        let is_snapshot_draft = file.extension().is_some_and(|end| end == "generating");
+        if is_snapshot_draft || (file.ends_with("conf") && !has_log) {
+            fs::remove_file(file)?;
+        }
+    }
+    Ok(())
 }
 
 /// sled's first write or recovery starts seven threads that each wake once a second for nothing, which

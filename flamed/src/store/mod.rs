@@ -203,8 +203,7 @@ impl Store {
 
     /// The shard that may still take windows.
     fn open_shard(&self) -> Option<&Arc<Shard>> {
-        let is_open =
-            |shard: &&Arc<Shard>| shard.is_in_service() && self.rollup_of(shard).is_none();
+        let is_open = |shard: &&Arc<Shard>| shard.can_grow() && self.rollup_of(shard).is_none();
         self.shards.last().filter(is_open)
     }
 

@@ -91,6 +91,11 @@ impl Shard {
         self.state().standing == Standing::InService
     }
 
+    pub fn can_grow(&self) -> bool {
+        let database = lock(&self.database).upgrade();
+        self.is_in_service() && !database.is_some_and(|database| database.is_stuck())
+    }
+
     pub fn is_set_aside(&self) -> bool {
         self.state().standing == Standing::SetAside
     }

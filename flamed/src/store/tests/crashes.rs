@@ -10,21 +10,11 @@ use std::{
 
 use super::*;
 
-/// In the environment of the test's child, the store to write.
-const WRITER: &str = "FLAMED_TEST_WRITER";
 const STORED: &str = "stored ";
 
 /// Eight windows make a shard, and the window at each place has a stack and a weight of its own.
 fn window_at(place: i64) -> Window {
     simple(place / 8 * 2 * HOUR + place % 8 * 10, place as u32 + 1)
-}
-
-fn everything(store: &Store, whole_stacks: bool) -> Answer {
-    let all = query(0, 1_000_000 * HOUR, &[]);
-    store.snapshot().answer(&Query {
-        whole_stacks,
-        ..all
-    })
 }
 
 fn write_until_killed(path: &Path) -> ! {

@@ -1,5 +1,6 @@
 mod crashes;
 mod cursors;
+mod faults;
 mod imports;
 mod rollups;
 mod windows;
@@ -13,6 +14,8 @@ use tempfile::{TempDir, tempdir};
 
 use super::{manifest::Manifest, *};
 
+/// In the environment of a test's child, the store to write.
+const WRITER: &str = "FLAMED_TEST_WRITER";
 const HOUR: i64 = 3600;
 const LIMITS: Limits = Limits {
     retention: Duration::from_secs(24 * 3600),
@@ -114,6 +117,14 @@ fn roll_up(store: &mut Store) {
     for job in store.rollup_jobs() {
         store.add_rollup(job.run().unwrap());
     }
+}
+
+fn everything(store: &Store, whole_stacks: bool) -> Answer {
+    let all = query(0, 1_000_000 * HOUR, &[]);
+    store.snapshot().answer(&Query {
+        whole_stacks,
+        ..all
+    })
 }
 
 fn samples(store: &Store) -> f64 {

@@ -206,7 +206,7 @@ fn a_damaged_shard_is_set_aside_and_the_rest_is_served() {
         |db| fs::write(db.join("db"), [0xa5; 600_000]).unwrap(),
         |db| fs::remove_dir_all(db).unwrap(),
         |db| {
-            let database = database::Database::open(db).unwrap();
+            let database = Arc::new(database::Database::open(db).unwrap());
             let mut value = database.get(1).unwrap().unwrap().to_vec();
             value[20] ^= 1;
             database.put(1, &value).unwrap();
