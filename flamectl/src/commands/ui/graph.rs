@@ -117,7 +117,8 @@ impl Graph {
             Subject::Comparison(_) => ["before: ", "after: "],
         };
         for (role, coverage) in roles.into_iter().zip(&self.coverages) {
-            let headline = (!role.is_empty()).then(|| coverage.headline(&clock));
+            let says_more_than_title = !role.is_empty() || coverage.hosts.is_some();
+            let headline = says_more_than_title.then(|| coverage.headline(&clock));
             let lines = (headline.into_iter().chain(coverage.caveats(&clock)))
                 .chain(coverage.warnings.iter().cloned());
             notes.extend(lines.map(|line| format!("{role}{line}")));
