@@ -80,10 +80,6 @@ fn check_folded(profile: &Profile, folded: &[u8], total: f64) {
     let mut options = ReadOptions::default();
     options.format = Format::named(format);
     let text = String::from_utf8_lossy(folded);
-    // Folded stacks have no way to tell a root called `#` from a comment.
-    if text.lines().any(|line| line.trim_start().starts_with("# ")) {
-        return;
-    }
     let again = formats::read(folded, &options).unwrap_or_else(|it| panic!("{it}: {text:?}"));
     assert_close(again.profile.total(0), total, total);
 }

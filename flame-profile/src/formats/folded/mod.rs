@@ -30,7 +30,8 @@ pub(super) const DIFF_FORMAT: Format = Format {
 /// Every whole number up to this is exact as an `f64`.
 const MAX_EXACT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
 
-/// Writes a line for each stack that has weight, sorted by frame. A `;` in a name becomes `:`.
+/// Writes a line for each stack that has weight, sorted by frame. A `;` in a name becomes `:`,
+/// and `_` goes before a root that is blank or would start a comment.
 ///
 /// A profile with [`Profile::before_and_after`] gets both weights on each line.
 ///
@@ -64,6 +65,8 @@ pub fn write(profile: &Profile, view: &View, mut output: impl Write) -> io::Resu
         line.truncate(ends[visit.depth - 1]);
         if visit.depth > 1 {
             line.push(b';');
+        } else if hides_its_line(tree.name(visit.node)) {
+            line.push(b'_');
         }
         let name = tree.name(visit.node).bytes();
         line.extend(name.map(|byte| if byte == b';' { b':' } else { byte }));
@@ -77,6 +80,10 @@ pub fn write(profile: &Profile, view: &View, mut output: impl Write) -> io::Resu
         }
     }
     Ok(())
+}
+
+fn hides_its_line(root: &str) -> bool {
+    columns::is_comment(root.trim_start_matches(|it: char| it.is_whitespace() || it == '\u{feff}'))
 }
 
 fn push_weight(line: &mut Vec<u8>, weight: f64) -> io::Result<()> {
