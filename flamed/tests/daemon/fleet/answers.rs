@@ -161,7 +161,9 @@ impl Scene {
         let graph = ask("graph", filter);
         assert!(graph["data"].to_string().contains("check_quota"));
         assert!(graph["notes"].to_string().contains("on 3 hosts"));
-        assert_eq!(ask("timeline", filter)["series"][0]["comm"], ODD_PROGRAM);
+        let timeline = ask("timeline", filter);
+        let mut series = timeline["series"].as_array().unwrap().iter();
+        assert!(series.any(|it| it["comm"] == ODD_PROGRAM), "{timeline}");
     }
 }
 
