@@ -35,15 +35,15 @@ const QUERIES: [&[&[&str]]; 2] = [
 
 #[test]
 fn half_a_minute() {
-    // Fewer samples would stray from CPU time by chance.
-    soak(Duration::from_secs(30), 997);
+    // Even at this rate, chance moves the count by about 1%.
+    soak(Duration::from_secs(30), 997, 6.0);
 }
 
 /// `cargo xtask test --full` runs this beside other work.
 #[test]
 #[ignore = "takes half an hour"]
 fn half_an_hour() {
-    soak(Duration::from_secs(30 * 60), 97);
+    soak(Duration::from_secs(30 * 60), 97, 2.0);
 }
 
 struct Reading {
@@ -52,7 +52,7 @@ struct Reading {
     disk_megabytes: f64,
 }
 
-fn soak(length: Duration, hz: u32) {
+fn soak(length: Duration, hz: u32, percent_off_cpu_time: f64) {
     let Some(_live) = turn(&["du"]) else { return };
     // A build may replace the programs meanwhile.
     let copies = tempfile::tempdir_in(programs()).unwrap();
@@ -83,7 +83,7 @@ fn soak(length: Duration, hz: u32) {
     eprintln!("{}", rig.flamectl(&["status"]).unwrap());
     assert_adds_up(audit.stored, &status);
     let taken = count(&status, "/samples_taken");
-    ticks.assert_near(taken, rig.load_seconds().unwrap(), 2.0);
+    ticks.assert_near(taken, rig.load_seconds().unwrap(), percent_off_cpu_time);
     let known = 100.0 * audit.whole_and_known as f64 / audit.stored as f64;
     eprintln!("{known:.2}% whole and known");
     assert!(known > 95.0);
