@@ -79,8 +79,8 @@ fn check_folded(profile: &Profile, folded: &[u8], total: f64) {
     };
     let mut options = ReadOptions::default();
     options.format = Format::named(format);
-    let text = String::from_utf8_lossy(folded);
-    let again = formats::read(folded, &options).unwrap_or_else(|it| panic!("{it}: {text:?}"));
+    let again = formats::read(folded, &options)
+        .unwrap_or_else(|it| panic!("{it}: {:?}", String::from_utf8_lossy(folded)));
     assert_close(again.profile.total(0), total, total);
 }
 

@@ -4,7 +4,6 @@ use std::{
     env,
     io::{BufRead, BufReader},
     process::{Command, Stdio},
-    sync::Mutex,
     thread,
 };
 
@@ -32,9 +31,6 @@ fn survive(rounds: u32) {
     if let Some(path) = env::var_os(WRITER) {
         write_until_killed(path.as_ref());
     }
-    // A child of the other test would hold this one's locks between its fork and its exec.
-    static TURN: Mutex<()> = Mutex::new(());
-    let _turn = TURN.lock();
     let (dir, mut random) = (tempdir().unwrap(), fastrand::Rng::with_seed(9));
     for _ in 0..rounds {
         let mut writer = Command::new(env::current_exe().unwrap());
