@@ -108,6 +108,7 @@ impl Host {
                 position,
                 windows: 1,
                 is_shortened: false,
+                idle_labels: None,
                 window: replay.window_of_host(second, samples, self.first_pid, &labels),
             };
             self.encoder.encode(&entry, &mut self.dictionary, rows);

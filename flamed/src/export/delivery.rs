@@ -223,6 +223,7 @@ mod tests {
             position: 0,
             windows: 1,
             is_shortened: false,
+            idle_labels: None,
             window: Window {
                 span: Span { start: 0, end: 1 },
                 resolution: Duration::ZERO,

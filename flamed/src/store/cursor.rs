@@ -13,7 +13,7 @@ use super::{
     Shard, ShardError, Store, Window,
     export::{Detail, export},
     in_service, numbered,
-    place::Place,
+    place::{Place, Saved},
     record::Record,
     rollup::MINUTES,
     sum::Totals,
@@ -42,6 +42,8 @@ pub struct Entry {
     /// How many windows it sums.
     pub windows: u64,
     pub is_shortened: bool,
+    /// The daemon's labels of that time, if it has no rows. Format 1 did not keep them.
+    pub idle_labels: Option<BTreeMap<String, String>>,
     /// Its rows have the daemon's labels of that time.
     pub window: Window,
 }
@@ -59,7 +61,7 @@ impl Mark {
         self.place_and_losses().0
     }
 
-    /// The windows that were deleted or damaged before they were read, since the daemon started.
+    /// The windows that were deleted, damaged or skipped before they were read, since the daemon started.
     pub fn lost_windows(&self) -> u64 {
         self.place_and_losses().1
     }
@@ -89,12 +91,21 @@ impl Store {
             },
             _ => Place::default(),
         };
-        let mark = Mark(Arc::new(Mutex::new((saved.unwrap_or(first), 0))));
+        let place_and_losses = match saved {
+            Saved::At(place) => (place, 0),
+            Saved::Missing => (first, 0),
+            // Any of those that it skips may have been waiting.
+            Saved::Damaged => (
+                first,
+                self.windows_from(Place::default()) - self.windows_from(first),
+            ),
+        };
+        let mark = Mark(Arc::new(Mutex::new(place_and_losses)));
         self.marks.push(mark.clone());
         let mut cursor = Cursor {
             path,
             mark,
-            saved,
+            saved: None,
             source: None,
             tables: Default::default(),
         };
@@ -272,6 +283,7 @@ impl Batch {
             position,
             windows: totals.windows,
             is_shortened: totals.is_shortened,
+            idle_labels: totals.idle_labels.map(|set| tables.owned_labels(set)),
             window: Window {
                 span: totals.span,
                 resolution: totals.resolution,

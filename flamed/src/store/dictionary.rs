@@ -54,6 +54,7 @@ impl Dictionary {
             stacks: HashMap::from_iter([(StackId::EMPTY, 0)]),
             label_sets: HashMap::default(),
         };
+        let idle_labels = (profile.rows().len() == 0).then(|| encoder.labels(LabelsId::EMPTY));
         let rows = profile.rows().map(|row| Row {
             stack: encoder.stack(row.stack),
             labels: encoder.labels(row.labels),
@@ -70,6 +71,7 @@ impl Dictionary {
             additions: encoder.additions,
             summed_windows: 0,
             is_shortened: false,
+            idle_labels,
         }
     }
 }

@@ -19,7 +19,9 @@
 //! imports/N/profile     an `ImportHeader`, then `ProfileChunk`s, as gRPC carries them
 //! cursors/NAME          what a destination gets next: a shard, a position in it, and 1 if it is
 //!                       read from its roll-up (each u64)
-//! fleet-id              optional: a number in decimal that tells this store from the fleet's others
+//! cursors/NAME.copy     optional: the same, for when that is damaged
+//! fleet-id              optional: a number in decimal that tells this store from the fleet's others,
+//!                       and on further lines those that it had before
 //! offcpu/               optional: another store, whose samples are waits
 //! damaged/              shards that were set aside, as N, rollups-N, days-N or imports-N; never deleted
 //! ```

@@ -1,6 +1,9 @@
 //! Where a cursor stands, and its file.
 
-use std::{fs, io, path::Path};
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+};
 
 use super::value;
 
@@ -13,23 +16,36 @@ pub struct Place {
     pub is_in_rollup: bool,
 }
 
+/// What a cursor's file says.
+pub enum Saved {
+    At(Place),
+    Missing,
+    /// And so is its copy.
+    Damaged,
+}
+
 impl Place {
-    /// `None` if the file is missing or damaged.
-    pub fn read(path: &Path) -> io::Result<Option<Self>> {
+    pub fn read(path: &Path) -> io::Result<Saved> {
+        Ok(match Self::read_one(path)? {
+            Saved::Damaged => match Self::read_one(&copy_of(path))? {
+                Saved::Missing => Saved::Damaged,
+                copy => copy,
+            },
+            saved => saved,
+        })
+    }
+
+    fn read_one(path: &Path) -> io::Result<Saved> {
         let bytes = match fs::read(path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Saved::Missing),
             bytes => bytes?,
         };
         let fields = value::checked(&bytes).unwrap_or_default();
         let &[shard, window, is_in_rollup, ..] = fields.as_chunks().0 else {
-            tracing::error!(
-                "{} is damaged; an export skips the windows that it had yet to get, and the fleet \
-                 is offered all again",
-                path.display()
-            );
-            return Ok(None);
+            tracing::warn!("{} is damaged", path.display());
+            return Ok(Saved::Damaged);
         };
-        Ok(Some(Self {
+        Ok(Saved::At(Self {
             shard: u64::from_be_bytes(shard),
             window: u64::from_be_bytes(window),
             is_in_rollup: is_in_rollup != [0; 8],
@@ -38,7 +54,12 @@ impl Place {
 
     pub fn write(self, path: &Path) -> io::Result<()> {
         fs::create_dir_all(path.with_file_name(""))?;
-        let fields = [self.shard, self.window, self.is_in_rollup.into()];
-        value::write_in_place(path, fields.map(u64::to_be_bytes).as_flattened())
+        let fields = [self.shard, self.window, self.is_in_rollup.into()].map(u64::to_be_bytes);
+        value::write_in_place(path, fields.as_flattened())?;
+        value::write_in_place(&copy_of(path), fields.as_flattened())
     }
+}
+
+fn copy_of(path: &Path) -> PathBuf {
+    path.with_extension("copy")
 }

@@ -32,6 +32,9 @@ pub struct Record {
     /// Whether rare stacks were shortened.
     #[prost(bool, tag = "9")]
     pub is_shortened: bool,
+    /// The label set of the daemon's labels, where there is no row to have them. Not in format 1.
+    #[prost(uint32, optional, tag = "20")]
+    pub idle_labels: Option<u32>,
 }
 
 /// New entries of the shard's tables. Frames are numbered from 0; names, stacks and label sets from

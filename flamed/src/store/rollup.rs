@@ -1,6 +1,6 @@
 //! Summing a closed shard by the minute and by the hour.
 
-use std::{collections::BTreeMap, io, sync::Arc, time::Duration};
+use std::{io, sync::Arc, time::Duration};
 
 use flame_profile::Profile;
 
@@ -240,12 +240,13 @@ pub fn renumbered(
         span: totals.span,
         resolution: totals.resolution,
         profile,
-        labels: BTreeMap::new(),
+        labels: tables.owned_labels(totals.idle_labels.unwrap_or(0)),
         stats: totals.stats,
     });
     Record {
         summed_windows: totals.windows,
         is_shortened: totals.is_shortened || exported.is_shortened,
+        idle_labels: totals.idle_labels.and(record.idle_labels),
         ..record
     }
 }

@@ -20,6 +20,7 @@ pub struct Totals {
     /// Before any filter.
     pub stats: SampleStats,
     pub is_shortened: bool,
+    pub idle_labels: Option<u32>,
 }
 
 impl Totals {
@@ -32,6 +33,7 @@ impl Totals {
             windows: record.summed_windows.max(1),
             stats: record.stats,
             is_shortened: record.is_shortened,
+            idle_labels: record.idle_labels,
         }
     }
 
@@ -43,6 +45,7 @@ impl Totals {
         self.windows += other.windows;
         self.stats += other.stats;
         self.is_shortened |= other.is_shortened;
+        self.idle_labels = self.idle_labels.and(other.idle_labels);
     }
 }
 

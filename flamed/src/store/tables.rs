@@ -1,5 +1,7 @@
 //! A shard's names, frames, stacks and label sets, as read back from its records.
 
+use std::collections::BTreeMap;
+
 use flame_proto::v1;
 
 use super::{ShardError, record::Record, varints};
@@ -53,12 +55,18 @@ impl Tables {
             require((1..=number).contains(&distance) && frame < self.frames.len() as u64)?;
             self.stacks.push(((number - distance) as u32, frame as u32));
         }
+        require((record.idle_labels.unwrap_or(0) as usize) < self.label_sets.len())?;
         require(record.rows.fit(self.stacks.len(), self.label_sets.len()))
     }
 
     pub fn labels(&self, set: usize) -> impl Iterator<Item = (&str, &str)> {
         let labels = self.label_sets[set].iter();
         labels.map(|label| (self.name(label.key), self.name(label.value)))
+    }
+
+    pub fn owned_labels(&self, set: u32) -> BTreeMap<String, String> {
+        let labels = self.labels(set as usize);
+        (labels.map(|(key, value)| (key.into(), value.into()))).collect()
     }
 
     pub fn name(&self, number: u32) -> &str {

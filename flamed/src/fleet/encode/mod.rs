@@ -88,13 +88,14 @@ impl Encoder {
         nested(&groups, |&(_, samples)| samples).put(row);
     }
 
-    /// Only rows keep the labels of their time. A window without any has those of the one that it
-    /// meets, or else today's.
+    /// An idle window of store format 1 has the labels of the one that it meets, or else today's.
     fn follow_labels(&mut self, entry: &Entry) {
         let (span, profile) = (entry.window.span, &entry.window.profile);
         if let Some(row) = profile.rows().next() {
             let labels = (profile.labels(row.labels)).filter(|it| !PROCESS_LABELS.contains(&it.0));
             self.last.1 = labels.map(|(k, v)| (k.into(), v.into())).collect();
+        } else if let Some(labels) = &entry.idle_labels {
+            self.last.1.clone_from(labels);
         } else if self.last.0 != span.start {
             self.last.1.clone_from(&self.labels);
         }

@@ -105,3 +105,49 @@ fn past_a_damaged_shard_every_window_is_read_or_counted() {
         assert_eq!((read, cursor.mark().lost_windows()), (76 - lost, lost));
     }
 }
+
+#[test]
+fn idle_windows_and_minutes_keep_the_labels_of_their_time() {
+    let dir = tempdir().unwrap();
+    let mut store = open(&dir);
+    let labels = |version: &str| BTreeMap::from([("version".to_owned(), version.to_owned())]);
+    for (start, version) in [(0, "1"), (10, "1"), (30, "2"), (2 * HOUR, "3")] {
+        let mut idle = window(start, &[]);
+        idle.labels = labels(version);
+        store.append(&idle).unwrap();
+    }
+    let first_batch = |store: &mut Store, name| {
+        let mut cursor = store.cursor(name, Start::Oldest).unwrap();
+        store.aim(&mut cursor);
+        Vec::from_iter(cursor.read().unwrap().into_iter().map(|it| it.idle_labels))
+    };
+    let expected = ["1", "1", "2"].map(|version| Some(labels(version)));
+    assert_eq!(first_batch(&mut store, "windows"), expected);
+    roll_up(&mut store);
+    drop(store);
+    fs::remove_dir_all(dir.path().join("windows/0")).unwrap();
+    assert_eq!(first_batch(&mut open(&dir), "minutes"), expected[1..]);
+}
+
+#[test]
+fn a_damaged_cursor_goes_on_from_its_copy_or_counts_what_it_skips() {
+    for (damaged, read, lost) in [(&["sink"][..], 2, 0), (&["sink", "sink.copy"], 0, 3)] {
+        let dir = tempdir().unwrap();
+        let mut store = open(&dir);
+        let mut cursor = store.cursor("sink", Start::Now).unwrap();
+        append(&mut store, 0, 1);
+        read_all(&store, &mut cursor);
+        append(&mut store, 10, 2);
+        for name in damaged {
+            fs::write(dir.path().join("cursors").join(name), "junk").unwrap();
+        }
+        let mut cursor = store.cursor("sink", Start::Now).unwrap();
+        assert_eq!(read_all(&store, &mut cursor).len(), read);
+        assert_eq!(cursor.mark().lost_windows(), lost);
+
+        append(&mut store, 30, 1);
+        fs::remove_file(dir.path().join("cursors/sink")).unwrap();
+        let mut cursor = store.cursor("sink", Start::Now).unwrap();
+        assert_eq!(read_all(&store, &mut cursor), [], "deleting it skips");
+    }
+}
