@@ -85,7 +85,7 @@ impl Histories {
     pub async fn stop(&self) -> Result<()> {
         let mut stopped = Ok(());
         for recorder in [&self.cpu].into_iter().chain(&self.offcpu) {
-            stopped = stopped.and(recorder.with(Recorder::stop).await);
+            stopped = stopped.and(recorder.stop().await);
         }
         stopped
     }

@@ -4,26 +4,58 @@ use std::{
     collections::BTreeMap,
     mem,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use anyhow::{Context, Result};
 use flame_profile::Profile;
 use flame_proto::v1::SampleStats;
 use flame_sampler::{Batch, Mode, Options, Sampler};
+use tokio::sync::{Notify, watch};
 
 use crate::{
     history,
     settings::Settings,
     store::{Snapshot, Store, Window},
-    time::{Moment, Span, WindowClock},
+    time::{Moment, SECOND, Span, WallTime, WindowClock},
 };
 
 const ROLLUP_PAUSE: Duration = Duration::from_secs(5);
+/// Patience is counted in naps, which a starved host stretches as it stretches the drain.
+const NAP: Duration = Duration::from_millis(10);
+/// Naming the newest samples takes milliseconds, unless they have met a large new file.
+const QUERY_PATIENCE: Duration = Duration::from_secs(1);
 
-/// A recorder for async code. No one holds it while reading shards or talking to a client.
+/// A recorder for async code. No one holds it while draining the sampler, reading shards or talking
+/// to a client.
 #[derive(Clone)]
-pub struct SharedRecorder(Arc<Mutex<Recorder>>);
+pub struct SharedRecorder(Arc<Shared>);
+
+struct Shared {
+    recorder: Mutex<Recorder>,
+    /// `None` once stopped. Whoever drains holds it until the batch is in the open window.
+    sampler: Mutex<Option<Sampler>>,
+    drains: watch::Sender<Drains>,
+    drain_wanted: Notify,
+}
+
+/// When drains began.
+#[derive(Clone, Copy)]
+struct Drains {
+    finished: Instant,
+    running: Option<Instant>,
+}
+
+/// The history as far as its samples have names.
+pub struct Newest {
+    pub snapshot: Snapshot,
+    /// The range to answer for.
+    pub range: Span,
+    /// Later samples are still in the sampler, so their time is no gap.
+    pub until: WallTime,
+    /// Says so if the range lacks those.
+    pub warning: Option<String>,
+}
 
 impl SharedRecorder {
     /// Runs `work`, which may block, on a thread of its own.
@@ -37,7 +69,75 @@ impl SharedRecorder {
 
     /// For a thread that may block.
     pub fn lock(&self) -> MutexGuard<'_, Recorder> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        (self.0.recorder.lock()).unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Has the samples so far moved into the open window, and returns whether that took less than
+    /// `patience`.
+    pub async fn catch_up(&self, patience: Duration) -> bool {
+        let asked = Instant::now();
+        self.0.drain_wanted.notify_one();
+        if self.draining_for() > patience {
+            return false;
+        }
+        let mut drains = self.0.drains.subscribe();
+        for _ in 0..patience.as_nanos() / NAP.as_nanos() {
+            let caught_up = drains.wait_for(|drains| drains.finished >= asked);
+            if tokio::time::timeout(NAP, caught_up).await.is_ok() {
+                return true;
+            }
+        }
+        false
+    }
+
+    /// The age of the drain that is running, or zero.
+    pub fn draining_for(&self) -> Duration {
+        (self.0.drains.borrow().running).map_or(Duration::ZERO, |since| since.elapsed())
+    }
+
+    /// Every window. The open one has its samples only if `range` holds it, as one that
+    /// `is_until_now` does however long the request took.
+    pub async fn newest(&self, mut range: Span, is_until_now: bool) -> Result<Newest> {
+        let asked = Moment::now();
+        let open = self.with(move |recorder| Ok(recorder.clock.open_span(asked)));
+        let is_wanted = is_until_now || range.overlaps(open.await?);
+        let is_late = is_wanted && !self.catch_up(QUERY_PATIENCE).await;
+        self.with(move |recorder| {
+            let until = recorder.drained.wall;
+            if is_until_now {
+                range.end = range.end.max(until);
+            }
+            let lag = asked.wall.min(range.end) - until.max(range.start);
+            let warning = (is_late && lag > 0).then(|| {
+                format!(
+                    "the last {:.1} s of the range are left out, as flamed is still naming their \
+                     frames; ask again in a moment",
+                    lag as f64 / SECOND as f64
+                )
+            });
+            Ok(Newest {
+                snapshot: recorder.snapshot(range),
+                range,
+                until,
+                warning,
+            })
+        })
+        .await
+    }
+
+    /// Ends sampling and stores the open window, also if the sampler has failed.
+    pub async fn stop(&self) -> Result<()> {
+        let shared = self.clone();
+        let stop = move || {
+            let sampler = shared.sampler().take().context("flamed is stopping")?;
+            let now = Moment::now();
+            let last = sampler.stop();
+            let mut recorder = shared.lock();
+            let stopped = last.map(|batch| recorder.absorb(batch, now));
+            recorder.store_open_window(now)?;
+            Ok(stopped?)
+        };
+        tokio::task::spawn_blocking(stop).await?
     }
 
     /// Closes each window when it is due, and rolls up old ones. Returns only when the sampler fails.
@@ -67,19 +167,48 @@ impl SharedRecorder {
 
     async fn close_windows(&self) -> Result<()> {
         let remaining = |recorder: &mut Recorder| Ok(recorder.clock.remaining(Moment::now()));
+        let mut due = Instant::now() + self.with(remaining).await?;
         loop {
-            tokio::time::sleep(self.with(remaining).await?).await;
-            self.with(Recorder::close_window).await?;
+            let _ = tokio::time::timeout_at(due.into(), self.0.drain_wanted.notified()).await;
+            let (shared, closes) = (self.clone(), Instant::now() >= due);
+            tokio::task::spawn_blocking(move || shared.drain(closes)).await??;
+            if closes {
+                due = Instant::now() + self.with(remaining).await?;
+            }
         }
+    }
+
+    fn sampler(&self) -> MutexGuard<'_, Option<Sampler>> {
+        (self.0.sampler.lock()).unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Moves the samples taken so far into the open window. This alone waits for the parser.
+    fn drain(&self, closes_window: bool) -> Result<()> {
+        let sampler = self.sampler();
+        let sampler = sampler.as_ref().context("flamed is stopping")?;
+        let (began, now, taken) = (Instant::now(), Moment::now(), sampler.samples_taken());
+        self.0.drains.send_modify(|it| it.running = Some(began));
+        let batch = sampler.drain()?;
+        let mut recorder = self.lock();
+        recorder.samples_taken = taken;
+        recorder.absorb(batch, now);
+        self.0.drains.send_replace(Drains {
+            finished: began,
+            running: None,
+        });
+        if closes_window {
+            recorder.close_window(now);
+        }
+        Ok(())
     }
 }
 
 /// A sample is in the sampler, in the open window or in the store, and never in two of them.
 pub struct Recorder {
-    /// `None` once stopped.
-    sampler: Option<Sampler>,
     records_waits: bool,
     clock: WindowClock,
+    /// Later samples are still in the sampler.
+    drained: Moment,
     resolution: Duration,
     labels: BTreeMap<String, String>,
     open_profile: Profile,
@@ -88,17 +217,22 @@ pub struct Recorder {
     store_is_failing: bool,
     /// Since the start.
     pub stats: SampleStats,
+    /// Up to the same moment, as the kernel program counts them.
+    pub samples_taken: u64,
     /// The samples of windows that could not be written.
     pub unstored_samples: u64,
 }
 
 impl Recorder {
     pub fn start(settings: &Settings, options: Options, store: Store) -> Result<SharedRecorder> {
+        let records_waits = options.mode == Mode::OffCpu;
+        let sampler = Sampler::start(options)?;
+        let now = Moment::now();
         let recorder = Self {
-            records_waits: options.mode == Mode::OffCpu,
-            sampler: Some(Sampler::start(options)?),
-            clock: WindowClock::new(settings.window, Moment::now())
+            records_waits,
+            clock: WindowClock::new(settings.window, now)
                 .after_history(store.snapshot().shard_spans()),
+            drained: now,
             resolution: settings.window,
             labels: settings.labels(),
             open_profile: Profile::cpu(),
@@ -106,9 +240,18 @@ impl Recorder {
             store,
             store_is_failing: false,
             stats: SampleStats::default(),
+            samples_taken: 0,
             unstored_samples: 0,
         };
-        Ok(SharedRecorder(Arc::new(Mutex::new(recorder))))
+        Ok(SharedRecorder(Arc::new(Shared {
+            recorder: Mutex::new(recorder),
+            sampler: Mutex::new(Some(sampler)),
+            drains: watch::Sender::new(Drains {
+                finished: Instant::now(),
+                running: None,
+            }),
+            drain_wanted: Notify::new(),
+        })))
     }
 
     pub fn store(&self) -> &Store {
@@ -119,51 +262,26 @@ impl Recorder {
         &mut self.store
     }
 
-    /// Since the start, as the kernel program counts them.
-    pub fn samples_taken(&self) -> u64 {
-        self.sampler.as_ref().map_or(0, Sampler::samples_taken)
-    }
-
-    /// Moves the samples taken so far into the open window.
-    pub fn drain(&mut self) -> Result<()> {
-        let batch = self
-            .sampler
-            .as_ref()
-            .context("flamed is stopping")?
-            .drain()?;
-        self.absorb(batch);
-        Ok(())
-    }
-
-    /// Every window up to `now`. The open one has its samples only if `range` holds it.
-    pub fn snapshot(&mut self, range: Span, now: Moment) -> Result<Snapshot> {
-        let span = self.clock.open_span(now);
-        let mut profile = Profile::cpu();
-        if range.holds_midpoint_of(span) {
-            self.drain()?;
-            profile = self.open_profile.clone();
+    fn snapshot(&self, range: Span) -> Snapshot {
+        let span = self.clock.open_span(self.drained);
+        let snapshot = self.store.snapshot();
+        if self.open_profile.duration.is_none() {
+            return snapshot;
         }
-        Ok(self.store.snapshot().with_open_window(Window {
+        let profile = match range.holds_midpoint_of(span) {
+            true => self.open_profile.clone(),
+            false => Profile::cpu(),
+        };
+        snapshot.with_open_window(Window {
             span,
             resolution: self.resolution,
             profile,
             labels: self.labels.clone(),
             stats: self.open_stats,
-        }))
+        })
     }
 
-    /// Ends sampling and stores the open window, also if the sampler has failed.
-    pub fn stop(&mut self) -> Result<()> {
-        let now = Moment::now();
-        let last = self.sampler.take().context("flamed is stopping")?.stop();
-        let stopped = last.map(|batch| self.absorb(batch));
-        self.store_open_window(now)?;
-        Ok(stopped?)
-    }
-
-    fn close_window(&mut self) -> Result<()> {
-        let now = Moment::now();
-        self.drain()?;
+    fn close_window(&mut self, now: Moment) {
         let stored = self.store_open_window(now);
         match (
             &stored,
@@ -174,10 +292,10 @@ impl Recorder {
             _ => {}
         }
         self.store.prune(self.clock.trusted_time(now));
-        Ok(())
     }
 
-    fn absorb(&mut self, mut batch: Batch) {
+    fn absorb(&mut self, mut batch: Batch, until: Moment) {
+        self.drained = until;
         if self.records_waits {
             history::waits_as_stored(&mut batch.profile);
         }

@@ -7,6 +7,9 @@ use sd_notify::NotifyState;
 
 use crate::history::Histories;
 
+/// Far more than the budgets let parsing take.
+const HUNG_DRAIN: Duration = Duration::from_secs(900);
+
 /// Says that the daemon is ready, and then that it can still reach its samples. Never ends well.
 pub async fn report_life(histories: Option<&Histories>) -> Result<()> {
     let notify = |state| sd_notify::notify(false, &[state]);
@@ -17,9 +20,12 @@ pub async fn report_life(histories: Option<&Histories>) -> Result<()> {
     }
     loop {
         tokio::time::sleep(Duration::from_micros(limit_micros) / 4).await;
-        // A window that hangs in the sampler or on the disk holds this up.
         if let Some(histories) = histories {
+            // A window that hangs on the disk holds this up.
             histories.cpu.with(|_| Ok(())).await?;
+            if histories.cpu.draining_for() > HUNG_DRAIN {
+                continue;
+            }
         }
         if let Err(error) = notify(NotifyState::Watchdog) {
             tracing::warn!("cannot answer systemd's watchdog: {error}");

@@ -9,6 +9,8 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
+use jiff::Timestamp;
+use procfs::process::Process;
 use rustix::process::{Pid, Resource, Rlimit, prlimit};
 use serde_json::Value;
 use tempfile::TempDir;
@@ -97,7 +99,7 @@ impl Rig {
         Ok(String::from_utf8(output.stdout)?)
     }
 
-    /// `flamectl status --json`, which first has the daemon name every sample so far.
+    /// `flamectl status --json`.
     pub fn status(&self) -> Result<Value> {
         let text = self.flamectl(&["status", "--json"])?;
         Ok(serde_json::from_str(&text)?)
@@ -105,11 +107,11 @@ impl Rig {
 
     /// The status once every sample so far is in a stored window.
     pub fn status_when_stored(&self) -> Result<Value> {
-        let mut status = self.status()?;
-        let open = status["store"]["newest"].clone();
+        let (now, mut status) = (Timestamp::now(), Value::Null);
         wait_until("the open window is stored", || {
             status = self.status()?;
-            Ok(status["store"]["newest"] != open)
+            let newest = status["store"]["newest"].as_str().map(str::parse);
+            Ok(newest.transpose()? >= Some(now))
         })?;
         Ok(status)
     }
@@ -122,6 +124,19 @@ impl Rig {
     /// The CPU time of the daemon and its helper so far, without that of the kernel programs.
     pub fn daemon_seconds(&self) -> Result<f64> {
         self.daemon.cpu_seconds()
+    }
+
+    /// The part of that which helpers have taken, those that were replaced too.
+    pub fn helper_seconds(&self) -> Result<f64> {
+        let mut ticks = 0;
+        for pid in self.daemon.processes()? {
+            let stat = Process::new(pid)?.stat()?;
+            ticks += match stat.comm.as_str() {
+                "flamed" => (stat.cutime + stat.cstime).unsigned_abs(),
+                _ => stat.utime + stat.stime,
+            };
+        }
+        Ok(ticks as f64 / procfs::ticks_per_second() as f64)
     }
 
     /// Asks the kernel, not the daemon.

@@ -84,6 +84,7 @@ pub fn query(
         overview: detail.overview,
         offcpu: detail.offcpu,
         fleet: detail.fleet,
+        until_now: range.end == clock.now(),
         // Every pid of a fleet would make its answer far too large.
         label_keys: if detail.fewest_labels || detail.fleet {
             label_keys(selection)

@@ -95,7 +95,7 @@ impl Profiler for Service {
         if let Some(view) = &view {
             view.narrow(&mut request)?;
         }
-        let is_for_waits = request.offcpu;
+        let (is_until_now, is_for_waits) = (request.until_now, request.offcpu);
         if is_for_waits && histories.offcpu.is_none() {
             return Err(Status::failed_precondition(
                 "flamed keeps no history of waits; start it with --offcpu-budget 200, or use \
@@ -103,7 +103,8 @@ impl Profiler for Service {
             ));
         }
         let query = query::parse(request)?;
-        let responses = query::answer(self, histories, query, is_for_waits, view).await;
+        let responses =
+            query::answer(self, histories, query, is_until_now, is_for_waits, view).await;
         responses.map(Response::new).map_err(unavailable)
     }
 

@@ -15,7 +15,7 @@ use crate::{
     filter::Filter,
     history::{self, Histories},
     store::{Answer, Query},
-    time::{Moment, Span, WallTime},
+    time::{Span, WallTime},
     usage,
 };
 
@@ -67,7 +67,8 @@ pub fn parse(request: v1::QueryRequest) -> Result<Query, Status> {
 pub async fn answer(
     service: &Service,
     histories: &Histories,
-    query: Query,
+    mut query: Query,
+    is_until_now: bool,
     is_for_waits: bool,
     view: Option<View>,
 ) -> Result<Responses> {
@@ -77,12 +78,10 @@ pub async fn answer(
         None => None,
     };
     let turn = (user_turn, service.reads.clone().acquire_owned().await?);
-    let range = query.range;
-    let snapshot = waits.unwrap_or(&histories.cpu).with(move |recorder| {
-        let now = Moment::now();
-        Ok((recorder.snapshot(range, now)?, now.wall))
-    });
-    let (mut snapshot, now) = snapshot.await?;
+    let recorder = waits.unwrap_or(&histories.cpu);
+    let newest = recorder.newest(query.range, is_until_now).await?;
+    let (mut snapshot, range, now) = (newest.snapshot, newest.range, newest.until);
+    query.range = range;
     if view.is_some() {
         snapshot = snapshot.without_imports();
     }
@@ -90,6 +89,7 @@ pub async fn answer(
         let _turn = turn;
         let mut answer = snapshot.answer(&query);
         let mut summary = summary(&answer, range, snapshot.span(), now);
+        summary.warnings.extend(newest.warning);
         if is_for_waits {
             history::waits_as_sampled(&mut answer.profile);
         }

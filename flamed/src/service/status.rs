@@ -1,5 +1,7 @@
 //! The `Status` call.
 
+use std::time::Duration;
+
 use anyhow::{Context, Result};
 use flame_proto::v1;
 use flame_sampler::Shortfall;
@@ -8,6 +10,9 @@ use super::{Service, wire};
 use crate::{
     history::Histories, recorder::Recorder, ship::Report, store::FORMAT_VERSION, usage::Usage,
 };
+
+/// Past it the counts are those of the drain before, and still agree with each other.
+const PATIENCE: Duration = Duration::from_millis(20);
 
 pub async fn report(service: &Service) -> Result<v1::StatusResponse> {
     let mut status = match &service.sources.histories {
@@ -24,10 +29,18 @@ pub async fn report(service: &Service) -> Result<v1::StatusResponse> {
 }
 
 async fn sampling(service: &Service, histories: &Histories) -> Result<v1::StatusResponse> {
+    let waits = async {
+        if let Some(recorder) = &histories.offcpu {
+            recorder.catch_up(PATIENCE).await;
+        }
+    };
+    tokio::join!(histories.cpu.catch_up(PATIENCE), waits);
     let recorded = |recorder: &mut Recorder| {
-        let taken = recorder.samples_taken();
-        recorder.drain()?;
-        Ok((taken, recorder.stats, store_status(recorder)))
+        Ok((
+            recorder.samples_taken,
+            recorder.stats,
+            store_status(recorder),
+        ))
     };
     let (samples_taken, stats, store) = histories.cpu.with(recorded).await?;
     let mut offcpu = None;

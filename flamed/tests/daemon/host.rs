@@ -167,6 +167,10 @@ impl Process {
         Self(command.spawn().unwrap())
     }
 
+    pub fn pid(&self) -> i32 {
+        self.0.id() as i32
+    }
+
     /// The pid that its own namespace sees.
     pub fn inner_pid(&self) -> i32 {
         let process = procfs::process::Process::new(self.0.id() as i32).unwrap();

@@ -15,5 +15,6 @@ mod operations;
 mod recording;
 mod refusals;
 mod service;
+mod stalls;
 mod tcp;
 mod users;

@@ -1,5 +1,6 @@
 //! `cargo xtask bench`.
 
+mod browser;
 mod collapse;
 mod cost;
 mod fleet;

@@ -2,21 +2,23 @@
 
 use std::env;
 use std::path::Path;
-use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use flame_testkit::stress::{Case, Rig};
 
-use super::programs;
+use super::{browser, programs};
+use crate::apt;
 use crate::process::{self, as_root, target_dir};
 
 /// Ten, and a fifth for noise.
 const MAX_RATIO: f64 = 12.0;
+/// A compiler that runs for a second or two has spent much of that before its table is built.
+const MIN_WHOLE_PERCENT: f64 = 60.0;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// [default: all of them]
-    #[arg(value_name = "CASE", value_parser = Case::ALL.map(Case::name))]
+    #[arg(value_name = "CASE", value_parser = [&Case::ALL.map(Case::name)[..], &[browser::NAME]].concat())]
     cases: Vec<String>,
     /// Measure the release build that is there
     #[arg(long)]
@@ -34,6 +36,10 @@ pub fn run(args: &Args) -> Result<()> {
     if !args.no_build {
         programs::product()?;
     }
+    let is_chosen = |name| args.cases.is_empty() || args.cases.iter().any(|it| it == name);
+    if is_chosen(browser::NAME) && !process::is_installed(browser::NAME) {
+        apt::install(&[browser::NAME])?;
+    }
     if !process::is_root() {
         let mut root = as_root("env", "run flamed in a PID namespace of its own")?;
         // One case runs this user's rustc.
@@ -47,13 +53,19 @@ pub fn run(args: &Args) -> Result<()> {
         );
     }
     let release = target_dir()?.join("release");
-    let is_chosen = |name| args.cases.is_empty() || args.cases.iter().any(|it| it == name);
+    let cases = Vec::from_iter(Case::ALL.into_iter().filter(|case| is_chosen(case.name())));
+    let grown = (!cases.is_empty()).then(|| compare_sizes(&release, &cases));
+    let browsed = is_chosen(browser::NAME).then(|| browser::measure(&release));
+    [grown, browsed].into_iter().flatten().collect()
+}
+
+fn compare_sizes(release: &Path, cases: &[Case]) -> Result<()> {
     println!("| Case | Hz | CPU time, s | Ratio | Peak memory, MB | Ratio | At ten times |");
     println!("|---|---|---|---|---|---|---|");
     let mut missed = Vec::new();
-    for case in Case::ALL.into_iter().filter(|case| is_chosen(case.name())) {
-        let usual = measure(&release, case, case.usual_size())?;
-        let tenfold = measure(&release, case, 10 * case.usual_size())?;
+    for &case in cases {
+        let usual = measure(release, case, case.usual_size())?;
+        let tenfold = measure(release, case, 10 * case.usual_size())?;
         let time = tenfold.cpu_seconds / usual.cpu_seconds;
         let memory = tenfold.peak_megabytes / usual.peak_megabytes;
         println!(
@@ -81,21 +93,29 @@ fn measure(release: &Path, case: Case, size: u32) -> Result<Cost> {
     let rig = Rig::start(release, &[&format!("--hz={}", case.hz()), "--window=2s"])?;
     case.build(&rig)?;
     let at_start = rig.daemon_seconds()?;
-    let started = Instant::now();
     case.run(&rig, size)?;
-    let seconds = started.elapsed().as_secs_f64();
-    let status = rig.status_when_stored()?;
-    let count = |name| (status[name].as_u64()).with_context(|| format!("no {name} in the status"));
-    let shortfalls = status["shortfalls"].as_object().into_iter().flatten();
-    let shortfalls: u64 = shortfalls.filter_map(|(_, times)| times.as_u64()).sum();
     Ok(Cost {
+        quality: quality(&rig)?,
         cpu_seconds: rig.daemon_seconds()? - at_start,
         peak_megabytes: rig.footprint()?.peak_megabytes,
-        quality: format!(
-            "{} samples in {seconds:.1} s, {:.1}% whole, {} losses, {shortfalls} shortfalls",
-            count("samples")?,
-            100.0 * count("whole_stacks")? as f64 / count("samples")? as f64,
-            count("lost_samples")? + count("stacks_dropped")? + count("lost_events")?,
-        ),
     })
+}
+
+/// Fails for a daemon that is cheap because it does not do its work.
+pub fn quality(rig: &Rig) -> Result<String> {
+    let status = rig.status_when_stored()?;
+    let count = |name| (status[name].as_u64()).with_context(|| format!("no {name} in the status"));
+    let shortfalls = status["shortfalls"].as_object().context("no shortfalls")?;
+    let shortfalls: u64 = shortfalls.values().filter_map(|times| times.as_u64()).sum();
+    let whole = 100.0 * count("whole_stacks")? as f64 / count("samples")? as f64;
+    let summary = format!(
+        "{} samples, {whole:.1}% whole, {} losses, {shortfalls} shortfalls",
+        count("samples")?,
+        count("lost_samples")? + count("stacks_dropped")? + count("lost_events")?,
+    );
+    ensure!(
+        whole >= MIN_WHOLE_PERCENT,
+        "too few whole stacks: {summary}"
+    );
+    Ok(summary)
 }

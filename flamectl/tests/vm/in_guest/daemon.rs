@@ -21,15 +21,19 @@ fn top_shows_what_the_daemon_sampled() {
     wait_for_cpu_time(&[&busy.pid()]);
     drop(busy);
 
-    // Naming frames takes so long here that the open window can end up after the range.
-    let mut table = String::new();
-    wait_until("top has the samples", || {
-        let mut top = lab.command(FLAMECTL);
-        let output = top.args(["top", "5m", "--comm=split"]).output().unwrap();
-        table = String::from_utf8(output.stdout).unwrap();
-        output.status.success()
+    // Parsing takes seconds here, and a query leaves out what waits for that.
+    let taken_by_now = 97;
+    wait_until("the first samples are named", || {
+        let status = lab.command(FLAMECTL).args(["status", "--json"]).output();
+        let status: serde_json::Value = serde_json::from_slice(&status.unwrap().stdout).unwrap();
+        status["samples"].as_u64().unwrap() >= taken_by_now
     });
 
+    let mut top = lab.command(FLAMECTL);
+    let output = top.args(["top", "5m", "--comm=split"]).output().unwrap();
+
+    assert!(output.status.success(), "{output:?}");
+    let table = String::from_utf8(output.stdout).unwrap();
     let position = |function| table.find(function).unwrap_or_else(|| panic!("{table}"));
     assert!(position("seventy") < position("twenty"), "{table}");
 }
