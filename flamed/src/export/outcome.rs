@@ -36,6 +36,11 @@ impl Outcome {
     }
 }
 
+/// The cause of a [`Retry`] where the server does not serve the path.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct WrongPlace(String);
+
 pub fn retry(cause: String, after: Duration) -> Retry {
     let cause = anyhow!(cause);
     Retry { cause, after }
@@ -68,7 +73,12 @@ pub fn post(
     };
     let words = if is_page { &[][..] } else { &answer.body };
     let cause = format!("{}; {advice}", described(client, &answer, words));
-    Err(retry(cause, answer.retry_after))
+    let cause = match advice.ends_with(path) {
+        true => WrongPlace(cause).into(),
+        false => anyhow!(cause),
+    };
+    let after = answer.retry_after;
+    Err(Retry { cause, after })
 }
 
 /// The status, with the server's words.

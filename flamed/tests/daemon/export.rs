@@ -185,6 +185,9 @@ fn every_sample_arrives_once_despite_outages_limits_and_restarts(otlp: Protocol)
     let found = collector.taken[0].labels.iter().map(|(a, b)| (&**a, &**b));
     assert_eq!(Vec::from_iter(found.take(2)), labels);
     assert!(collector.taken[0].labels.contains_key("service.name"));
+    let attributes = BTreeSet::from_iter(collector.taken.iter().flat_map(|it| &it.attributes));
+    let is_of_one = |it: &&String| it.contains("process.pid") || it.contains("thread.name");
+    assert!(!attributes.iter().any(is_of_one), "each would make a series");
     let mut mazes = pyroscope
         .taken
         .iter()
@@ -212,6 +215,21 @@ fn every_sample_arrives_once_over_http() {
 #[test]
 fn every_sample_arrives_once_over_grpc() {
     every_sample_arrives_once_despite_outages_limits_and_restarts(Protocol::Grpc);
+}
+
+#[test]
+fn parca_gets_grpc_unasked_and_reads_the_right_names() {
+    let Some(mut scene) = Scene::new(Protocol::Parca, &[]) else {
+        return;
+    };
+    scene.receivers.iter_mut().for_each(|it| it.listen(None));
+    let daemon = scene.start(scene.flamed("http").arg("--otlp-per-process"));
+    scene.host.wait_for_samples(200);
+    scene.stop_when_caught_up(daemon);
+    scene.assert_all_arrived_once();
+    let parca = scene.receivers[0].state();
+    let mut attributes = parca.taken.iter().flat_map(|it| &it.attributes);
+    assert!(attributes.all(|it| it.contains("process.pid") && it.contains("thread.name")));
 }
 
 #[test]

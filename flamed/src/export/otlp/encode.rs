@@ -13,18 +13,24 @@ use crate::export::{
     symbols::{CPU_TIME, SAMPLES, Symbols, Table},
 };
 
-/// A label, its attribute, and whether that is an integer.
-const SAMPLE_ATTRIBUTES: [(&str, &str, bool); 6] = [
+const PROGRAM: &str = "process.executable.name";
+
+/// A label, its attribute, and whether that is an integer. Their values keep changing, and would soon
+/// use up Pyroscope's 5,000 series.
+const PROCESS_ATTRIBUTES: [(&str, &str, bool); 6] = [
     (label::PID, "process.pid", true),
-    (label::COMM, "process.executable.name", false),
+    (label::COMM, PROGRAM, false),
     (label::THREAD, "thread.name", false),
     (label::UID, "process.real_user.id", true),
     (label::CGROUP, "process.linux.cgroup", false),
     (label::UNIT, "systemd.unit", false),
 ];
 
-pub fn request(part: &Part, host: &str) -> message::Request {
-    let mut tables = Tables::default();
+pub fn request(part: &Part, host: &str, is_per_process: bool) -> message::Request {
+    let mut tables = Tables {
+        is_per_process,
+        ..Tables::default()
+    };
     let groups = group(part.profile, &part.rows, |origin| resource(origin, host));
     let resources = groups.into_iter().map(|(attributes, positions)| {
         let rows = Vec::from_iter(positions.into_iter().map(|it| part.rows[it]));
@@ -55,6 +61,18 @@ pub fn request(part: &Part, host: &str) -> message::Request {
     }
 }
 
+/// Parca reads the function before the one that a line names, so each gets a twin there.
+pub fn double_functions(dictionary: &mut message::Dictionary) {
+    let pairs = dictionary.functions.split_off(1).into_iter().map(|it| {
+        let system_name = it.name;
+        [message::Function { system_name, ..it }, it]
+    });
+    dictionary.functions.extend(pairs.flatten());
+    for line in (dictionary.locations.iter_mut()).flat_map(|it| &mut it.lines) {
+        line.function *= 2;
+    }
+}
+
 fn resource<'a>(origin: Origin<'a>, host: &'a str) -> BTreeMap<&'a str, &'a str> {
     let mut attributes = BTreeMap::from([("host.name", host), ("service.name", origin.service)]);
     attributes.extend(origin.container.map(|id| ("container.id", id)));
@@ -75,6 +93,7 @@ impl From<Value> for AnyValue {
 
 #[derive(Default)]
 struct Tables {
+    is_per_process: bool,
     symbols: Symbols,
     attributes: Table<Attribute>,
     stacks: Table<message::Stack>,
@@ -107,7 +126,11 @@ impl Tables {
     }
 
     fn sample_attributes(&mut self, profile: &Profile, labels: LabelsId) -> Vec<u32> {
-        let attributes = SAMPLE_ATTRIBUTES
+        if !self.is_per_process {
+            let program = Origin::of(profile, labels).program;
+            return vec![self.attribute(PROGRAM, Value::Text(program.into()))];
+        }
+        let attributes = PROCESS_ATTRIBUTES
             .iter()
             .filter_map(|&(label, key, is_integer)| {
                 let text = profile.label(labels, label).filter(|it| !it.is_empty())?;
@@ -140,6 +163,7 @@ impl Tables {
             (self.symbols.modules.into_values()).map(|filename| message::Mapping { filename });
         let functions = (self.symbols.functions.into_values()).map(|it| message::Function {
             name: it.name,
+            system_name: 0,
             filename: it.file,
         });
         message::Dictionary {

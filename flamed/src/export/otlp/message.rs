@@ -146,6 +146,8 @@ pub struct Location {
 pub struct Function {
     #[prost(uint32, tag = "1")]
     pub name: u32,
+    #[prost(uint32, tag = "2")]
+    pub system_name: u32,
     #[prost(uint32, tag = "3")]
     pub filename: u32,
 }

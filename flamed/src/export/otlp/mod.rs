@@ -4,9 +4,10 @@ mod encode;
 mod grpc;
 mod message;
 
-use std::{cmp::Reverse, path::PathBuf};
+use std::{cell::Cell, cmp::Reverse, path::PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
+use clap::ArgAction;
 use flame_profile::{Profile, Row};
 use percent_encoding::percent_decode_str;
 use prost::Message;
@@ -16,7 +17,7 @@ use super::{
     delivery::{Backend, LARGEST_REQUEST_BYTES, Part},
     gzip,
     origin::host_name,
-    outcome::{self, Outcome, described, retry, says},
+    outcome::{self, Outcome, WrongPlace, described, retry, says},
 };
 use crate::ship::{
     http::Client,
@@ -38,14 +39,14 @@ pub struct Args {
     /// Send each window as OTLP profiles to this collector, such as http://localhost:4318
     #[arg(long, value_name = "URL", help_heading = "Export")]
     otlp: Option<Url>,
-    /// How to reach it; collectors take http on port 4318 and grpc on 4317
-    #[arg(
-        long,
-        value_name = "PROTOCOL",
-        default_value = "http",
-        help_heading = "Export"
-    )]
-    otlp_protocol: Protocol,
+    /// How to reach it; collectors take http on port 4318 and grpc on 4317 [default: http, or grpc if the server has only that]
+    #[arg(long, value_name = "PROTOCOL", help_heading = "Export")]
+    otlp_protocol: Option<Protocol>,
+    /// Also send each sample's pid, thread, uid, cgroup and unit; Pyroscope makes a series of each value
+    #[arg(long, value_name = "BOOL", action = ArgAction::Set, default_value = "false")]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(help_heading = "Export")]
+    otlp_per_process: bool,
     /// Send the headers in this file, one `Name: value` a line [default: those in FLAMED_OTLP_HEADERS]
     #[arg(long, value_name = "FILE", help_heading = "Export")]
     otlp_headers_file: Option<PathBuf>,
@@ -65,7 +66,10 @@ pub struct Otlp {
     /// With gRPC, only its URL and headers are used.
     client: Client,
     grpc: Option<grpc::Caller>,
+    /// Absent until the server has shown which it takes.
+    protocol: Cell<Option<Protocol>>,
     host: String,
+    is_per_process: bool,
 }
 
 impl Otlp {
@@ -80,11 +84,41 @@ impl Otlp {
         Ok(Some(Self {
             client: Client::new(url, ca, headers, CALL_TIME_LIMIT)?,
             grpc: match args.otlp_protocol {
-                Protocol::Http => None,
-                Protocol::Grpc => Some(grpc::Caller::new(url, ca)?),
+                Some(Protocol::Http) => None,
+                None if !url.path().is_empty() => None,
+                _ => Some(grpc::Caller::new(url, ca)?),
             },
+            protocol: Cell::new(args.otlp_protocol),
             host: host_name(),
+            is_per_process: args.otlp_per_process,
         }))
+    }
+
+    /// The body of a success. Parca has one port, on which HTTP gets its web page.
+    fn export(&self, request: &mut message::Request) -> Result<Vec<u8>, Outcome> {
+        let post = |request: &message::Request| self.post(&gzip(&request.encode_to_vec()));
+        let (Some(caller), None | Some(Protocol::Grpc)) = (&self.grpc, self.protocol.get()) else {
+            return post(request);
+        };
+        let call = |request: &mut message::Request| {
+            encode::double_functions(&mut request.dictionary);
+            caller.export(&self.client.headers, &gzip(&request.encode_to_vec()))
+        };
+        if self.protocol.get().is_some() {
+            return call(request);
+        }
+        let (protocol, response) = match post(request) {
+            Err(Outcome::Later(http)) if http.cause.is::<WrongPlace>() => match call(request) {
+                Err(Outcome::Later(mut grpc)) => {
+                    grpc.cause = anyhow!("{:#}. In gRPC: {:#}", http.cause, grpc.cause);
+                    return Err(Outcome::Later(grpc));
+                }
+                called => (Protocol::Grpc, called),
+            },
+            posted => (Protocol::Http, posted),
+        };
+        self.protocol.set(response.is_ok().then_some(protocol));
+        response
     }
 
     /// The body of a success.
@@ -137,15 +171,11 @@ impl Backend for Otlp {
     }
 
     fn send(&self, part: &Part) -> Outcome {
-        let request = encode::request(part, &self.host);
+        let mut request = encode::request(part, &self.host, self.is_per_process);
         if request.encoded_len() > LARGEST_REQUEST_BYTES {
             return Outcome::over_our_limit();
         }
-        let gzipped = gzip(&request.encode_to_vec());
-        let response = match &self.grpc {
-            Some(caller) => caller.export(&self.client.headers, &gzipped),
-            None => self.post(&gzipped),
-        };
+        let response = self.export(&mut request);
         response.map_or_else(|failure| failure, |body| self.receipt(&request, &body))
     }
 }

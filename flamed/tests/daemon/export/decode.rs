@@ -17,6 +17,8 @@ pub struct Received {
     pub start: u64,
     pub labels: BTreeMap<String, String>,
     pub stacks: Vec<(String, u64)>,
+    /// The distinct sets of attributes of its samples.
+    pub attributes: BTreeSet<String>,
     /// Gzipped, if it came as that.
     pub pprof: Vec<u8>,
     pub pprof_size: usize,
@@ -53,7 +55,8 @@ fn assert_timed(period: &Value, duration: &Value) {
     assert!(number(duration) > 0);
 }
 
-pub fn otlp(request: &[u8]) -> Vec<Received> {
+/// Parca takes the function `before` the one that a line names: 1, where others have 0.
+pub fn otlp(request: &[u8], before: u64) -> Vec<Received> {
     let request = decode(&format!("{OTLP}.ExportProfilesServiceRequest"), request);
     let tables = &request["dictionary"];
     for name in "mapping location function link string attribute stack".split(' ') {
@@ -79,12 +82,12 @@ pub fn otlp(request: &[u8]) -> Vec<Received> {
         string(&at(&tables["mapping_table"], &location["mapping_index"])["filename_strindex"]);
         let is_kernel = attributes(location)["profile.frame.type"]["string_value"] == "kernel";
         frames(&location["lines"], is_kernel, |line| {
-            string(&at(&tables["function_table"], &line["function_index"])["name_strindex"])
+            let index = json!(number(&line["function_index"]) - before);
+            string(&at(&tables["function_table"], &index)["name_strindex"])
         })
     }));
     let stack = |sample: &Value| {
         let attributes = attributes(sample);
-        assert!(number(&attributes["process.pid"]["int_value"]) > 0);
         let indices = &at(&tables["stack_table"], &sample["stack_index"])["location_indices"];
         let frames = (list(indices).iter()).flat_map(|it| locations[number(it) as usize].clone());
         let comm = text(&attributes["process.executable.name"]["string_value"]);
@@ -109,6 +112,9 @@ pub fn otlp(request: &[u8]) -> Vec<Received> {
                 start: number(&profile["time_unix_nano"]),
                 labels: labels.clone().collect(),
                 stacks: list(&profile["samples"]).iter().map(stack).collect(),
+                attributes: (list(&profile["samples"]).iter())
+                    .map(|it| attributes(it).to_string())
+                    .collect(),
                 pprof: Vec::new(),
                 pprof_size: 0,
             });
@@ -175,6 +181,7 @@ fn pprof(raw: &Value, labels: &BTreeMap<String, String>) -> Received {
         start: number(&profile["time_nanos"]),
         labels: labels.clone(),
         stacks: stacks.collect(),
+        attributes: BTreeSet::new(),
         pprof: bytes(&raw["raw_profile"]),
         pprof_size: plain.len(),
     }

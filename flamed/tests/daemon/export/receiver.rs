@@ -30,6 +30,8 @@ pub const ASKED_WAIT: Duration = Duration::from_secs(2);
 pub enum Protocol {
     Http,
     Grpc,
+    /// gRPC, and its web page for all else.
+    Parca,
     Pyroscope,
 }
 
@@ -111,7 +113,7 @@ impl Receiver {
     pub fn flags(&self, scheme: &str) -> Vec<String> {
         let url = format!("{scheme}://127.0.0.1:{}", self.port);
         match self.protocol {
-            Protocol::Http => vec![format!("--otlp={url}")],
+            Protocol::Http | Protocol::Parca => vec![format!("--otlp={url}")],
             Protocol::Grpc => vec![format!("--otlp={url}"), "--otlp-protocol=grpc".into()],
             Protocol::Pyroscope => vec![format!("--pyroscope={url}/")],
         }
@@ -124,6 +126,9 @@ impl State {
     }
 
     fn answer(&mut self, protocol: Protocol, head: &Parts, body: &[u8]) -> Response<Body> {
+        if protocol == Protocol::Parca && head.headers["content-type"] != "application/grpc" {
+            return response(200, "text/html", b"<html>".into(), None);
+        }
         let (received, size) = read(protocol, head, body);
         let is_maze =
             (received.iter().flat_map(|it| &it.stacks)).any(|it| it.0.starts_with("maze;"));
@@ -180,7 +185,7 @@ fn read(protocol: Protocol, head: &Parts, body: &[u8]) -> (Vec<Received>, usize)
             assert_eq!(head.headers["content-encoding"], "gzip");
             gunzip(body)
         }
-        Protocol::Grpc => {
+        Protocol::Grpc | Protocol::Parca => {
             let name = format!("{OTLP}.ProfilesService");
             let service = SCHEMAS.get_service_by_name(&name).unwrap();
             let method = service.methods().next().unwrap();
@@ -200,7 +205,8 @@ fn read(protocol: Protocol, head: &Parts, body: &[u8]) -> (Vec<Received>, usize)
             return (received, size);
         }
     };
-    (decode::otlp(&plain), plain.len())
+    let before = u64::from(protocol == Protocol::Parca);
+(decode::otlp(&plain, before), plain.len())
 }
 
 fn otlp_success(protocol: Protocol, rejected: usize) -> Response<Body> {
@@ -233,7 +239,7 @@ fn failure(protocol: Protocol, status: u16, error: Status) -> Response<Body> {
             let details = field(3, &any.concat()).into();
             return Status::with_details(error.code(), words, details).into_http();
         }
-        Protocol::Grpc => return error.into_http(),
+        Protocol::Grpc | Protocol::Parca => return error.into_http(),
         Protocol::Http => response(
             status,
             "application/x-protobuf",
