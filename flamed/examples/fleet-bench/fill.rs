@@ -85,9 +85,11 @@ struct Host {
 impl Host {
     fn new(number: u64) -> Self {
         let mut random = fastrand::Rng::with_seed(number);
+        let mut dictionary = Dictionary::default();
+        dictionary.store = random.u64(..);
         Self {
-            encoder: Encoder::new(random.u64(..), format!("h{number}"), BTreeMap::new()),
-            dictionary: Dictionary::default(),
+            encoder: Encoder::new(format!("h{number}"), BTreeMap::new()),
+            dictionary,
             first_pid: random.usize(..1 << 22),
             track: ["stable", "canary"][usize::from(number.is_multiple_of(HOSTS_A_CANARY))],
         }

@@ -1,11 +1,13 @@
-//! The fleet's database on one server: finding its tables, making them, and dropping old days.
+//! The fleet's database on one server: finding its tables, and making them.
 
-use anyhow::{Result, ensure};
+use std::collections::BTreeMap;
+
+use anyhow::{Result, bail, ensure};
 
 use super::{
     server::Server,
     sql::Name,
-    tables::{TABLES, Table, VERSION},
+    tables::{TABLES, Table, VERSION, WINDOWS},
 };
 
 /// Has a row for each version and retention that was set; the last `serial` counts.
@@ -41,8 +43,9 @@ impl Retention {
 /// As it was when it was looked at.
 pub struct Database {
     pub server: Server,
-    name: Name,
-    tables: Vec<String>,
+    pub name: Name,
+    /// By name, the statement that would make each.
+    tables: BTreeMap<String, String>,
     pub retention: Retention,
     /// By the server's clock, so that no host's can drop the history of all.
     today: u32,
@@ -51,9 +54,10 @@ pub struct Database {
 impl Database {
     /// Refuses one of a newer version.
     pub fn look_at(server: &Server, name: &Name) -> Result<Self> {
-        let tables = format!("name FROM system.tables WHERE database = '{name}'");
+        let tables =
+            format!("name, create_table_query FROM system.tables WHERE database = '{name}'");
         let mut database = Self {
-            tables: server.all(&tables, &[])?,
+            tables: BTreeMap::from_iter(server.all::<(_, _)>(&tables, &[])?),
             server: server.clone(),
             name: name.clone(),
             retention: Retention::default(),
@@ -67,7 +71,7 @@ impl Database {
         if !self.has(VERSIONS) {
             return Ok(());
         }
-        let (name, url) = (&self.name, &self.server.0.url);
+        let (name, url) = (&self.name, &self.server.client.url);
         // Every version keeps this column, whatever it does to the others.
         let versions = format!("version FROM `{name}`.{VERSIONS}");
         let version = self.server.all::<u32>(&versions, &[])?.into_iter().max();
@@ -106,17 +110,11 @@ impl Database {
     /// Makes what is missing, and nothing else, so a user who may only read and insert will do later.
     pub fn complete(&self, cluster: Option<&Name>, retention: Retention) -> Result<()> {
         let (name, server) = (&self.name, &self.server);
-        if let Some(cluster) = cluster {
-            let shards = format!("shard_num FROM system.clusters WHERE cluster = '{cluster}'");
-            ensure!(
-                !server.all::<u32>(&shards, &[])?.is_empty(),
-                "ClickHouse at {} has no cluster {cluster}; give --clickhouse-cluster one of its \
-                 remote_servers",
-                server.0.url
-            );
+        if let Some(cluster) = cluster.filter(|_| !self.is_ready() || !self.is_sharded()) {
+            self.check_cluster(cluster)?;
         }
         if self.tables.is_empty() {
-            server.execute(&format!("CREATE DATABASE IF NOT EXISTS `{name}`"))?;
+            server.execute(&format!("CREATE DATABASE IF NOT EXISTS `{name}`"), &[])?;
         }
         for table in TABLES {
             let (local, columns) = (table.name, table.columns);
@@ -138,25 +136,36 @@ impl Database {
         if retention > self.retention {
             let Retention { serial, days } = retention;
             let row = format!("({serial}, {VERSION}, {days})");
-            server.execute(&format!("INSERT INTO `{name}`.{VERSIONS} VALUES {row}"))?;
+            server.execute(
+                &format!("INSERT INTO `{name}`.{VERSIONS} VALUES {row}"),
+                &[],
+            )?;
         }
         Ok(())
     }
 
-    /// ClickHouse 18 has no TTL.
-    pub fn drop_old_days(&self) -> Result<()> {
-        let (name, first_day) = (&self.name, self.first_day());
-        for table in TABLES.map(|table| table.name) {
-            let days = format!(
-                "toUInt32OrZero(partition) AS day FROM system.parts WHERE database = '{name}' \
-                 AND table = '{table}' AND active AND day < {first_day} GROUP BY day"
-            );
-            for day in self.server.all::<u32>(&days, &[])? {
-                let drop = format!("ALTER TABLE `{name}`.{table} DROP PARTITION {day}");
-                self.server.execute(&drop)?;
-            }
+    /// The cluster's definition can change after the tables are made.
+    pub fn refuse_replicas(&self) -> Result<()> {
+        let made = self.tables.get(&format!("{ON_ALL_SHARDS}{}", WINDOWS.name));
+        let cluster = made.and_then(|it| it.split_once("Distributed('")?.1.split('\'').next());
+        let cluster = cluster.and_then(|it| it.parse().ok());
+        cluster.map_or(Ok(()), |cluster| self.check_cluster(&cluster))
+    }
+
+    fn check_cluster(&self, cluster: &Name) -> Result<()> {
+        let (server, url) = (&self.server, &self.server.client.url);
+        let replicas = format!("replica_num FROM system.clusters WHERE cluster = '{cluster}'");
+        match server.all::<u32>(&replicas, &[])?.into_iter().max() {
+            Some(1) => Ok(()),
+            Some(replicas) => bail!(
+                "the cluster {cluster} of ClickHouse at {url} has a shard with {replicas} replicas, \
+                 of which each would lack some windows; give each shard one replica in remote_servers"
+            ),
+            None => bail!(
+                "ClickHouse at {url} has no cluster {cluster}; give --clickhouse-cluster one of its \
+                 remote_servers"
+            ),
         }
-        Ok(())
     }
 
     fn create(&self, table: &str, columns: &str, engine: &str) -> Result<()> {
@@ -164,13 +173,14 @@ impl Database {
             return Ok(());
         }
         let name = &self.name;
-        self.server.execute(&format!(
-            "CREATE TABLE IF NOT EXISTS `{name}`.{table} ({columns}) ENGINE = {engine}"
-        ))
+        self.server.execute(
+            &format!("CREATE TABLE IF NOT EXISTS `{name}`.{table} ({columns}) ENGINE = {engine}"),
+            &[],
+        )
     }
 
     fn has(&self, table: &str) -> bool {
-        self.tables.iter().any(|name| name == table)
+        self.tables.contains_key(table)
     }
 
     pub fn is_sharded(&self) -> bool {

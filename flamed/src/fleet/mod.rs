@@ -4,7 +4,9 @@ mod args;
 mod binary;
 mod database;
 mod encode;
+mod identity;
 mod query;
+mod retention;
 mod server;
 mod sink;
 mod sql;
@@ -63,7 +65,9 @@ impl Fleet {
         (headers.add_basic(&args.clickhouse_user, password.as_ref()))
             .context("cannot use the password for ClickHouse")?;
         let ca = args.clickhouse_ca.as_deref();
-        let server = |url| Client::new(url, ca, headers.clone(), LONGEST_STATEMENT).map(Server);
+        let server = |url| {
+            Client::new(url, ca, headers.clone(), LONGEST_STATEMENT).map(|client| Server { client })
+        };
         let mut servers = (args.clickhouse.iter().map(server)).collect::<Result<Vec<_>>>()?;
         // So that the hosts do not all go through the first.
         fastrand::shuffle(&mut servers);
@@ -106,7 +110,9 @@ impl Fleet {
 
     /// It blocks, and fails rather than leave out a shard.
     pub fn answer(&self, query: &Query) -> Result<FleetAnswer> {
-        query::answer(&self.database()?, query)
+        let database = self.database()?;
+        database.refuse_replicas()?;
+        query::answer(&database, query)
     }
 
     /// Gives every server its tables and the newest retention, and goes on past one that fails.
@@ -124,7 +130,7 @@ impl Fleet {
         let each = (self.servers.iter().zip(databases)).map(|(server, database)| {
             database?.complete(self.args.clickhouse_cluster.as_ref(), retention)?;
             *wish = None;
-            look_at(server)?.drop_old_days()
+            retention::drop_old_days(&look_at(server)?)
         });
         Vec::from_iter(each).into_iter().collect()
     }

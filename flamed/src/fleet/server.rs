@@ -20,7 +20,10 @@ const SETTINGS: [(&str, &str); 4] = [
 /// Starts each row, which tells it from the text of an exception that follows a status of 200.
 const ROW_MARK: u8 = 1;
 
+// These numbers, and those in `refusal`, are from ClickHouse's ErrorCodes.cpp.
+pub const UNKNOWN_SETTING: u32 = 115;
 const TOO_MANY_ROWS: u32 = 158;
+pub const TOO_LARGE_TO_DROP: u32 = 359;
 
 /// Between the parts of a form. No run of hashes spells it.
 const BOUNDARY: &str = "the-ids-of-a-flamed-query-end-here";
@@ -32,12 +35,27 @@ pub type Settings<'a> = &'a [(&'a str, &'a str)];
 #[error("the answer is too large; give a shorter range or a filter, or group by fewer labels")]
 pub struct TooLarge;
 
+/// An exception of ClickHouse.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+struct Refusal {
+    code: u32,
+    message: String,
+}
+
+pub fn has_code<T>(result: &Result<T>, code: u32) -> bool {
+    let refusal = result.as_ref().err().and_then(|it| it.downcast_ref());
+    refusal.is_some_and(|it: &Refusal| it.code == code)
+}
+
 #[derive(Clone)]
-pub struct Server(pub Client);
+pub struct Server {
+    pub client: Client,
+}
 
 impl Server {
-    pub fn execute(&self, statement: &str) -> Result<()> {
-        self.post(&[], statement.as_bytes()).map(drop)
+    pub fn execute(&self, statement: &str, settings: Settings) -> Result<()> {
+        self.post(settings, statement.as_bytes()).map(drop)
     }
 
     pub fn insert(&self, statement: &str, rows: &[u8]) -> Result<()> {
@@ -82,14 +100,14 @@ impl Server {
     ) -> Result<()> {
         let mut rows = BufReader::with_capacity(1 << 16, body.into_reader());
         let broke_off = |cause: &dyn std::fmt::Display| {
-            let url = &self.0.url;
+            let url = &self.client.url;
             anyhow!("the answer of ClickHouse at {url} broke off: {cause}; see its log")
         };
         loop {
             match rows.fill_buf().map_err(|error| broke_off(&error))? {
                 [] => return Ok(()),
                 [ROW_MARK, ..] => rows.consume(1),
-                words => return Err(broke_off(&self.0.headers.quote(words))),
+                words => return Err(broke_off(&self.client.headers.quote(words))),
             }
             visit(Row::take(&mut rows).map_err(|error| broke_off(&error))?)?;
         }
@@ -112,11 +130,11 @@ impl Server {
     fn request(&self, settings: Settings) -> RequestBuilder<WithBody> {
         let is_kept = |(name, _): &&(&str, &str)| settings.iter().all(|it| it.0 != *name);
         let settings = SETTINGS.iter().filter(is_kept).chain(settings).copied();
-        self.0.post("/").query_pairs(settings)
+        self.client.post("/").query_pairs(settings)
     }
 
     fn send(&self, request: RequestBuilder<WithBody>, body: &[u8]) -> Result<Body> {
-        let response = self.0.send(request, body)?;
+        let response = self.client.send(request, body)?;
         if response.status() == StatusCode::OK {
             return Ok(response.into_body());
         }
@@ -124,27 +142,28 @@ impl Server {
     }
 
     fn refusal(&self, Answer { status, body, .. }: &Answer) -> anyhow::Error {
-        let (url, words) = (&self.0.url, self.0.headers.quote(body));
+        let (url, words) = (&self.client.url, self.client.headers.quote(body));
         let code = words.strip_prefix("Code: ").and_then(|rest| {
             let digits = rest.split(|it: char| !it.is_ascii_digit()).next()?;
             digits.parse().ok()
         });
-        // The numbers are those of ClickHouse's ErrorCodes.cpp.
+        let Some(code) = code else {
+            let advice = "check that --clickhouse names its HTTP port";
+            return anyhow!("ClickHouse at {url} answered {status}: {words}; {advice}");
+        };
         let (problem, advice) = match code {
-            Some(TOO_MANY_ROWS) => return TooLarge.into(),
-            Some(32 | 209 | 210 | 279 | 519) => ("cannot reach a shard", "start that shard"),
-            Some(60 | 81) => ("lacks a table", "name every server in --clickhouse"),
-            Some(192..=195 | 516) => (
+            TOO_MANY_ROWS => return TooLarge.into(),
+            32 | 209 | 210 | 279 | 519 => ("cannot reach a shard", "start that shard"),
+            60 | 81 => ("lacks a table", "name every server in --clickhouse"),
+            192..=195 | 516 => (
                 "refused the login",
                 "check --clickhouse-user and --clickhouse-password-file",
             ),
-            Some(_) => ("failed", "see its log"),
-            None => {
-                let advice = "check that --clickhouse names its HTTP port";
-                return anyhow!("ClickHouse at {url} answered {status}: {words}; {advice}");
-            }
+            497 => ("denied access", "grant that to the --clickhouse-user"),
+            _ => ("failed", "see its log"),
         };
-        anyhow!("ClickHouse at {url} {problem}: {words}; {advice}")
+        let message = format!("ClickHouse at {url} {problem}: {words}; {advice}");
+        Refusal { code, message }.into()
     }
 }
 

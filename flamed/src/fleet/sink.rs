@@ -1,74 +1,73 @@
 //! Shipping batches of windows, so that each counts once and none lacks its stacks.
 
-use std::{
-    fs::{self, File},
-    io::{ErrorKind, Write},
-    mem,
-    ops::Add,
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{collections::BTreeMap, mem, ops::Add, path::PathBuf, sync::Arc};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::{
     Fleet,
     database::Database,
     encode::{Dictionary, Encoder, window_id},
+    identity::Identity,
     server::Settings as SqlSettings,
     sql,
-    tables::{FRAMES, STACKS, TICKS_A_DAY, WINDOWS, tick},
+    tables::{FRAMES, STACKS, TICKS_A_DAY, WINDOWS, tick, within},
 };
 use crate::{
     settings::Settings,
     ship::{Receipt, Retry, Sink},
     store::Entry,
-    time::{Span, WallTime},
+    time::{Moment, Span, WallTime},
 };
 
-/// In the store's folder. Its number chooses the shard, and outlasts the host's name.
-const ID_FILE: &str = "fleet-id";
+/// A link looks for clones after 1, 2, 4… batches, and then after each so many.
+const BATCHES_A_LOOK: u32 = 64;
 
 /// A shard that is down holds up only its own hosts.
 const ANY_SHARDS: SqlSettings = &[("skip_unavailable_shards", "1")];
 
 pub struct ClickHouse {
     fleet: Arc<Fleet>,
-    id_file: PathBuf,
-    labels: std::collections::BTreeMap<String, String>,
+    data_dir: PathBuf,
+    labels: BTreeMap<String, String>,
     /// Absent at the start and after a failure, when it is not known what has arrived.
     link: Option<Link>,
 }
 
 struct Link {
     database: Database,
-    store: u64,
+    identity: Identity,
     encoder: Encoder,
     dictionary: Dictionary,
-    /// Whether the next batch may have arrived before.
-    may_repeat: bool,
+    /// A window from before this may have arrived already.
+    made: WallTime,
+    /// How many it has sent.
+    batches: u32,
+    /// The time that the last of them covers, and the ids of its windows.
+    last_batch: Option<(Span, Vec<u64>)>,
 }
 
 impl ClickHouse {
     pub fn new(fleet: Arc<Fleet>, settings: &Settings) -> Self {
         Self {
             fleet,
-            id_file: settings.data_dir.join(ID_FILE),
+            data_dir: settings.data_dir.clone(),
             labels: settings.labels(),
             link: None,
         }
     }
 
     fn connect(&self) -> Result<Link> {
-        let path = self.id_file.display();
-        let store = store_id(&self.id_file).with_context(|| format!("cannot use {path}"))?;
+        let identity = Identity::of(&self.data_dir)?;
         let host = rustix::system::uname().nodename().to_string_lossy().into();
         Ok(Link {
             database: self.fleet.database()?,
-            store,
-            encoder: Encoder::new(store, host, self.labels.clone()),
+            identity,
+            encoder: Encoder::new(host, self.labels.clone()),
             dictionary: Dictionary::default(),
-            may_repeat: true,
+            made: Moment::now().wall,
+            batches: 0,
+            last_batch: None,
         })
     }
 }
@@ -88,15 +87,25 @@ impl Link {
         let first_day = self.database.first_day();
         let is_too_old = |entry: &&Entry| tick_of(entry) / TICKS_A_DAY < first_day;
         let (expired, mut batch): (Vec<_>, Vec<_>) = batch.iter().partition(is_too_old);
-        if self.may_repeat && !batch.is_empty() {
+        if self.has_a_clone()? {
+            self.identity.renew()?;
+            self.dictionary.forget();
+            tracing::info!("another host has this store's fleet-id, so it took a new one");
+        }
+        // The time of a minute may hold our own windows, from before it was rolled up.
+        let spans = batch.iter().filter(|it| it.windows == 1);
+        let sent = spans.map(|it| it.window.span).reduce(Span::hull);
+        let sent = sent.map(|span| (span, batch.iter().map(|it| window_id(it)).collect()));
+        let may_repeat = |it: &&Entry| self.batches == 0 || it.window.span.end <= self.made;
+        if batch.iter().any(may_repeat) {
             let arrived = self.arrived(&batch)?;
             batch.retain(|entry| !arrived.contains(&window_id(entry)));
-            self.may_repeat = !arrived.is_empty();
         }
         let stranded = self.leave_out_begun_minutes(&mut batch)?;
         if self.dictionary.is_full() || !self.has_dictionary()? {
             self.dictionary.forget();
         }
+        self.dictionary.store = self.identity.number();
         let mut windows = Vec::new();
         for entry in batch {
             (self.encoder).encode(entry, &mut self.dictionary, &mut windows);
@@ -111,6 +120,7 @@ impl Link {
                 self.database.server.insert(&statement, &rows)?;
             }
         }
+        (self.batches, self.last_batch) = (self.batches + 1, sent);
         let complaint = if !expired.is_empty() {
             "windows older than the fleet's retention were left out; check this host's clock if \
              they are new"
@@ -125,6 +135,21 @@ impl Link {
         })
     }
 
+    /// Whether windows that are not ours lie among our last ones under our number, as when hosts
+    /// start from one image.
+    fn has_a_clone(&self) -> Result<bool> {
+        let is_due = self.batches.is_power_of_two() || self.batches.is_multiple_of(BATCHES_A_LOOK);
+        let Some((span, ids)) = self.last_batch.as_ref().filter(|_| is_due) else {
+            return Ok(false);
+        };
+        let (table, store) = (self.database.table(WINDOWS), self.identity.number());
+        let (time, ids) = (within(*span), sql::set(ids.iter().copied()));
+        let query =
+            format!("id FROM {table} WHERE {time} AND store = {store} AND id NOT IN {ids} LIMIT 1");
+        let others: Vec<u64> = self.database.server.all(&query, ANY_SHARDS)?;
+        Ok(!others.is_empty())
+    }
+
     /// A daemon that has lost its cursor reads as minutes what it once sent as windows, which have
     /// other ids. Returns the samples of those minutes that have not arrived.
     fn leave_out_begun_minutes(&self, batch: &mut Vec<&Entry>) -> Result<u64> {
@@ -132,11 +157,11 @@ impl Link {
         let Some(all) = minutes.map(|it| it.window.span).reduce(Span::hull) else {
             return Ok(0);
         };
-        let (table, store) = (self.database.table(WINDOWS), self.store);
+        let (table, stores) = (self.database.table(WINDOWS), self.stores());
         let (first, last) = (tick(all.start), tick(all.end));
         let query = format!(
             "middle_ns, any(stats[1]) FROM {table} WHERE tick BETWEEN {first} AND {last} \
-             AND store = {store} AND summed = 1 GROUP BY middle_ns"
+             AND store IN {stores} AND summed = 1 GROUP BY middle_ns"
         );
         let sent: Vec<(WallTime, u64)> = self.database.server.all(&query, ANY_SHARDS)?;
         let mut stranded = 0;
@@ -150,14 +175,19 @@ impl Link {
         Ok(stranded)
     }
 
-    /// `FINAL` hides a repeat only on the shard of the first, and a shard may have been added since.
+    /// `FINAL` hides a repeat only under the number and on the shard of the first, which can change.
     fn arrived(&self, batch: &[&Entry]) -> Result<Vec<u64>> {
-        let (windows, store) = (self.database.table(WINDOWS), self.store);
+        let (windows, stores) = (self.database.table(WINDOWS), self.stores());
         let ticks = sql::set(batch.iter().map(|entry| tick_of(entry)));
         let ids = sql::set(batch.iter().map(|entry| window_id(entry)));
-        let query =
-            format!("id FROM {windows} WHERE tick IN {ticks} AND store = {store} AND id IN {ids}");
+        let query = format!(
+            "id FROM {windows} WHERE tick IN {ticks} AND store IN {stores} AND id IN {ids}"
+        );
         self.database.server.all(&query, ANY_SHARDS)
+    }
+
+    fn stores(&self) -> String {
+        sql::set(self.identity.numbers.iter().copied())
     }
 
     /// Another daemon may have made a dropped table anew, so that no insert fails.
@@ -183,21 +213,4 @@ fn samples_of(entry: &Entry) -> u64 {
 
 fn tick_of(entry: &Entry) -> u32 {
     tick(entry.window.span.midpoint())
-}
-
-fn store_id(path: &Path) -> Result<u64> {
-    match fs::read_to_string(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => {}
-        text => return (text?.trim().parse()).context("it holds no number; delete it"),
-    }
-    let mut bytes = [0; 8];
-    let random = ring::rand::SecureRandom::fill(&ring::rand::SystemRandom::new(), &mut bytes);
-    random.ok().context("the kernel gave no random bytes")?;
-    let (id, draft) = (u64::from_le_bytes(bytes), path.with_extension("new"));
-    let mut file = File::create(&draft)?;
-    writeln!(file, "{id}")?;
-    file.sync_all()?;
-    fs::rename(draft, path)?;
-    File::open(path.with_file_name("."))?.sync_all()?;
-    Ok(id)
 }

@@ -14,7 +14,7 @@
 
 use flame_profile::label;
 
-use crate::time::{SECOND, WallTime};
+use crate::time::{SECOND, Span, WallTime};
 
 pub const VERSION: u32 = 1;
 
@@ -40,6 +40,13 @@ pub const PROCESS_LABELS: [&str; 9] = [
 /// The tens of seconds since 1970.
 pub fn tick(time: WallTime) -> u32 {
     (time.max(0) / (10 * SECOND)) as u32
+}
+
+/// The condition for the windows whose midpoints are in `range`.
+pub fn within(range: Span) -> String {
+    let (first, last) = (tick(range.start), tick(range.end.saturating_sub(1)));
+    let Span { start, end } = range;
+    format!("tick >= {first} AND tick <= {last} AND middle_ns >= {start} AND middle_ns < {end}")
 }
 
 #[derive(Clone, Copy)]

@@ -187,7 +187,10 @@ fn every_sample_arrives_once_despite_outages_limits_and_restarts(otlp: Protocol)
     assert!(collector.taken[0].labels.contains_key("service.name"));
     let attributes = BTreeSet::from_iter(collector.taken.iter().flat_map(|it| &it.attributes));
     let is_of_one = |it: &&String| it.contains("process.pid") || it.contains("thread.name");
-    assert!(!attributes.iter().any(is_of_one), "each would make a series");
+    assert!(
+        !attributes.iter().any(is_of_one),
+        "each would make a series"
+    );
     let mut mazes = pyroscope
         .taken
         .iter()

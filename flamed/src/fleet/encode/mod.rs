@@ -22,7 +22,6 @@ type Labels = BTreeMap<String, String>;
 type Groups = IndexMap<(LabelsId, u64), Vec<(Ids, u32)>, foldhash::fast::RandomState>;
 
 pub struct Encoder {
-    store: u64,
     host: String,
     /// The daemon's, as they are now.
     labels: Labels,
@@ -32,9 +31,8 @@ pub struct Encoder {
 }
 
 impl Encoder {
-    pub fn new(store: u64, host: String, labels: Labels) -> Self {
+    pub fn new(host: String, labels: Labels) -> Self {
         Self {
-            store,
             host,
             last: (0, labels.clone()),
             labels,
@@ -47,12 +45,11 @@ impl Encoder {
         let (window, profile) = (&entry.window, &entry.window.profile);
         let (span, stats) = (window.span, window.stats);
         let tick = tick(span.midpoint());
-        dictionary.store = self.store;
         dictionary.enter(tick / TICKS_AN_HOUR);
         let calls = Calls::new(profile, &mut self.recent, dictionary);
         let groups = groups(entry, &calls, dictionary);
 
-        (tick, self.store, window_id(entry)).put(row);
+        (tick, dictionary.store, window_id(entry)).put(row);
         (span.start, span.midpoint(), span.end).put(row);
         (entry.windows, window.resolution.as_nanos() as u64).put(row);
         let period = groups.keys().map(|&(_, period)| period).max().unwrap_or(0);

@@ -1,5 +1,6 @@
 //! Answering a query from ClickHouse, in as much detail as fits in memory.
 
+mod hosts;
 mod scan;
 mod scope;
 mod stacks;

@@ -1,23 +1,12 @@
-//! A query's range, filters and labels, as SQL.
+//! A query's filters and labels, as SQL.
 
 use flame_profile::label;
 use flame_proto::v1::LabelMatch;
 
 use crate::{
     filter::Filter,
-    fleet::{
-        sql,
-        tables::{PROCESS_LABELS, tick},
-    },
-    time::Span,
+    fleet::{sql, tables::PROCESS_LABELS},
 };
-
-/// The windows whose midpoints are in `range`.
-pub fn within(range: Span) -> String {
-    let (first, last) = (tick(range.start), tick(range.end.saturating_sub(1)));
-    let Span { start, end } = range;
-    format!("tick >= {first} AND tick <= {last} AND middle_ns >= {start} AND middle_ns < {end}")
-}
 
 /// Whether it has a value for each group of a window, and so needs `ARRAY JOIN`.
 pub fn is_of_processes(key: &str) -> bool {

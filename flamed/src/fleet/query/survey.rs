@@ -1,18 +1,25 @@
 //! All that is known of a range without reading its samples.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use anyhow::{Result, ensure};
 use flame_profile::{Profile, RARE_CALL, diff::Slice};
 use flame_proto::v1::SampleStats;
 
-use super::{MANY_ROWS, scope};
+use super::{
+    MANY_ROWS,
+    hosts::{self, Stint},
+    scope,
+};
 use crate::{
     fleet::{
         TooLarge,
         database::Database,
         sql,
-        tables::{TICKS_AN_HOUR, WINDOWS, tick},
+        tables::{TICKS_AN_HOUR, WINDOWS, tick, within},
     },
     store::{Answer, Query},
     time::{SECOND, Span, nanos},
@@ -61,7 +68,7 @@ impl Survey {
             answer: empty_answer(),
             hosts: 0,
             rows: 0,
-            windows: format!("{} AND {passing}", scope::within(query.range)),
+            windows: format!("{} AND {passing}", within(query.range)),
             only_hour: (first == last).then_some(first),
             slice_length: None,
             outlined_seconds: BTreeMap::new(),
@@ -70,9 +77,19 @@ impl Survey {
         survey.cut(&sums, query.slices);
 
         let (table, windows) = (database.table(WINDOWS), &survey.windows);
-        let stores = format!("store FROM {table} WHERE {windows} GROUP BY store, host");
-        let stores: Vec<u64> = database.server.all(&stores, &[])?;
-        survey.hosts = stores.len() as u64;
+        let names = format!(
+            "store, host, min(start_ns), max(end_ns), sum(end_ns - start_ns) FROM {table} \
+             WHERE {windows} GROUP BY store, host"
+        );
+        let names = database.server.all(&names, &[])?.into_iter();
+        let stints = Vec::from_iter(names.map(|(store, name, start, end, covered)| Stint {
+            store,
+            name,
+            span: Span { start, end },
+            covered,
+        }));
+        let stores = BTreeSet::from_iter(stints.iter().map(|it| it.store));
+        survey.hosts = hosts::count(stints);
         if of_hosts.count() > 0 && (1..=FEW_STORES).contains(&stores.len()) {
             let stores = sql::set(stores);
             survey.windows += &format!(" AND store IN {stores}");
@@ -81,7 +98,7 @@ impl Survey {
     }
 
     fn sum_spans(&mut self, database: &Database, range: Span, passing: &str) -> Result<Vec<Sums>> {
-        let near = scope::within(Span {
+        let near = within(Span {
             start: range.start.saturating_sub(REACH),
             end: range.end.saturating_add(REACH),
         });

@@ -206,7 +206,7 @@ fn read(protocol: Protocol, head: &Parts, body: &[u8]) -> (Vec<Received>, usize)
         }
     };
     let before = u64::from(protocol == Protocol::Parca);
-(decode::otlp(&plain, before), plain.len())
+    (decode::otlp(&plain, before), plain.len())
 }
 
 fn otlp_success(protocol: Protocol, rejected: usize) -> Response<Body> {

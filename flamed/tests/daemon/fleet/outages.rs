@@ -120,3 +120,41 @@ fn windows_that_were_sent_do_not_come_again_as_minutes() {
 
     assert_eq!(fleet_stacks(&members[0].host, &[&range]), before);
 }
+
+#[test]
+fn hosts_from_one_image_part_ways_and_each_counts_once() {
+    let Some(host) = Host::new(&PROGRAMS) else {
+        return;
+    };
+    let mut shards = shards::<1>(&host.path(""), "");
+    let mut members = ["a", "b"].map(|name| Member::new(&host, name, "service", &shards));
+    for member in &mut members {
+        member.start();
+        member.wait_for_problem("cannot reach");
+        fs::write(member.host.path("store/fleet-id"), "7\n").unwrap();
+    }
+    shards[0].start();
+    let ids = |member: &Member| fs::read_to_string(member.host.path("store/fleet-id")).unwrap();
+    wait_until("one has a new id", || {
+        members.iter().any(|it| ids(it).ends_with("\n7\n"))
+    });
+    shipped_range(&members);
+    // What they sent under the old one must not count again.
+    for member in &mut members {
+        member.daemon = None;
+        fs::remove_file(member.host.path("store/cursors/clickhouse")).unwrap();
+        member.start();
+    }
+    let range = shipped_range(&members);
+    assert_fleet_is_the_sum(&members[0].host, &members, &range);
+    let newest = "SELECT argMax(store, end_ns) AS newest FROM flamed.windows GROUP BY host";
+    let stores = shards[0].sql(&format!("SELECT uniqExact(newest) FROM ({newest})"));
+    assert_eq!(stores, "2");
+    assert!(members.iter().all(|it| ids(it).lines().count() <= 2));
+
+    members[0].name = "renamed";
+    members[0].start();
+    let range = shipped_range(&members);
+    let diff = members[0].host.json(&["diff", "--fleet", &range, &range]);
+    assert_eq!(diff["after"]["hosts"], 2);
+}

@@ -12,6 +12,9 @@ use crate::{
     refusals::assert_refused,
 };
 
+/// A day of a thousand rows is too large for a plain `DROP PARTITION`.
+pub const SMALL_DROPS: &str = "<max_partition_size_to_drop>5000</max_partition_size_to_drop>";
+
 /// Each with the column that tells its time, and how many of those make a day.
 const TABLES: [(&str, &str, u32); 3] = [
     ("windows", "tick", 8640),
@@ -27,7 +30,8 @@ pub fn check_retention(server: &Shard, member: &mut Member) {
     for (table, time, a_day) in TABLES {
         let [kept, dropped] = [kept * a_day, dropped * a_day];
         server.sql(&format!(
-            "INSERT INTO flamed.{table} ({time}) VALUES ({kept}), ({dropped})"
+            "INSERT INTO flamed.{table} ({time}, id) \
+             SELECT toUInt32(if(number = 0, {kept}, {dropped})), rand64() FROM numbers(1000)"
         ));
     }
     let config = member.host.path("flamed.toml");
@@ -48,7 +52,7 @@ fn old_days_are_dropped_and_tables_of_a_newer_version_are_left_alone() {
     let Some(host) = Host::new(&PROGRAMS) else {
         return;
     };
-    let mut shards = shards::<1>(&host.path(""), "");
+    let mut shards = shards::<1>(&host.path(""), SMALL_DROPS);
     shards[0].start();
     let mut members = [Member::new(&host, "a", "service", &shards)];
     let server = &shards[0];
@@ -109,4 +113,31 @@ fn a_new_shard_gets_the_retention_of_the_others() {
     shards[1].start();
     member.start();
     wait_for_90_days(&shards[1]);
+}
+
+#[test]
+fn a_shard_with_two_replicas_is_refused() {
+    let Some(host) = Host::new(&PROGRAMS) else {
+        return;
+    };
+    let mut shards = shards::<2>(&host.path(""), "");
+    shards.iter_mut().for_each(Shard::start);
+    let mut members = [Member::new(&host, "a", "service", &shards)];
+    members[0].start();
+    shipped_range(&members);
+    for shard in &mut shards {
+        let path = shard.folder.join("config.xml");
+        let config = fs::read_to_string(&path).unwrap();
+        fs::write(path, config.replace("</shard><shard>", "")).unwrap();
+        shard.kill();
+        shard.start();
+    }
+    let member = &mut members[0];
+    let top = member.host.flamectl(&["top", "1h", "--fleet"]).output();
+    assert_refused(top.unwrap(), &["2 replicas", "one replica"]);
+
+    member.flags.push("--clickhouse-database=new".into());
+    member.start();
+    member.wait_for_problem("2 replicas");
+    assert!(!shards[0].sql("SHOW DATABASES").contains("new"));
 }
