@@ -46,7 +46,7 @@ test("search marks frames and counts nested matches once", () =>
 test("hovering shows a frame's weight", () =>
   withPicture(["flamegraph", SERVICE], async (page) => {
     await frame(page, "render").hover();
-    assert.equal(await page.textContent("#details"), "render (60 samples, 60.00%)");
+    assert.equal(await page.textContent("#details"), "render (60, 60.00%)");
   }));
 
 test("the picture is whole with scripts off", () =>

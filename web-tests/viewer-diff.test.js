@@ -65,7 +65,7 @@ test("work that only moved to another caller is no change of its function", () =
 
 test("two columns of folded weights are a comparison, with no claim about noise", () =>
   withViewer(["flamegraph", folded("main;a 10 11", "main;b 10 10")], async (page) => {
-    assert.equal(await textOf(page, "#summary"), "20 samples → 21 samples, +1 sample");
+    assert.equal(await textOf(page, "#summary"), "20 → 21, +1");
     assert.deepEqual([await hueAt(page, 0.2, 2), await hueAt(page, 0.8, 2)], ["orange", "grey"]);
     assert.match(await textOf(page, "#legend"), /unchanged$/);
   }));

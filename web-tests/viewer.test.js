@@ -15,6 +15,7 @@ import {
 
 const SERVICE = [
   "flamegraph",
+  "--unit=samples",
   folded(
     "main;parse;lex 20",
     "main;parse;parse;lex 15",
@@ -134,12 +135,13 @@ for (const colorScheme of ["light", "dark"]) {
 test("weights are shown in their own units", async () => {
   const profile = folded("main 1572864");
   for (const [unit, text] of [
+    [null, "Weight: 1,572,864"],
     ["us", "1.57 s"],
     ["ns", "1.57 ms"],
     ["bytes", "1.5 MiB"],
     ["constructor", "1,572,864 constructor"],
   ]) {
-    await withViewer(["flamegraph", profile, "--unit", unit], async (page) => {
+    await withViewer(["flamegraph", profile, ...(unit ? ["--unit", unit] : [])], async (page) => {
       assert.equal(await textOf(page, "#summary"), text);
     });
   }

@@ -25,5 +25,5 @@ pub use model::{
     Frame, FrameId, FrameKind, LabelsId, Metric, NameId, Profile, RARE_CALL, Row, SHORTENED,
     StackId, Step, TRUNCATED, Unit, label, rare_function,
 };
-pub use top::{FunctionWeight, top};
+pub use top::{FunctionWeight, GroupWeight, top, top_by_group};
 pub use view::{View, printable};

@@ -14,6 +14,7 @@ impl Metric {
             Unit::Count => format!("{} {}", grouped(value), printable(&self.name)),
             Unit::Nanoseconds => scaled(value, 1000.0, &["ns", "µs", "ms", "s"]),
             Unit::Bytes => scaled(value, 1024.0, &["B", "KiB", "MiB", "GiB", "TiB"]),
+            Unit::Other(unit) if unit.is_empty() => grouped(value),
             Unit::Other(unit) if unit == "us" => scaled(value, 1000.0, &["µs", "ms", "s"]),
             Unit::Other(unit) => format!("{} {}", grouped(value), printable(unit)),
         }

@@ -1,7 +1,11 @@
 //! Functions by weight.
 
-use crate::tree::{CallTree, ROOT};
-use crate::{FrameKind, Profile, View};
+use foldhash::HashMap;
+use indexmap::IndexMap;
+
+use crate::select::GroupBy;
+use crate::tree::{CallTree, Leaves, Visit};
+use crate::{FrameKind, Profile, View, printable};
 
 /// What one function cost.
 #[derive(Clone, Debug, PartialEq)]
@@ -15,44 +19,134 @@ pub struct FunctionWeight {
     pub total_weight: f64,
 }
 
+/// What the rows with the same root frames cost.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct GroupWeight {
+    /// The name for each key by which rows were grouped.
+    pub names: Vec<String>,
+    /// The weight of its rows.
+    pub total: f64,
+    /// As [`top`] lists them.
+    pub functions: Vec<FunctionWeight>,
+}
+
 /// Every function, by self weight, then total weight, then name. Markers such as process names
 /// are left out unless a stack ends in one.
 pub fn top(profile: &Profile, view: &View) -> Vec<FunctionWeight> {
-    let (tree, own) = CallTree::of(profile, view);
-    let subtree = tree.subtree_weights(&own);
-    let mut functions: Vec<Option<FunctionWeight>> = vec![None; tree.name_count()];
-    let mut calls_under_way = vec![0_usize; tree.name_count()];
-    // The depth and name of each function on the way to the node at hand.
-    let mut callers: Vec<(usize, usize)> = Vec::new();
+    let (mut tally, leaves) = Tally::new(profile, view);
+    tally.functions(
+        leaves
+            .nodes()
+            .zip(profile.rows().map(|row| row.values[view.metric])),
+    )
+}
 
-    for visit in tree.walk() {
-        while let Some((_, name)) = callers.pop_if(|(depth, _)| *depth >= visit.depth) {
-            calls_under_way[name] -= 1;
-        }
-        let node = visit.node;
-        let is_mere_marker = tree.kind(node) == FrameKind::Marker && own[node] == 0.0;
-        if node == ROOT || is_mere_marker || subtree[node] == 0.0 {
-            continue;
-        }
-        let name = tree.name_index(node);
-        let function = functions[name].get_or_insert_with(|| FunctionWeight {
-            function: tree.name(node).into(),
-            self_weight: 0.0,
-            total_weight: 0.0,
+/// The same for each group of rows that has weight, the heaviest group first.
+pub fn top_by_group(profile: &Profile, view: &View, keys: &[GroupBy]) -> Vec<GroupWeight> {
+    let (mut tally, leaves) = Tally::new(profile, view);
+    let mut rows: IndexMap<Vec<String>, Vec<(usize, f64)>> = IndexMap::new();
+    let mut places = HashMap::default();
+    for (row, leaf) in profile.rows().zip(leaves.nodes()) {
+        let place = *places.entry(row.labels).or_insert_with(|| {
+            let name = |key: &GroupBy| printable(&key.root_name(profile, row.labels)).into_owned();
+            let group = rows.entry(keys.iter().map(name).collect());
+            let place = group.index();
+            group.or_default();
+            place
         });
-        function.self_weight += own[node];
-        if calls_under_way[name] == 0 {
-            function.total_weight += subtree[node];
+        rows[place].push((leaf, row.values[view.metric]));
+    }
+    let groups = rows.into_iter().map(|(names, rows)| GroupWeight {
+        names,
+        total: rows.iter().map(|&(_, weight)| weight).sum(),
+        functions: tally.functions(rows),
+    });
+    let mut groups = Vec::from_iter(groups.filter(|group| group.total != 0.0));
+    groups.sort_by(|a, b| (b.total.total_cmp(&a.total)).then_with(|| a.names.cmp(&b.names)));
+    groups
+}
+
+/// Sums some rows of a profile, at a cost that follows their stacks and not the whole tree.
+struct Tally {
+    tree: CallTree,
+    /// By node, whether no caller has the same name. Only such calls add to a total weight.
+    is_outermost: Vec<bool>,
+    /// By node, its self weight and that of its callees, while it is in a sum.
+    weights: Vec<Option<(f64, f64)>>,
+}
+
+impl Tally {
+    fn new(profile: &Profile, view: &View) -> (Self, Leaves) {
+        let mut tree = CallTree::new();
+        let leaves = tree.insert(profile, view);
+        let mut is_outermost = vec![false; tree.len()];
+        let mut calls_under_way = vec![0_usize; tree.name_count()];
+        // The depth and name of each function on the way to the node at hand.
+        let mut callers: Vec<(usize, usize)> = Vec::new();
+        for Visit { node, depth } in tree.walk() {
+            while let Some((_, name)) = callers.pop_if(|(entered, _)| *entered >= depth) {
+                calls_under_way[name] -= 1;
+            }
+            let name = tree.name_index(node);
+            is_outermost[node] = calls_under_way[name] == 0;
+            // A process may be called as one of its functions is.
+            if tree.kind(node) != FrameKind::Marker {
+                calls_under_way[name] += 1;
+                callers.push((depth, name));
+            }
         }
-        calls_under_way[name] += 1;
-        callers.push((visit.depth, name));
+        let tally = Self {
+            weights: vec![None; tree.len()],
+            is_outermost,
+            tree,
+        };
+        (tally, leaves)
     }
 
-    let mut functions: Vec<_> = functions.into_iter().flatten().collect();
-    functions.sort_by(|a, b| {
-        (b.self_weight.total_cmp(&a.self_weight))
-            .then(b.total_weight.total_cmp(&a.total_weight))
-            .then_with(|| a.function.cmp(&b.function))
-    });
-    functions
+    /// `rows` are nodes with their self weights.
+    fn functions(&mut self, rows: impl IntoIterator<Item = (usize, f64)>) -> Vec<FunctionWeight> {
+        let (tree, weights) = (&self.tree, &mut self.weights);
+        let mut nodes = Vec::new();
+        for (leaf, weight) in rows {
+            for node in tree.ancestry(leaf) {
+                if weights[node].is_some() {
+                    break;
+                }
+                weights[node] = Some((0.0, 0.0));
+                nodes.push(node);
+            }
+            weights[leaf].get_or_insert_default().0 += weight;
+        }
+        nodes.sort_unstable();
+
+        let mut functions = HashMap::default();
+        for &node in nodes.iter().rev() {
+            let (own, callees) = weights[node].take().unwrap_or_default();
+            if let Some((_, siblings)) = &mut weights[tree.parent(node)] {
+                *siblings += own + callees;
+            }
+            let is_marker = tree.kind(node) == FrameKind::Marker;
+            if own + callees == 0.0 || (is_marker && own == 0.0) {
+                continue;
+            }
+            let function = functions.entry(tree.name_index(node));
+            let function = function.or_insert_with(|| FunctionWeight {
+                function: tree.name(node).into(),
+                self_weight: 0.0,
+                total_weight: 0.0,
+            });
+            function.self_weight += own;
+            if self.is_outermost[node] {
+                function.total_weight += own + callees;
+            }
+        }
+        let mut functions = Vec::from_iter(functions.into_values());
+        functions.sort_by(|a, b| {
+            (b.self_weight.total_cmp(&a.self_weight))
+                .then(b.total_weight.total_cmp(&a.total_weight))
+                .then_with(|| a.function.cmp(&b.function))
+        });
+        functions
+    }
 }

@@ -93,14 +93,6 @@ impl CallTree {
         }
     }
 
-    /// The tree of one profile, with each node's self weight.
-    pub fn of(profile: &Profile, view: &View) -> (Self, Vec<f64>) {
-        let mut tree = Self::new();
-        let leaves = tree.insert(profile, view);
-        let weights = tree.self_weights(profile, &leaves, view.metric);
-        (tree, weights)
-    }
-
     pub fn insert(&mut self, profile: &Profile, view: &View) -> Leaves {
         let nodes = self.insert_stacks(profile, view);
         Leaves(profile.rows().map(|row| nodes.get(row.stack)).collect())

@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use clap::builder::NonEmptyStringValueParser as NonEmpty;
 use flame_profile::diff::Slice;
 use flame_profile::select::{GroupBy, LabelFilter, Selection};
-use flame_profile::{Profile, View, label};
+use flame_profile::{Metric, Profile, View, label};
 use regex::Regex;
 
 use crate::usage::Usage;
@@ -156,8 +156,9 @@ impl Lens {
     pub fn view(&self, profile: &Profile) -> Result<View> {
         let mut view = self.view;
         if let Some(name) = &self.metric {
-            let Some(index) = profile.metric_index(name) else {
-                let known: Vec<&str> = profile.metrics().iter().map(|it| &*it.name).collect();
+            let known = Vec::from_iter(profile.metrics().iter().map(Metric::shown_name));
+            let shown = known.iter().position(|it| it == name);
+            let Some(index) = shown.or(profile.metric_index(name)) else {
                 let known = known.join(" or ");
                 bail!(Usage(format!(
                     "this profile has no metric `{name}`; use --metric {known}"

@@ -7,15 +7,17 @@ mod output;
 mod source;
 mod terminal;
 mod time;
+mod typed;
 mod usage;
 
 use std::{path::PathBuf, process::ExitCode};
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use commands::{
     changes, collapse, completions, diff, diff_folded, flamegraph, import, status, top, ui,
 };
+use typed::Typed;
 
 /// Records, draws and compares profiles, and queries flamed.
 #[derive(Parser)]
@@ -63,28 +65,42 @@ enum Command {
 fn main() -> ExitCode {
     #[cfg(feature = "record")]
     flame_sampler::run_helper_if_requested();
-    let Cli { address, command } = Cli::parse();
-    let outcome = match command {
-        #[cfg(feature = "record")]
-        Command::Record(args) => commands::record::run(args, &address),
-        Command::Diff(args) => diff::run(args, &address),
-        Command::Changes(args) => changes::run(args, &address),
-        Command::Import(args) => import::run(args, &address),
-        Command::Top(args) => top::run(args, &address),
-        Command::Flamegraph(args) => flamegraph::run(args, &address),
-        Command::Collapse(args) => collapse::run(args, &address),
-        Command::DiffFolded(args) => diff_folded::run(args, &address),
-        Command::Ui(args) => ui::run(args, &address),
-        Command::Status(args) => status::run(args, &address),
-        #[cfg(feature = "record")]
-        Command::Doctor => commands::doctor::run(&address),
-        Command::Completions(args) => completions::run(args, Cli::command()),
-        Command::WriteManual { share } => flame_manual::write(Cli::command(), 1, &share)
-            .map(|()| ExitCode::SUCCESS)
-            .map_err(Into::into),
-    };
-    outcome.unwrap_or_else(|error| {
+    let mut parser = Cli::command();
+    let matches = parser.get_matches_mut();
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let (name, matches) = matches.subcommand().expect("clap requires a command");
+    let command = parser.find_subcommand(name).expect("clap has matched it");
+    run(cli, &Typed::of(command, matches)).unwrap_or_else(|error| {
         terminal::note(format_args!("error: {error:#}"));
         usage::exit_code(&error)
     })
+}
+
+fn run(Cli { address, command }: Cli, typed: &Typed) -> anyhow::Result<ExitCode> {
+    (typed.among::<daemon::Address>().except(&["socket"])).refuse_if(
+        !address.is_remote(),
+        "it is for a daemon on TCP; add --connect HOST:PORT, or leave it out",
+    )?;
+    match command {
+        #[cfg(feature = "record")]
+        Command::Record(args) => commands::record::run(args, &address, typed),
+        Command::Diff(args) => diff::run(args, &address, typed),
+        Command::Changes(args) => changes::run(args, &address, typed),
+        Command::Import(args) => import::run(args, &address, typed),
+        Command::Top(args) => top::run(args, &address, typed),
+        Command::Flamegraph(args) => flamegraph::run(args, &address, typed),
+        Command::Collapse(args) => collapse::run(args, &address, typed),
+        Command::DiffFolded(args) => diff_folded::run(args, &address, typed),
+        Command::Ui(args) => ui::run(args, &address, typed),
+        Command::Status(args) => status::run(args, &address),
+        #[cfg(feature = "record")]
+        Command::Doctor => commands::doctor::run(&address),
+        Command::Completions(args) => {
+            (typed.only(&["connect"])).refuse("no daemon is asked; leave it out")?;
+            completions::run(args, Cli::command())
+        }
+        Command::WriteManual { share } => flame_manual::write(Cli::command(), 1, &share)
+            .map(|()| ExitCode::SUCCESS)
+            .map_err(Into::into),
+    }
 }

@@ -2,6 +2,7 @@
 
 mod canvas;
 mod destination;
+pub mod effects;
 mod picture;
 mod style;
 
@@ -20,6 +21,7 @@ pub use picture::PictureArgs;
 
 use crate::lens::{Lens, LensArgs};
 use crate::terminal;
+use crate::typed::Typed;
 use crate::usage::Usage;
 
 #[derive(clap::Args)]
@@ -90,6 +92,7 @@ pub struct Output {
     destination: Destination,
     format: Format,
     canvas: Canvas,
+    typed: Typed,
     needs_order: bool,
 }
 
@@ -98,7 +101,12 @@ impl OutputArgs {
     ///
     /// Without `-o`, the output goes to `default_stem` plus the format's ending, or with `None` to
     /// standard output.
-    pub fn prepare(self, default_format: Format, default_stem: Option<&str>) -> Result<Output> {
+    pub fn prepare(
+        self,
+        default_format: Format,
+        default_stem: Option<&str>,
+        typed: &Typed,
+    ) -> Result<Output> {
         let ending = self.format.unwrap_or(default_format).ending();
         let path = self
             .output
@@ -109,11 +117,12 @@ impl OutputArgs {
             None => Format::by_ending(&destination, Format::ALL)?.unwrap_or(default_format),
         };
         destination.check()?;
-        self.picture.warn_of_unused(Some(format));
+        effects::check_format(typed, Some(format))?;
         Ok(Output {
             lens: self.lens.into(),
             destination,
             format,
+            typed: typed.clone(),
             needs_order: self.picture.needs_order(),
             canvas: self.picture.prepare()?,
         })
@@ -140,9 +149,15 @@ impl Output {
         self.needs_order
     }
 
+    /// Fails if the flags do not fit the columns of `profile`.
+    pub fn check(&self, profile: &Profile) -> Result<View> {
+        effects::check_drawing(&self.typed, profile.before_and_after().is_some())?;
+        self.lens.view(profile)
+    }
+
     /// Filters, groups and writes `profile`. Where it goes to a file, says so on standard error.
     pub fn write(&self, profile: impl Borrow<Profile>) -> Result<()> {
-        let view = self.lens.view(profile.borrow())?;
+        let view = self.check(profile.borrow())?;
         if self.lens.selection.changes_nothing(profile.borrow()) {
             return self.write_selected(profile.borrow(), &view);
         }

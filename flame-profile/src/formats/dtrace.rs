@@ -35,7 +35,7 @@ fn detect(head: &Head) -> bool {
 fn read(input: &mut dyn Read, options: &ReadOptions) -> Result<Loaded, ReadError> {
     let metric = options.folded_metric.clone();
     let mut reader = Reader {
-        profile: options.profile(vec![metric.unwrap_or_else(Metric::samples)]),
+        profile: options.profile(vec![metric.unwrap_or_else(Metric::unstated)]),
         keeps_offsets: options.offsets,
         symbols: HashMap::default(),
         backtrace: Backtrace::default(),

@@ -144,7 +144,8 @@ impl Format {
 pub struct ReadOptions {
     /// The format, where the caller knows it.
     pub format: Option<Format>,
-    /// What the weights of folded stacks count, if not samples.
+    /// Folded stacks, DTrace and bpftrace: what the weights count. Without it they are
+    /// [`Metric::unstated`].
     pub folded_metric: Option<Metric>,
     /// Keeps the order and the times of the samples, for [`Profile::steps`].
     pub keep_order: bool,

@@ -27,6 +27,15 @@ impl Profile {
         self.metrics = metrics;
     }
 
+    /// The columns to which one of `other` can be added, for [`Self::keep_columns`].
+    pub fn columns_shared_with(&self, other: &Self) -> Vec<(usize, Metric)> {
+        let shared = |(position, metric): (usize, &Metric)| {
+            let sum = other.metrics.iter().find_map(|it| metric.summed_with(it))?;
+            Some((position, sum.clone()))
+        };
+        self.metrics.iter().enumerate().filter_map(shared).collect()
+    }
+
     /// The positions of [`Metric::BEFORE`] and [`Metric::AFTER`], in a profile that has both.
     pub fn before_and_after(&self) -> Option<[usize; 2]> {
         Some([

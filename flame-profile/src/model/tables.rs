@@ -32,7 +32,7 @@ impl Profile {
     }
 
     /// Every frame, in the order of their ids.
-    pub(crate) fn frame_table(&self) -> impl Iterator<Item = &Frame> {
+    pub fn frame_table(&self) -> impl Iterator<Item = &Frame> {
         self.frames.iter()
     }
 

@@ -42,7 +42,7 @@ pub(super) fn panels<'a, const N: usize>(
         return Ok(vec![Panel {
             tree: Cow::Borrowed(tree),
             ends: None,
-            cells: place(tree, samples, options),
+            cells: place(tree, samples, options)?,
             holds_callers: false,
         }]);
     }
@@ -62,7 +62,7 @@ pub(super) fn panels<'a, const N: usize>(
                 path[roots..].reverse();
             }
             Some(())
-        })]);
+        })?]);
     };
 
     // Only the outermost call counts, so that recursion adds nothing.
@@ -71,12 +71,12 @@ pub(super) fn panels<'a, const N: usize>(
     let callees = mover.panel(example, |path| {
         path.drain(..=outermost(path)?);
         Some(())
-    });
+    })?;
     let mut callers = mover.panel(example, |path| {
         path.truncate(outermost(path)?);
         path.reverse();
         Some(())
-    });
+    })?;
     callers.holds_callers = true;
     callers.cells.retain(|cell| cell.node != ROOT);
     Ok(vec![callees, callers])
@@ -86,7 +86,7 @@ fn place<const N: usize>(
     tree: &CallTree,
     samples: &[Sample<N>],
     options: &Options,
-) -> Vec<Cell<N>> {
+) -> Result<Vec<Cell<N>>, PictureError> {
     if options.chart {
         chart::cells(tree, samples, options)
     } else {
@@ -121,7 +121,7 @@ impl<const N: usize> Mover<'_, N> {
         &self,
         root: usize,
         edit: impl Fn(&mut Vec<usize>) -> Option<()>,
-    ) -> Panel<'static, N> {
+    ) -> Result<Panel<'static, N>, PictureError> {
         let source = self.tree;
         let mut root = source.call(root);
         root.waits = false;
@@ -142,12 +142,12 @@ impl<const N: usize> Mover<'_, N> {
             Some(Sample { node, ..*sample })
         };
         let samples: Vec<_> = self.samples.iter().filter_map(moved).collect();
-        Panel {
-            cells: place(&tree, &samples, self.options),
+        Ok(Panel {
+            cells: place(&tree, &samples, self.options)?,
             tree: Cow::Owned(tree),
             ends: Some(ends),
             holds_callers: false,
-        }
+        })
     }
 }
 

@@ -1,8 +1,8 @@
 //! Where each frame of a flame chart goes: samples stay in order, and only neighbours merge.
 
-use super::Options;
 use super::layout::{Cell, add};
 use super::samples::{self, Sample};
+use super::{Options, PictureError};
 use crate::tree::{CallTree, ROOT};
 
 /// The frames that are wide enough to draw, each before its callees.
@@ -10,16 +10,16 @@ pub(super) fn cells<const N: usize>(
     tree: &CallTree,
     samples: &[Sample<N>],
     options: &Options,
-) -> Vec<Cell<N>> {
+) -> Result<Vec<Cell<N>>, PictureError> {
     let weight: f64 = samples.iter().map(|it| samples::width(&it.values)).sum();
     if weight == 0.0 {
-        return Vec::new();
+        return Ok(Vec::new());
     }
     let mut chart = Chart {
         cells: Vec::new(),
         open: Vec::new(),
         position: 0.0,
-        whole: options.whole(weight),
+        whole: options.whole(weight)?,
         least_share: options.least_share(),
     };
     chart.enter(ROOT);
@@ -37,7 +37,7 @@ pub(super) fn cells<const N: usize>(
         chart.position += width;
     }
     chart.return_to(0);
-    chart.cells
+    Ok(chart.cells)
 }
 
 struct Chart<const N: usize> {

@@ -114,7 +114,7 @@ fn draw<'a>(
         panel.frame(cell, look)
     });
     let totals = panels[0].cells.first().map_or([0.0; 2], |root| root.values);
-    let mut picture = Picture {
+    Picture {
         options,
         title: picture::title(Some("differential"), options),
         summary: summary(&movement(sides(totals)), options),
@@ -122,17 +122,7 @@ fn draw<'a>(
         frames: frames.collect(),
         has_palette: false,
         warnings: Vec::new(),
-    };
-    let fills_the_width = panels[0]
-        .cells
-        .first()
-        .is_some_and(|root| root.share >= 1.0);
-    if options.total.is_some() && fills_the_width {
-        picture
-            .warnings
-            .push("the total is ignored, as the larger sides of all stacks add up to more".into());
     }
-    picture
 }
 
 fn change([before, after]: [f64; 2]) -> Option<f64> {

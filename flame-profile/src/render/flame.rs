@@ -25,12 +25,9 @@ impl<'a> Picture<'a> {
         }
         totals.drawn = panels[0].cells.first().map_or(0.0, |root| root.values[0]);
         // The point of a sandwich is the function's part in the whole.
-        let whole = match options.sandwich {
-            Some(_) => options
-                .total
-                .filter(|&total| total >= totals.drawn)
-                .unwrap_or(totals.all),
-            None => options.whole(totals.drawn),
+        let whole = match (&options.sandwich, options.total) {
+            (Some(_), None) => totals.all,
+            _ => options.whole(totals.drawn)?,
         };
 
         let is_memory = metric.unit == Unit::Bytes || ALLOCATION_COUNTS.contains(&&*metric.name);
@@ -75,7 +72,6 @@ impl<'a> Picture<'a> {
             has_palette: options.style.shading != Shading::Width,
             warnings: Vec::new(),
         };
-        picture.warn_of_small_total(totals.drawn);
         picture.warn_of_negative_weights(profile, &[view.metric]);
         Ok(picture)
     }
@@ -101,6 +97,8 @@ fn summary(profile: &Profile, metric: &Metric, totals: &Totals, options: &Option
     // The unit alone does not tell bytes that were allocated from bytes that leaked.
     if metric.unit == Unit::Bytes && metric.name != "bytes" {
         summary = format!("{}: {summary}", metric.name);
+    } else if metric.unit == Unit::UNSTATED && options.count_name.is_none() {
+        summary = format!("Weight: {summary}");
     }
     if let Some(duration) = profile.duration.filter(|duration| !duration.is_zero()) {
         let nanoseconds = duration.as_nanos() as f64;

@@ -1,7 +1,7 @@
 //! Where each frame of a flame graph goes.
 
 use super::samples::{self, Sample};
-use super::{Options, Order};
+use super::{Options, Order, PictureError};
 use crate::tree::{CallTree, ROOT};
 
 /// A frame's place, across in fractions of the whole.
@@ -25,13 +25,13 @@ pub(super) fn cells<const N: usize>(
     tree: &CallTree,
     samples: &[Sample<N>],
     options: &Options,
-) -> Vec<Cell<N>> {
+) -> Result<Vec<Cell<N>>, PictureError> {
     let (values, widths) = subtree_sums(tree, samples);
     let width = |node: usize| *widths.get(node).unwrap_or(&values[node][0]);
     if width(ROOT) == 0.0 {
-        return Vec::new();
+        return Ok(Vec::new());
     }
-    let whole = options.whole(width(ROOT));
+    let whole = options.whole(width(ROOT))?;
     let least = whole * options.least_share();
     let is_shown = |node| node == ROOT || width(node) >= least;
 
@@ -69,7 +69,7 @@ pub(super) fn cells<const N: usize>(
         }
         pending[others..].reverse();
     }
-    cells
+    Ok(cells)
 }
 
 /// The values and the width of each node with its callees. One value is its own width, so then

@@ -1,6 +1,6 @@
 //! What can be chosen about a picture.
 
-use super::{Background, Color, ColorMap, FrameAttributes, Palette};
+use super::{Background, Color, ColorMap, FrameAttributes, Palette, PictureError};
 
 /// The narrowest picture, in pixels. A smaller width is raised to it.
 pub const MIN_WIDTH: u32 = 200;
@@ -36,7 +36,7 @@ pub struct Options {
     pub base: Vec<String>,
     /// Draws this function's outermost calls between their callers and their callees.
     pub sandwich: Option<String>,
-    /// The weight that the full width stands for, if that is more than there is.
+    /// The weight that the full width stands for. It must not be less than there is.
     pub total: Option<f64>,
     /// Multiplies the weights that are shown.
     pub factor: Option<f64>,
@@ -148,7 +148,11 @@ impl Options {
     }
 
     /// The weight that the full width stands for, where there is `weight` to draw.
-    pub(super) fn whole(&self, weight: f64) -> f64 {
-        self.total.map_or(weight, |total| total.max(weight))
+    pub(super) fn whole(&self, weight: f64) -> Result<f64, PictureError> {
+        match self.total {
+            // Someone may have rounded it.
+            Some(total) if total < 0.999 * weight => Err(PictureError::SmallTotal(weight)),
+            total => Ok(total.unwrap_or(0.0).max(weight)),
+        }
     }
 }

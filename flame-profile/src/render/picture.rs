@@ -30,6 +30,9 @@ pub enum PictureError {
         "no stack holds a function called `{0}`; give a whole name, as `flamectl top` lists it"
     )]
     NoSuchFunction(String),
+    /// The weight that the full width is to stand for is less than this, which there is to draw.
+    #[error("--total is less than the {} that there is to draw; raise it, or leave it out", grouped(*.0))]
+    SmallTotal(f64),
 }
 
 impl From<PictureError> for io::Error {
@@ -88,16 +91,6 @@ impl Picture<'_> {
             map.keep(&frame.name, frame.look.fill);
         }
         map
-    }
-
-    pub(super) fn warn_of_small_total(&mut self, weight: f64) {
-        // A total that someone rounded is not worth a warning.
-        if let Some(total) = self.options.total.filter(|total| *total < 0.999 * weight) {
-            let [total, weight] = [total, weight].map(grouped);
-            self.warnings.push(format!(
-                "the total of {total} is ignored, as there is {weight} to draw"
-            ));
-        }
     }
 
     pub(super) fn warn_of_negative_weights(&mut self, profile: &Profile, columns: &[usize]) {

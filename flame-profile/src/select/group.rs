@@ -23,7 +23,7 @@ pub enum GroupBy {
 }
 
 impl GroupBy {
-    pub(super) fn root_name(self, profile: &Profile, labels: LabelsId) -> String {
+    pub(crate) fn root_name(self, profile: &Profile, labels: LabelsId) -> String {
         let value = |key| match profile.label(labels, key) {
             Some(value) if !value.is_empty() => value.to_owned(),
             _ => format!("[no {key}]"),

@@ -11,6 +11,7 @@ use regex::Regex;
 use copier::Copier;
 pub use group::GroupBy;
 pub use labels::LabelFilter;
+pub use origin::has_known_origin;
 
 use crate::diff::Slice;
 use crate::{Frame, FrameKind, LabelsId, Profile, StackId, Step, View, label};
@@ -108,6 +109,13 @@ impl Selection {
             || !self.skip_after.is_empty()
     }
 
+    /// Whether rows with these labels get the roots of `group_by`. A file without process names
+    /// has its roots in its stacks.
+    pub fn chooses_roots(&self, source: &Profile, labels: LabelsId) -> bool {
+        let has = |key| source.label(labels, key).is_some();
+        has(label::COMM) || self.group_by.iter().any(|group| has(group.label()))
+    }
+
     fn hides(&self, profile: &Profile, frame: &Frame) -> bool {
         is_match(self.hide.as_ref(), profile, frame)
             || (self.hide_system && origin::is_system(profile, frame))
@@ -143,9 +151,7 @@ impl Selection {
             return None;
         }
         let (mut root, mut found) = (StackId::EMPTY, Matches::default());
-        // A file without process names has its roots in its stacks.
-        let has = |key| source.label(labels, key).is_some();
-        if has(label::COMM) || self.group_by.iter().any(|group| has(group.label())) {
+        if self.chooses_roots(source, labels) {
             for group in &self.group_by {
                 let name = group.root_name(source, labels);
                 let matches =

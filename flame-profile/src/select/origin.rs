@@ -36,6 +36,14 @@ const PACKAGE_FOLDERS: &[&str] = &[
     "node:",
 ];
 
+/// Whether anything tells whose code a frame is, which a bare name does not.
+pub fn has_known_origin(profile: &Profile, frame: &Frame) -> bool {
+    !module(profile, frame).is_empty()
+        || !profile.name(frame.file).is_empty()
+        || frame.kind == FrameKind::Kernel
+        || is_library(profile, frame)
+}
+
 pub(super) fn is_system(profile: &Profile, frame: &Frame) -> bool {
     let module = module(profile, frame).to_ascii_lowercase();
     let stem = module.split(['.', '-']).next().unwrap_or_default();

@@ -108,7 +108,7 @@ impl Data {
                 milliseconds: has_times.then(|| Column::of_reals(steps.iter().map(milliseconds))),
             },
             metrics: Vec::from_iter(metrics.map(|(index, metric)| Values {
-                name: printable(&metric.name).into(),
+                name: printable(metric.shown_name()).into(),
                 unit: unit(metric),
                 values: Column::of_reals(steps.iter().map(|step| step.row.values[index])),
             })),

@@ -17,9 +17,9 @@ use std::time::Duration;
 use flame_profile::{LabelsId, Profile, StackId, View, formats};
 
 fn parse(text: &str) -> Profile {
-    formats::read(text.as_bytes(), &Default::default())
-        .unwrap()
-        .profile
+    let mut options = formats::ReadOptions::default();
+    options.folded_metric = Some(flame_profile::Metric::samples());
+    formats::read(text.as_bytes(), &options).unwrap().profile
 }
 
 fn fold_with(profile: &Profile, view: &View) -> String {

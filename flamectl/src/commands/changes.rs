@@ -16,6 +16,7 @@ use crate::lens::{Lens, LensArgs};
 use crate::source::{self, Coverage, SourceArgs};
 use crate::terminal;
 use crate::time::{Clock, Range, RangeSpec};
+use crate::typed::Typed;
 use crate::usage::Usage;
 
 const FUNCTIONS_SHOWN: usize = 5;
@@ -38,20 +39,24 @@ pub struct Args {
     lens: LensArgs,
 }
 
-pub fn run(args: Args, address: &Address) -> Result<ExitCode> {
+pub fn run(args: Args, address: &Address, typed: &Typed) -> Result<ExitCode> {
     let mut lens = Lens::from(args.lens);
     args.input.narrow(&mut lens);
-    let mut loader = args.input.loader(address, &lens);
+    let mut loader = args.input.loader(address, &lens, typed);
     if loader.detail.offcpu {
         bail!(Usage(
             "shifts are found in CPU time alone; compare waits with `diff --mode offcpu`".into()
         ));
     }
+    (typed.only(&["metric"])).refuse("shifts are always in cores; leave it out")?;
+    typed.only(&["group-by"]).refuse_if(
+        typed.only(&["focus", "ignore", "hide"]).is_empty(),
+        "shifts are of functions, whoever runs them; keep one process with --comm",
+    )?;
     loader.detail.slices = SLICES;
     loader.detail.fewest_labels = true;
     let clock = Clock::system();
-    let (profile, mut coverage) = loader.query(loader.resolve(args.range)?)?;
-    coverage.report("", &clock);
+    let (profile, mut coverage) = loader.range(args.range)?;
     if profile.is_empty() {
         bail!(
             "no samples: {}",

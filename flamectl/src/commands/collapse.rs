@@ -8,6 +8,7 @@ use flame_profile::select::GroupBy;
 use crate::daemon::Address;
 use crate::output::{Format, OutputArgs};
 use crate::source::{self, PID_AT_ROOT, Source, SourceArgs};
+use crate::typed::Typed;
 
 #[derive(clap::Args)]
 #[command(mut_arg("pid", pid_takes_no_next_word))]
@@ -21,8 +22,8 @@ fn pid_takes_no_next_word(pid: clap::Arg) -> clap::Arg {
         .help("Alone, add the process id to the root; as --pid=N, keep only that process")
 }
 
-pub fn run(args: Args, address: &Address) -> Result<ExitCode> {
-    args.conversion.run(Format::Folded, None, address)
+pub fn run(args: Args, address: &Address, typed: &Typed) -> Result<ExitCode> {
+    args.conversion.run(Format::Folded, None, address, typed)
 }
 
 /// From the sum of some sources to one output.
@@ -80,9 +81,16 @@ impl Conversion {
         default_format: Format,
         default_stem: Option<&str>,
         address: &Address,
+        typed: &Typed,
     ) -> Result<ExitCode> {
         let flags = self.collapsing;
-        let mut output = self.output.prepare(default_format, default_stem)?;
+        typed.only(&["group-by"]).refuse_if(
+            !typed
+                .only(&["tid", &format!("pid={PID_AT_ROOT}")])
+                .is_empty(),
+            "--tid and a bare --pid choose the root too; put pid or tid in its list instead",
+        )?;
+        let mut output = self.output.prepare(default_format, default_stem, typed)?;
         self.input.narrow(&mut output.lens);
         if flags.tid {
             output.lens.selection.group_by = vec![GroupBy::Tid];
@@ -96,7 +104,7 @@ impl Conversion {
             output.lens.metric = Some(name.into());
         }
 
-        let mut loader = self.input.loader(address, &output.lens);
+        let mut loader = self.input.loader(address, &output.lens, typed);
         loader.reading.options.keep_order = output.needs_order() || output.can_show_times();
         loader.reading.options.without_ids = output.needs_no_ids();
         if default_format == Format::Folded {

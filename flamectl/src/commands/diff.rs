@@ -14,10 +14,11 @@ use flame_profile::viewer;
 
 use crate::daemon::Address;
 use crate::lens::{Lens, LensArgs};
-use crate::output::{Destination, Format, PictureArgs};
+use crate::output::{Destination, Format, PictureArgs, effects};
 use crate::source::{self, Input, SideArgs, Source, SourceArgs};
 use crate::terminal;
 use crate::time::Clock;
+use crate::typed::Typed;
 use crate::usage::Usage;
 
 const DEFAULT_ROWS: usize = 20;
@@ -62,14 +63,13 @@ pub struct Args {
     picture: PictureArgs,
 }
 
-pub fn run(args: Args, address: &Address) -> Result<ExitCode> {
+pub fn run(args: Args, address: &Address, typed: &Typed) -> Result<ExitCode> {
     let destination = picture_destination(&args)?;
-    args.picture
-        .warn_of_unused(destination.as_ref().map(|&(_, format)| format));
+    check_output_flags(typed, destination.as_ref())?;
     let mut canvas = args.picture.prepare()?;
     let mut lens = Lens::from(args.lens);
     args.input.narrow(&mut lens);
-    let mut loader = args.input.loader(address, &lens);
+    let mut loader = args.input.loader(address, &lens, typed);
     loader.detail.slices = SLICES;
     loader.detail.fewest_labels = true;
     loader.detail.overview = !args.noise;
@@ -138,6 +138,17 @@ fn picture_destination(args: &Args) -> Result<Option<(Destination, Format)>> {
     };
     destination.check()?;
     Ok(Some((destination, format)))
+}
+
+fn check_output_flags(typed: &Typed, picture: Option<&(Destination, Format)>) -> Result<()> {
+    effects::check_format(typed, picture.map(|&(_, format)| format))?;
+    effects::check_drawing(typed, true)?;
+    (typed.only(&["countname", "factor"]))
+        .refuse("a comparison is in cores or shares; draw the output of `flamectl diff-folded`")?;
+    typed.only(&["limit"]).refuse_if(
+        matches!(picture, Some((Destination::Stdout, _))),
+        "the picture replaces the table; give -o a file",
+    )
 }
 
 fn picture_format() -> impl TypedValueParser<Value = Format> {

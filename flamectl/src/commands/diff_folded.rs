@@ -10,6 +10,7 @@ use crate::daemon::Address;
 use crate::lens::{Lens, LensArgs};
 use crate::output::{Destination, Format};
 use crate::source::{self, Source, SourceArgs};
+use crate::typed::Typed;
 use crate::usage::Usage;
 
 #[derive(clap::Args)]
@@ -36,7 +37,7 @@ pub struct Args {
     lens: LensArgs,
 }
 
-pub fn run(args: Args, address: &Address) -> Result<ExitCode> {
+pub fn run(args: Args, address: &Address, typed: &Typed) -> Result<ExitCode> {
     let destination = Destination::new(args.output.as_deref().unwrap_or(Path::new("-")));
     if let Ok(Some(format)) = Format::by_ending(&destination, Format::ALL)
         && format != Format::Folded
@@ -48,7 +49,7 @@ pub fn run(args: Args, address: &Address) -> Result<ExitCode> {
     destination.check()?;
     let mut lens = Lens::from(args.lens);
     args.input.narrow(&mut lens);
-    let mut loader = args.input.loader(address, &lens);
+    let mut loader = args.input.loader(address, &lens, typed);
     loader.detail.whole_stacks = true;
     let inputs = loader.pair(&args.before, Some(&args.after))?;
     let [before, after] = inputs.map(|input| lens.selection.apply(&input.profile));

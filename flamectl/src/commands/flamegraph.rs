@@ -8,8 +8,9 @@ use anyhow::Result;
 pub use super::collapse::Conversion as Args;
 use crate::daemon::Address;
 use crate::output::Format;
+use crate::typed::Typed;
 
-pub fn run(args: Args, address: &Address) -> Result<ExitCode> {
+pub fn run(args: Args, address: &Address, typed: &Typed) -> Result<ExitCode> {
     let default_stem = io::stdout().is_terminal().then_some("flame");
-    args.run(Format::Svg, default_stem, address)
+    args.run(Format::Svg, default_stem, address, typed)
 }

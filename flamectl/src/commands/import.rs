@@ -1,6 +1,6 @@
 //! `flamectl import`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::iter;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -13,9 +13,10 @@ use jiff::SignedDuration;
 
 use crate::daemon::{self, Address, Daemon};
 use crate::lens::parse_label;
-use crate::source::{self, FileArgs};
+use crate::source::{self, FileArgs, Unserved};
 use crate::terminal;
 use crate::time::{Clock, Moment, Range, RangeSpec, parse_duration};
+use crate::typed::Typed;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -35,12 +36,20 @@ pub struct Args {
     reading: FileArgs,
 }
 
-pub fn run(args: Args, address: &Address) -> Result<ExitCode> {
+pub fn run(args: Args, address: &Address, typed: &Typed) -> Result<ExitCode> {
+    let keys = BTreeSet::from_iter(args.label.iter().map(|it| &it.key));
+    typed.only(&["label"]).refuse_if(
+        keys.len() < args.label.len(),
+        "an import has one value for each key; give each key once",
+    )?;
     let clock = Clock::system();
     // All are read first, so that a bad file does not leave the others half imported.
+    let mut unserved = Unserved::new(typed);
     let read = |path: &PathBuf| {
         let file = (path.as_os_str() != "-").then_some(path.as_path());
-        let mut profile = source::read_file(file, &args.reading.read_options(), &[])?;
+        let input = source::read_file(file, &args.reading.read_options(), &[])?;
+        unserved.serve(&input.content(), None);
+        let mut profile = input.profile;
         if profile.is_empty() {
             bail!("{} has no samples; leave it out", path.display());
         }
@@ -51,6 +60,7 @@ pub fn run(args: Args, address: &Address) -> Result<ExitCode> {
         Ok((range(&profile, args.at, &clock)?, profile))
     };
     let profiles = args.files.iter().map(read).collect::<Result<Vec<_>>>()?;
+    unserved.refuse()?;
 
     let mut daemon = Daemon::connect(address)?;
     for (path, (range, profile)) in args.files.iter().zip(profiles) {

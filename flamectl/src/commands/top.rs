@@ -1,21 +1,22 @@
 //! `flamectl top`.
 
-use std::io::{self, Write};
+mod table;
+
 use std::process::ExitCode;
 
 use anyhow::Result;
-use flame_profile::{FunctionWeight, Metric, Profile, View};
-use serde_json::json;
+use flame_profile::select::GroupBy;
+use flame_profile::{FunctionWeight, GroupWeight};
+use serde_json::{Value, json};
 
 use crate::daemon::Address;
 use crate::lens::{Lens, LensArgs};
 use crate::source::{self, Source, SourceArgs};
-use crate::terminal::{self, percent};
-
-const DEFAULT_ROWS: usize = 30;
+use crate::terminal;
+use crate::typed::Typed;
 
 #[derive(clap::Args)]
-#[command(after_help = source::HELP)]
+#[command(after_help = source::HELP, mut_arg("group_by", groups_have_totals))]
 pub struct Args {
     /// Files or time ranges, which are added up [default: standard input]
     #[arg(value_name = "SOURCE")]
@@ -23,7 +24,7 @@ pub struct Args {
     /// Print JSON
     #[arg(long)]
     json: bool,
-    /// How many functions to list [default: 30, or all in JSON]
+    /// How many functions to list [default: 30, 5 for each group, or all in JSON]
     #[arg(long, value_name = "N")]
     limit: Option<usize>,
     #[command(flatten)]
@@ -32,90 +33,61 @@ pub struct Args {
     lens: LensArgs,
 }
 
-pub fn run(args: Args, address: &Address) -> Result<ExitCode> {
+fn groups_have_totals(group_by: clap::Arg) -> clap::Arg {
+    (group_by.hide_default_value(true)).help("Give a total for each, with its hottest functions")
+}
+
+pub fn run(args: Args, address: &Address, typed: &Typed) -> Result<ExitCode> {
     let mut lens = Lens::from(args.lens);
     args.input.narrow(&mut lens);
-    let profile = lens.select(&args.input.loader(address, &lens).sum(&args.sources)?)?;
+    let profile = lens.select(
+        &args
+            .input
+            .loader(address, &lens, typed)
+            .sum(&args.sources)?,
+    )?;
     let view = lens.view(&profile)?;
-    let functions = flame_profile::top(&profile, &view);
+    let keys = &lens.selection.group_by;
+    let is_grouped = !keys.is_empty() && !typed.only(&["group-by"]).is_empty();
+    let groups = is_grouped.then(|| flame_profile::top_by_group(&profile, &view, keys));
     if args.json {
-        terminal::print_json(&to_json(
-            &profile,
-            &view,
-            &functions,
-            args.limit.unwrap_or(usize::MAX),
-        ))?;
+        let limit = args.limit.unwrap_or(usize::MAX);
+        let mut report = json!({
+            "metric": profile.metrics()[view.metric].shown_name(),
+            "total": profile.total(view.metric),
+            "seconds": profile.duration.map(|duration| duration.as_secs_f64()),
+            "functions": functions_as_json(&flame_profile::top(&profile, &view), limit),
+        });
+        if let Some(groups) = groups {
+            let group = |group| group_as_json(group, keys, limit);
+            report["groups"] = groups.iter().map(group).collect();
+        }
+        terminal::print_json(&report)?;
     } else {
-        let limit = args.limit.unwrap_or(DEFAULT_ROWS);
-        terminal::print(|output| write_table(&profile, &view, &functions, limit, output))?;
+        terminal::print(|output| match groups {
+            Some(groups) => table::of_groups(&profile, &view, &groups, args.limit, output),
+            None => table::of_functions(&profile, &view, args.limit, output),
+        })?;
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn to_json(
-    profile: &Profile,
-    view: &View,
-    functions: &[FunctionWeight],
-    limit: usize,
-) -> serde_json::Value {
+fn functions_as_json(functions: &[FunctionWeight], limit: usize) -> Value {
     let functions = functions.iter().take(limit).map(
         |it| json!({ "function": it.function, "self": it.self_weight, "total": it.total_weight }),
     );
-    json!({
-        "metric": profile.metrics()[view.metric].name,
-        "total": profile.total(view.metric),
-        "seconds": profile.duration.map(|duration| duration.as_secs_f64()),
-        "functions": functions.collect::<Vec<_>>(),
-    })
+    functions.collect()
 }
 
-fn write_table(
-    profile: &Profile,
-    view: &View,
-    functions: &[FunctionWeight],
-    limit: usize,
-    output: &mut dyn Write,
-) -> io::Result<()> {
-    let (metric, total) = (&profile.metrics()[view.metric], profile.total(view.metric));
-    let shown = &functions[..limit.min(functions.len())];
-    let weights = shown
+fn group_as_json(group: &GroupWeight, keys: &[GroupBy], limit: usize) -> Value {
+    let names = keys
         .iter()
-        .flat_map(|it| [it.self_weight, it.total_weight]);
-    let width = weights
-        .map(|weight| metric.describe(weight).chars().count())
-        .fold(5, usize::max);
-    let cell = |weight| {
-        format!(
-            "{:>6.2}%  {:>width$}",
-            percent(weight, total),
-            metric.describe(weight)
-        )
-    };
-
-    writeln!(
-        output,
-        "  SELF%  {:>width$}   TOTAL%  {:>width$}  FUNCTION",
-        "SELF", "TOTAL"
-    )?;
-    for it in shown {
-        writeln!(
-            output,
-            "{}  {}  {}",
-            cell(it.self_weight),
-            cell(it.total_weight),
-            it.function
-        )?;
-    }
-    if let more @ 1.. = functions.len() - shown.len() {
-        writeln!(output, "… and {more} more; see them with --limit")?;
-    }
-    write!(output, "\nTotal: {}", metric.describe(total))?;
-    if let (Some(duration), Some(time)) = (profile.duration, profile.metric_index(Metric::TIME)) {
-        write!(
-            output,
-            ", {:.3} cores",
-            profile.total(time) / duration.as_nanos() as f64
-        )?;
-    }
-    writeln!(output)
+        .map(|key| key.label())
+        .zip(group.names.iter().map(String::as_str));
+    json!({
+        "group": group.names.join(table::BETWEEN_NAMES),
+        "names": Value::from_iter(names),
+        "total": group.total,
+        "functions": functions_as_json(&group.functions, limit),
+    })
 }

@@ -5,10 +5,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 use flame_profile::render::{self, FrameWidth, Order};
 
-use super::Format;
 use super::canvas::Canvas;
 use super::style::{StyleArgs, number_in};
-use crate::terminal;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Picture")]
@@ -92,35 +90,6 @@ enum Sort {
 }
 
 impl PictureArgs {
-    /// Warns of the flags that would change what is shown, and that this output does not follow.
-    pub fn warn_of_unused(&self, format: Option<Format>) {
-        let of_svg = [
-            ("--base", !self.base.is_empty()),
-            ("--flamechart", self.flamechart),
-            (
-                "--sort time",
-                self.no_sort || matches!(self.sort, Some(Sort::Time)),
-            ),
-            ("--negate", self.negate),
-            ("--total", self.total.is_some()),
-            ("--factor", self.factor.is_some()),
-        ];
-        let of_any_picture = [
-            ("--reverse", self.reverse),
-            ("--sandwich", self.sandwich.is_some()),
-        ];
-        let unused = match format {
-            Some(Format::Svg) => return,
-            Some(Format::Html) => of_svg.to_vec(),
-            _ => [&of_svg[..], &of_any_picture].concat(),
-        };
-        for (flag, _) in unused.into_iter().filter(|&(_, is_given)| is_given) {
-            terminal::warn(format_args!(
-                "{flag} has no effect on this output; write an .svg"
-            ));
-        }
-    }
-
     /// Whether the picture is only true if the source keeps the order of its samples.
     pub fn needs_order(&self) -> bool {
         self.flamechart || matches!(self.sort, Some(Sort::Time))

@@ -61,8 +61,8 @@ pub struct StyleArgs {
     /// Leave out zoom and search
     #[arg(long, hide_short_help = true)]
     no_javascript: bool,
-    /// Accepted for flamegraph.pl's sake: the SVG is always UTF-8, and says so
-    #[arg(long = "encoding", hide = true)]
+    /// Taken for flamegraph.pl's sake: the SVG is always UTF-8, and says so
+    #[arg(long = "encoding", value_name = "NAME", value_parser = ["utf-8", "utf8"], ignore_case = true, hide_short_help = true)]
     _encoding: Option<String>,
 }
 

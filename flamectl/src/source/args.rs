@@ -13,6 +13,7 @@ use super::{Detail, Loader, Reading};
 use crate::daemon::Address;
 use crate::lens::Lens;
 use crate::time::{Clock, parse_duration};
+use crate::typed::Typed;
 
 /// The value that stands for a bare `--pid`, which `collapse` and `flamegraph` allow.
 pub const PID_AT_ROOT: &str = "<root>";
@@ -47,7 +48,7 @@ pub struct FileArgs {
     #[arg(long, value_name = "FORMAT")]
     #[arg(value_parser = PossibleValuesParser::new(Format::ALL.iter().map(Format::name)))]
     from: Option<String>,
-    /// What the weights of folded stacks count, such as us or bytes [default: samples]
+    /// What the weights of folded stacks count, such as samples, us or bytes
     #[arg(long, value_parser = NonEmptyStringValueParser::new())]
     unit: Option<String>,
     /// perf: the event to keep [default: the first]
@@ -59,13 +60,13 @@ pub struct FileArgs {
     /// sample and VTune: leave the module out of each name
     #[arg(long)]
     no_modules: bool,
-    /// How many threads parse a large file [default: one for each core]
+    /// The most threads that parse a large file [default: one for each core]
     #[arg(long, value_name = "N")]
     nthreads: Option<NonZeroUsize>,
-    /// Show no progress, and no warnings about a file's content
+    /// Show no progress, no warnings about a file's content, and of a range only what it lacks
     #[arg(short, long)]
     quiet: bool,
-    /// Say what each file was read as, and its totals
+    /// Give each source's totals, and say what a file was read as
     #[arg(short, long, action = clap::ArgAction::Count, conflicts_with = "quiet")]
     verbose: u8,
 }
@@ -115,13 +116,14 @@ impl SourceArgs {
         );
     }
 
-    pub fn loader<'a>(&self, address: &'a Address, lens: &'a Lens) -> Loader<'a> {
+    pub fn loader<'a>(&self, address: &'a Address, lens: &'a Lens, typed: &'a Typed) -> Loader<'a> {
         let mut reading = self.files.read_options();
         reading.options.offsets = lens.shows_offsets();
         let is_by_id = |root| matches!(root, &GroupBy::Pid | &GroupBy::Tid | &GroupBy::Thread);
         Loader {
             address,
             lens,
+            typed,
             clock: Clock::system(),
             span: self.span,
             reading,

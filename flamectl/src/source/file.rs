@@ -11,6 +11,7 @@ use flame_profile::select::LabelFilter;
 use flame_profile::{LabelsId, Metric, Profile, label};
 
 use super::progress::Progress;
+use super::{Input, metrics};
 use crate::terminal;
 
 /// How files are read, and how much is said about it.
@@ -24,7 +25,7 @@ pub struct Reading {
 }
 
 /// Reads `path`, or standard input without one.
-pub fn read(path: Option<&Path>, reading: &Reading, filters: &[LabelFilter]) -> Result<Profile> {
+pub fn read(path: Option<&Path>, reading: &Reading, filters: &[LabelFilter]) -> Result<Input> {
     let name = path.map_or("standard input".into(), |path| path.display().to_string());
     let file = match path {
         Some(path) => open(path)?,
@@ -56,7 +57,11 @@ pub fn read(path: Option<&Path>, reading: &Reading, filters: &[LabelFilter]) -> 
     } = match outcome {
         Err(error @ ReadError::Empty) if bytes == 0 && reading.folds => {
             warn(&error);
-            return Ok(Profile::new(vec![Metric::samples()]));
+            return Ok(Input {
+                profile: Profile::new(vec![Metric::unstated()]),
+                format: reading.options.format,
+                coverage: None,
+            });
         }
         outcome => outcome.with_context(|| format!("cannot read {name}"))?,
     };
@@ -64,9 +69,7 @@ pub fn read(path: Option<&Path>, reading: &Reading, filters: &[LabelFilter]) -> 
         warn(warning);
     }
     if reading.is_verbose {
-        let columns = profile.metrics().iter().enumerate();
-        let totals = columns.map(|(column, metric)| metric.describe(profile.total(column)));
-        let totals = totals.collect::<Vec<_>>().join(", ");
+        let totals = metrics::totals(&profile);
         terminal::note(format_args!("{name}: read as {}: {totals}", format.name()));
     }
     check_filters(&name, &profile, filters)?;
@@ -75,7 +78,11 @@ pub fn read(path: Option<&Path>, reading: &Reading, filters: &[LabelFilter]) -> 
         columns[..=folding_metric].rotate_right(1);
         profile.keep_columns(columns);
     }
-    Ok(profile)
+    Ok(Input {
+        profile,
+        format: Some(format),
+        coverage: None,
+    })
 }
 
 fn check_filters(name: &str, profile: &Profile, filters: &[LabelFilter]) -> Result<()> {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use flame_profile::diff::Slice;
 use flame_profile::select::{LabelFilter, Selection};
-use flame_profile::{Metric, Profile, SHORTENED, label};
+use flame_profile::{Metric, Profile, SHORTENED, Unit, label};
 use flame_proto::v1::{self, LabelMatch};
 
 use super::SideFilter;
@@ -15,6 +15,8 @@ use crate::terminal;
 use crate::time::{Clock, Range, show_duration};
 
 const MOST_GAPS_SHOWN: usize = 5;
+/// The column that counts them, in the history of waits.
+const WAITS: &str = "waits";
 
 pub const UNREADABLE: &str = "stored history of that time cannot be read; see the warning above";
 
@@ -38,7 +40,10 @@ pub struct Coverage {
     /// How many were summed, in an answer for the fleet.
     pub hosts: Option<u64>,
     sampled: Duration,
-    samples: u64,
+    /// The total, with its unit.
+    amount: String,
+    /// What the sampler takes: samples or waits.
+    taken: &'static str,
     stats: v1::SampleStats,
     owner: Option<u32>,
 }
@@ -124,7 +129,12 @@ pub fn query(
         hosts: summary.fleet.map(|fleet| fleet.hosts),
         gaps: summary.gaps.into_iter().filter_map(from_wire).collect(),
         sampled: daemon::duration(summary.sampled),
-        samples: summary.samples,
+        amount: amount(&profile),
+        taken: if detail.offcpu {
+            WAITS
+        } else {
+            Metric::SAMPLES
+        },
         stats: summary.stats.unwrap_or_default(),
         warnings: summary.warnings,
         owner: summary.owner,
@@ -133,14 +143,6 @@ pub fn query(
 }
 
 impl Coverage {
-    pub fn report(&self, role: &str, clock: &Clock) {
-        terminal::note(format_args!("{role}{}", self.headline(clock)));
-        for caveat in self.caveats(clock) {
-            terminal::note(format_args!("  {caveat}"));
-        }
-        self.warnings.iter().for_each(terminal::warn);
-    }
-
     /// The windows that were used, and their samples.
     pub fn headline(&self, clock: &Clock) -> String {
         let unless_zero = |words, length: Duration| match length {
@@ -155,7 +157,7 @@ impl Coverage {
         format!(
             "{}, {}{}{hosts}{}",
             clock.show_range(self.resolved),
-            Metric::samples().describe(self.samples as f64),
+            self.amount,
             unless_zero(" in", self.sampled),
             unless_zero(", resolution", self.resolution),
         )
@@ -186,10 +188,22 @@ impl Coverage {
         } = self.stats;
         if lost_samples > 0 || stacks_dropped > 0 {
             lines.push(format!(
-                "lost: {lost_samples} samples, and the stacks of {stacks_dropped} more"
+                "lost: {lost_samples} {}, and the stacks of {stacks_dropped} more",
+                self.taken
             ));
         }
         lines
+    }
+}
+
+/// An import may count anything, or not say what.
+fn amount(profile: &Profile) -> String {
+    let count = (profile.metric_index(Metric::SAMPLES)).or(profile.metric_index(WAITS));
+    let column = count.unwrap_or(0);
+    match profile.metrics().get(column) {
+        Some(metric) if metric.unit != Unit::UNSTATED => metric.describe(profile.total(column)),
+        Some(metric) => format!("weight {}", metric.describe(profile.total(column))),
+        None => "no weights".into(),
     }
 }
 

@@ -19,12 +19,12 @@ pub fn add(sum: &mut Profile, next: Profile, lens: &Lens) -> Result<()> {
         return Ok(());
     }
     let shown = &sum.metrics()[lens.view(sum)?.metric];
-    if !next.metrics().contains(shown) {
-        let name = &shown.name;
+    if !measures(&next, shown) {
+        let name = shown.shown_name();
         bail!("not every source measures `{name}`; choose a --metric that all have");
     }
     let all_timed = sum.duration.is_some() && next.duration.is_some();
-    sum.keep_columns(shared(sum, &next));
+    sum.keep_columns(sum.columns_shared_with(&next));
     sum.merge(&next);
     sum.duration = sum.duration.filter(|_| all_timed);
     Ok(())
@@ -35,10 +35,10 @@ pub fn align(before: &mut Profile, after: &mut Profile) {
     let (Some(first), Some(other)) = (before.metrics().first(), after.metrics().first()) else {
         return;
     };
-    if after.metrics().contains(first) {
+    if measures(after, first) {
         return;
     }
-    let columns = shared(before, after);
+    let columns = before.columns_shared_with(after);
     if !columns.is_empty() {
         before.keep_columns(columns);
         return;
@@ -46,13 +46,14 @@ pub fn align(before: &mut Profile, after: &mut Profile) {
     if !before.is_empty() && !after.is_empty() {
         terminal::warn(format_args!(
             "the sides have no metric in common, so `{}` stands against `{}`",
-            first.name, other.name
+            first.shown_name(),
+            other.shown_name()
         ));
     }
     // Under the name of either, the other's weights would pass for samples or for CPU time.
     let weight = Metric {
-        name: "weight".into(),
-        unit: Unit::Count,
+        name: Metric::WEIGHT.into(),
+        unit: Unit::UNSTATED,
     };
     for profile in [before, after] {
         profile.keep_columns([(0, weight.clone())]);
@@ -86,9 +87,13 @@ pub fn keep_shown(profile: &mut Profile, lens: &Lens) -> Result<()> {
     Ok(())
 }
 
-fn shared(profile: &Profile, other: &Profile) -> Vec<(usize, Metric)> {
-    let columns = profile.metrics().iter().cloned().enumerate();
-    columns
-        .filter(|(_, metric)| other.metrics().contains(metric))
-        .collect()
+/// The sum of each column, for people.
+pub fn totals(profile: &Profile) -> String {
+    let columns = profile.metrics().iter().enumerate();
+    Vec::from_iter(columns.map(|(column, metric)| metric.describe(profile.total(column))))
+        .join(", ")
+}
+
+fn measures(profile: &Profile, metric: &Metric) -> bool {
+    (profile.metrics().iter()).any(|it| it.summed_with(metric).is_some())
 }

@@ -1,6 +1,7 @@
 //! Where profiles come from: files, standard input and the daemon's history.
 
 mod args;
+mod effects;
 mod file;
 mod history;
 mod metrics;
@@ -14,10 +15,12 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use flame_profile::Profile;
 use flame_profile::diff::Slice;
+use flame_profile::formats::Format;
 use flame_profile::select::Selection;
 use jiff::SignedDuration;
 
 pub use args::{FileArgs, PID_AT_ROOT, SourceArgs};
+pub use effects::{Content, Unserved, refuse_file_flags};
 pub use file::{Reading, read as read_file};
 pub use history::{Coverage, Detail};
 pub use side::SideArgs;
@@ -27,6 +30,7 @@ use crate::daemon::Address;
 use crate::lens::Lens;
 use crate::terminal;
 use crate::time::{Clock, Range, RangeSpec};
+use crate::typed::Typed;
 use crate::usage::Usage;
 
 pub const HELP: &str = "\
@@ -57,6 +61,8 @@ impl From<OsString> for Source {
 /// A profile as its source gave it.
 pub struct Input {
     pub profile: Profile,
+    /// Present for a file.
+    pub format: Option<Format>,
     /// Present if the daemon answered.
     pub coverage: Option<Coverage>,
 }
@@ -73,6 +79,13 @@ impl Input {
         slices
     }
 
+    pub fn content(&self) -> Content<'_> {
+        Content {
+            profile: &self.profile,
+            format: self.format,
+        }
+    }
+
     fn is_incomplete(&self) -> bool {
         self.coverage
             .as_ref()
@@ -84,6 +97,7 @@ impl Input {
 pub struct Loader<'a> {
     address: &'a Address,
     lens: &'a Lens,
+    typed: &'a Typed,
     clock: Clock,
     span: Option<SignedDuration>,
     /// Set `reading.options.keep_order` to get the times of a file's samples.
@@ -108,22 +122,22 @@ impl Loader<'_> {
                 "no source; give a file or a time range such as 15m, or pipe a profile in".into()
             ));
         }
-        if self.detail.fleet && !sources.iter().any(|it| matches!(it, Source::History(_))) {
-            bail!(Usage(
-                "--fleet reads time ranges; give one, such as 15m".into()
-            ));
-        }
         let (first, others) = sources.split_first().unwrap_or((&Source::Stdin, &[]));
+        effects::check_kinds(self.typed, [first].into_iter().chain(others))?;
+        let mut unserved = Unserved::new(self.typed);
         let first = self.one(first, "")?;
+        unserved.serve(&first.content(), Some(self.lens));
         let mut is_incomplete = first.is_incomplete();
         let mut has_history = first.coverage.is_some();
         let mut sum = first.profile;
         for source in others {
             let next = self.one(source, "")?;
+            unserved.serve(&next.content(), Some(self.lens));
             is_incomplete |= next.is_incomplete();
             has_history |= next.coverage.is_some();
             metrics::add(&mut sum, next.profile, self.lens)?;
         }
+        unserved.refuse()?;
         if sum.is_empty() && has_history {
             bail!("no samples: {}", self.advice_on_no_samples(is_incomplete));
         }
@@ -139,6 +153,7 @@ impl Loader<'_> {
     pub fn pair(&self, before: &Source, after: Option<&Source>) -> Result<[Input; 2]> {
         const ROLES: [&str; 2] = ["before: ", "after:  "];
         let (is_one_range, after) = (after.is_none(), after.unwrap_or(before));
+        effects::check_kinds(self.typed, [before, after])?;
         let mut inputs = match (before, after) {
             (Source::Stdin, Source::Stdin) => {
                 bail!(Usage(
@@ -180,11 +195,36 @@ impl Loader<'_> {
         if (inputs.iter()).any(|input| input.profile.is_empty() && input.is_incomplete()) {
             bail!("no samples on one side: {}", history::UNREADABLE);
         }
+        self.check_contents(inputs.iter().map(Input::content))?;
         if self.lens.metric.is_none() {
             let [before, after] = &mut inputs;
             metrics::align(&mut before.profile, &mut after.profile);
         }
         Ok(inputs)
+    }
+
+    /// One time range, which may have no samples.
+    pub fn range(&self, spec: RangeSpec) -> Result<(Profile, Coverage)> {
+        effects::check_kinds(self.typed, [&Source::History(spec)])?;
+        let (profile, coverage) = self.query(self.resolve(spec)?)?;
+        self.report(&profile, &coverage, "");
+        self.check_contents([Content {
+            profile: &profile,
+            format: None,
+        }])?;
+        Ok((profile, coverage))
+    }
+
+    /// Refuses the flags that have no effect on any of `contents`.
+    pub fn check_contents<'a>(
+        &self,
+        contents: impl IntoIterator<Item = Content<'a>>,
+    ) -> Result<()> {
+        let mut unserved = Unserved::new(self.typed);
+        for content in contents {
+            unserved.serve(&content, Some(self.lens));
+        }
+        unserved.refuse()
     }
 
     /// A range as it was typed, on the time line.
@@ -221,19 +261,30 @@ impl Loader<'_> {
             Source::Stdin => None,
             Source::File(path) => Some(path.as_path()),
         };
-        let profile = file::read(path, &self.reading, &self.lens.selection.labels)?;
-        Ok(Input {
-            profile,
-            coverage: None,
-        })
+        file::read(path, &self.reading, &self.lens.selection.labels)
     }
 
     fn reported(&self, (profile, coverage): (Profile, Coverage), role: &str) -> Input {
-        coverage.report(role, &self.clock);
+        self.report(&profile, &coverage, role);
         Input {
             profile,
+            format: None,
             coverage: Some(coverage),
         }
+    }
+
+    fn report(&self, profile: &Profile, coverage: &Coverage, role: &str) {
+        let caveats = coverage.caveats(&self.clock);
+        // The headline says which range the caveats are of.
+        if !(self.reading.is_quiet && caveats.is_empty()) {
+            terminal::note(format_args!("{role}{}", coverage.headline(&self.clock)));
+        }
+        let totals =
+            (self.reading.is_verbose).then(|| format!("totals: {}", metrics::totals(profile)));
+        for line in totals.into_iter().chain(caveats) {
+            terminal::note(format_args!("  {line}"));
+        }
+        coverage.warnings.iter().for_each(terminal::warn);
     }
 
     pub fn advice_on_no_samples(&self, is_incomplete: bool) -> &'static str {

@@ -1,6 +1,6 @@
 use crate::Scratch;
 
-const PERF_SCRIPT: &str = "\
+pub const PERF_SCRIPT: &str = "\
 pool 3 io  4100/4107   8120.000250:     250000 cpu-clock: 
 \tffffffff81a01234 copy_page+0x2c ([kernel.kallsyms])
 \t           f4a10 read+0x10 (/usr/lib/libc.so.6)

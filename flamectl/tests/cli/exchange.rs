@@ -172,7 +172,7 @@ fn a_speedscope_file_has_what_its_schema_requires() {
     assert_eq!(
         file["profiles"],
         serde_json::json!([{
-            "type": "sampled", "name": "samples", "flameMetric": "samples", "unit": "none",
+            "type": "sampled", "name": "weight", "flameMetric": "weight", "unit": "none",
             "startValue": 0, "endValue": 1000, "samples": [[1, 0], [1, 2]], "weights": [100, 900],
         }])
     );

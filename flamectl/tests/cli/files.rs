@@ -67,7 +67,7 @@ fn bad_input_is_one_line() {
         ),
         ("flamectl top a --focus nothing", 1, "no stack passes"),
         ("flamectl top a --comm main", 1, "has no labels"),
-        ("flamectl top a --metric bytes", 2, "use --metric samples"),
+        ("flamectl top a --metric bytes", 2, "use --metric weight"),
         ("flamectl diff - -", 2, "only one side"),
     ] {
         scratch.refuses(script, code, words);

@@ -2,6 +2,7 @@
 
 mod collapse;
 mod diff;
+mod effects;
 mod exchange;
 mod files;
 mod history;

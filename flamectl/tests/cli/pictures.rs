@@ -31,8 +31,9 @@ fn each_flag_of_the_peers_reaches_the_picture() {
         ("--fontwidth 0.3", ">service::codec::json::parse<"),
         ("--countname ops", "render (9 ops, 90.00%)"),
         ("--nametype Method:", r#"data-name-type="Method:""#),
-        ("--factor 0.5", "render (4.5 samples, 90.00%)"),
-        ("--total 20", "render (9 samples, 45.00%)"),
+        ("--unit samples", "render (9 samples, 90.00%)"),
+        ("--factor 0.5", "render (4.5, 90.00%)"),
+        ("--total 20", "render (9, 45.00%)"),
         ("-c java", ">C++<"),
         ("--color=rust", ">Rust<"),
         ("--bgcolors blue", r##"stop-color="#e0e0ff""##),
@@ -45,7 +46,7 @@ fn each_flag_of_the_peers_reaches_the_picture() {
         ("-i", ">Icicle graph<"),
         ("--reverse", ">Reversed flame graph<"),
         ("--flamechart", ">Flame chart<"),
-        ("--base render", "all (9 samples, 100.00%)"),
+        ("--base render", "all (9, 100.00%)"),
         ("--colordiffusion", r##"fill="#f86058""##),
     ] {
         let svg = scratch.stdout(&format!("flamectl flamegraph {flags} < a"));
@@ -93,12 +94,13 @@ fn folded_lines_are_ordered_as_the_flags_say() {
 fn two_columns_are_a_differential_unless_one_is_named() {
     let scratch = Scratch::new();
     for (flags, expected) in [
-        ("", "parse (100 samples → 300 samples, +200 samples)"),
+        ("", "parse (100 → 300, +200)"),
         (
-            "--negate",
-            "parse (300 samples → 100 samples, -200 samples)",
+            "--unit samples",
+            "parse (100 samples → 300 samples, +200 samples)",
         ),
-        ("--metric before", "parse (100 samples, 10.00%)"),
+        ("--negate", "parse (300 → 100, -200)"),
+        ("--metric before", "parse (100, 10.00%)"),
     ] {
         let script = format!("flamectl diff-folded a b | flamectl flamegraph {flags}");
         assert_eq!(titles(&scratch, &script)[2], expected);
@@ -193,7 +195,7 @@ fn bad_values_and_unknown_functions_leave_the_old_picture() {
 }
 
 #[test]
-fn the_viewer_finds_a_sandwich_as_the_svg_does_and_flags_that_do_nothing_are_named() {
+fn the_viewer_finds_a_sandwich_as_the_svg_does() {
     let scratch = Scratch::new();
     scratch.write("k", "main;read_[k] 3\nmain;nap;[waiting] 9\n");
     let page = scratch.stdout("flamectl flamegraph k --format html --sandwich read");
@@ -208,18 +210,6 @@ fn the_viewer_finds_a_sandwich_as_the_svg_does_and_flags_that_do_nothing_are_nam
         2,
         "no order of time",
     );
-    for (script, flag) in [
-        ("flamectl diff a b -o d.html --negate", "--negate"),
-        ("flamectl collapse a --reverse", "--reverse"),
-    ] {
-        assert!(
-            scratch
-                .run(script)
-                .stderr
-                .contains(&format!("{flag} has no effect")),
-            "{script}"
-        );
-    }
 }
 
 #[test]
@@ -233,11 +223,11 @@ fn a_total_is_the_whole_of_a_sandwich_and_is_not_ignored_in_silence() {
         .contains("50.00%")
     );
     scratch.write("d", "m;a 100 10\nm;b 0 50\n");
-    let warns = |total| {
-        scratch
-            .run(&format!("flamectl flamegraph d --total {total}"))
-            .stderr
-            .contains("ignored")
-    };
-    assert_eq!([120, 200].map(warns), [true, false]);
+    scratch.refuses("flamectl flamegraph d --total 120", 1, "less than the 150");
+    scratch.refuses(
+        "flamectl flamegraph a --total 120",
+        1,
+        "less than the 1,000",
+    );
+    scratch.stdout("flamectl flamegraph d --total 150");
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use flame_profile::{Frame, FrameKind, Profile, StackId};
+use flame_profile::{Frame, FrameKind, Metric, Profile, StackId, Unit};
 use flame_proto::v1::profiler_server::{Profiler, ProfilerServer};
 use flame_proto::v1::{self, query_response::Part};
 use tokio::runtime::Runtime;
@@ -35,9 +35,10 @@ impl Profiler for Scripted {
         &self,
         request: Request<v1::QueryRequest>,
     ) -> Result<Response<Self::QueryStream>, Status> {
-        let asked = request.into_inner().range.unwrap();
+        let request = request.into_inner();
+        let asked = request.range.unwrap();
         let start = asked.start.unwrap().seconds;
-        let profile = match (start - START).div_euclid(HOUR) {
+        let mut profile = match (start - START).div_euclid(HOUR) {
             0 => profile(300, 600.0, 3000.0),
             1 => profile(200, 2000.0, 2000.0),
             2 => {
@@ -58,6 +59,14 @@ impl Profiler for Scripted {
             incomplete: start == START + 2 * HOUR,
             ..Default::default()
         };
+        if request.offcpu {
+            let metric = |name: &str, unit| Metric {
+                name: name.into(),
+                unit,
+            };
+            let waiting = metric("offcpu", Unit::Other("us".into()));
+            profile.keep_columns([(1, waiting), (0, metric("waits", Unit::Count))]);
+        }
         let chunks = flame_proto::profile_chunks(&profile).map(Part::Chunk);
         let parts = [Part::Summary(summary)].into_iter().chain(chunks);
         let messages: Vec<_> = parts

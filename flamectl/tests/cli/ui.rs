@@ -100,12 +100,15 @@ fn only_the_names_of_loopback_are_answered() {
 fn the_shown_command_runs_with_the_same_filters() {
     let scratch = Scratch::new();
     scratch.write("my $(file)", "main;it's $x 1\nmain;other 2\n");
-    let server = Server::start(&scratch, &["my $(file)", "--hide", "main", "--lines"]);
+    let server = Server::start(
+        &scratch,
+        &["my $(file)", "--hide", "main", "--merge-recursion"],
+    );
     assert_eq!(
         server.json("start")["filters"],
-        json!(["hide=main", "lines"])
+        json!(["hide=main", "merge-recursion"])
     );
-    let query = "?filter=lines&filter=focus%3Dit%27s%20%5C%24x";
+    let query = "?filter=merge-recursion&filter=focus%3Dit%27s%20%5C%24x";
     let graph = server.json(&format!("graph{query}"));
     let command = graph["command"].as_str().unwrap();
     let folded = scratch.stdout(&command.replace("flame.html", "- --format folded"));

@@ -30,7 +30,7 @@ fn users_see_their_own_processes_and_the_group_sees_the_host() {
     drop((other, spinners));
 
     for viewer in [ROOT, MEMBER, PRIMARY_MEMBER] {
-        let stacks = host.stdout_of(viewer, "flamectl collapse 1h --offsets");
+        let stacks = host.stdout_of(viewer, "flamectl collapse 1h");
         assert_eq!(work_in(&stacks).len(), 3, "{viewer}");
         assert!(
             stacks.contains("_[k]") && !stacks.contains("ffff"),

@@ -92,8 +92,10 @@ fn source_lines_name_inlined_functions_only_when_asked() {
     let _spinner = host.spin(ROOT, "own");
     let plain = host.start_daemon(&["--hz=199"]);
     host.wait_for_stacks(&["own_work "]);
-    let stacks = succeed(&mut host.flamectl(&["collapse", "1h", "--lines"]));
-    assert!(!stacks.contains("stir") && !stacks.contains("spinner.c"));
+    assert!(!succeed(&mut host.flamectl(&["collapse", "1h"])).contains("stir"));
+    let mut lines = host.flamectl(&["collapse", "1h", "--lines"]);
+    let refusal = lines.output().unwrap().stderr;
+    assert!(String::from_utf8_lossy(&refusal).contains("start flamed with --source-lines"));
     drop(plain);
 
     let _daemon = host.start_daemon(&["--hz=199", "--source-lines"]);

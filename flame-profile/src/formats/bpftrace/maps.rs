@@ -71,7 +71,7 @@ impl Maps {
         };
         let name = |map: usize| printable(&self.maps.keys()[map]).into_owned();
         let sum = options.folded_metric.clone();
-        let mut metrics = vec![sum.unwrap_or_else(Metric::samples)];
+        let mut metrics = vec![sum.unwrap_or_else(Metric::unstated)];
         metrics.extend(columns.iter().map(|&map| Metric {
             name: name(map),
             unit: Unit::Other(format!("in {}", name(map))),

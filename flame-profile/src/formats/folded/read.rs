@@ -48,7 +48,7 @@ pub(super) fn two_columns(
 }
 
 fn metric(options: &ReadOptions) -> Metric {
-    (options.folded_metric.clone()).unwrap_or_else(Metric::samples)
+    (options.folded_metric.clone()).unwrap_or_else(Metric::unstated)
 }
 
 fn read<const COLUMNS: usize>(

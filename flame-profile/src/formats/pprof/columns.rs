@@ -31,11 +31,14 @@ impl Column {
         let (unit, divisor) = unit
             .strip_prefix(MILLIONTHS)
             .map_or((&*unit, 1.0), |it| (it, 1e6));
+        let is_unstated = matches!(&*name, Metric::WEIGHT | Metric::BEFORE | Metric::AFTER);
         let name = match &*name {
             "" => format!("column{}", source + 1),
+            Metric::WEIGHT if unit.is_empty() => Metric::unstated().name,
             name => name.into(),
         };
         let unit = match unit {
+            "" if is_unstated => Unit::UNSTATED,
             "" | "count" => Unit::Count,
             "nanoseconds" | "ns" => Unit::Nanoseconds,
             "bytes" => Unit::Bytes,
@@ -132,5 +135,5 @@ fn add_samples_and_time(
 }
 
 fn position(columns: &[Column], name: &str) -> Option<usize> {
-    columns.iter().position(|column| column.metric.name == name)
+    (columns.iter()).position(|column| column.metric.shown_name() == name)
 }

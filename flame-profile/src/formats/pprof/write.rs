@@ -89,7 +89,7 @@ impl<'a> Tables<'a> {
         let types = metrics.iter().zip(scales).map(|(metric, scale)| {
             let prefix = if *scale == 1.0 { "" } else { MILLIONTHS };
             message::ValueType {
-                name: self.string(&metric.name),
+                name: self.string(metric.shown_name()),
                 unit: self.string(&format!("{prefix}{}", unit_name(&metric.unit))),
             }
         });

@@ -131,13 +131,14 @@ fn add_weights(
 /// The column for a track's weights and, if they are times, the nanoseconds in one unit.
 fn column(track: &Track) -> (Metric, Option<f64>) {
     let scale = nanoseconds(&track.unit);
-    let (name, unit) = match &*track.unit {
+    let (name, unit) = match (&*track.unit, track.metric.as_deref()) {
         _ if scale.is_some() => return (Metric::time(), scale),
-        "bytes" => ("bytes", Unit::Bytes),
-        _ if track.is_evented => ("weight", Unit::Count),
-        _ => (Metric::SAMPLES, Unit::Count),
+        ("bytes", name) => (name.unwrap_or("bytes"), Unit::Bytes),
+        (_, None) if track.is_evented => (Metric::WEIGHT, Unit::UNSTATED),
+        (_, None | Some(Metric::WEIGHT)) => return (Metric::unstated(), None),
+        (_, Some(name)) => (name, Unit::Count),
     };
-    let name = printable(track.metric.as_deref().unwrap_or(name)).into();
+    let name = printable(name).into();
     (Metric { name, unit }, None)
 }
 

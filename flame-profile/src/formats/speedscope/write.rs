@@ -24,7 +24,7 @@ pub fn write(profile: &Profile, view: &View, output: impl Write) -> io::Result<(
         Unit::Other(unit) if matches!(&**unit, "microseconds" | "milliseconds" | "seconds") => unit,
         _ => "none",
     };
-    let name = json!(printable(&metric.name));
+    let name = json!(printable(metric.shown_name()));
     let total = weights.iter().fold(0.0, |sum, weight| sum + weight);
     write!(
         output,

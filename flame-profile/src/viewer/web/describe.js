@@ -22,7 +22,7 @@ export function summary({ profile, unit, whole, sides, waiting }, stretch) {
   }
   const nanoseconds = stretch ? (stretch.to - stretch.from) * 1e6 : (profile.seconds ?? 0) * 1e9;
   const time = profile.metrics.find((it) => it.name === "time" && it.unit === "ns");
-  let text = quantity(whole, unit);
+  let text = `${unit ? "" : "Weight: "}${quantity(whole, unit)}`;
   if (nanoseconds > 0) text += ` in ${quantity(nanoseconds, "ns")}`;
   if (waiting) return `${text}, ${percent(waiting.total(0), whole)} waiting`;
   if (!time || nanoseconds === 0) return text;

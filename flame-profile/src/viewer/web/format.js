@@ -26,6 +26,7 @@ export function quantity(value, unit) {
   if (unit === "bytes") return scaled(value, 1024, ["B", "KiB", "MiB", "GiB", "TiB"]);
   if (unit === "share") return percent(value, 1);
   if (unit === "cores") return `${value.toFixed(value > 0 && value < 0.001 ? 5 : 3)} cores`;
+  if (unit === "") return number(value);
   return `${number(value)} ${value === 1 && unit === "samples" ? "sample" : unit}`;
 }
 

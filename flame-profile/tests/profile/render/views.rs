@@ -136,13 +136,6 @@ fn a_total_sets_the_scale_and_a_factor_the_numbers() {
 
     let mut options = Options::default();
     options.total = Some(100.0);
-    let picture = Picture::of(&profile, &View::default(), &options).unwrap();
-    assert_eq!(
-        picture.warnings(),
-        ["the total of 100 is ignored, as there is 250 to draw"]
-    );
-    assert_eq!(
-        draw(&profile, |it| it.total = Some(100.0)),
-        draw(&profile, |_| {})
-    );
+    let refusal = Picture::of(&profile, &View::default(), &options).err();
+    assert!(refusal.unwrap().to_string().contains("less than the 250"));
 }

@@ -41,10 +41,15 @@ fn turnover(turnover: &Turnover, key: &str, name: Value) -> Value {
     json!({ key: name, "before": turnover.before, "after": turnover.after })
 }
 
-fn side(Input { profile, coverage }: &Input, total: f64) -> Value {
+fn side(
+    Input {
+        profile, coverage, ..
+    }: &Input,
+    total: f64,
+) -> Value {
     json!({
         "total": total,
-        "samples": profile.metric_index(Metric::SAMPLES).map(|column| profile.total(column)),
+        "samples": profile.metrics().iter().position(|it| *it == Metric::samples()).map(|column| profile.total(column)),
         "seconds": profile.duration.map(|duration| duration.as_secs_f64()),
         "range": coverage.as_ref().map(|coverage| coverage.resolved.as_json()),
         "hosts": coverage.as_ref().and_then(|coverage| coverage.hosts),

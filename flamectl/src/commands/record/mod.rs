@@ -16,6 +16,8 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use choice::{Choice, Order};
+use flame_profile::formats::pprof;
+use flame_profile::{Profile, View};
 use flame_sampler::Target;
 use measure::MeasureArgs;
 use progress::Interrupt;
@@ -23,6 +25,7 @@ use subject::Subject;
 
 use crate::daemon::Address;
 use crate::output::{Format, OutputArgs};
+use crate::typed::Typed;
 use crate::{terminal, time};
 
 #[derive(clap::Args)]
@@ -75,8 +78,8 @@ impl TargetArgs {
     }
 }
 
-pub fn run(args: Args, address: &Address) -> Result<ExitCode> {
-    let output = args.output.prepare(Format::Svg, Some("flame"))?;
+pub fn run(args: Args, address: &Address, typed: &Typed) -> Result<ExitCode> {
+    let output = args.output.prepare(Format::Svg, Some("flame"), typed)?;
     let target = args.target.target();
     let mut options = args.measure.options(target.clone())?;
     options.keep_order = output.needs_order() || output.can_show_times();
@@ -85,6 +88,7 @@ pub fn run(args: Args, address: &Address) -> Result<ExitCode> {
     options.offsets = output.lens.shows_offsets();
 
     let (mode, pace) = (options.mode, measure::pace(&options));
+    output.check(&Profile::new(mode.metrics()))?;
 
     progress::show_sampler_warnings();
     let interrupt = Interrupt::catch()?;
@@ -116,8 +120,23 @@ pub fn run(args: Args, address: &Address) -> Result<ExitCode> {
         }
         terminal::warn(advice);
     }
-    output.write(&batch.profile)?;
+    (output.write(&batch.profile)).inspect_err(|_| rescue(&batch.profile))?;
     status
+}
+
+/// A recording cannot be taken again, so it must outlive a filter or an output that fails.
+fn rescue(profile: &Profile) {
+    let keep = || -> Result<PathBuf> {
+        let mut name = tempfile::Builder::new();
+        let file = name.prefix("flamectl-").suffix(".pb.gz").tempfile()?;
+        pprof::write(profile, &View::default(), &file)?;
+        Ok(file.keep()?.1)
+    };
+    match (!profile.is_empty()).then(keep) {
+        Some(Ok(path)) => terminal::note(format_args!("kept the recording in {}", path.display())),
+        Some(Err(error)) => terminal::warn(format_args!("cannot keep the recording: {error}")),
+        None => {}
+    }
 }
 
 /// A bare number is seconds, as in other profilers.

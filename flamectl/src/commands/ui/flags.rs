@@ -1,12 +1,12 @@
 //! Filters as flags, which is how the command line, the page and the shown command all hold them.
 
 use anyhow::{Result, anyhow};
-use clap::parser::ValueSource;
-use clap::{ArgMatches, Args, Command, FromArgMatches, Parser};
+use clap::{CommandFactory, FromArgMatches, Parser};
 
 use crate::daemon::Address;
 use crate::lens::{Lens, LensArgs};
 use crate::source::SourceArgs;
+use crate::typed::Typed;
 
 /// The flags that were typed, each as `name` or `name=value`.
 pub struct Flags {
@@ -15,26 +15,39 @@ pub struct Flags {
     pub address: Vec<String>,
 }
 
+impl Flags {
+    pub fn new(typed: &Typed) -> Self {
+        Self {
+            filters: typed.among::<Filters>().words(),
+            address: typed.among::<Address>().words(),
+        }
+    }
+}
+
 #[derive(Parser)]
-#[command(no_binary_name = true, args_override_self = true)]
-#[command(disable_help_flag = true)]
-struct Filters {
+pub struct Filters {
     #[command(flatten)]
     input: SourceArgs,
     #[command(flatten)]
     lens: LensArgs,
 }
 
-pub fn parse(filters: &[String]) -> Result<(SourceArgs, Lens)> {
+pub fn parse(filters: &[String]) -> Result<(SourceArgs, Lens, Typed)> {
     let arguments = filters.iter().map(|filter| format!("--{filter}"));
-    let Filters { input, lens } = Filters::try_parse_from(arguments).map_err(|error| {
-        let text = error.to_string();
-        let cause = text.split("\n\n").next().unwrap_or_default();
-        anyhow!("{}", cause.trim_start_matches("error: ").trim_end())
-    })?;
+    let mut parser = (Filters::command().no_binary_name(true))
+        .args_override_self(true)
+        .disable_help_flag(true);
+    let matches = parser
+        .try_get_matches_from_mut(arguments)
+        .map_err(|error| {
+            let text = error.to_string();
+            let cause = text.split("\n\n").next().unwrap_or_default();
+            anyhow!("{}", cause.trim_start_matches("error: ").trim_end())
+        })?;
+    let Filters { input, lens } = Filters::from_arg_matches(&matches)?;
     let mut lens = Lens::from(lens);
     input.narrow(&mut lens);
-    Ok((input, lens))
+    Ok((input, lens, Typed::of(&parser, &matches)))
 }
 
 /// A shell command of `words` and then `flags`.
@@ -44,48 +57,4 @@ pub fn command_line<'a>(words: &[&str], flags: impl Iterator<Item = &'a String>)
         None => format!("--{flag}"),
     });
     Vec::from_iter([shell_words::join(words)].into_iter().chain(flags)).join(" ")
-}
-
-/// The flags of `T` that `matches` got from the command line.
-fn typed<T: Args>(matches: &ArgMatches) -> Vec<String> {
-    let mut flags = Vec::new();
-    for argument in T::augment_args(Command::new("")).get_arguments() {
-        let id = argument.get_id().as_str();
-        let (Some(name), Some(ValueSource::CommandLine)) =
-            (argument.get_long(), matches.value_source(id))
-        else {
-            continue;
-        };
-        if argument.get_action().takes_values() {
-            let values = matches.get_raw(id).into_iter().flatten();
-            flags.extend(values.map(|value| format!("{name}={}", value.display())));
-        } else {
-            flags.push(name.into());
-        }
-    }
-    flags
-}
-
-impl FromArgMatches for Flags {
-    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        Ok(Self {
-            filters: [typed::<SourceArgs>(matches), typed::<LensArgs>(matches)].concat(),
-            address: typed::<Address>(matches),
-        })
-    }
-
-    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
-        *self = Self::from_arg_matches(matches)?;
-        Ok(())
-    }
-}
-
-impl Args for Flags {
-    fn augment_args(command: Command) -> Command {
-        LensArgs::augment_args(SourceArgs::augment_args(command))
-    }
-
-    fn augment_args_for_update(command: Command) -> Command {
-        Self::augment_args(command)
-    }
 }

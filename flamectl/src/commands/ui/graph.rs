@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::routes::Question;
 use super::{Site, flags};
 use crate::lens::Lens;
-use crate::source::{Coverage, Loader};
+use crate::source::{Content, Coverage, Loader, Unserved};
 use crate::time::{Clock, Range};
 
 /// As in `flamectl diff`, so that both find the same changes.
@@ -31,12 +31,23 @@ enum Subject {
 
 impl Graph {
     pub fn load(site: &Site, question: &Question) -> Result<Self> {
-        let (input, lens) = flags::parse(&question.filters)?;
-        let mut loader = input.loader(&site.address, &lens);
+        let (input, lens, typed) = flags::parse(&question.filters)?;
+        let mut loader = input.loader(&site.address, &lens, &typed);
         let clock = Clock::system();
         let mut sources = Vec::from_iter(question.ranges.iter().map(String::as_str));
         let (subject, coverages, title) = match (&site.file, &question.range_specs()?[..]) {
             (Some(profile), _) => {
+                // The other flags were checked when the file was read.
+                let of_page = typed.only(&["group-by"]);
+                let mut unserved = Unserved::new(&of_page);
+                unserved.serve(
+                    &Content {
+                        profile,
+                        format: None,
+                    },
+                    Some(&lens),
+                );
+                unserved.refuse()?;
                 sources = vec![&site.source];
                 (one(profile, &lens)?, Vec::new(), site.source.clone())
             }
@@ -46,6 +57,10 @@ impl Graph {
                     let advice = loader.advice_on_no_samples(coverage.is_incomplete);
                     bail!("no samples: {advice}");
                 }
+                loader.check_contents([Content {
+                    profile: &profile,
+                    format: None,
+                }])?;
                 let title = clock.show_range(coverage.resolved);
                 (one(&profile, &lens)?, vec![coverage], title)
             }
@@ -151,6 +166,10 @@ fn two(ranges: [Range; 2], loader: &mut Loader, lens: &Lens) -> Result<(Subject,
         let advice = loader.advice_on_no_samples(true);
         bail!("no samples on one side: {advice}");
     }
+    loader.check_contents(sides.iter().map(|(profile, _)| Content {
+        profile,
+        format: None,
+    }))?;
     let [before, after] = sides.each_mut().map(|(profile, coverage)| {
         lens.selection
             .apply_with_slices(profile, &mut coverage.slices)

@@ -12,7 +12,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use flags::Flags;
+use flags::{Filters, Flags};
 use flame_profile::Profile;
 use guard::Token;
 use tokio::net::TcpListener;
@@ -20,6 +20,7 @@ use tokio::net::TcpListener;
 use crate::daemon::{Address, Daemon};
 use crate::source::{self, Source};
 use crate::terminal;
+use crate::typed::Typed;
 
 #[derive(clap::Args)]
 #[command(after_help = source::HELP)]
@@ -30,8 +31,9 @@ pub struct Args {
     /// The port to listen on, at 127.0.0.1 [default: a free one]
     #[arg(long)]
     port: Option<u16>,
+    // Read as they were typed, which is how the page holds them.
     #[command(flatten)]
-    flags: Flags,
+    _filters: Filters,
 }
 
 /// What the page's questions are answered from.
@@ -44,12 +46,13 @@ struct Site {
     flags: Flags,
 }
 
-pub fn run(args: Args, address: &Address) -> Result<ExitCode> {
+pub fn run(args: Args, address: &Address, typed: &Typed) -> Result<ExitCode> {
+    let flags = Flags::new(typed);
     let site = Site {
         address: address.clone(),
         source: Path::new(&args.source).display().to_string(),
-        file: open(args.source.into(), &args.flags, address)?,
-        flags: args.flags,
+        file: open(args.source.into(), &flags, address, typed)?,
+        flags,
     };
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
@@ -59,10 +62,16 @@ pub fn run(args: Args, address: &Address) -> Result<ExitCode> {
 }
 
 /// Reads a file, or checks that the daemon can be asked for a range.
-fn open(source: Source, flags: &Flags, address: &Address) -> Result<Option<Profile>> {
-    let (input, lens) = flags::parse(&flags.filters)?;
-    let mut loader = input.loader(address, &lens);
+fn open(
+    source: Source,
+    flags: &Flags,
+    address: &Address,
+    typed: &Typed,
+) -> Result<Option<Profile>> {
+    let (input, lens, _) = flags::parse(&flags.filters)?;
+    let mut loader = input.loader(address, &lens, typed);
     if let Source::History(range) = source {
+        source::refuse_file_flags(typed)?;
         loader.resolve(range)?;
         Daemon::connect(address)?;
         return Ok(None);

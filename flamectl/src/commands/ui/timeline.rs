@@ -31,8 +31,8 @@ struct Series {
 
 pub fn load(address: &Address, question: &Question) -> Result<Value> {
     let now = Timestamp::now();
-    let (input, lens) = flags::parse(&question.filters)?;
-    let mut loader = input.loader(address, &lens);
+    let (input, lens, typed) = flags::parse(&question.filters)?;
+    let mut loader = input.loader(address, &lens, &typed);
     let [range] = question.range_specs()?[..] else {
         bail!("give the timeline one range");
     };

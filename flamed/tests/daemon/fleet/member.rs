@@ -137,7 +137,7 @@ pub fn fleet_stacks(asked: &Host, args: &[&str]) -> Stacks {
 #[track_caller]
 pub fn assert_fleet_is_the_sum(asked: &Host, members: &[Member], range: &str) {
     for metric in ["--metric=samples", "--metric=time"] {
-        let args = [range, metric, "--offsets"];
+        let args = [range, metric];
         assert_eq!(fleet_stacks(asked, &args), local_stacks(members, &args));
     }
 }
