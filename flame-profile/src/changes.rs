@@ -94,7 +94,7 @@ fn series_by_function(profile: &Profile, slices: &[Slice], view: &View) -> (Vec<
         .nodes()
         .map(|node| functions.number_at(node))
         .collect();
-    let series = Series::new(slices, functions.names.len(), &of_rows);
+    let series = Series::new(slices, functions.names.len(), &of_rows).with_thinning_of(slices);
     (
         functions.names.iter().map(|&name| name.into()).collect(),
         series,

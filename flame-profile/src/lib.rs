@@ -16,6 +16,7 @@ mod model;
 mod quantity;
 pub mod render;
 pub mod select;
+pub mod thin;
 mod top;
 mod tree;
 mod view;
@@ -23,7 +24,7 @@ pub mod viewer;
 
 pub use model::{
     Frame, FrameId, FrameKind, LabelsId, Metric, NameId, Profile, RARE_CALL, Row, SHORTENED,
-    StackId, Step, TRUNCATED, Unit, label, rare_function,
+    StackId, Step, TRUNCATED, Unit, label,
 };
 pub use top::{FunctionWeight, GroupWeight, top, top_by_group};
 pub use view::{View, printable};

@@ -99,6 +99,7 @@ impl<'a> Daemon<'a> {
                             sampled: duration(slice.sampled),
                             period: duration(slice.period),
                             hidden_seconds: slice.hidden_seconds,
+                            thinning: part.thinning.map(Into::into).unwrap_or_default(),
                             rows: Vec::new(),
                         }));
                         summary = Some(part);

@@ -1,5 +1,6 @@
 //! Choosing samples by their labels.
 
+use flame_profile::label;
 use flame_proto::v1::{LabelFilter, LabelMatch};
 
 /// Passes the label sets in which one label matches any of some values, or none of them.
@@ -34,6 +35,11 @@ impl Filter {
     /// Whether the filter keeps only samples that have a label `key`.
     pub fn requires(&self, key: &str) -> bool {
         self.key == key && !self.passes(std::iter::empty())
+    }
+
+    /// Whether it chooses among the processes or threads of a program.
+    pub fn is_on_tasks(&self) -> bool {
+        label::TASKS.contains(&&*self.key)
     }
 
     pub fn is_negated(&self) -> bool {

@@ -1,8 +1,11 @@
 //! Conversions and sums of the generated types.
 
-use std::ops::AddAssign;
+use std::{ops::AddAssign, time::Duration};
 
-use flame_profile::FrameKind;
+use flame_profile::{
+    FrameKind,
+    thin::{Exact, Thinning},
+};
 
 use crate::v1;
 
@@ -26,6 +29,30 @@ impl From<v1::FrameKind> for FrameKind {
             v1::FrameKind::Jit => Self::Jit,
             v1::FrameKind::Interpreted => Self::Interpreted,
             v1::FrameKind::Marker => Self::Marker,
+        }
+    }
+}
+
+impl From<Thinning> for v1::Thinning {
+    fn from(Thinning { grain, exact }: Thinning) -> Self {
+        Self {
+            grain: Duration::from_nanos(grain.ceil() as u64).try_into().ok(),
+            exact_totals: exact >= Exact::Totals,
+            exact_self_weights: exact >= Exact::SelfWeights,
+        }
+    }
+}
+
+impl From<v1::Thinning> for Thinning {
+    fn from(wire: v1::Thinning) -> Self {
+        let grain = wire.grain.and_then(|it| Duration::try_from(it).ok());
+        Self {
+            grain: grain.unwrap_or_default().as_nanos() as f64,
+            exact: match (wire.exact_totals, wire.exact_self_weights) {
+                (false, _) => Exact::Nothing,
+                (true, false) => Exact::Totals,
+                (true, true) => Exact::SelfWeights,
+            },
         }
     }
 }

@@ -1,6 +1,8 @@
 //! Whether a call changed together with its callees.
 
-use super::{Change, Comparison, Noise, closest, function_at, is_marker_of_shortening};
+use super::{
+    Change, Comparison, Noise, Sum, closest, function_at, is_marker_of_shortening, variation,
+};
 use crate::FrameKind;
 use crate::tree::{CallTree, ROOT};
 
@@ -37,6 +39,7 @@ impl Comparison {
             significant: true,
             unsteady: false,
             noise: Some(blamed.noise),
+            hidden: self.hidden[0].max(self.hidden[1]),
             parts: vec![(blamed.node, after - before)],
         })
     }
@@ -96,27 +99,35 @@ impl Comparison {
         for node in ROOT + 1..tree.len() {
             holders[node] = holders[node].or(holders[tree.parent(node)]);
         }
-        let series = [0, 1].map(|side| {
+        let sides = [0, 1].map(|side| {
             let groups: Vec<_> = self.leaves[side]
                 .nodes()
                 .map(|node| holders[ends[node]?])
                 .collect();
-            let mut series = self.series(side, candidates.len(), &groups);
+            let mut groups = self.groups(side, candidates.len(), &groups);
             for (part, &node) in candidates.iter().enumerate().rev() {
                 if let Some(whole) = (node != ROOT).then(|| holders[tree.parent(node)]).flatten() {
-                    series.include(whole, part);
+                    groups.include(whole, part);
                 }
             }
-            series
+            groups
         });
-        let calls = candidates
-            .iter()
-            .enumerate()
-            .map(|(candidate, &node)| Call {
+        let is_process = |node| {
+            (tree.parent(node), tree.kind(node)) == (ROOT, FrameKind::Marker)
+                && self.processes.has(tree.name(node))
+        };
+        let calls = candidates.iter().enumerate().map(|(candidate, &node)| {
+            let sum = match node == ROOT || is_process(node) {
+                true => Sum::Total,
+                false => Sum::Call,
+            };
+            let noise = noise.blurred(self.blur(&sides, candidate, sum));
+            Call {
                 node,
                 weights: weights(node),
-                noise: noise.with(self.variation(&series, candidate)),
-            });
+                noise: noise.with(variation(&sides, candidate)),
+            }
+        });
         Some(
             calls
                 .filter(|call| is_exceeded(call.noise, call.node))

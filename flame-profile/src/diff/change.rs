@@ -1,7 +1,6 @@
 //! How each function's self weight changed.
 
-use super::{Comparison, Functions, Noise, closest, is_marker_of_shortening, path};
-use crate::rare_function;
+use super::{Blur, Comparison, Functions, Noise, Sum, is_marker_of_shortening, path, variation};
 
 /// How one function's self weight changed. Values are in the comparison's [`Basis`](super::Basis).
 #[derive(Clone, Debug)]
@@ -19,6 +18,8 @@ pub struct Change {
     /// Whether it exceeds sampling noise alone: a burst, or a change that began within a side.
     pub unsteady: bool,
     pub(super) noise: Option<Noise>,
+    /// How far `[shortened]` can have put the change off.
+    pub(super) hidden: f64,
     /// The function's nodes, each with its change.
     pub(super) parts: Vec<(usize, f64)>,
 }
@@ -31,7 +32,7 @@ impl Change {
 
     /// Half the width of a 95% interval around the change, where there are sample counts.
     pub fn uncertainty(&self) -> Option<f64> {
-        Some(self.noise?.uncertainty(self.before, self.after))
+        Some(self.noise?.uncertainty(self.before, self.after) + self.hidden)
     }
 
     /// The least growth from `before` that would have been significant, if any would.
@@ -52,6 +53,7 @@ impl Comparison {
             significant: false,
             unsteady: false,
             noise: None,
+            hidden: 0.0,
             parts: Vec::new(),
         };
         let mut changes: Vec<Change> = functions.names.iter().map(unchanged).collect();
@@ -63,17 +65,17 @@ impl Comparison {
             change.parts.push((node, after - before));
         }
         if let Some(sampling) = self.noise(count) {
-            let series = [0, 1].map(|side| {
+            let sides = [0, 1].map(|side| {
                 let groups: Vec<_> = self.leaves[side]
                     .nodes()
                     .map(|node| functions.number_at(node))
                     .collect();
-                self.series(side, count, &groups)
+                self.groups(side, count, &groups)
             });
-            let hidden = self.hidden_self_weights();
             for (function, change) in changes.iter_mut().enumerate() {
-                let noise = sampling.with(self.variation(&series, function));
-                let [before, after] = closest([change.before, change.after], hidden);
+                let sampling = sampling.blurred(self.blur(&sides, function, Sum::SelfWeight));
+                let noise = sampling.with(variation(&sides, function));
+                let (before, after) = (change.before, change.after);
                 let stands_out = sampling.is_exceeded(before, after);
                 change.significant = stands_out && noise.is_exceeded(before, after);
                 change.unsteady = stands_out && !change.significant;
@@ -103,24 +105,9 @@ impl Comparison {
 
     /// The least that a new function would have to take to be significant.
     pub fn smallest_detectable(&self) -> Option<f64> {
-        let [hidden, _] = self.hidden_self_weights();
-        let growth = self
-            .noise(self.functions().names.len())?
-            .detectable_growth(hidden)?;
-        Some(hidden + growth)
-    }
-
-    /// The most that a function can have had on each side without showing.
-    fn hidden_self_weights(&self) -> [f64; 2] {
-        [0, 1].map(|side| {
-            let is_left_out = |node: usize| {
-                self.weights[side][node] != 0.0 && is_marker_of_shortening(self.tree.name(node))
-            };
-            match (0..self.tree.len()).any(is_left_out) {
-                true => rare_function(self.totals()[side]),
-                false => 0.0,
-            }
-        })
+        let blur = Blur::of(&self.thinned, Sum::SelfWeight, [0.0; 2]);
+        let noise = self.noise(self.functions().names.len())?;
+        noise.blurred(blur).detectable_growth(0.0)
     }
 
     fn functions(&self) -> Functions<'_> {

@@ -6,6 +6,7 @@ mod functions;
 mod noise;
 mod path;
 mod side;
+mod thinning;
 mod timeline;
 mod turnover;
 mod variation;
@@ -15,6 +16,7 @@ pub(crate) use functions::Functions;
 use functions::function_at;
 pub(crate) use noise::{Exposure, Noise};
 use side::Side;
+use thinning::{Blur, Sum, Thinned};
 pub(crate) use timeline::Series;
 pub use timeline::Slice;
 use turnover::Processes;
@@ -77,7 +79,15 @@ pub struct Comparison {
     slices: [Vec<Slice>; 2],
     /// The most of a call's total weight that shortening can have given to its callers.
     hidden: [f64; 2],
+    thinned: [Thinned; 2],
     exposure: Option<Exposure>,
+}
+
+/// How some groups of one side's rows vary.
+struct Groups {
+    series: Series,
+    /// From thinning.
+    variances: Vec<f64>,
 }
 
 impl Comparison {
@@ -111,6 +121,7 @@ impl Comparison {
         let weights = [0, 1].map(|side| sides[side].weights(&tree, &leaves[side]));
         let mut exposure = side::exposure(&sides, basis);
         let mut hidden = sides.each_ref().map(Side::hidden_weight);
+        let thinned = [0, 1].map(|side| Thinned::of(&sides[side], &slices[side]));
         let slices = match basis {
             Basis::Cores => slices,
             Basis::Share => Default::default(),
@@ -130,6 +141,7 @@ impl Comparison {
             processes: Processes::new([before, after]),
             slices,
             hidden,
+            thinned,
             tree,
             weights,
             exposure,
@@ -166,16 +178,33 @@ impl Comparison {
         Some(Noise::new(self.exposure?, tests))
     }
 
-    /// The series of `count` groups on one side, given the group of each of its rows.
-    fn series(&self, side: usize, count: usize, groups: &[Option<usize>]) -> Series {
-        Series::new(&self.slices[side], count, groups)
+    /// `count` groups on one side, given the group of each of its rows.
+    fn groups(&self, side: usize, count: usize, of_rows: &[Option<usize>]) -> Groups {
+        Groups {
+            series: Series::new(&self.slices[side], count, of_rows),
+            variances: self.thinned[side].variances(count, of_rows),
+        }
     }
 
-    /// How the change of one group varies.
-    fn variation(&self, series: &[Series; 2], group: usize) -> Variation {
-        let [before, after] = series.each_ref().map(|side| Variation::of(&side.of(group)));
-        before.plus(after)
+    /// What thinning does to the change of one group.
+    fn blur(&self, sides: &[Groups; 2], group: usize, sum: Sum) -> Blur {
+        let variances = sides.each_ref().map(|side| side.variances[group]);
+        Blur::of(&self.thinned, sum, variances)
     }
+}
+
+impl Groups {
+    /// Adds all of group `part` to group `whole`.
+    fn include(&mut self, whole: usize, part: usize) {
+        self.series.include(whole, part);
+        self.variances[whole] += self.variances[part];
+    }
+}
+
+/// How the change of one group varies.
+fn variation(sides: &[Groups; 2], group: usize) -> Variation {
+    let [before, after] = (sides.each_ref()).map(|side| Variation::of(&side.series.of(group)));
+    before.plus(after)
 }
 
 /// The two weights as close as they can truly be, if each may lack up to `hidden`.

@@ -2,7 +2,7 @@
 
 use std::f64::consts::SQRT_2;
 
-use super::{Basis, Variation};
+use super::{Basis, Blur, Variation};
 
 /// The chance that a comparison of like profiles flags anything at all.
 const FALSE_ALARM_RATE: f64 = 0.05;
@@ -18,13 +18,15 @@ pub(crate) struct Exposure {
     pub basis: Basis,
 }
 
-/// A likelihood-ratio test of two counts, widened by variation, with Bonferroni's correction.
+/// A likelihood-ratio test of two counts, widened by thinning and variation, with
+/// Bonferroni's correction.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Noise {
     exposure: Exposure,
     /// In standard deviations.
     threshold: f64,
     variation: Variation,
+    blur: Blur,
 }
 
 impl Noise {
@@ -35,12 +37,18 @@ impl Noise {
             exposure,
             threshold,
             variation: Variation::NONE,
+            blur: Blur::default(),
         }
     }
 
     /// The test for a difference that also varies so.
     pub fn with(self, variation: Variation) -> Self {
         Self { variation, ..self }
+    }
+
+    /// The test for a difference of thinned sums.
+    pub fn blurred(self, blur: Blur) -> Self {
+        Self { blur, ..self }
     }
 
     pub fn is_exceeded(&self, before: f64, after: f64) -> bool {
@@ -52,7 +60,7 @@ impl Noise {
             return false;
         }
         // The variance at which the difference would be as unlikely as the counts are.
-        let sampling = (after - before).powi(2) / statistic;
+        let sampling = (after - before).powi(2) / statistic + self.blur.if_alike(before, after);
         // At this level, the test is one of the square roots of the rates. Otherwise the more a
         // function grew, the more its own variation would hide that.
         let level = f64::midpoint(before.max(0.0).sqrt(), after.max(0.0).sqrt()).powi(2);
@@ -72,7 +80,8 @@ impl Noise {
             Basis::Share => (weight * (1.0 - weight)).max(0.0),
         };
         let [per_before, per_after] = self.exposure.samples_per_unit;
-        let sampling = variance(before) / per_before + variance(after) / per_after;
+        let sampling =
+            variance(before) / per_before + variance(after) / per_after + self.blur.variance;
         (sampling + self.variation.variance).sqrt() * self.variation.quantile(NORMAL_95, sampling)
     }
 

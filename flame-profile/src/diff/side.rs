@@ -2,7 +2,7 @@
 
 use super::{Basis, CompareError, Exposure};
 use crate::tree::{CallTree, Leaves};
-use crate::{Frame, Metric, Profile, RARE_CALL, SHORTENED, Unit};
+use crate::{Frame, Metric, Profile, RARE_CALL, SHORTENED, Unit, thin};
 
 pub(super) struct Side<'a> {
     profile: &'a Profile,
@@ -49,6 +49,22 @@ impl<'a> Side<'a> {
         let rows = self.profile.rows();
         rows.map(|row| row.values[self.column] / self.divisor)
             .collect()
+    }
+
+    /// What a nanosecond of the profile's time weighs.
+    pub fn weight_of_a_nanosecond(&self) -> f64 {
+        match self.profile.metric_index(Metric::TIME) {
+            Some(time) if time != self.column => {
+                self.profile.total(self.column) / self.profile.total(time) / self.divisor
+            }
+            _ => 1.0 / self.divisor,
+        }
+    }
+
+    /// What thinning has given each row; nothing where the profile does not say.
+    pub fn variances(&self) -> impl Iterator<Item = f64> {
+        let column = self.profile.metric_index(thin::VARIANCE);
+        (self.profile.rows()).map_while(move |row| Some(row.values[column?]))
     }
 
     /// A call can be left out once in a roll-up, and once more in a sum of roll-ups.

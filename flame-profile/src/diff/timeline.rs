@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::variation::Point;
+use crate::thin::{Exact, Thinning};
 
 /// One of the consecutive stretches of time that a profile sums.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -11,8 +12,10 @@ pub struct Slice {
     pub sampled: Duration,
     /// The most CPU time that one of its samples stands for; zero if it has none.
     pub period: Duration,
-    /// The most of one call's CPU seconds that shortening can have given to its callers.
+    /// The most of one call's CPU seconds that `[shortened]` can stand for.
     pub hidden_seconds: f64,
+    /// What has been done to its rows, whose variances are in the profile.
+    pub thinning: Thinning,
     /// Positions in [`Profile::rows`](crate::Profile::rows), each with the CPU seconds that the row
     /// took in this slice. Rows that repeat add up.
     pub rows: Vec<(u32, f32)>,
@@ -25,6 +28,16 @@ impl Slice {
             let position = moved.get(*row as usize).copied().flatten();
             position.inspect(|&position| *row = position).is_some()
         });
+    }
+
+    /// Leaves each row once.
+    pub fn sum_repeats(&mut self) {
+        self.rows.sort_by_key(|&(row, _)| row);
+        self.rows.dedup_by(|(row, added), (kept, sum)| {
+            *sum += if row == kept { *added } else { 0.0 };
+            row == kept
+        });
+        self.rows.shrink_to_fit();
     }
 }
 
@@ -51,6 +64,17 @@ impl Series {
             idle: idle_points(slices),
             cpu_seconds,
         }
+    }
+
+    /// For groups that are self weights. Where those are not exact, a sample is as good as one
+    /// that is a grain longer.
+    pub fn with_thinning_of(mut self, slices: &[Slice]) -> Self {
+        for (point, Slice { thinning, .. }) in self.idle.iter_mut().zip(slices) {
+            if thinning.exact < Exact::SelfWeights {
+                point.seconds_per_hz += point.seconds * thinning.grain / 1e9;
+            }
+        }
+        self
     }
 
     /// Adds all of group `part` to group `whole`.

@@ -3,7 +3,7 @@
 use foldhash::{HashMap, fast::RandomState};
 use indexmap::IndexSet;
 
-use super::{Comparison, Noise, functions::function_at, is_marker_of_shortening};
+use super::{Comparison, Noise, Sum, functions::function_at, is_marker_of_shortening, variation};
 use crate::{LabelsId, Profile, label};
 
 /// A process or a stack that is significantly present on one side, and absent on the other.
@@ -45,15 +45,17 @@ impl Processes {
         }
         Self { names, of_rows }
     }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.names.contains(name)
+    }
 }
 
 impl Comparison {
     /// The process names that are new or vanished, the heaviest first. A new pid is not news.
     pub fn process_turnover(&self) -> Vec<Turnover> {
         let Processes { names, of_rows } = &self.processes;
-        let is_exceeded =
-            |noise: Noise, [before, after]: [f64; 2]| noise.is_exceeded(before, after);
-        self.turnover(names.len(), names.len(), of_rows, is_exceeded, |process| {
+        self.turnover(names.len(), names.len(), of_rows, Sum::Total, |process| {
             vec![names[process].clone()]
         })
     }
@@ -86,22 +88,14 @@ impl Comparison {
         }
         let of_rows = (self.leaves.each_ref())
             .map(|leaves| leaves.nodes().map(|node| group_of[path_of[node]]).collect());
-        let is_exceeded = |noise, weights| self.is_exceeded_despite_shortening(noise, weights);
-        let mut found = self.turnover(
-            outermost.len(),
-            paths.len(),
-            &of_rows,
-            is_exceeded,
-            |group| {
-                let inward =
-                    std::iter::successors(Some(outermost[group]), |&path| Some(paths[path].0));
-                let names = inward
-                    .take_while(|&path| path != 0)
-                    .map(|path| paths[path].1.into());
-                names.collect::<Vec<_>>().into_iter().rev().collect()
-            },
-        );
-        found.retain(|it| !matches!(&*it.path, [root] if self.processes.names.contains(root)));
+        let mut found = self.turnover(outermost.len(), paths.len(), &of_rows, Sum::Call, |group| {
+            let inward = std::iter::successors(Some(outermost[group]), |&path| Some(paths[path].0));
+            let names = inward
+                .take_while(|&path| path != 0)
+                .map(|path| paths[path].1.into());
+            names.collect::<Vec<_>>().into_iter().rev().collect()
+        });
+        found.retain(|it| !matches!(&*it.path, [root] if self.processes.has(root)));
         found
     }
 
@@ -110,11 +104,15 @@ impl Comparison {
         groups: usize,
         tests: usize,
         of_rows: &[Vec<Option<usize>>; 2],
-        is_exceeded: impl Fn(Noise, [f64; 2]) -> bool,
+        sum: Sum,
         path: impl Fn(usize) -> Vec<String>,
     ) -> Vec<Turnover> {
         let Some(noise) = self.noise(tests) else {
             return Vec::new();
+        };
+        let is_exceeded = |noise: Noise, weights: [f64; 2]| match sum {
+            Sum::Call => self.is_exceeded_despite_shortening(noise, weights),
+            _ => noise.is_exceeded(weights[0], weights[1]),
         };
         let mut weights = vec![[0.0; 2]; groups];
         for (side, rows) in of_rows.iter().enumerate() {
@@ -129,19 +127,17 @@ impl Comparison {
             (before == 0.0 || after == 0.0) && is_exceeded(noise, [before, after])
         };
         let candidates: IndexSet<usize, RandomState> = (0..groups).filter(is_candidate).collect();
-        let series = [0, 1].map(|side| {
+        let sides = [0, 1].map(|side| {
             let groups: Vec<_> = (of_rows[side].iter())
                 .map(|group| candidates.get_index_of(group.as_ref()?))
                 .collect();
-            self.series(side, candidates.len(), &groups)
+            self.groups(side, candidates.len(), &groups)
         });
         let mut found = Vec::new();
         for (candidate, &group) in candidates.iter().enumerate() {
             let [before, after] = weights[group];
-            if is_exceeded(
-                noise.with(self.variation(&series, candidate)),
-                [before, after],
-            ) {
+            let noise = noise.blurred(self.blur(&sides, candidate, sum));
+            if is_exceeded(noise.with(variation(&sides, candidate)), [before, after]) {
                 let path = path(group);
                 found.push(Turnover {
                     path,

@@ -5,16 +5,12 @@ use super::NameId;
 /// The name of the [`FrameKind::Marker`] that starts a stack whose walk missed the root.
 pub const TRUNCATED: &str = "[truncated]";
 
-/// The name of the [`FrameKind::Marker`] that stands for callers which a roll-up left out.
+/// The name of the [`FrameKind::Marker`] that stands for callers which a report, or a roll-up
+/// of store format 1, left out.
 pub const SHORTENED: &str = "[shortened]";
 
-/// Shortening leaves out only the calls that have less than this share of all weight.
+/// Those roll-ups left out only the calls that have less than this share of all weight.
 pub const RARE_CALL: f64 = 1.0 / 512.0;
-
-/// The cores below which an overview may leave a function out, in a profile of `total` cores.
-pub fn rare_function(total: f64) -> f64 {
-    (total / 4096.0).min(0.004)
-}
 
 /// What sort of code a frame ran.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -8,6 +8,8 @@ pub const TID: &str = "tid";
 pub const COMM: &str = "comm";
 /// The thread name.
 pub const THREAD: &str = "thread";
+/// The labels that tell apart the processes and threads of one program.
+pub const TASKS: [&str; 3] = [PID, TID, THREAD];
 /// The real user id.
 pub const UID: &str = "uid";
 /// The user id, only while the process is that user's own: its real, effective and saved ids agree

@@ -12,7 +12,7 @@ mod tables;
 
 use std::time::Duration;
 
-pub use frame::{Frame, FrameKind, RARE_CALL, SHORTENED, TRUNCATED, rare_function};
+pub use frame::{Frame, FrameKind, RARE_CALL, SHORTENED, TRUNCATED};
 pub use ids::{FrameId, LabelsId, NameId, StackId};
 pub use metric::{Metric, Unit};
 pub use sequence::Step;

@@ -6,7 +6,7 @@ use crate::{Frame, FrameId, FrameKind, Profile, StackId};
 /// Stands for a stack of which nothing else is left.
 const ALL_HIDDEN: &str = "[hidden]";
 
-pub(super) struct Copier<'a> {
+pub(crate) struct Copier<'a> {
     source: &'a Profile,
     pub target: Profile,
     merges_recursion: bool,

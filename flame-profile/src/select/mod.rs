@@ -4,16 +4,18 @@ mod copier;
 mod group;
 mod labels;
 mod origin;
+mod shortened;
 
 use foldhash::HashMap;
 use regex::Regex;
 
-use copier::Copier;
+pub(crate) use copier::Copier;
 pub use group::GroupBy;
 pub use labels::LabelFilter;
 pub use origin::has_known_origin;
 
 use crate::diff::Slice;
+use crate::thin::{Exact, Thinning};
 use crate::{Frame, FrameKind, LabelsId, Profile, StackId, Step, View, label};
 
 /// Which stacks to keep, and what to put at their roots.
@@ -86,6 +88,7 @@ impl Selection {
         }
         for slice in slices {
             slice.move_rows(&moved);
+            slice.thinning = self.thinning(slice.thinning);
         }
         copier.target
     }
@@ -114,6 +117,21 @@ impl Selection {
     pub fn chooses_roots(&self, source: &Profile, labels: LabelsId) -> bool {
         let has = |key| source.label(labels, key).is_some();
         has(label::COMM) || self.group_by.iter().any(|group| has(group.label()))
+    }
+
+    /// The thinning of the result, in which less may be exact than in its source.
+    pub fn thinning(&self, of_source: Thinning) -> Thinning {
+        let exact = if self.focus.is_some() || self.ignore.is_some() {
+            Exact::Nothing
+        } else if self.looks_at_frames() {
+            Exact::Totals
+        } else {
+            Exact::SelfWeights
+        };
+        Thinning {
+            exact: exact.min(of_source.exact),
+            ..of_source
+        }
     }
 
     fn hides(&self, profile: &Profile, frame: &Frame) -> bool {

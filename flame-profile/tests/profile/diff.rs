@@ -257,6 +257,7 @@ fn a_burst_in_a_call_is_not_blamed_but_a_lasting_rise_is() {
             sampled: Duration::from_secs(10),
             period: Duration::from_secs(1) / 19,
             hidden_seconds: 0.0,
+            thinning: Default::default(),
             rows: vec![(0, samples_in(place) / 19.0), (1, samples_in(place) / 19.0)],
         };
         (profile, Vec::from_iter((0..30).map(slice)))
@@ -272,23 +273,6 @@ fn a_burst_in_a_call_is_not_blamed_but_a_lasting_rise_is() {
 }
 
 #[test]
-fn a_function_that_an_overview_may_have_left_out_is_not_significant() {
-    let with = |rare: u32| {
-        let text = format!(
-            "main;work 1000000\nmain;rare {rare}\nmain;[shortened] {}",
-            90_000 - rare
-        );
-        sampled(3600, 19.0, &text)
-    };
-    let significant = |rare| {
-        let changes = compare(&with(0), &with(rare)).changes().into_iter();
-        Vec::from_iter(changes.filter(|it| it.significant).map(|it| it.function))
-    };
-    assert_eq!(significant(280), [""; 0]);
-    assert_eq!(significant(600), ["rare"]);
-}
-
-#[test]
 fn what_a_rollup_hid_from_a_filter_is_not_new() {
     let (before, after) = (
         sampled(3600, 19.0, "main;[shortened];copy 1400"),
@@ -299,6 +283,7 @@ fn what_a_rollup_hid_from_a_filter_is_not_new() {
             sampled: Duration::from_secs(3600),
             period: Duration::from_secs(1) / 19,
             hidden_seconds,
+            thinning: Default::default(),
             rows: Vec::new(),
         };
         let comparison =
@@ -316,6 +301,7 @@ fn a_change_of_frequency_makes_no_shift_of_a_few_slow_samples() {
             sampled: Duration::from_secs(600),
             period: Duration::from_secs(1) / if place < 72 { 19 } else { 999 },
             hidden_seconds: 0.0,
+            thinning: Default::default(),
             rows: vec![
                 (
                     0,

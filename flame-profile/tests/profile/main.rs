@@ -9,6 +9,7 @@ mod render;
 mod reports;
 mod resampled;
 mod select;
+mod thin;
 mod top;
 mod viewer;
 

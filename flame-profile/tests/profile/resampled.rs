@@ -135,6 +135,7 @@ impl Host {
                 sampled: WINDOW,
                 period: Duration::from_secs_f64(1.0 / HZ),
                 hidden_seconds: 0.0,
+                thinning: Default::default(),
             });
         }
         (profile, slices)

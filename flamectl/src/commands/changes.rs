@@ -99,6 +99,7 @@ fn report(events: &[Event], omitted: usize, coverage: &Coverage) -> Value {
         "unit": "cores",
         "range": coverage.resolved.as_json(),
         "resolution": coverage.resolution.as_secs_f64(),
+        "thinned": coverage.thinning.is_thinned(),
         "gaps": coverage.gaps.iter().map(Range::as_json).collect::<Value>(),
         "shifts": events.iter().map(event).collect::<Value>(),
         "omitted": omitted,

@@ -72,7 +72,7 @@ pub fn run(args: Args, address: &Address, typed: &Typed) -> Result<ExitCode> {
     let mut loader = args.input.loader(address, &lens, typed);
     loader.detail.slices = SLICES;
     loader.detail.fewest_labels = true;
-    loader.detail.overview = !args.noise;
+    loader.detail.overview = true;
     loader.detail.whole_stacks |= destination.is_some();
     loader.sides = args.sides.filters(args.after.is_none())?;
     let mut inputs = loader.pair(&args.before, args.after.as_ref())?;

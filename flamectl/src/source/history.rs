@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use flame_profile::diff::Slice;
 use flame_profile::select::{LabelFilter, Selection};
+use flame_profile::thin::{Exact, Thinning};
 use flame_profile::{Metric, Profile, SHORTENED, Unit, label};
 use flame_proto::v1::{self, LabelMatch};
 
@@ -32,7 +33,8 @@ pub struct Coverage {
     pub slice_ranges: Vec<Range>,
     /// The length of the longest window or roll-up.
     pub resolution: Duration,
-    /// Whether the callers of rare stacks are left out.
+    pub thinning: Thinning,
+    /// Whether roll-ups of store format 1 have left out the callers of rare stacks.
     pub is_shortened: bool,
     /// Whether stored history in the range could not be read.
     pub is_incomplete: bool,
@@ -57,7 +59,7 @@ pub struct Detail {
     pub whole_stacks: bool,
     /// Whether to ask only for the labels that the selection and process names need.
     pub fewest_labels: bool,
-    /// Whether a long range may leave its rare functions out.
+    /// Whether the slices need only their self weights, and not their callers.
     pub overview: bool,
     /// Whether to read the history of waits.
     pub offcpu: bool,
@@ -115,6 +117,9 @@ pub fn query(
         };
         bail!("no data for {}; {advice}", clock.show_range(range));
     };
+    if summary.shortened {
+        refuse_what_shortening_hides(&profile, selection, clock.show_range(resolved))?;
+    }
     let slice_ranges = (summary.slices.iter())
         .map(|slice| slice.range.and_then(from_wire).unwrap_or(resolved))
         .collect();
@@ -122,6 +127,7 @@ pub fn query(
         slices,
         slice_ranges,
         resolution: daemon::duration(summary.resolution),
+        thinning: selection.thinning(summary.thinning.map(Into::into).unwrap_or_default()),
         is_shortened: summary.shortened,
         is_incomplete: summary.incomplete,
         resolved,
@@ -140,6 +146,24 @@ pub fn query(
         owner: summary.owner,
     };
     Ok((profile, coverage))
+}
+
+fn refuse_what_shortening_hides(
+    profile: &Profile,
+    selection: &Selection,
+    range: String,
+) -> Result<()> {
+    let unknowable = selection.unknowable_weight(profile, 0);
+    if unknowable > 0.0 {
+        let [unknowable, all] =
+            [unknowable, profile.total(0)].map(|it| profile.metrics()[0].describe(it));
+        bail!(
+            "these flags need callers or ids that an older flamed left out of its sums of {range}, \
+             for {unknowable} of {all}; leave out the filters on frames and any --group-by of pids \
+             or threads, or choose a newer range"
+        );
+    }
+    Ok(())
 }
 
 impl Coverage {
@@ -168,6 +192,13 @@ impl Coverage {
         let mut lines = Vec::from_iter(self.owner.map(daemon::own_processes_only));
         if self.hosts.is_some_and(|hosts| hosts > 1) {
             lines.push("cores are those of the average host".into());
+        }
+        if self.thinning.is_thinned() {
+            lines.push(String::from(match self.thinning.exact {
+                Exact::SelfWeights => "thinned: self weights are exact, and callers are estimates",
+                Exact::Totals => "thinned: totals are exact, and functions are estimates",
+                Exact::Nothing => "thinned: all weights are estimates",
+            }));
         }
         if self.is_shortened {
             lines.push(format!(

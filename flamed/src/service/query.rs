@@ -1,6 +1,6 @@
 //! The `Query` call.
 
-use std::{iter, time::Duration};
+use std::{iter, sync::Arc, time::Duration};
 
 use anyhow::Result;
 use flame_profile::Metric;
@@ -59,9 +59,17 @@ pub fn parse(request: v1::QueryRequest) -> Result<Query, Status> {
         filters: filters.map_err(|error| Status::invalid_argument(error.to_string()))?,
         slices: request.slices,
         whole_stacks: request.whole_stacks,
-        overview: request.overview && !request.offcpu,
+        overview: request.overview,
         label_keys: request.label_keys,
+        client: None,
     })
+}
+
+/// Work on the query ends when the result is dropped, as a call's future is once its client leaves.
+pub fn watch(query: &mut Query) -> Arc<()> {
+    let waiting = Arc::new(());
+    query.client = Some(Arc::downgrade(&waiting));
+    waiting
 }
 
 pub async fn answer(
@@ -72,6 +80,7 @@ pub async fn answer(
     is_for_waits: bool,
     view: Option<View>,
 ) -> Result<Responses> {
+    let _waiting = watch(&mut query);
     let waits = histories.offcpu.as_ref().filter(|_| is_for_waits);
     let user_turn = match view {
         Some(_) => Some(service.user_reads.clone().acquire_owned().await?),
@@ -91,16 +100,13 @@ pub async fn answer(
         let mut summary = summary(&answer, range, snapshot.span(), now);
         summary.warnings.extend(newest.warning);
         if is_for_waits {
+            answer.drop_variances();
             history::waits_as_sampled(&mut answer.profile);
         }
         if let Some(view) = view {
             view.redact_summary(&mut summary);
             // That bound comes from the load of the whole host.
-            for slice in summary
-                .slices
-                .iter_mut()
-                .filter(|_| answer.was_stored_shortened)
-            {
+            for slice in summary.slices.iter_mut().filter(|_| answer.is_shortened) {
                 slice.hidden_seconds = f64::INFINITY;
             }
             let (shown, moved) = view.redact_rows(&answer.profile);
@@ -119,6 +125,13 @@ pub async fn send(summary: v1::QuerySummary, answer: Answer) -> Result<Responses
     // A slow client holds up only this task, which has no lock and no turn.
     let (sender, receiver) = mpsc::channel(2);
     let last_word = sender.clone().reserve_owned().await?;
+    if answer.lacks_tasks {
+        last_word.send(Err(Status::failed_precondition(
+            "an older flamed summed part of that time without the pids and threads of minor \
+             processes; filter by --comm, or choose a newer range",
+        )));
+        return Ok(ReceiverStream::new(receiver));
+    }
     tokio::spawn(async move {
         let chunks = flame_proto::profile_chunks(&answer.profile).map(Part::Chunk);
         let slice_rows = slice_rows(&answer).map(Part::SliceRows);
@@ -191,6 +204,7 @@ pub fn summary(
                 hidden_seconds: slice.hidden_seconds,
             })
             .collect(),
+        thinning: (answer.thinning.is_thinned()).then(|| answer.thinning.into()),
         shortened: answer.is_shortened,
         incomplete: answer.is_incomplete,
     }

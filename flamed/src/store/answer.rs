@@ -2,10 +2,14 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use flame_profile::{Profile, diff::Slice};
+use flame_profile::{
+    Profile,
+    diff::Slice,
+    thin::{self, Thinning},
+};
 use flame_proto::v1::SampleStats;
 
-use super::{Shard, ShardError, sum::Totals};
+use super::{Shard, ShardError, plan::Economy, sum::Totals};
 use crate::time::Span;
 
 /// So many take the memory of one row or stack.
@@ -13,6 +17,7 @@ const SLICE_ROWS_AN_ENTRY: usize = 8;
 
 /// The sum of the windows whose midpoints are in a range.
 pub struct Answer {
+    /// Unless it is of imports, it has the columns of [`thin::metrics`] or their first two.
     pub profile: Profile,
     pub windows: u64,
     /// The hull of those windows.
@@ -24,17 +29,21 @@ pub struct Answer {
     pub covered: Vec<Span>,
     /// In order of time.
     pub slices: BTreeMap<i64, (Span, Slice)>,
+    pub thinning: Thinning,
+    /// Whether roll-ups of format 1 have `[shortened]` for some callers.
     pub is_shortened: bool,
-    /// Whether some of that was done before any filter, in a roll-up.
-    pub was_stored_shortened: bool,
+    /// Whether they have left out pids or threads that a filter asks for.
+    pub lacks_tasks: bool,
     /// Whether stored history in the range could not be read.
     pub is_incomplete: bool,
     pub warnings: Vec<String>,
+    /// How many entries were left when it was last thinned for its size.
+    thinned_to: Option<usize>,
 }
 
 impl Answer {
-    pub(super) fn new() -> Self {
-        let mut profile = Profile::cpu();
+    pub fn new() -> Self {
+        let mut profile = Profile::new(thin::metrics());
         profile.duration = Some(Duration::ZERO);
         Self {
             profile,
@@ -44,10 +53,12 @@ impl Answer {
             stats: SampleStats::default(),
             covered: Vec::new(),
             slices: BTreeMap::new(),
+            thinning: Thinning::default(),
             is_shortened: false,
-            was_stored_shortened: false,
+            lacks_tasks: false,
             is_incomplete: false,
             warnings: Vec::new(),
+            thinned_to: None,
         }
     }
 
@@ -61,7 +72,6 @@ impl Answer {
         self.resolution = self.resolution.max(totals.resolution);
         self.stats += totals.stats;
         self.is_shortened |= totals.is_shortened;
-        self.was_stored_shortened |= totals.is_shortened;
         self.profile.duration = self.profile.duration.map(|time| time + totals.sampled);
         let (span, slice) = self
             .slices
@@ -73,8 +83,48 @@ impl Answer {
         Some(slice)
     }
 
+    /// Takes note of thinning that was done for this answer, and not in the store.
+    pub(super) fn count_thinning(&mut self, thinning: Thinning) {
+        self.thinning.include(thinning);
+        if thinning.is_thinned() {
+            self.thinned_to.get_or_insert(0);
+        }
+    }
+
+    /// Thins the answer if it has grown too large, and says whether it ever had to be thinned.
+    pub(super) fn keep_small(&mut self, economy: Economy) -> bool {
+        let entries = self.entries();
+        // Where thinning leaves much, doing it for each shard would take quadratic time.
+        let has_grown = entries > 2 * self.thinned_to.unwrap_or(0);
+        if let Some(budget) = economy.of_answer(entries).filter(|_| has_grown) {
+            let slices = self.slices.values_mut().map(|(_, slice)| slice);
+            (self.thinning).include(thin::profile(
+                &mut self.profile,
+                slices,
+                budget,
+                self.windows,
+            ));
+            self.thinned_to = Some(self.entries());
+        }
+        self.thinned_to.is_some()
+    }
+
+    /// Leaves the variances only where a client can test with them: in thinned slices.
+    pub fn drop_unneeded_variances(&mut self) {
+        if !self.thinning.is_thinned() || self.slices.is_empty() {
+            self.drop_variances();
+        }
+    }
+
+    pub fn drop_variances(&mut self) {
+        if self.profile.metrics() == thin::metrics() {
+            let columns = Profile::cpu().metrics().to_vec();
+            self.profile.keep_columns(columns.into_iter().enumerate());
+        }
+    }
+
     /// A measure of the memory in use.
-    pub(super) fn entries(&self) -> usize {
+    fn entries(&self) -> usize {
         let in_slices: usize = self
             .slices
             .values()

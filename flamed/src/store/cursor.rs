@@ -7,11 +7,11 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
-use flame_profile::Profile;
+use flame_profile::{Profile, thin};
 
 use super::{
     Shard, ShardError, Store, Window,
-    export::{Detail, export},
+    export::Exporter,
     in_service, numbered,
     place::{Place, Saved},
     record::Record,
@@ -44,7 +44,7 @@ pub struct Entry {
     pub is_shortened: bool,
     /// The daemon's labels of that time, if it has no rows. Format 1 did not keep them.
     pub idle_labels: Option<BTreeMap<String, String>>,
-    /// Its rows have the daemon's labels of that time.
+    /// Its rows have the daemon's labels of that time, and their variances if they were thinned.
     pub window: Window,
 }
 
@@ -272,10 +272,13 @@ impl Batch {
         if position < self.start.window || self.is_full() {
             return;
         }
-        let mut profile = Profile::cpu();
+        let mut profile = match record.rows.are_thinned() {
+            true => Profile::new(thin::metrics()),
+            false => Profile::cpu(),
+        };
         profile.duration = Some(totals.sampled);
         let sum = record.rows.iter().collect();
-        export(tables, &sum, Detail::WHOLE, &mut profile);
+        Exporter::new(tables, &mut profile, &[]).add(&sum);
         self.windows += totals.windows;
         self.size += profile.rows().len() + profile.stack_count();
         self.entries.push(Entry {

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use super::{
     Shard, ShardError, Store,
     dictionary::Dictionary,
-    export::Detail,
     numbered,
     rollup::{self, Builder, DAYS, HOURS},
     sum::Totals,
@@ -43,7 +42,7 @@ pub fn sum(rollups: &[Arc<Shard>]) -> Result<rollup::File, ShardError> {
     for rollup in rollups {
         HOURS.read(rollup, Span::ALL, |tables, hour| {
             let (totals, sum) = (Totals::of(hour), hour.rows.iter().collect());
-            let mut hour = rollup::renumbered(tables, totals, &sum, Detail::WHOLE, &mut dictionary);
+            let mut hour = rollup::renumbered(tables, totals, &sum, &mut dictionary);
             joined.extend(&mut hour).expect("a new record is sound");
             builder.add(&joined, &hour);
         })?;

@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use flame_profile::{FrameId, LabelsId, Profile, StackId};
+use flame_profile::{FrameId, LabelsId, Profile, StackId, thin::Row};
 use flame_proto::v1::{Frame, FrameKind, Label, LabelSet};
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 
 use super::{
     Window,
-    record::{Additions, Record, Row, Rows},
+    record::{Additions, Record, Rows},
     tables::Tables,
     varints,
 };
@@ -58,8 +58,9 @@ impl Dictionary {
         let rows = profile.rows().map(|row| Row {
             stack: encoder.stack(row.stack),
             labels: encoder.labels(row.labels),
-            samples: row.values[0] as u64,
-            time_ns: row.values[1] as u64,
+            samples: row.values[0],
+            time: row.values[1],
+            variance: row.values.get(2).copied().unwrap_or(0.0),
         });
         Record {
             start: window.span.start,

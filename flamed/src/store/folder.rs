@@ -11,7 +11,7 @@ use std::{
 use super::{OpenError, Shard, disk::Disk, manifest::Manifest, value};
 
 /// The newest format that this release reads, and the one that it writes.
-pub const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 2;
 
 const FORMAT: &str = "format";
 const FORMAT_DRAFT: &str = "format.new";
@@ -72,8 +72,10 @@ impl Folder {
         let lock = Lock(lock);
         match fs::read(path.join(FORMAT)) {
             Ok(text) => match String::from_utf8_lossy(&text).trim().parse() {
-                Ok(FORMAT_VERSION) => {}
-                Ok(newer @ FORMAT_VERSION..) => return Err(OpenError::Newer(path.into(), newer)),
+                Ok(1..=FORMAT_VERSION) => {}
+                Ok(newer) if newer > FORMAT_VERSION => {
+                    return Err(OpenError::Newer(path.into(), newer));
+                }
                 _ => return Err(OpenError::Foreign(path.into())),
             },
             Err(error) if error.kind() != ErrorKind::NotFound => return Err(failed(error)),
@@ -92,6 +94,18 @@ impl Folder {
 
     pub fn path(&self) -> &Path {
         &self.0
+    }
+
+    /// Whether the store was last written in this release's format.
+    pub fn is_current(&self) -> io::Result<bool> {
+        Ok(fs::read_to_string(self.0.join(FORMAT))?.trim() == FORMAT_VERSION.to_string())
+    }
+
+    /// Says that it is. The digit is replaced in place, which works on a full disk too.
+    pub fn mark_current(&self) -> io::Result<()> {
+        let mut file = File::options().write(true).open(self.0.join(FORMAT))?;
+        file.write_all(format!("{FORMAT_VERSION}\n").as_bytes())?;
+        file.sync_all()
     }
 
     pub fn disk(&self) -> Disk {

@@ -1,6 +1,6 @@
 //! The history on disk.
 //!
-//! # Format 1
+//! # Format 2
 //!
 //! ```text
 //! format                the version in decimal; outside sled, so that any release can read it
@@ -10,11 +10,9 @@
 //!                       0 (u64) if none starts before the end of an earlier one
 //! rollups/N/manifest    the same, of the windows that were summed
 //! rollups/N/minutes     the records of shard N summed by the minute, with tables of their own
-//! rollups/N/overview    optional: the same without pids, threads and rare functions
 //! rollups/N/hours       the records of shard N summed by the hour
-//! rollups/N/hours-overview  optional: the same as an overview
 //! days/N/manifest       the same, of the consecutive shards from N on that were summed
-//! days/N/days           their hours summed by the day, as an overview
+//! days/N/days           their hours summed by the day
 //! imports/N/manifest    1, and the import's range; N is when it was imported, in seconds
 //! imports/N/profile     an `ImportHeader`, then `ProfileChunk`s, as gRPC carries them
 //! cursors/NAME          what a destination gets next: a shard, a position in it, and 1 if it is
@@ -46,7 +44,8 @@
 //! that takes no more windows, and a query reads one of the two. A day is only a short cut, and
 //! is read in place of the shards whose manifests add up to its own.
 //!
-//! Readers skip the fields and the folders that they do not know.
+//! Readers skip the fields and the folders that they do not know. [`upgrade`] says how format 1
+//! differs.
 
 mod answer;
 mod cursor;
@@ -68,11 +67,11 @@ mod retention;
 mod rollup;
 mod scan;
 mod shard;
-mod shorten;
 mod sum;
 mod tables;
 #[cfg(test)]
 mod tests;
+mod upgrade;
 mod value;
 mod varints;
 mod writer;
@@ -155,6 +154,7 @@ impl Store {
             folder,
             _lock: lock,
         };
+        store.upgrade()?;
         // Now, so that queries see a window which a crash kept out of the manifest.
         store.writer = store.resume();
         Ok(store)

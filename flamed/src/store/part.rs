@@ -2,36 +2,63 @@
 
 use std::collections::BTreeMap;
 
-use flame_profile::RARE_CALL;
+use flame_profile::{
+    RARE_CALL,
+    thin::{Exact, Row, Thinning},
+};
 use foldhash::HashMap;
 
 use super::{
     Answer, Query,
-    export::{Detail, export},
+    export::Exporter,
     plan::Plan,
-    record::{Record, Row},
+    record::Record,
     sum::{Sum, Totals},
     tables::Tables,
 };
-use crate::time::{SECOND, Span};
+use crate::{
+    filter::Filter,
+    time::{SECOND, Span},
+};
 
 pub struct Part<'a> {
     query: &'a Query,
     plan: &'a Plan,
-    /// For each label set that passes the filters, the first that has the same kept labels.
-    stand_ins: Vec<Option<u32>>,
+    /// By label set.
+    matches: Vec<Match>,
     by_kept_labels: HashMap<Vec<(u32, u32)>, u32>,
     sum: Sum,
     slices: BTreeMap<Option<i64>, Slice>,
     covered: Vec<Span>,
+    /// As the rows were stored.
+    thinning: Thinning,
+    lacks_tasks: bool,
+}
+
+/// What the filters make of a label set.
+#[derive(Clone, Copy)]
+struct Match {
+    /// If it passes them, the first set that does and has the same kept labels.
+    stand_in: Option<u32>,
+    /// Whether it passes all but those on pids and threads, so that its rows may have taken the
+    /// weight of some that are asked for.
+    is_akin: bool,
+    /// Whether it is akin, and lacks the pid or thread that is asked for.
+    lacks_task: bool,
 }
 
 struct Slice {
     totals: Totals,
-    /// Positions in the sum, which may repeat, with their CPU seconds.
-    rows: Vec<(u32, f32)>,
+    shares: Vec<Share>,
     /// The time of its shortened records, before any filter.
-    shortened_ns: u64,
+    shortened_ns: f64,
+}
+
+/// What one record has added to a row of the sum.
+struct Share {
+    position: u32,
+    samples: u32,
+    time: f64,
 }
 
 impl<'a> Part<'a> {
@@ -39,11 +66,13 @@ impl<'a> Part<'a> {
         Self {
             query,
             plan,
-            stand_ins: Vec::new(),
+            matches: Vec::new(),
             by_kept_labels: HashMap::default(),
             sum: Sum::default(),
             slices: BTreeMap::new(),
             covered: Vec::new(),
+            thinning: Thinning::default(),
+            lacks_tasks: false,
         }
     }
 
@@ -55,95 +84,138 @@ impl<'a> Part<'a> {
         if !self.query.range.holds_midpoint_of(span) {
             return;
         }
-        for set in self.stand_ins.len()..tables.label_sets.len() {
-            let stand_in = self.stand_in(tables, set);
-            self.stand_ins.push(stand_in);
+        for set in self.matches.len()..tables.label_sets.len() {
+            let found = self.match_of(tables, set);
+            self.matches.push(found);
         }
         let (number, totals) = (self.plan.slice_of(span), Totals::of(record));
         let slice = (self.slices.entry(number))
             .and_modify(|slice| slice.totals.add(totals))
             .or_insert(Slice {
                 totals,
-                rows: Vec::new(),
-                shortened_ns: 0,
+                shares: Vec::new(),
+                shortened_ns: 0.0,
             });
         for row in record.rows.iter() {
+            let found = self.matches[row.labels as usize];
             if record.is_shortened {
-                slice.shortened_ns = slice.shortened_ns.saturating_add(row.time_ns);
+                slice.shortened_ns += row.time;
+                self.lacks_tasks |= found.lacks_task;
             }
-            if let Some(labels) = self.stand_ins[row.labels as usize] {
-                let position = self.sum.add(Row { labels, ..row });
-                let seconds = row.time_ns as i64 as f32 * (1.0 / SECOND as f32);
-                match slice.rows.last_mut() {
-                    _ if number.is_none() => {}
-                    Some((last, sum)) if *last == position as u32 => *sum += seconds,
-                    _ => slice.rows.push((position as u32, seconds)),
-                }
+            if found.is_akin && row.variance > self.thinning.grain * row.time {
+                self.thinning.grain = row.variance / row.time;
             }
-        }
-    }
-
-    /// More than `rows` are shortened.
-    pub fn finish(self, tables: &Tables, rows: usize, answer: &mut Answer) {
-        let sampled = self.slices.values().map(|slice| slice.totals.sampled).sum();
-        let detail = Detail {
-            rows,
-            overview_of: self.plan.is_overview.then_some(sampled),
-            is_of_the_host: self.query.filters.is_empty(),
-            label_keys: &self.query.label_keys,
-        };
-        let exported = export(tables, &self.sum, detail, &mut answer.profile);
-        answer.is_shortened |= exported.is_shortened;
-        answer.covered.extend(self.covered);
-        let mut seconds = vec![0.0; answer.profile.rows().len()];
-        for (
-            number,
-            Slice {
-                totals,
-                rows,
-                shortened_ns,
-            },
-        ) in self.slices
-        {
-            let Some(slice) = answer.count(totals, number) else {
+            let Some(labels) = found.stand_in else {
                 continue;
             };
-            let mut shortened = shortened_ns as f64 / SECOND as f64;
-            if exported.is_shortened {
-                shortened += rows
-                    .iter()
-                    .map(|&(_, seconds)| f64::from(seconds))
-                    .sum::<f64>();
-            }
-            slice.hidden_seconds += RARE_CALL * shortened;
-            let first = slice.rows.len();
-            for (position, added) in rows.into_iter().filter(|&(_, added)| added > 0.0) {
-                let row = exported.rows[position as usize];
-                if seconds[row as usize] == 0.0 {
-                    slice.rows.push((row, 0.0));
+            let position = self.sum.add(Row { labels, ..row }) as u32;
+            let (samples, time) = (row.samples as u32, row.time);
+            match slice.shares.last_mut() {
+                _ if number.is_none() => {}
+                Some(last) if last.position == position => {
+                    last.samples = last.samples.saturating_add(samples);
+                    last.time += time;
                 }
-                seconds[row as usize] += added;
-            }
-            for (row, sum) in &mut slice.rows[first..] {
-                *sum = std::mem::take(&mut seconds[*row as usize]);
+                _ => slice.shares.push(Share {
+                    position,
+                    samples,
+                    time,
+                }),
             }
         }
     }
 
-    fn stand_in(&mut self, tables: &Tables, set: usize) -> Option<u32> {
-        let passes = (self.query.filters.iter()).all(|filter| filter.passes(tables.labels(set)));
-        let detail = Detail {
-            label_keys: &self.query.label_keys,
-            ..Detail::WHOLE
+    /// Adds the part to the answer, thinned as the plan says.
+    pub fn finish(mut self, tables: &Tables, answer: &mut Answer) {
+        if self.thinning.is_thinned() && self.query.names_a_task() {
+            self.thinning.exact = Exact::Nothing;
+        }
+        answer.thinning.include(self.thinning);
+        answer.lacks_tasks |= self.lacks_tasks;
+        answer.covered.append(&mut self.covered);
+
+        let (economy, mut thinning) = (self.plan.economy, Thinning::default());
+        let mut exporter = Exporter::new(tables, &mut answer.profile, &self.query.label_keys);
+        let mut seconds = Vec::new();
+        let slice_rows: Vec<_> = match economy.of_slices(self.sum.len(), self.slices.len()) {
+            Some(budget) => (self.slices.values())
+                .map(|slice| {
+                    let mut sum = slice.sum(&self.sum);
+                    thinning.include(sum.thin(tables, budget, slice.totals.span));
+                    let times = sum.rows().map(|row| row.time);
+                    seconds_by_row(exporter.add(&sum).into_iter().zip(times), &mut seconds)
+                })
+                .collect(),
+            None => {
+                if let Some((budget, first)) = economy.of_shard().zip(self.slices.values().next()) {
+                    thinning = self.sum.thin(tables, budget, first.totals.span);
+                }
+                let rows = exporter.add(&self.sum);
+                let placed = |share: &Share| (rows[share.position as usize], share.time);
+                (self.slices.values())
+                    .map(|slice| seconds_by_row(slice.shares.iter().map(placed), &mut seconds))
+                    .collect()
+            }
         };
-        let kept = (tables.label_sets[set].iter())
-            .filter(|label| detail.keeps(tables.name(label.key)))
-            .map(|label| (label.key, label.value));
-        passes.then(|| {
-            *self
-                .by_kept_labels
-                .entry(kept.collect())
-                .or_insert(set as u32)
-        })
+        answer.count_thinning(thinning);
+        for ((number, part), mut rows) in self.slices.into_iter().zip(slice_rows) {
+            if let Some(slice) = answer.count(part.totals, number) {
+                slice.hidden_seconds += RARE_CALL * part.shortened_ns / SECOND as f64;
+                slice.rows.append(&mut rows);
+            }
+        }
     }
+
+    fn match_of(&mut self, tables: &Tables, set: usize) -> Match {
+        let passes = |filter: &Filter| filter.passes(tables.labels(set));
+        let filters = || self.query.filters.iter();
+        let is_akin = filters().all(|it| it.is_on_tasks() || passes(it));
+        let is_missing = |it: &Filter| !tables.labels(set).any(|(key, _)| key == it.key);
+        let kept = (tables.label_sets[set].iter())
+            .filter(|label| super::export::keeps(&self.query.label_keys, tables.name(label.key)))
+            .map(|label| (label.key, label.value));
+        Match {
+            is_akin,
+            lacks_task: is_akin && filters().any(|it| it.is_on_tasks() && is_missing(it)),
+            stand_in: (is_akin && filters().filter(|it| it.is_on_tasks()).all(passes))
+                .then(|| *(self.by_kept_labels.entry(kept.collect())).or_insert(set as u32)),
+        }
+    }
+}
+
+impl Slice {
+    /// Its own part of the sum of all slices.
+    fn sum(&self, whole: &Sum) -> Sum {
+        let rows = self.shares.iter().map(|share| {
+            let row = whole.row(share.position as usize);
+            Row {
+                samples: share.samples.into(),
+                time: share.time,
+                variance: row.variance * share.time / row.time.max(1.0),
+                ..row
+            }
+        });
+        rows.collect()
+    }
+}
+
+/// Adds up the times of each row. `seconds` is all zeros, before and after.
+fn seconds_by_row(
+    times: impl Iterator<Item = (u32, f64)>,
+    seconds: &mut Vec<f32>,
+) -> Vec<(u32, f32)> {
+    let mut rows = Vec::new();
+    for (row, time) in times.filter(|&(_, time)| time > 0.0) {
+        if row as usize >= seconds.len() {
+            seconds.resize(row as usize + 1, 0.0);
+        }
+        if seconds[row as usize] == 0.0 {
+            rows.push((row, 0.0));
+        }
+        seconds[row as usize] += (time * (1.0 / SECOND as f64)) as f32;
+    }
+    for (row, sum) in &mut rows {
+        *sum = std::mem::take(&mut seconds[*row as usize]);
+    }
+    rows
 }

@@ -1,20 +1,30 @@
-//! Choosing between windows and roll-ups, and cutting a range into slices.
+//! Choosing between windows and roll-ups, cutting a range into slices, and how far to thin.
 
-use flame_profile::label;
+use flame_profile::thin::Budget;
 
 use super::{
     Query,
-    rollup::{HOURS, HOURS_OVERVIEW, Level, MINUTES, MINUTES_OVERVIEW},
+    rollup::{HOURS, Level, MINUTES},
 };
 use crate::time::{SECOND, Span, nanos};
 
 /// From this length on, a range has more stacks than anyone can look at.
 const LONG_RANGE: i64 = 6 * 3600 * SECOND;
 
-/// Bounds the daemon's memory: the rows and stacks of an answer, past which it is shortened.
+/// The rows and stacks past which an answer is thinned. They bound the daemon's memory.
 const MOST_WHOLE_ENTRIES: usize = 800_000;
+const MOST_QUICK_ENTRIES: usize = 200_000;
 /// A row, and the stacks that only it has.
 const ENTRIES_A_ROW: usize = 3;
+
+const QUICK: Budget = Budget {
+    rows: HOURS.rows,
+    functions: 100_000,
+};
+const WHOLE: Budget = Budget {
+    rows: 2 * QUICK.rows,
+    ..QUICK
+};
 
 /// In seconds. Each divides an hour, and is a whole number of minutes or divides one.
 const SLICE_LENGTHS: [i64; 12] = [1, 2, 5, 10, 20, 30, 60, 120, 300, 600, 1200, 1800];
@@ -26,43 +36,29 @@ pub enum Source {
     Rollup(Level),
 }
 
-/// What a query gives up for speed, from least to most.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Economy {
-    /// Windows, whole.
-    None,
-    /// Windows, shortened after the filters. What is rare on the host, and so shortened in
-    /// roll-ups, can be most of what a filter keeps.
-    Shortening,
-    Rollups,
+/// What is thinned to keep an answer small.
+#[derive(Clone, Copy)]
+pub enum Economy {
+    /// Each shard's sum, and the answer whenever it has grown large.
+    Quick,
+    /// The answer, once it is very large.
+    Whole,
+    /// Each slice by itself, in a shard with more than so many rows. The client follows callers
+    /// through time, so no weight may move from one slice's stack to another's.
+    BySlice { rows_a_shard: usize },
 }
 
 pub struct Plan {
     range: Span,
     /// Slices start at multiples of this.
     slice: Option<i64>,
-    economy: Economy,
-    is_filtered: bool,
-    /// How many more rows the answer can take whole.
-    room: usize,
-    /// Whether any shortening also gives up pids, threads and rare functions.
-    pub is_overview: bool,
-}
-
-impl Query {
-    pub(super) fn needs_whole_stacks(&self) -> bool {
-        self.whole_stacks || self.names_a_task()
-    }
-
-    fn names_a_task(&self) -> bool {
-        let mut filters = self.filters.iter();
-        filters.any(|filter| filter.requires(label::PID) || filter.requires(label::THREAD))
-    }
+    prefers_rollups: bool,
+    pub economy: Economy,
 }
 
 impl Plan {
-    /// `history` is the hull of all windows, to which the range is cut.
-    pub fn new(query: &Query, history: Option<Span>) -> Self {
+    /// `history` is the hull of all windows, to which the range is cut. So many shards overlap it.
+    pub fn new(query: &Query, history: Option<Span>, shards: usize) -> Self {
         let history = history.unwrap_or(query.range);
         let (start, end) = (
             query.range.start.max(history.start),
@@ -70,38 +66,28 @@ impl Plan {
         );
         let length = end.saturating_sub(start);
         let slice = length.checked_div(query.slices.into()).map(slice_length);
-        let is_filtered = !query.filters.is_empty();
+        let is_long = length >= LONG_RANGE;
         let economy = match slice {
-            _ if query.needs_whole_stacks() => Economy::None,
-            _ if length >= LONG_RANGE => Economy::Rollups,
-            None => Economy::None,
-            Some(_) if is_filtered => Economy::Shortening,
-            Some(_) => Economy::Rollups,
-        };
-        let is_overview = match slice {
-            // A shorter range is quick enough with all its functions.
-            Some(slice) => {
-                query.overview && slice >= nanos(MINUTES.period) && !query.names_a_task()
-            }
-            None => economy == Economy::Rollups && !is_filtered,
+            Some(_) if query.whole_stacks && !query.overview => Economy::BySlice {
+                rows_a_shard: MOST_WHOLE_ENTRIES / ENTRIES_A_ROW / shards.max(1),
+            },
+            _ if query.whole_stacks || query.names_a_task() => Economy::Whole,
+            None if !is_long => Economy::Whole,
+            _ => Economy::Quick,
         };
         Self {
             range: query.range,
             slice,
+            // What is rare on the host, and so thinned in roll-ups, can be all that a filter keeps.
+            prefers_rollups: matches!(economy, Economy::Quick)
+                && (is_long || query.filters.is_empty()),
             economy,
-            is_filtered,
-            room: usize::MAX,
-            is_overview,
         }
     }
 
-    /// Goes on as for a long range once the answer has this many rows and stacks.
-    pub fn economize_if_full(&mut self, entries: usize) {
-        self.room = MOST_WHOLE_ENTRIES.saturating_sub(entries) / ENTRIES_A_ROW;
-        if self.room < HOURS.rows {
-            self.economy = Economy::Rollups;
-            self.is_overview |= self.slice.is_none() && !self.is_filtered;
-        }
+    /// Once an answer has had to be thinned, windows would add little to it.
+    pub fn prefer_rollups(&mut self) {
+        self.prefers_rollups |= !matches!(self.economy, Economy::Quick);
     }
 
     pub fn slice_of(&self, span: Span) -> Option<i64> {
@@ -110,37 +96,48 @@ impl Plan {
 
     /// What to try for a shard, best first. A roll-up comes before the windows only if it sums
     /// just the windows that are asked for.
-    pub fn sources(&self, shard: Span) -> Vec<Source> {
-        let is_exact = |[level, _]: &[Level; 2]| {
+    pub fn sources(&self, shard: Span) -> [Source; 2] {
+        let is_exact = |level: &Level| {
             let period = nanos(level.period);
             let cuts = |edge: i64| shard.start < edge && edge < shard.end && edge % period != 0;
             let suits = self.slice.is_none_or(|slice| slice % period == 0);
             suits && !cuts(self.range.start) && !cuts(self.range.end)
         };
-        let levels = [[HOURS, HOURS_OVERVIEW], [MINUTES, MINUTES_OVERVIEW]];
-        match levels.into_iter().find(is_exact) {
-            Some([level, overview]) if self.economy == Economy::Rollups => {
-                let overview = (self.is_overview && !self.is_filtered).then_some(overview);
-                let rollups = overview.into_iter().chain([level]).map(Source::Rollup);
-                rollups.chain([Source::Windows]).collect()
-            }
-            _ => vec![Source::Windows, Source::Rollup(MINUTES)],
+        match [HOURS, MINUTES].into_iter().find(is_exact) {
+            Some(level) if self.prefers_rollups => [Source::Rollup(level), Source::Windows],
+            _ => [Source::Windows, Source::Rollup(MINUTES)],
         }
     }
 
     /// Whether the sum of a day may stand for its shards.
     pub fn takes_day(&self, day: Span) -> bool {
-        let is_inside = self.range.hull(day) == self.range;
-        is_inside && self.is_overview && self.slice.is_none()
+        self.range.hull(day) == self.range && self.prefers_rollups && self.slice.is_none()
+    }
+}
+
+impl Economy {
+    /// For the sum of one shard.
+    pub fn of_shard(self) -> Option<Budget> {
+        matches!(self, Self::Quick).then_some(QUICK)
     }
 
-    /// How many rows of one shard may stay as they are.
-    pub fn whole_rows(&self, source: Source) -> usize {
-        match source {
-            Source::Rollup(MINUTES_OVERVIEW) => MINUTES.rows,
-            Source::Rollup(HOURS) if !self.is_overview => usize::MAX,
-            _ if self.economy == Economy::None => self.room,
-            _ => HOURS.rows,
+    /// For each of the slices of a shard that has so many rows.
+    pub fn of_slices(self, rows: usize, slices: usize) -> Option<Budget> {
+        match self {
+            Self::BySlice { rows_a_shard } if rows > rows_a_shard => Some(Budget {
+                rows: rows_a_shard / slices / 2,
+                functions: rows_a_shard / slices,
+            }),
+            _ => None,
+        }
+    }
+
+    /// For an answer that has so many rows and stacks.
+    pub fn of_answer(self, entries: usize) -> Option<Budget> {
+        match self {
+            Self::Quick if entries > MOST_QUICK_ENTRIES => Some(QUICK),
+            Self::Whole if entries > MOST_WHOLE_ENTRIES => Some(WHOLE),
+            _ => None,
         }
     }
 }

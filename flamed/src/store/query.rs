@@ -1,6 +1,11 @@
 //! Summing the windows of a time range: by their numbers within a shard, and only then by name.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Weak},
+};
+
+use flame_profile::label;
 
 use super::{
     Answer, Shard, ShardError, Store, Window,
@@ -23,10 +28,23 @@ pub struct Query {
     pub slices: u32,
     /// Whether to read windows where roll-ups would be quicker.
     pub whole_stacks: bool,
-    /// Whether rare functions, pids and threads may be given up to make a large answer small.
+    /// Whether slices need only their self weights, even with whole stacks.
     pub overview: bool,
     /// The keys of the labels to keep, or none for all.
     pub label_keys: Vec<String>,
+    /// Alive while someone waits for the answer; `None` if someone always does.
+    pub client: Option<Weak<()>>,
+}
+
+impl Query {
+    /// Whether no one will read the answer, which may then be left unfinished.
+    pub fn is_abandoned(&self) -> bool {
+        (self.client.as_ref()).is_some_and(|client| client.strong_count() == 0)
+    }
+
+    pub(super) fn names_a_task(&self) -> bool {
+        self.filters.iter().any(Filter::is_on_tasks)
+    }
 }
 
 /// The history that existed at one moment.
@@ -109,20 +127,40 @@ impl Snapshot {
 
     /// A shard that cannot be read is left out whole, with a warning.
     pub fn answer(&self, query: &Query) -> Answer {
-        let mut answer = Answer::new();
-        if import::answer(&self.imports, query, &mut answer) {
-            return answer;
+        let mut imported = Answer::new();
+        let finds_imports = import::answer(&self.imports, query, &mut imported);
+        imported.drop_unneeded_variances();
+        if query.filters.iter().any(|it| it.requires(label::IMPORT)) {
+            return imported;
         }
-        let mut plan = Plan::new(query, self.span());
-        let mut next = 0;
+        // An import can have a label that the host had before a restart, or gets after one.
+        let mut own = self.sum_own_samples(query);
+        if finds_imports && own.profile.is_empty() && !own.is_incomplete {
+            return imported;
+        }
+        if finds_imports {
+            own.warn(
+                "imports with the same label are left out; choose one with --label import=NAME"
+                    .into(),
+            );
+        }
+        own
+    }
+
+    fn sum_own_samples(&self, query: &Query) -> Answer {
+        let shards = self.shard_spans().filter(|it| it.overlaps(query.range));
+        let mut plan = Plan::new(query, self.span(), shards.count());
+        let (mut answer, mut next) = (Answer::new(), 0);
         for (&number, period) in &self.periods {
-            plan.economize_if_full(answer.entries());
-            if number < next {
+            if number < next || query.is_abandoned() {
                 continue;
             }
             match self.add_day(number, &mut answer, query, &plan) {
                 Some(last) => next = last + 1,
                 None => period.add_to(&mut answer, query, &plan),
+            }
+            if answer.keep_small(plan.economy) {
+                plan.prefer_rollups();
             }
         }
         if let Some(window) = &self.open {
@@ -130,18 +168,9 @@ impl Snapshot {
             let (mut tables, mut part) = (Tables::default(), Part::new(query, &plan));
             tables.extend(&mut record).expect("a new record is sound");
             part.add(&tables, &record);
-            part.finish(&tables, usize::MAX, &mut answer);
+            part.finish(&tables, &mut answer);
         }
-        if query.needs_whole_stacks() && answer.is_shortened {
-            let lacking = match plan.is_overview {
-                true => "rare functions, the callers of rare stacks and all pids",
-                false => "the callers of rare stacks and the pids of minor processes",
-            };
-            answer.warn(format!(
-                "part of the range lacks {lacking}, so filters on those miss samples; choose a \
-                 shorter or newer range"
-            ));
-        }
+        answer.drop_unneeded_variances();
         answer
     }
 
@@ -161,7 +190,7 @@ impl Snapshot {
         }
         let mut part = Part::new(query, plan);
         let tables = DAYS.read(day, query.range, |tables, record| part.add(tables, record));
-        part.finish(&tables.ok()?, usize::MAX, answer);
+        part.finish(&tables.ok()?, answer);
         Some(last)
     }
 }
@@ -180,14 +209,14 @@ impl Period {
                 (Source::Windows, Some(shard), _) => {
                     (shard, shard.read(self.manifest, query.range, visit))
                 }
-                (Source::Rollup(level), _, Some(shard)) if level.is_in(shard) => {
+                (Source::Rollup(level), _, Some(shard)) => {
                     (shard, level.read(shard, query.range, visit))
                 }
                 _ => continue,
             };
             match read {
                 Ok(tables) => {
-                    part.finish(&tables, plan.whole_rows(source), answer);
+                    part.finish(&tables, answer);
                     is_read = true;
                     break;
                 }

@@ -1,5 +1,6 @@
 //! One window or roll-up as it is stored. A field's number and meaning never change.
 
+use flame_profile::thin::Row;
 use flame_proto::v1::{Frame, LabelSet, SampleStats};
 use prost::Message;
 
@@ -29,7 +30,8 @@ pub struct Record {
     /// How many windows a roll-up sums; 0 in a window.
     #[prost(uint64, tag = "8")]
     pub summed_windows: u64,
-    /// Whether rare stacks were shortened.
+    /// Set by format 1, in a roll-up whose rare stacks have `[shortened]` for some of their callers
+    /// and whose minor threads have no `pid` or `thread`; and in what has summed such a one.
     #[prost(bool, tag = "9")]
     pub is_shortened: bool,
     /// The label set of the daemon's labels, where there is no row to have them. Not in format 1.
@@ -71,15 +73,9 @@ pub struct Rows {
     /// Each row's time. Empty when all are their samples times the period.
     #[prost(bytes = "vec", tag = "5")]
     pub times_ns: Vec<u8>,
-}
-
-/// One of [`Rows`].
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Row {
-    pub stack: u32,
-    pub labels: u32,
-    pub samples: u64,
-    pub time_ns: u64,
+    /// Each row's variance from thinning, over its time, in periods. Empty when none has any.
+    #[prost(bytes = "vec", tag = "6")]
+    pub grains: Vec<u8>,
 }
 
 impl Record {
@@ -93,25 +89,34 @@ impl Record {
 
 impl Rows {
     pub fn new(mut rows: Vec<Row>) -> Self {
-        rows.sort_unstable();
-        let period = rows
-            .iter()
-            .find_map(|row| row.time_ns.checked_div(row.samples));
+        rows.sort_unstable_by_key(|row| (row.stack, row.labels));
+        let (samples, time) = (|row: &Row| row.samples as u64, |row: &Row| row.time as u64);
+        let period = (rows.iter()).find_map(|row| time(row).checked_div(samples(row)));
         let period_ns = period.unwrap_or(0);
-        let regular = |row: &Row| row.samples.checked_mul(period_ns) == Some(row.time_ns);
+        let regular = |row: &Row| samples(row).checked_mul(period_ns) == Some(time(row));
+        let grain = |row: &Row| {
+            let periods = row.variance / row.time.max(1.0) / period_ns.max(1) as f64;
+            // Rounded up, but not for the error of a division.
+            (periods * (1.0 - 1e-9)).ceil() as u64
+        };
+        let column = |is_needed: bool, of: &dyn Fn(&Row) -> u64| match is_needed {
+            true => pack(rows.iter().map(of)),
+            false => Vec::new(),
+        };
         let mut previous = 0;
         let step = |row: &Row| row.stack - std::mem::replace(&mut previous, row.stack);
         Self {
             stack_steps: pack(rows.iter().map(step)),
             label_sets: pack(rows.iter().map(|row| row.labels)),
-            samples: pack(rows.iter().map(|row| row.samples)),
+            samples: pack(rows.iter().map(samples)),
             period_ns,
-            times_ns: if rows.iter().all(regular) {
-                Vec::new()
-            } else {
-                pack(rows.iter().map(|row| row.time_ns))
-            },
+            times_ns: column(!rows.iter().all(regular), &time),
+            grains: column(rows.iter().any(|row| row.variance > 0.0), &grain),
         }
+    }
+
+    pub fn are_thinned(&self) -> bool {
+        !self.grains.is_empty()
     }
 
     /// The most time that one sample stands for.
@@ -121,7 +126,7 @@ impl Rows {
         }
         let periods = self
             .iter()
-            .filter_map(|row| row.time_ns.checked_div(row.samples));
+            .filter_map(|row| (row.time as u64).checked_div(row.samples as u64));
         periods.max().unwrap_or(0)
     }
 
@@ -130,26 +135,30 @@ impl Rows {
         let count = varints::count(&self.stack_steps);
         let last_stack = unpack(&self.stack_steps).fold(0, u64::saturating_add);
         [&self.label_sets, &self.samples].map(|column| varints::count(column)) == [count; 2]
-            && [0, count].contains(&varints::count(&self.times_ns))
+            && [&self.times_ns, &self.grains]
+                .iter()
+                .all(|column| [0, count].contains(&varints::count(column)))
             && last_stack < stacks as u64
             && unpack(&self.label_sets).all(|set| set < label_sets as u64)
     }
 
     /// The rows, which must [`fit`](Self::fit).
     pub fn iter(&self) -> impl Iterator<Item = Row> {
-        let (mut stack, mut times) = (0, unpack(&self.times_ns));
+        let (mut times, mut grains) = (unpack(&self.times_ns), unpack(&self.grains));
+        let (mut stack, period) = (0, self.period_ns as f64);
         let columns = unpack(&self.stack_steps)
             .zip(unpack(&self.label_sets))
             .zip(unpack(&self.samples));
         columns.map(move |((step, labels), samples)| {
             stack += step as u32;
+            let samples = samples as f64;
+            let time = times.next().map_or(samples * period, |time| time as f64);
             Row {
                 stack,
                 labels: labels as u32,
                 samples,
-                time_ns: times
-                    .next()
-                    .unwrap_or(samples.saturating_mul(self.period_ns)),
+                time,
+                variance: (grains.next()).map_or(0.0, |it| it as f64 * period.max(1.0) * time),
             }
         })
     }

@@ -2,17 +2,20 @@
 
 use std::{io, sync::Arc, time::Duration};
 
-use flame_profile::Profile;
+use flame_profile::{
+    Profile,
+    thin::{self, Budget},
+};
 
 use super::{
-    Folder, Shard, ShardError, Shelf, Store, Window, days,
+    Folder, Manifest, Shard, ShardError, Shelf, Store, Window, days,
     dictionary::Dictionary,
-    export::{Detail, export},
+    export::Exporter,
     record::Record,
     scan::scan,
     sum::{Sum, Totals},
     tables::Tables,
-    value,
+    upgrade, value,
 };
 use crate::time::{Span, nanos};
 
@@ -21,43 +24,26 @@ use crate::time::{Span, nanos};
 pub struct Level {
     file: &'static str,
     pub period: Duration,
-    /// Up to this many rows stay as they are.
+    /// More rows than this are thinned.
     pub rows: usize,
-    /// Whether shortening also gives up pids, threads and rare functions.
-    is_overview: bool,
 }
 
 pub const MINUTES: Level = Level {
     file: "minutes",
     period: Duration::from_secs(60),
     rows: 2048,
-    is_overview: false,
-};
-
-/// A third as much for a comparison to read.
-pub const MINUTES_OVERVIEW: Level = Level {
-    file: "overview",
-    is_overview: true,
-    ..MINUTES
 };
 
 pub const HOURS: Level = Level {
     file: "hours",
     period: Duration::from_secs(3600),
     rows: 16_384,
-    is_overview: false,
-};
-
-pub const HOURS_OVERVIEW: Level = Level {
-    file: "hours-overview",
-    is_overview: true,
-    ..HOURS
 };
 
 pub const DAYS: Level = Level {
     file: "days",
     period: Duration::from_secs(86_400),
-    ..HOURS_OVERVIEW
+    ..HOURS
 };
 
 /// A roll-up to be made. That takes a while, and needs no access to the store.
@@ -68,18 +54,24 @@ pub struct RollupJob {
 
 enum Input {
     Windows(Arc<Shard>),
+    /// The same, and the roll-up of format 1 that the new one replaces.
+    WindowsAgain(Arc<Shard>, Arc<Shard>),
     RollupsOfADay(Vec<Arc<Shard>>),
 }
 
-/// A roll-up that is on the disk, and that the store does not know of yet.
+/// A roll-up that is on the disk, and that the store may not know of yet.
 pub struct Rollup(Shelf, Arc<Shard>);
 
 impl Store {
     /// The roll-ups that are lacking, oldest first. Run them one at a time.
     pub fn rollup_jobs(&self) -> Vec<RollupJob> {
-        let lacking = (self.closed_shards())
-            .filter(|shard| shard.manifest().windows > 0 && self.rollup_of(shard).is_none());
-        let mut inputs: Vec<Input> = lacking.cloned().map(Input::Windows).collect();
+        let filled = (self.closed_shards()).filter(|shard| shard.manifest().windows > 0);
+        let lacking = filled.filter_map(|shard| match self.rollup_of(shard) {
+            None => Some(Input::Windows(shard.clone())),
+            Some(rollup) => upgrade::is_of_format_1(rollup)
+                .then(|| Input::WindowsAgain(shard.clone(), rollup.clone())),
+        });
+        let mut inputs: Vec<Input> = lacking.collect();
         if inputs.is_empty() {
             inputs.extend(self.unsummed_days().into_iter().map(Input::RollupsOfADay));
         }
@@ -96,7 +88,9 @@ impl Store {
             _ => &mut self.rollups,
         };
         let place = shards.partition_point(|other| other.number() <= rollup.number());
-        shards.insert(place, rollup);
+        if !shards.iter().any(|other| Arc::ptr_eq(other, &rollup)) {
+            shards.insert(place, rollup);
+        }
     }
 
     pub(super) fn rollup_of(&self, shard: &Shard) -> Option<&Arc<Shard>> {
@@ -110,20 +104,12 @@ impl RollupJob {
         let (shelf, number, manifest, files) = match &self.input {
             Input::Windows(shard) => {
                 let manifest = shard.manifest();
-                let mut builders =
-                    [MINUTES, MINUTES_OVERVIEW, HOURS, HOURS_OVERVIEW].map(Builder::new);
-                let tables = shard.read(manifest, Span::ALL, |tables, record| {
-                    for builder in &mut builders {
-                        builder.add(tables, record);
-                    }
-                })?;
-                let files = builders.into_iter().map(|builder| builder.finish(&tables));
-                (
-                    Shelf::Rollups,
-                    shard.number(),
-                    manifest,
-                    files.collect::<Result<_, _>>()?,
-                )
+                let files = sum_windows(shard, manifest)?;
+                (Shelf::Rollups, shard.number(), manifest, files)
+            }
+            Input::WindowsAgain(shard, rollup) => {
+                upgrade::replace_files(rollup, sum_windows(shard, shard.manifest())?)?;
+                return Ok(Rollup(Shelf::Rollups, rollup.clone()));
             }
             Input::RollupsOfADay(rollups) => {
                 let manifest = rollups.iter().map(|rollup| rollup.manifest()).sum();
@@ -140,15 +126,18 @@ impl RollupJob {
     }
 }
 
+fn sum_windows(shard: &Shard, manifest: Manifest) -> Result<Vec<File>, ShardError> {
+    let mut builders = [MINUTES, HOURS].map(Builder::new);
+    let tables = shard.read(manifest, Span::ALL, |tables, record| {
+        for builder in &mut builders {
+            builder.add(tables, record);
+        }
+    })?;
+    let files = builders.into_iter().map(|builder| builder.finish(&tables));
+    Ok(files.collect::<Result<_, _>>()?)
+}
+
 impl Level {
-    fn is_optional(self) -> bool {
-        matches!(self, MINUTES_OVERVIEW | HOURS_OVERVIEW)
-    }
-
-    pub fn is_in(self, rollup: &Shard) -> bool {
-        !self.is_optional() || rollup.has_file(self.file)
-    }
-
     /// [`scan`]s this level's records.
     pub fn read(
         self,
@@ -156,13 +145,9 @@ impl Level {
         range: Span,
         visit: impl FnMut(&Tables, &Record),
     ) -> Result<Tables, ShardError> {
-        let parse = |values: Vec<Vec<u8>>| {
+        rollup.read_file(self.file, |values| {
             scan(values.into_iter().map(Ok), rollup.manifest(), range, visit)
-        };
-        match self.is_optional() {
-            true => rollup.read_optional_file(self.file, parse),
-            false => rollup.read_file(self.file, parse),
-        }
+        })
     }
 }
 
@@ -207,13 +192,10 @@ impl Builder {
     }
 
     fn close(&mut self, tables: &Tables) {
-        if let Some((mut totals, sum)) = self.open.take() {
+        if let Some((mut totals, mut sum)) = self.open.take() {
             totals.resolution = totals.resolution.max(self.level.period);
-            let detail = Detail {
-                overview_of: self.level.is_overview.then_some(totals.sampled),
-                ..Detail::of_rows(self.level.rows)
-            };
-            let record = renumbered(tables, totals, &sum, detail, &mut self.dictionary);
+            sum.thin(tables, Budget::of_rows(self.level.rows), totals.span);
+            let record = renumbered(tables, totals, &sum, &mut self.dictionary);
             self.values.push(value::encode(&record));
         }
     }
@@ -230,12 +212,11 @@ pub fn renumbered(
     tables: &Tables,
     totals: Totals,
     sum: &Sum,
-    detail: Detail,
     dictionary: &mut Dictionary,
 ) -> Record {
-    let mut profile = Profile::cpu();
+    let mut profile = Profile::new(thin::metrics());
     profile.duration = Some(totals.sampled);
-    let exported = export(tables, sum, detail, &mut profile);
+    Exporter::new(tables, &mut profile, &[]).add(sum);
     let record = dictionary.record(&Window {
         span: totals.span,
         resolution: totals.resolution,
@@ -245,7 +226,7 @@ pub fn renumbered(
     });
     Record {
         summed_windows: totals.windows,
-        is_shortened: totals.is_shortened || exported.is_shortened,
+        is_shortened: totals.is_shortened,
         idle_labels: totals.idle_labels.and(record.idle_labels),
         ..record
     }

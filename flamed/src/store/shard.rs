@@ -140,8 +140,8 @@ impl Shard {
         self.set_aside_if_damaged(read)
     }
 
-    pub fn has_file(&self, name: &str) -> bool {
-        self.path.join(name).exists()
+    pub fn path(&self) -> &Path {
+        &self.path
     }
 
     /// Hands the values of one of the shard's plain files to `parse`.
@@ -154,25 +154,6 @@ impl Shard {
             return Err(ShardError::Retired);
         }
         self.set_aside_if_damaged(value::read_file(&self.path.join(name)).and_then(parse))
-    }
-
-    /// The same for a file that the shard can do without. If it is damaged, it alone is set aside.
-    pub fn read_optional_file<T>(
-        &self,
-        name: &str,
-        parse: impl FnOnce(Vec<Vec<u8>>) -> Result<T, ShardError>,
-    ) -> Result<T, ShardError> {
-        let path = self.path.join(name);
-        let parsed = value::read_file(&path).and_then(parse);
-        if let Err(ShardError::Damaged(reason)) = &parsed
-            && fs::rename(&path, path.with_extension("damaged")).is_ok()
-        {
-            tracing::error!(
-                "{} is damaged ({reason}), and is no longer read",
-                path.display()
-            );
-        }
-        parsed
     }
 
     /// Reads every record, and brings the manifest up to them.
@@ -256,7 +237,7 @@ impl Shard {
         Ok(database)
     }
 
-    fn measure(&self) {
+    pub fn measure(&self) {
         let bytes = disk_usage(&self.path);
         self.state().bytes = bytes;
     }

@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use flame_proto::v1::SampleStats;
+use flame_profile::thin::{self, Budget, Row, Thinning};
+use flame_proto::v1::{FrameKind, SampleStats};
 use foldhash::HashMap;
 
-use super::record::{Record, Row};
+use super::{record::Record, tables::Tables};
 use crate::time::Span;
 
 /// All of one or more records but their rows.
@@ -56,6 +57,8 @@ pub struct Sum {
     /// By stack, its first row's position plus one, or 0. Most stacks have no other row.
     first_rows: Vec<u32>,
     other_rows: HashMap<(u32, u32), u32>,
+    /// Empty until it is thinned.
+    heirs: Vec<u32>,
 }
 
 impl Sum {
@@ -79,12 +82,39 @@ impl Sum {
         };
         match self.rows.get_mut(position) {
             Some(sum) => {
-                sum.samples = sum.samples.saturating_add(row.samples);
-                sum.time_ns = sum.time_ns.saturating_add(row.time_ns);
+                sum.samples += row.samples;
+                sum.time += row.time;
+                sum.variance += row.variance;
             }
             None => self.rows.push(row),
         }
         position
+    }
+
+    /// Thins a sum that is complete. `span` tells it from others with the same rows.
+    pub fn thin(&mut self, tables: &Tables, budget: Budget, span: Span) -> Thinning {
+        let kinds = tables.frames.iter().map(|frame| frame.kind());
+        let table = thin::Table {
+            stacks: &tables.stacks,
+            is_kernel: kinds.map(|kind| kind == FrameKind::Kernel).collect(),
+            labels: &|set| tables.labels(set as usize).collect(),
+        };
+        let outcome = thin::rows(&mut self.rows, &table, budget, span.start as u64);
+        self.heirs = outcome.heirs;
+        outcome.thinning
+    }
+
+    /// The position of the row that has this one's time.
+    pub fn heir(&self, position: usize) -> usize {
+        (self.heirs.get(position)).map_or(position, |&heir| heir as usize)
+    }
+
+    pub fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    pub fn row(&self, position: usize) -> Row {
+        self.rows[position]
     }
 
     pub fn rows(&self) -> impl ExactSizeIterator<Item = Row> {

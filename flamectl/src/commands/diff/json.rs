@@ -54,6 +54,7 @@ fn side(
         "range": coverage.as_ref().map(|coverage| coverage.resolved.as_json()),
         "hosts": coverage.as_ref().and_then(|coverage| coverage.hosts),
         "resolution": coverage.as_ref().map(|coverage| coverage.resolution.as_secs_f64()),
+        "thinned": coverage.as_ref().is_some_and(|coverage| coverage.thinning.is_thinned()),
         "gaps": coverage.iter().flat_map(|coverage| &coverage.gaps).map(Range::as_json).collect::<Value>(),
     })
 }

@@ -161,6 +161,7 @@ fn one(profile: &Profile, lens: &Lens) -> Result<Subject> {
 fn two(ranges: [Range; 2], loader: &mut Loader, lens: &Lens) -> Result<(Subject, [Coverage; 2])> {
     loader.detail.slices = DIFF_SLICES;
     loader.detail.whole_stacks = true;
+    loader.detail.overview = true;
     let mut sides = [loader.query(ranges[0])?, loader.query(ranges[1])?];
     if (sides.iter()).any(|(profile, coverage)| profile.is_empty() && coverage.is_incomplete) {
         let advice = loader.advice_on_no_samples(true);

@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
-use flame_profile::{Profile, RARE_CALL, diff::Slice};
+use flame_profile::{RARE_CALL, diff::Slice};
 use flame_proto::v1::SampleStats;
 
 use super::{
@@ -65,7 +65,7 @@ impl Survey {
         let [first, last] = [query.range.start, query.range.end.saturating_sub(1)]
             .map(|time| tick(time) / TICKS_AN_HOUR);
         let mut survey = Self {
-            answer: empty_answer(),
+            answer: Answer::new(),
             hosts: 0,
             rows: 0,
             windows: format!("{} AND {passing}", within(query.range)),
@@ -185,21 +185,5 @@ fn sample_stats(counts: &[u64]) -> SampleStats {
         stacks_dropped: count(5),
         deferred_walks: count(6),
         lost_events: count(7),
-    }
-}
-
-fn empty_answer() -> Answer {
-    Answer {
-        profile: Profile::cpu(),
-        windows: 0,
-        resolved: None,
-        resolution: Duration::ZERO,
-        stats: SampleStats::default(),
-        covered: Vec::new(),
-        slices: BTreeMap::new(),
-        is_shortened: false,
-        was_stored_shortened: false,
-        is_incomplete: false,
-        warnings: Vec::new(),
     }
 }

@@ -63,3 +63,25 @@ fn imports_cannot_crowd_out_the_hosts_history() {
     );
     assert!(matches!(refused, Err(ImportError::TooLarge)));
 }
+
+#[test]
+fn an_import_never_hides_the_hosts_samples_of_the_same_label() {
+    let dir = tempdir().unwrap();
+    let mut store = open(&dir);
+    let mut labelled = simple(0, 56);
+    labelled.labels.insert("env".into(), "ci".into());
+    store.append(&labelled).unwrap();
+    import(&mut store, "a", &simple(0, 7)).unwrap();
+    let answer = |filters| store.snapshot().answer(&query(0, 10, filters));
+    let own = answer(&[("env", "ci")]);
+    assert_eq!(own.profile.total(0), 56.0);
+    assert!(
+        own.warnings[0].contains("import=NAME"),
+        "{:?}",
+        own.warnings
+    );
+    assert_eq!(
+        answer(&[("env", "ci"), ("import", "a")]).profile.total(0),
+        7.0
+    );
+}

@@ -3,6 +3,8 @@ mod cursors;
 mod faults;
 mod imports;
 mod rollups;
+mod thinning;
+mod upgrade;
 mod windows;
 
 use std::{collections::BTreeMap, fs, os::unix::fs::PermissionsExt, path::PathBuf};
@@ -106,6 +108,7 @@ fn query(start: i64, end: i64, labels: &[(&str, &str)]) -> Query {
         whole_stacks: false,
         overview: false,
         label_keys: Vec::new(),
+        client: None,
     }
 }
 
@@ -144,58 +147,4 @@ fn two_shards() -> (TempDir, PathBuf) {
     }
     let first = dir.path().join("windows/0");
     (dir, first)
-}
-
-/// What `tests/store-v1` holds. That folder is never written anew: users have stores like it.
-fn format_1_windows() -> [Window; 3] {
-    let irregular = [(1, vec![1, 2, 3], 5, 251), (2, vec![0, 7, 5], 2, 9)];
-    [simple(0, 1), window(10, &irregular), simple(2 * HOUR, 4)]
-}
-
-fn copy_of_fixture(name: &str) -> TempDir {
-    let dir = tempdir().unwrap();
-    let fixture = format!("{}/tests/{name}/.", env!("CARGO_MANIFEST_DIR"));
-    let mut copy = std::process::Command::new("cp");
-    assert!(
-        copy.args(["-R", &fixture])
-            .arg(dir.path())
-            .status()
-            .unwrap()
-            .success()
-    );
-    dir
-}
-
-#[test]
-fn a_store_of_format_1_opens() {
-    let dir = copy_of_fixture("store-v1");
-    let mut expected = Profile::cpu();
-    for window in format_1_windows() {
-        expected.merge(&window.profile);
-    }
-    let store = open(&dir);
-    let answer = sum(&store.snapshot(), 0, 3 * HOUR);
-    assert_eq!(describe(&answer.profile), describe(&expected));
-    assert_eq!(answer.profile.duration, expected.duration);
-    assert_eq!(answer.resolved, Some(seconds(0, 2 * HOUR + 10)));
-    assert_eq!(
-        (answer.resolution.as_secs(), answer.stats.samples),
-        (10, 12)
-    );
-
-    store.shards[0].delete();
-    let snapshot = store.snapshot().with_open_window(window(9 * HOUR, &[]));
-    for (end, resolution) in [(3 * HOUR, 60), (9 * HOUR, 3600)] {
-        let answer = sum(&snapshot, 0, end);
-        assert_eq!(describe(&answer.profile), describe(&expected));
-        assert_eq!(
-            (answer.resolution.as_secs(), answer.windows),
-            (resolution, 3)
-        );
-    }
-    let imported = snapshot.answer(&query(10, 20, &[("import", "a"), ("pid", "2")]));
-    assert_eq!(
-        [0, 1].map(|column| imported.profile.total(column)),
-        [2.0, 9.0]
-    );
 }

@@ -14,18 +14,6 @@ fn without_windows(store: &Store) {
     store.closed_shards().for_each(|shard| shard.delete());
 }
 
-fn self_weights(profile: &Profile) -> BTreeMap<String, [f64; 2]> {
-    let mut weights: BTreeMap<String, [f64; 2]> = BTreeMap::new();
-    for row in profile.rows() {
-        let leaf = profile.frame(profile.pop(row.stack).unwrap().1);
-        let sum = weights
-            .entry(profile.name(leaf.function).into())
-            .or_default();
-        *sum = [sum[0] + row.values[0], sum[1] + row.values[1]];
-    }
-    weights
-}
-
 #[test]
 fn rollups_keep_gaps_and_both_passes_of_a_clock_that_stepped_back() {
     let dir = tempdir().unwrap();
@@ -63,54 +51,6 @@ fn an_edge_inside_a_minute_is_exact_while_the_windows_last() {
 }
 
 #[test]
-fn shortening_keeps_totals_self_weights_and_common_stacks() {
-    let dir = tempdir().unwrap();
-    let varied = |round: u32| {
-        let rare = (0..1500).map(|n| (1, vec![2, 4, 100 + round * 1500 + n, 6 + n % 50 * 3], 1, 9));
-        let others = [(1, vec![2, 4, 8], 900, 8100), (2, vec![2, 4, 8], 1, 9)];
-        window(
-            i64::from(round) * 10,
-            &rare.chain(others).collect::<Vec<_>>(),
-        )
-    };
-    let mut store = long_history(&dir, (0..3).map(varied));
-    let whole = sum(&store.snapshot(), 0, 60);
-    roll_up(&mut store);
-    without_windows(&store);
-    let short = sum(&store.snapshot(), 0, 60);
-
-    assert!(short.is_shortened && !whole.is_shortened);
-    assert!(short.profile.rows().len() < 100);
-    assert_eq!(self_weights(&short.profile), self_weights(&whole.profile));
-    let is_under_the_common_call = |row: flame_profile::Row| {
-        let frames = Vec::from_iter(short.profile.frames_leaf_first(row.stack));
-        short
-            .profile
-            .name(short.profile.frame(frames[frames.len() - 2]).function)
-            == "fn;\n2é"
-    };
-    assert!(short.profile.rows().all(is_under_the_common_call));
-    let common = |profile| {
-        describe(profile)
-            .into_iter()
-            .find(|(_, values)| values[0] == 2700.0)
-    };
-    assert_eq!(
-        common(&short.profile).unwrap(),
-        common(&whole.profile).unwrap()
-    );
-
-    let by_pid = store.snapshot().answer(&query(0, 60, &[("pid", "2")]));
-    assert!(
-        by_pid.warnings[0].contains("pids of minor"),
-        "{:?}",
-        by_pid.warnings
-    );
-    let by_name = store.snapshot().answer(&query(0, 60, &[("comm", "app")]));
-    assert_eq!(by_name.profile.total(0), whole.profile.total(0));
-}
-
-#[test]
 fn slices_split_a_range_and_add_up_to_it() {
     let dir = tempdir().unwrap();
     let mut store = long_history(&dir, (0..24).map(|n| simple(n * 10, 2)));
@@ -137,13 +77,10 @@ fn slices_split_a_range_and_add_up_to_it() {
 
 #[test]
 fn windows_and_their_rollup_stand_in_for_each_other_when_one_is_damaged() {
-    let hours = ["rollups/0/hours", "rollups/0/hours-overview"];
-    for (files, warnings) in [(&["windows/0/db/db"][..], 1), (&hours, 0)] {
+    for (file, warnings) in [("windows/0/db/db", 1), ("rollups/0/hours", 0)] {
         let dir = tempdir().unwrap();
         roll_up(&mut long_history(&dir, [simple(0, 2)]));
-        for file in files {
-            fs::write(dir.path().join(file), "").unwrap();
-        }
+        fs::write(dir.path().join(file), "").unwrap();
         let mut store = open(&dir);
         assert_eq!(samples(&store), 3.0);
         let answer = sum(&store.snapshot(), 0, 60);
@@ -300,120 +237,4 @@ fn rows_that_differ_only_in_labels_which_were_not_asked_for_are_one() {
         Vec::from_iter(profile.labels(rows[0].labels)),
         [("comm", "app")]
     );
-}
-
-#[test]
-fn an_overview_keeps_the_total_and_the_common_functions_whatever_it_is_read_from() {
-    let dir = tempdir().unwrap();
-    let varied = |round: u32| {
-        let rare = (0..9000).map(|n| (1, vec![2, 100 + 2 * (round * 9000 + n)], 1, 1000));
-        let spread = (0..900).map(|n| (2, vec![2, 100 + 2 * n, 6], 1, 1_000_000));
-        window(i64::from(round) * 60, &Vec::from_iter(rare.chain(spread)))
-    };
-    let mut store = long_history(&dir, (0..2).map(varied));
-    let overview = |store: &Store| {
-        let asked = Query {
-            slices: 2,
-            overview: true,
-            ..query(0, 120, &[])
-        };
-        let answer = store.snapshot().answer(&asked);
-        assert_eq!((answer.slices.len(), store.damaged_shards()), (2, 0));
-        self_weights(&answer.profile)
-    };
-    let expected = BTreeMap::from([
-        ("[shortened]".into(), [18_000.0, 18e6]),
-        ("fn;\n3é".into(), [1800.0, 18e8]),
-    ]);
-    assert_eq!(overview(&store), expected);
-    roll_up(&mut store);
-    without_windows(&store);
-    assert_eq!(overview(&store), expected);
-    fs::write(dir.path().join("rollups/0/overview"), "damage").unwrap();
-    assert_eq!(overview(&store), expected);
-    assert!(dir.path().join("rollups/0/overview.damaged").exists());
-    assert_eq!(overview(&store), expected);
-}
-
-#[test]
-fn a_long_range_has_the_same_functions_with_or_without_the_overview_of_its_hours() {
-    let dir = tempdir().unwrap();
-    let rare = (0..20_000).map(|n| (1, vec![2, 100 + 2 * n], 1, 1000));
-    let spread = (0..900).map(|n| (2, vec![2, 100 + 2 * n, 6], 1, 1_000_000));
-    let mut store = long_history(&dir, [window(0, &Vec::from_iter(rare.chain(spread)))]);
-    roll_up(&mut store);
-    without_windows(&store);
-    let functions = || self_weights(&sum(&store.snapshot(), 0, 10 * HOUR).profile);
-    let expected = BTreeMap::from([
-        ("[shortened]".into(), [20_000.0, 20e6]),
-        ("fn;\n3é".into(), [900.0, 9e8]),
-    ]);
-    assert_eq!(functions(), expected);
-    fs::write(dir.path().join("rollups/0/hours-overview"), "damage").unwrap();
-    assert_eq!(functions(), expected);
-    assert!(dir.path().join("rollups/0/hours-overview.damaged").exists());
-    assert_eq!((functions(), store.damaged_shards()), (expected, 0));
-}
-
-#[test]
-fn shortening_keeps_the_last_frame_before_the_kernel_and_says_what_it_can_hide() {
-    let dir = tempdir().unwrap();
-    // Seeds that are multiples of 3 are native frames, and those one above are the kernel's.
-    let rare = (0..5000).map(|n| (1, vec![3, 600 + 6 * n, 12, 604 + 6 * n, 22], 1, 1_000_000));
-    let rows = Vec::from_iter(rare.chain([(2, vec![6], 1, 120_000_000)]));
-    let mut store = long_history(&dir, [window(0, &rows)]);
-    roll_up(&mut store);
-    without_windows(&store);
-
-    let answer = store.snapshot().answer(&Query {
-        slices: 1,
-        ..query(0, 60, &[("pid", "1")])
-    });
-
-    let profile = &answer.profile;
-    let frames = profile
-        .rows()
-        .flat_map(|row| profile.frames_leaf_first(row.stack));
-    let frames = frames.map(|id| profile.frame(id));
-    let frames = Vec::from_iter(frames.map(|it| (profile.name(it.function), it.kind)));
-    let expected = [
-        ("fn;\n11é", FrameKind::Kernel),
-        ("[shortened]", FrameKind::Kernel),
-        ("fn;\n6é", FrameKind::Native),
-        ("[shortened]", FrameKind::Marker),
-        ("fn;\n1é", FrameKind::Native),
-    ];
-    assert_eq!(frames, expected);
-    let (_, slice) = answer.slices.values().next().unwrap();
-    assert_eq!(
-        (slice.hidden_seconds, slice.period.as_millis()),
-        (5.12 / 512.0, 120)
-    );
-}
-
-/// What `tests/store-v1-days` sums. That folder is never written anew either.
-fn format_1_days() -> impl Iterator<Item = Window> {
-    let starts = (0..8).flat_map(|shard| [600, 0].map(|offset| shard * 12 * HOUR + offset));
-    (1..).zip(starts).map(|(count, start)| simple(start, count))
-}
-
-#[test]
-fn the_days_overviews_and_steps_back_of_format_1_are_read() {
-    let dir = copy_of_fixture("store-v1-days");
-    let store = open(&dir);
-    let mut expected = Profile::cpu();
-    format_1_days().for_each(|window| expected.merge(&window.profile));
-    let all = sum(&store.snapshot(), 0, 96 * HOUR);
-    assert_eq!(describe(&all.profile), describe(&expected));
-    assert_eq!(all.resolution.as_secs(), 86_400);
-
-    // The second window of the shard is the earlier one.
-    fs::remove_file(dir.path().join("rollups/600/minutes")).unwrap();
-    let asked = Query {
-        slices: 1,
-        overview: true,
-        ..query(0, 60, &[])
-    };
-    assert_eq!(store.snapshot().answer(&asked).profile.total(0), 2.0);
-    assert_eq!(store.damaged_shards(), 0);
 }

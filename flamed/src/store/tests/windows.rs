@@ -136,15 +136,15 @@ fn a_second_user_of_a_store_is_refused() {
 #[test]
 fn a_newer_store_and_a_foreign_folder_are_refused_untouched() {
     for (file, expected) in [
-        ("format", "has format 2"),
+        ("format", "has format 3"),
         ("notes.txt", "neither empty nor"),
     ] {
         let dir = tempdir().unwrap();
-        fs::write(dir.path().join(file), "2\n").unwrap();
+        fs::write(dir.path().join(file), "3\n").unwrap();
         let error = Store::open(dir.path(), LIMITS).err().unwrap().to_string();
         assert!(error.contains(expected), "{error}");
         assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 1);
-        assert_eq!(fs::read(dir.path().join(file)).unwrap(), b"2\n");
+        assert_eq!(fs::read(dir.path().join(file)).unwrap(), b"3\n");
     }
 }
 
