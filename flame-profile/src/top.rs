@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 
 use crate::select::GroupBy;
 use crate::tree::{CallTree, Leaves, Visit};
-use crate::{FrameKind, Profile, View, printable};
+use crate::{FrameKind, Profile, SHORTENED, View, printable};
 
 /// What one function cost.
 #[derive(Clone, Debug, PartialEq)]
@@ -17,6 +17,8 @@ pub struct FunctionWeight {
     pub self_weight: f64,
     /// The weight of the stacks that hold it, however many times.
     pub total_weight: f64,
+    /// The weight of the other stacks that may hold it, as they have `[shortened]` for some callers.
+    pub possible_weight: f64,
 }
 
 /// What the rows with the same root frames cost.
@@ -72,8 +74,18 @@ struct Tally {
     tree: CallTree,
     /// By node, whether no caller has the same name. Only such calls add to a total weight.
     is_outermost: Vec<bool>,
-    /// By node, its self weight and that of its callees, while it is in a sum.
-    weights: Vec<Option<(f64, f64)>>,
+    /// By node, whether it or a caller is [`SHORTENED`].
+    is_shortened: Vec<bool>,
+    /// By node, while it is in a sum.
+    weights: Vec<Option<Weights>>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Weights {
+    own: f64,
+    callees: f64,
+    /// The part of both whose stacks are shortened.
+    shortened: f64,
 }
 
 impl Tally {
@@ -81,6 +93,11 @@ impl Tally {
         let mut tree = CallTree::new();
         let leaves = tree.insert(profile, view);
         let mut is_outermost = vec![false; tree.len()];
+        let mut is_shortened = vec![false; tree.len()];
+        for node in 1..tree.len() {
+            is_shortened[node] =
+                is_shortened[tree.parent(node)] || tree.name(node).starts_with(SHORTENED);
+        }
         let mut calls_under_way = vec![0_usize; tree.name_count()];
         // The depth and name of each function on the way to the node at hand.
         let mut callers: Vec<(usize, usize)> = Vec::new();
@@ -99,6 +116,7 @@ impl Tally {
         let tally = Self {
             weights: vec![None; tree.len()],
             is_outermost,
+            is_shortened,
             tree,
         };
         (tally, leaves)
@@ -107,24 +125,34 @@ impl Tally {
     /// `rows` are nodes with their self weights.
     fn functions(&mut self, rows: impl IntoIterator<Item = (usize, f64)>) -> Vec<FunctionWeight> {
         let (tree, weights) = (&self.tree, &mut self.weights);
-        let mut nodes = Vec::new();
+        let (mut nodes, mut all_shortened) = (Vec::new(), 0.0);
         for (leaf, weight) in rows {
             for node in tree.ancestry(leaf) {
                 if weights[node].is_some() {
                     break;
                 }
-                weights[node] = Some((0.0, 0.0));
+                weights[node] = Some(Weights::default());
                 nodes.push(node);
             }
-            weights[leaf].get_or_insert_default().0 += weight;
+            let sum = weights[leaf].get_or_insert_default();
+            sum.own += weight;
+            if self.is_shortened[leaf] {
+                sum.shortened += weight;
+                all_shortened += weight;
+            }
         }
         nodes.sort_unstable();
 
         let mut functions = HashMap::default();
         for &node in nodes.iter().rev() {
-            let (own, callees) = weights[node].take().unwrap_or_default();
-            if let Some((_, siblings)) = &mut weights[tree.parent(node)] {
-                *siblings += own + callees;
+            let Weights {
+                own,
+                callees,
+                shortened,
+            } = weights[node].take().unwrap_or_default();
+            if let Some(caller) = &mut weights[tree.parent(node)] {
+                caller.callees += own + callees;
+                caller.shortened += shortened;
             }
             let is_marker = tree.kind(node) == FrameKind::Marker;
             if own + callees == 0.0 || (is_marker && own == 0.0) {
@@ -135,10 +163,12 @@ impl Tally {
                 function: tree.name(node).into(),
                 self_weight: 0.0,
                 total_weight: 0.0,
+                possible_weight: all_shortened,
             });
             function.self_weight += own;
             if self.is_outermost[node] {
                 function.total_weight += own + callees;
+                function.possible_weight -= shortened;
             }
         }
         let mut functions = Vec::from_iter(functions.into_values());

@@ -110,7 +110,7 @@ impl Conversion {
         if default_format == Format::Folded {
             loader.fold(flags.kernel || flags.all, flags.jit || flags.all);
         }
-        output.write(loader.sum(&self.sources)?)?;
+        output.write(loader.sum(&self.sources)?.profile)?;
         Ok(ExitCode::SUCCESS)
     }
 }

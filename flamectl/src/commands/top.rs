@@ -40,12 +40,8 @@ fn groups_have_totals(group_by: clap::Arg) -> clap::Arg {
 pub fn run(args: Args, address: &Address, typed: &Typed) -> Result<ExitCode> {
     let mut lens = Lens::from(args.lens);
     args.input.narrow(&mut lens);
-    let profile = lens.select(
-        &args
-            .input
-            .loader(address, &lens, typed)
-            .sum(&args.sources)?,
-    )?;
+    let sum = (args.input.loader(address, &lens, typed)).sum(&args.sources)?;
+    let profile = lens.select(&sum.profile)?;
     let view = lens.view(&profile)?;
     let keys = &lens.selection.group_by;
     let is_grouped = !keys.is_empty() && !typed.only(&["group-by"]).is_empty();
@@ -56,6 +52,7 @@ pub fn run(args: Args, address: &Address, typed: &Typed) -> Result<ExitCode> {
             "metric": profile.metrics()[view.metric].shown_name(),
             "total": profile.total(view.metric),
             "seconds": profile.duration.map(|duration| duration.as_secs_f64()),
+            "thinned": sum.is_thinned,
             "functions": functions_as_json(&flame_profile::top(&profile, &view), limit),
         });
         if let Some(groups) = groups {
@@ -73,9 +70,14 @@ pub fn run(args: Args, address: &Address, typed: &Typed) -> Result<ExitCode> {
 }
 
 fn functions_as_json(functions: &[FunctionWeight], limit: usize) -> Value {
-    let functions = functions.iter().take(limit).map(
-        |it| json!({ "function": it.function, "self": it.self_weight, "total": it.total_weight }),
-    );
+    let functions = functions.iter().take(limit).map(|it| {
+        let mut function =
+            json!({ "function": it.function, "self": it.self_weight, "total": it.total_weight });
+        if it.possible_weight > 0.0 {
+            function["total_at_most"] = json!(it.total_weight + it.possible_weight);
+        }
+        function
+    });
     functions.collect()
 }
 

@@ -202,7 +202,7 @@ impl Coverage {
         }
         if self.is_shortened {
             lines.push(format!(
-                "rare stacks have {SHORTENED} for some of their callers"
+                "an older flamed put {SHORTENED} for rare callers, so totals with callees are lower bounds"
             ));
         }
         for &gap in self.gaps.iter().take(MOST_GAPS_SHOWN) {

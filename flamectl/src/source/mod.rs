@@ -86,11 +86,21 @@ impl Input {
         }
     }
 
+    pub fn is_thinned(&self) -> bool {
+        (self.coverage.as_ref()).is_some_and(|coverage| coverage.thinning.is_thinned())
+    }
+
     fn is_incomplete(&self) -> bool {
         self.coverage
             .as_ref()
             .is_some_and(|coverage| coverage.is_incomplete)
     }
+}
+
+/// Sources that were added up.
+pub struct Sum {
+    pub profile: Profile,
+    pub is_thinned: bool,
 }
 
 /// Loads sources, and says on standard error what they hold and lack.
@@ -116,7 +126,7 @@ impl Loader<'_> {
     }
 
     /// The sum of `sources`, or standard input if there are none.
-    pub fn sum(&self, sources: &[Source]) -> Result<Profile> {
+    pub fn sum(&self, sources: &[Source]) -> Result<Sum> {
         if sources.is_empty() && io::stdin().is_terminal() {
             bail!(Usage(
                 "no source; give a file or a time range such as 15m, or pipe a profile in".into()
@@ -128,12 +138,14 @@ impl Loader<'_> {
         let first = self.one(first, "")?;
         unserved.serve(&first.content(), Some(self.lens));
         let mut is_incomplete = first.is_incomplete();
+        let mut is_thinned = first.is_thinned();
         let mut has_history = first.coverage.is_some();
         let mut sum = first.profile;
         for source in others {
             let next = self.one(source, "")?;
             unserved.serve(&next.content(), Some(self.lens));
             is_incomplete |= next.is_incomplete();
+            is_thinned |= next.is_thinned();
             has_history |= next.coverage.is_some();
             metrics::add(&mut sum, next.profile, self.lens)?;
         }
@@ -145,7 +157,10 @@ impl Loader<'_> {
         if sum.before_and_after().is_some() && self.lens.metric.is_some() {
             metrics::keep_shown(&mut sum, self.lens)?;
         }
-        Ok(sum)
+        Ok(Sum {
+            profile: sum,
+            is_thinned,
+        })
     }
 
     /// The two sides of a comparison, of which one may have no samples.

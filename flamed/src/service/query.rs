@@ -189,7 +189,8 @@ pub fn summary(
         resolution: wire::duration(answer.resolution),
         windows: answer.windows,
         gaps: gaps.into_iter().map(wire::range).collect(),
-        samples: (answer.profile.metric_index(Metric::SAMPLES))
+        samples: (answer.profile.metrics().iter())
+            .position(|metric| *metric == Metric::samples())
             .map_or(0, |column| answer.profile.total(column) as u64),
         stats: Some(answer.stats),
         available: available.map(wire::range),

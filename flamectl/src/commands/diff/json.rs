@@ -41,12 +41,10 @@ fn turnover(turnover: &Turnover, key: &str, name: Value) -> Value {
     json!({ key: name, "before": turnover.before, "after": turnover.after })
 }
 
-fn side(
-    Input {
+fn side(input: &Input, total: f64) -> Value {
+    let Input {
         profile, coverage, ..
-    }: &Input,
-    total: f64,
-) -> Value {
+    } = input;
     json!({
         "total": total,
         "samples": profile.metrics().iter().position(|it| *it == Metric::samples()).map(|column| profile.total(column)),
@@ -54,7 +52,7 @@ fn side(
         "range": coverage.as_ref().map(|coverage| coverage.resolved.as_json()),
         "hosts": coverage.as_ref().and_then(|coverage| coverage.hosts),
         "resolution": coverage.as_ref().map(|coverage| coverage.resolution.as_secs_f64()),
-        "thinned": coverage.as_ref().is_some_and(|coverage| coverage.thinning.is_thinned()),
+        "thinned": input.is_thinned(),
         "gaps": coverage.iter().flat_map(|coverage| &coverage.gaps).map(Range::as_json).collect::<Value>(),
     })
 }

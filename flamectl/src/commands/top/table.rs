@@ -113,7 +113,16 @@ impl<'a> Columns<'a> {
         output: &mut dyn Write,
     ) -> io::Result<()> {
         let [own, total] = weights(function).map(|weight| self.cell(weight));
-        writeln!(output, "{own}  {total}  {indent}{}", function.function)
+        let at_least = if function.possible_weight > 0.0 {
+            '≥'
+        } else {
+            ' '
+        };
+        writeln!(
+            output,
+            "{own} {at_least}{total}  {indent}{}",
+            function.function
+        )
     }
 }
 

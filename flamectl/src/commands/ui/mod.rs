@@ -77,7 +77,7 @@ fn open(
         return Ok(None);
     }
     loader.reading.options.keep_order = true;
-    loader.sum(&[source]).map(Some)
+    Ok(Some(loader.sum(&[source])?.profile))
 }
 
 async fn serve(site: Site, port: u16) -> Result<()> {
