@@ -21,6 +21,14 @@ impl TimeBudget {
         }
     }
 
+    /// For reading the files of what each user runs.
+    pub fn of_users(is_always_on: bool) -> Self {
+        match is_always_on {
+            true => Self::new(Duration::from_secs(20), 10),
+            false => Self::new(Duration::from_secs(60), 4),
+        }
+    }
+
     pub fn allows(&self, account: u64) -> bool {
         let limit = Instant::now() + self.burst * self.share;
         self.paid_back

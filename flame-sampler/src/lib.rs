@@ -18,7 +18,7 @@
 //! | `kernel` | loads the programs and reads their maps |
 //! | `perf` | the other source of samples: copies of stacks from plain perf events |
 //! | `collector` | thread: merges samples and process events by time, and never waits for a parser |
-//! | `track` | what each process has mapped, with its files held open |
+//! | `track` | what each process has mapped, with its files found and held open |
 //! | `resolve` | thread: loads tables, finishes walks, names frames and builds the profile |
 //! | `jit` | names for generated code, from perf maps and jitdump files |
 //! | `parser` | the helper process that parses ELF files without privileges |

@@ -13,7 +13,7 @@ pub enum Shortfall {
     OpenFiles,
     /// A file system, or a process's entry in `/proc`, took too long.
     SlowFiles,
-    /// A file was not open, had been overwritten, or made the parser fail.
+    /// A file was not found for certain, had been overwritten, or made the parser fail.
     UnreadableFiles,
     /// A user's share of the parser's time was spent.
     ParserTime,

@@ -4,7 +4,9 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use crate::Identity;
+use object::Object;
+
+use crate::{Elf, Identity};
 
 const DEBUG_FOLDER: &str = "/usr/lib/debug";
 
@@ -23,9 +25,18 @@ impl Identity {
         }
         paths
     }
+}
 
-    /// A build id can be forged, so the code must also have the same place and size.
-    pub fn is_described_by(&self, debug_file: &Self) -> bool {
-        self.build_id == debug_file.build_id && self.text.is_some() && self.text == debug_file.text
+impl Elf<'_> {
+    /// A build id can be forged, so the code must also have the same place and size. A small change
+    /// keeps both, so without a build id it takes the checksum in the debug link.
+    pub fn is_described_by(&self, debug_file: &Elf<'_>) -> bool {
+        let (own, other) = (self.identity(), debug_file.identity());
+        let has_checksum = || {
+            let link = self.object.gnu_debuglink().ok().flatten();
+            link.is_some_and(|(_, checksum)| checksum == crc32fast::hash(debug_file.data))
+        };
+        (own.build_id == other.build_id && own.text.is_some() && own.text == other.text)
+            && (own.build_id.is_some() || has_checksum())
     }
 }

@@ -176,7 +176,7 @@ impl<'data> Elf<'data> {
     }
 
     /// The address and bytes of each segment that holds no code.
-    pub(crate) fn data_segments(&self) -> impl Iterator<Item = (u64, &'data [u8])> {
+    pub(crate) fn data_segments(&self) -> impl DoubleEndedIterator<Item = (u64, &'data [u8])> {
         let segments = self.segments.iter().filter(|segment| !segment.executable);
         segments.map(|it| (it.addresses.start, self.bytes_in(&it.addresses)))
     }

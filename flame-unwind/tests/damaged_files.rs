@@ -53,7 +53,7 @@ proptest! {
 
         let _ = (table::build(&elf), elf.identity());
         let offsets = Vec::from_iter((0..bytes.len() as u64).step_by(5));
-        let locations = FileNamer::new(Vec::new()).locate(&elf, &offsets);
+        let locations = FileNamer::new(Vec::new()).locate(&elf, &mut table::OnDemand::default(), &offsets);
 
         prop_assert_eq!(locations.len(), offsets.len());
         for (location, offset) in locations.iter().zip(&offsets) {

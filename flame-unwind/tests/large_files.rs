@@ -2,6 +2,7 @@
 
 use std::process::Command;
 
+use flame_unwind::names::locate_once;
 use flame_unwind::walk::{Rule, RuleKind, find_rule};
 use flame_unwind::{Elf, table};
 
@@ -19,17 +20,21 @@ const PROGRAM: &str = r"
     function bare; push %rbx; pop %rbx; ret
 ";
 
-/// The rules after the first byte of `in_padding` and of `bare`.
-fn rules(linking: &str) -> [Rule; 2] {
+fn assemble(source: &str, linking: &str) -> Vec<u8> {
     let folder = tempfile::tempdir().unwrap();
-    std::fs::write(folder.path().join("a.s"), PROGRAM).unwrap();
+    std::fs::write(folder.path().join("a.s"), source).unwrap();
     let mut cc = Command::new("cc");
     cc.args(["a.s", "-Wl,-z,noexecstack", linking]);
     assert!(cc.current_dir(&folder).status().unwrap().success());
-    let bytes = std::fs::read(folder.path().join("a.out")).unwrap();
+    std::fs::read(folder.path().join("a.out")).unwrap()
+}
+
+/// The rules after the first byte of two functions.
+fn rules(source: &str, linking: &str, functions: [&str; 2]) -> [Rule; 2] {
+    let bytes = assemble(source, linking);
     let elf = Elf::parse(&bytes).unwrap();
     let table = table::build(&elf).unwrap();
-    ["in_padding", "bare"].map(|name| {
+    functions.map(|name| {
         let (offset, _) = elf.functions().find(|it| it.1 == name).unwrap();
         find_rule(&table[..], offset + 1).unwrap()
     })
@@ -37,7 +42,7 @@ fn rules(linking: &str) -> [Rule; 2] {
 
 #[test]
 fn padding_is_not_read_but_an_aligned_function_is() {
-    let [in_padding, bare] = rules("-pie");
+    let [in_padding, bare] = rules(PROGRAM, "-pie", ["in_padding", "bare"]);
     assert_eq!(in_padding, Rule::FRAME_POINTER);
     assert_eq!((bare.kind, bare.cfa_offset), (RuleKind::Offset, 16));
 }
@@ -45,6 +50,34 @@ fn padding_is_not_read_but_an_aligned_function_is() {
 #[test]
 fn a_static_program_is_read_in_full() {
     for linking in ["-static", "-static-pie"] {
-        assert_eq!(rules(linking)[0].kind, RuleKind::Clone, "{linking}");
+        let [in_padding, _] = rules(PROGRAM, linking, ["in_padding", "bare"]);
+        assert_eq!(in_padding.kind, RuleKind::Clone, "{linking}");
     }
+}
+
+#[test]
+fn only_the_short_gaps_of_a_huge_program_are_followed() {
+    let source = format!(
+        "{PROGRAM}; .p2align 4; .cfi_startproc; ret; .cfi_endproc; .p2align 4
+         function in_long_gap; push %rbx; pop %rbx; ret; .fill 60 << 20, 1, 0xcc\n"
+    );
+    let [in_long_gap, bare] = rules(&source, "-pie", ["in_long_gap", "bare"]);
+    assert_eq!(in_long_gap, Rule::FRAME_POINTER);
+    assert_eq!((bare.kind, bare.cfa_offset), (RuleKind::Offset, 16));
+}
+
+#[test]
+fn naming_does_not_follow_the_code_that_the_table_has_followed() {
+    let mut bytes = assemble(PROGRAM, "-pie");
+    let elf = Elf::parse(&bytes).unwrap();
+    let (bare, _) = elf.functions().find(|it| it.1 == "bare").unwrap();
+    let (_, mut analysis) = table::build_in_steps(&elf, || ()).unwrap();
+
+    // Followed again, the function would end at once.
+    bytes[bare as usize] = 0xc3;
+    let elf = Elf::parse(&bytes).unwrap();
+    let found = locate_once(&elf, None, &mut analysis, &[bare + 1]).unwrap();
+
+    assert_eq!(found[0].functions[0].name, "bare");
+    assert_eq!(found[0].applies_to, bare..bare + 3);
 }

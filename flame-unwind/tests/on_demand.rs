@@ -56,10 +56,11 @@ fn names_are_those_of_the_indexed_namer() {
             path: path.clone(),
             use_dwarf: false,
         };
-        let wanted = FileNamer::new(vec![source]).locate(&elf, &offsets);
+        let (_, mut whole) = table::build_in_steps(&elf, || ()).unwrap();
+        let wanted = FileNamer::new(vec![source]).locate(&elf, &mut whole, &offsets);
 
         // MiniDebugInfo, as on Fedora, is left to the indexed namer.
-        let Some(found) = locate_once(&elf, None, &offsets) else {
+        let Some(found) = locate_once(&elf, None, &mut OnDemand::default(), &offsets) else {
             assert!(bytes.windows(14).any(|it| it == b".gnu_debugdata"));
             continue;
         };

@@ -21,6 +21,8 @@ const PROGRAMS: &[(&str, &str)] = &[
     ("unshare", "util-linux"),
     ("setpriv", "util-linux"),
     ("mount", "mount"),
+    ("/sbin/mkfs.ext4", "e2fsprogs"),
+    ("/sbin/mkfs.btrfs", "btrfs-progs"),
     ("openssl", "openssl"),
     ("/usr/sbin/clickhouse-server", "clickhouse-server"),
     ("hostname", "hostname"),

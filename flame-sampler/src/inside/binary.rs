@@ -27,19 +27,22 @@ pub(super) fn locate(file: &MappedFile, file_offsets: &[u64]) -> Vec<Location> {
             path,
             use_dwarf: false,
         });
-        Ok(FileNamer::new(sources.collect()).locate(elf, file_offsets))
+        Ok(FileNamer::new(sources.collect()).locate(
+            elf,
+            &mut table::OnDemand::default(),
+            file_offsets,
+        ))
     });
     found.unwrap_or_else(|| Vec::from_iter(file_offsets.iter().copied().map(Location::unknown)))
 }
 
 fn debug_file(elf: &Elf<'_>, path: &Path) -> Option<PathBuf> {
-    let own = elf.identity();
-    let identity_of = |candidate: &Path| {
+    let describes = |candidate: &Path| {
         let data = map(&File::open(candidate).ok()?).ok()?;
-        Some(Elf::parse(&data).ok()?.identity())
+        Some(elf.is_described_by(&Elf::parse(&data).ok()?))
     };
-    let mut candidates = own.debug_file_paths(path).into_iter();
-    candidates.find(|it| it.is_file() && identity_of(it).is_some_and(|it| own.is_described_by(&it)))
+    let mut candidates = elf.identity().debug_file_paths(path).into_iter();
+    candidates.find(|it| it.is_file() && describes(it) == Some(true))
 }
 
 fn read<T>(

@@ -10,6 +10,7 @@ use super::follower::{Follower, Parse};
 use super::process::Runtime;
 use super::{JitProcess, dump, jvm, perf_map, symbol};
 use crate::Shortfall;
+use crate::budget::TimeBudget;
 use crate::track::{AddressSpace, Deadline, MappedFile, procfs};
 
 /// For all processes together. Past it, whichever has the most gives up its oldest.
@@ -27,6 +28,7 @@ pub(crate) struct JitNames {
     bytes: usize,
     max_bytes: usize,
     deadline: Deadline,
+    budget: TimeBudget,
     /// Each piece of advice is given once for each process name.
     advised: HashSet<(String, &'static str)>,
 }
@@ -43,13 +45,14 @@ struct Symbols {
 }
 
 impl JitNames {
-    pub fn new(may_attach: bool) -> Self {
+    pub fn new(may_attach: bool, budget: TimeBudget) -> Self {
         Self {
             may_attach,
             by_process: HashMap::default(),
             bytes: 0,
             max_bytes: MAX_BYTES,
             deadline: Deadline::default(),
+            budget,
             advised: HashSet::default(),
         }
     }
@@ -141,13 +144,20 @@ impl JitNames {
     ) {
         let file = Arc::new(file);
         for _ in 0..MAX_CHUNKS_PER_UPDATE {
-            let Some(follower) = self.by_process.get_mut(process).map(follower_of) else {
+            let Some(symbols) = self.by_process.get_mut(process) else {
                 return;
             };
+            let (user, follower, started) =
+                (symbols.uid.into(), follower_of(symbols), Instant::now());
+            if !self.budget.allows(user) {
+                return Shortfall::ParserTime
+                    .count_spent("a user's share of the time for perf maps");
+            }
             self.bytes -= follower.index.size_in_bytes();
             let has_more = follower.advance(&file, parse, (&mut self.deadline, process.pid.into()));
             self.bytes += follower.index.size_in_bytes();
             self.keep_within_budget();
+            self.budget.charge(user, started.elapsed());
             if !has_more {
                 return;
             }
@@ -232,8 +242,20 @@ mod tests {
     }
 
     #[test]
+    fn a_user_whose_share_is_spent_gets_no_more_of_a_map_read() {
+        let mut names = JitNames::new(false, TimeBudget::of_users(true));
+        let early = with_functions(&mut names, 1);
+        names.budget.charge(0, Duration::from_secs(60));
+        let late = with_functions(&mut names, 1);
+        assert_eq!(
+            [early, late].map(|it| names.get(&it, 1).is_some()),
+            [true, false]
+        );
+    }
+
+    #[test]
     fn only_past_the_shared_budget_does_the_largest_map_lose_its_oldest_names() {
-        let mut names = JitNames::new(false);
+        let mut names = JitNames::new(false, TimeBudget::of_users(false));
         names.max_bytes = 10_000;
         let small = [(); 20].map(|()| with_functions(&mut names, 1));
         let large = with_functions(&mut names, 150);

@@ -3,18 +3,14 @@
 use std::fs::File;
 use std::hash::{Hash, Hasher};
 use std::os::fd::OwnedFd;
-use std::time::{Duration, SystemTime};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use flame_ebpf::Task;
 use rustix::fs::Stat;
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
 
-use crate::kernel::monotonic_nanoseconds;
 use crate::sample::task_name;
-use crate::track::{AddressSpace, Claim, Root, procfs};
-
-/// File times are compared in whole seconds, and lag behind the clock.
-const CLOCK_SLACK: Duration = Duration::from_secs(2);
+use crate::track::{AddressSpace, Claim, FileTime, Root, procfs};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Runtime {
@@ -32,7 +28,9 @@ pub(crate) struct JitProcess {
     pub(super) temporary_folder: Option<Root>,
     pub(super) pidfd: Option<OwnedFd>,
     pub(super) runtime: Runtime,
-    started: SystemTime,
+    /// In monotonic nanoseconds. The second is 0 until its main thread exits.
+    started: u64,
+    alive_until: AtomicU64,
     _descriptors: Claim,
 }
 
@@ -40,7 +38,6 @@ impl JitProcess {
     pub fn inspect(task: &Task, space: &AddressSpace, claim: Claim) -> Self {
         let pid = task.pid;
         let pids = procfs::status_field(pid, "NSpid:").unwrap_or_default();
-        let age = Duration::from_nanos(monotonic_nanoseconds().saturating_sub(task.start_time));
         Self {
             pid,
             name: task_name(&task.process_name).into(),
@@ -53,18 +50,24 @@ impl JitProcess {
             pidfd: Pid::from_raw(pid as i32)
                 .and_then(|it| pidfd_open(it, PidfdFlags::empty()).ok()),
             runtime: runtime_of(pid, space),
-            started: SystemTime::now() - age,
+            started: task.start_time,
+            alive_until: AtomicU64::new(0),
             _descriptors: claim,
         }
     }
 
-    /// Anyone can make a file in `/tmp`, so the map must be `uid`'s, no link, and not the one that
-    /// an earlier process with this pid left.
+    pub fn note_alive_until(&self, time: u64) {
+        self.alive_until.store(time, Relaxed);
+    }
+
+    /// Anyone can make a file in `/tmp`, so the map must be `uid`'s, no link, and not that of an
+    /// earlier or later process with this pid, as each start of a container is.
     pub(super) fn open_perf_map(&self, uid: u32) -> Option<File> {
         let is_its_own = |stat: &Stat| {
-            let written = Duration::from_secs(stat.st_mtime.try_into().unwrap_or(0));
-            let written = SystemTime::UNIX_EPOCH.checked_add(written + CLOCK_SLACK);
-            stat.st_uid == uid && written.is_some_and(|written| written >= self.started)
+            let written = FileTime::new(stat.st_mtime, stat.st_mtime_nsec as u32);
+            let ended = self.alive_until.load(Relaxed);
+            let is_later = ended != 0 && written.is_after(ended) && procfs::has_ended(self.pid);
+            stat.st_uid == uid && !written.is_before(self.started) && !is_later
         };
         let path = format!("perf-{}.map", self.own_pid);
         self.temporary_folder

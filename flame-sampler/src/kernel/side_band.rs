@@ -114,6 +114,7 @@ fn event_of(kind: u32, misc: u16, body: &[u8]) -> Option<Event> {
                     file_offset: u64_at(24)?,
                     device: rustix::fs::makedev(u32_at(32)?, u32_at(36)?),
                     inode: u64_at(40)?,
+                    generation: u64_at(48)?,
                     path: OsStr::from_bytes(path.to_bytes()).into(),
                 },
             }

@@ -11,118 +11,120 @@ use std::time::{Duration, Instant};
 use flame_unwind::Identity;
 use flame_unwind::names::Location;
 use flame_unwind::walk::PythonLayout;
+use foldhash::HashMap;
 
-use super::{Allocator, HELPER_NAME, Request, Response, wire};
+use super::{Allocator, HELPER_NAME, Request, Response, Retry, wire};
 use crate::Shortfall;
 use crate::budget::TimeBudget;
-use crate::track::{MappedFile, OpenFile};
+use crate::track::{FileKey, MappedFile, OpenFile};
 
 const TIME_LIMIT: Duration = Duration::from_secs(30);
-/// The files of a user other than root may take this long, and then one part in so many of the time.
-const BURST_PER_USER: Duration = Duration::from_secs(60);
-const SHARE_PER_USER: u32 = 4;
+const MAX_FAILED_FILES: usize = 16_384;
 const MAX_NAME_BYTES: usize = 2048;
 /// jemalloc with its C++ operators has about 35.
 const MAX_ALLOCATOR_FUNCTIONS: usize = 96;
 const MAX_INLINE_DEPTH: usize = 64;
 
-/// Every method returns `None` for a file that cannot be read, and logs why.
+/// For a file that cannot be read, each method logs why and says when to ask again.
 pub(crate) struct Parser {
     helper: Option<Helper>,
     budget: TimeBudget,
+    /// Who runs the code that is asked about. Its file is usually root's.
+    pub user: u32,
+    failures: HashMap<FileKey, u32>,
 }
 
 impl Parser {
     pub fn start() -> Self {
+        Self::start_within(TimeBudget::of_users(false))
+    }
+
+    pub fn start_within(budget: TimeBudget) -> Self {
         Self {
             // A failure shows again, and is logged, at the first request.
             helper: Helper::start().ok(),
-            budget: TimeBudget::new(BURST_PER_USER, SHARE_PER_USER),
+            budget,
+            user: 0,
+            failures: HashMap::default(),
         }
     }
 
     /// The unwind table. Any words are safe to search, so it needs no check.
-    pub fn table(&mut self, file: &MappedFile) -> Option<Vec<u32>> {
-        match self.ask(file, &Request::Table, |own| vec![own])? {
-            Response::Table(table) => Some(table),
-            _ => None,
+    pub fn table(&mut self, file: &MappedFile) -> Result<Vec<u32>, Retry> {
+        match self.ask(file, None, &Request::Table(file.key))? {
+            Response::Table(table) => Ok(table),
+            _ => Err(self.note_failure(file)),
         }
     }
 
     /// The layout of the Python interpreter in `file`, or its version if that is not known.
-    pub fn python(&mut self, file: &MappedFile) -> Option<Option<Result<PythonLayout, String>>> {
-        match self.ask(file, &Request::Python, |own| vec![own])? {
-            Response::Python(found) => Some(found.map(|it| it.map(bytemuck::cast))),
-            _ => None,
+    pub fn python(
+        &mut self,
+        file: &MappedFile,
+    ) -> Result<Option<Result<PythonLayout, String>>, Retry> {
+        match self.ask(file, None, &Request::Python)? {
+            Response::Python(found) => Ok(found.map(|it| it.map(bytemuck::cast))),
+            _ => Err(self.note_failure(file)),
         }
     }
 
     /// The functions of any allocator in `file`.
     pub fn allocator(&mut self, file: &MappedFile) -> Option<Allocator> {
-        match self.ask(file, &Request::Allocator, |own| vec![own])? {
+        match self.ask(file, None, &Request::Allocator).ok()? {
             Response::Allocator(it) if it.functions.len() <= MAX_ALLOCATOR_FUNCTIONS => Some(it),
             _ => None,
         }
     }
 
-    /// The identity of `file`, or of a `candidate` for its debug file.
-    pub fn identity<'a>(
-        &mut self,
-        file: &'a MappedFile,
-        candidate: Option<&'a File>,
-    ) -> Option<Identity> {
-        let files = |own| vec![candidate.map_or(own, File::as_fd)];
-        match self.ask(file, &Request::Identity, files)? {
-            Response::Identity(identity) => Some(identity),
-            _ => None,
+    pub fn identity(&mut self, file: &MappedFile) -> Result<Identity, Retry> {
+        match self.ask(file, None, &Request::Identity)? {
+            Response::Identity(identity) => Ok(identity),
+            _ => Err(self.note_failure(file)),
         }
     }
 
-    /// One location for each of `file_offsets`. `number` is unique to `file`.
-    pub fn locate<'a>(
+    /// Whether `candidate` is the debug file of `file`.
+    pub fn is_described(&mut self, file: &MappedFile, candidate: &File) -> Result<bool, Retry> {
+        let response = self.ask(file, Some(candidate), &Request::IsDescribed)?;
+        Ok(matches!(response, Response::IsDescribed(true)))
+    }
+
+    /// One location for each of `file_offsets`.
+    pub fn locate(
         &mut self,
-        (file, number): (&'a MappedFile, u64),
-        debug_file: Option<&'a File>,
+        file: &MappedFile,
+        debug_file: Option<&File>,
         use_dwarf: bool,
         file_offsets: &[u64],
-    ) -> Option<Vec<Location>> {
+    ) -> Result<Vec<Location>, Retry> {
         let request = Request::Locate {
-            file_number: number,
+            file: file.key,
             use_dwarf,
             file_offsets: file_offsets.into(),
         };
-        let files = |own| {
-            [Some(own), debug_file.map(File::as_fd)]
-                .into_iter()
-                .flatten()
-                .collect()
-        };
-        match self.ask(file, &request, files)? {
-            Response::Locations(locations) if locations.len() == file_offsets.len() => Some(
-                locations
-                    .into_iter()
-                    .zip(file_offsets)
-                    .map(checked)
-                    .collect(),
+        match self.ask(file, debug_file, &request)? {
+            Response::Locations(locations) if locations.len() == file_offsets.len() => Ok(
+                Vec::from_iter(locations.into_iter().zip(file_offsets).map(checked)),
             ),
-            _ => None,
+            _ => Err(self.note_failure(file)),
         }
     }
 
-    fn ask<'a>(
+    fn ask(
         &mut self,
-        file: &'a MappedFile,
+        file: &MappedFile,
+        debug_file: Option<&File>,
         request: &Request,
-        descriptors: impl FnOnce(BorrowedFd<'a>) -> Vec<BorrowedFd<'a>>,
-    ) -> Option<Response> {
+    ) -> Result<Response, Retry> {
         let open = readable(file)?;
-        if open.owner != 0 && !self.budget.allows(open.owner.into()) {
+        if !self.budget.allows(self.user.into()) {
             Shortfall::ParserTime.count_spent("a user's share of the parser's time");
-            return None;
+            return Err(Retry::AtOnce);
         }
         let started = Instant::now();
-        let response = self.exchange(request, &descriptors(open.file.as_fd()));
-        self.budget.charge(open.owner.into(), started.elapsed());
+        let files = [&open.file].into_iter().chain(debug_file);
+        let response = self.exchange(request, &Vec::from_iter(files.map(File::as_fd)));
+        self.budget.charge(self.user.into(), started.elapsed());
         match response {
             Ok(Response::Failed(reason)) => tracing::debug!("{:?}: {reason}", open.path),
             Ok(response) => return readable(file).map(|_| response),
@@ -131,7 +133,16 @@ impl Parser {
                 tracing::warn!("the parser failed on {:?}: {error}", open.path);
             }
         }
-        None
+        Err(self.note_failure(file))
+    }
+
+    fn note_failure(&mut self, file: &MappedFile) -> Retry {
+        if self.failures.len() >= MAX_FAILED_FILES {
+            self.failures.clear();
+        }
+        let failures = self.failures.entry(file.key).or_default();
+        *failures += 1;
+        Retry::after(*failures - 1)
     }
 
     fn exchange(&mut self, request: &Request, files: &[BorrowedFd<'_>]) -> io::Result<Response> {
@@ -146,12 +157,11 @@ impl Parser {
     }
 }
 
-fn readable(file: &MappedFile) -> Option<&OpenFile> {
-    let open = file.unchanged();
-    if open.is_none() {
+fn readable(file: &MappedFile) -> Result<&OpenFile, Retry> {
+    file.unchanged().ok_or_else(|| {
         Shortfall::UnreadableFiles.count();
-    }
-    open
+        Retry::after(0)
+    })
 }
 
 /// Bounds what a file can make the sampler remember.

@@ -2,22 +2,20 @@
 
 use std::error::Error;
 use std::fs::File;
-use std::io::{self, Seek};
-use std::os::fd::{AsFd, AsRawFd};
+use std::io;
+use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
-use std::path::PathBuf;
+use std::time::Instant;
 
-use flame_unwind::names::{FileNamer, Location, Source, locate_once};
+use flame_unwind::names::{Location, locate_once};
+use flame_unwind::table::OnDemand;
 use flame_unwind::{Elf, find_python, table};
-use indexmap::IndexMap;
 use memmap2::{Mmap, MmapOptions, UncheckedAdvice};
-use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-use super::confine::{MAX_COPY_BYTES, drop_privileges};
+use super::confine::drop_privileges;
+use super::kept::Kept;
 use super::{HELPER_NAME, Request, Response, allocator, wire};
-
-/// DWARF is slow to parse, so that of the last few files is kept. Symbol tables never are.
-const MAX_KEPT_NAMERS: usize = 16;
 
 /// Call this first in `main`. The sampler runs the program again as its helper process, and there
 /// this never returns.
@@ -39,7 +37,7 @@ fn serve() -> io::Result<()> {
     rustix::thread::set_name(&std::ffi::CString::new(HELPER_NAME)?)?;
     drop_privileges()?;
     let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
-    let mut kept = IndexMap::new();
+    let mut kept = Kept::default();
     // The socket fails when the sampler ends.
     while let Ok((request, files)) = wire::receive(&socket) {
         let response = answer(request, &files, &mut kept)
@@ -51,15 +49,22 @@ fn serve() -> io::Result<()> {
             drop(response);
             release_heap();
         }
+        while let Some(expiry) = kept.drop_expired()
+            && !has_request_before(expiry, &socket)
+        {}
     }
     Ok(())
 }
 
-fn answer(
-    request: Request,
-    files: &[File],
-    kept: &mut IndexMap<u64, Namer>,
-) -> Result<Response, Box<dyn Error>> {
+fn has_request_before(deadline: Instant, socket: &UnixStream) -> bool {
+    let timeout = Timespec::try_from(deadline.saturating_duration_since(Instant::now()));
+    poll(
+        &mut [PollFd::new(socket, PollFlags::IN)],
+        timeout.ok().as_ref(),
+    ) != Ok(0)
+}
+
+fn answer(request: Request, files: &[File], kept: &mut Kept) -> Result<Response, Box<dyn Error>> {
     let file = files.first().ok_or("the helper has no descriptor left")?;
     // SAFETY: the file can change under the mapping. That is why this runs in a process of its own,
     // whose answers are checked and whose death costs only this file's names.
@@ -75,29 +80,34 @@ fn answer(
         }
     };
     Ok(match request {
-        Request::Table => Response::Table(table::build_in_steps(&elf, || release_pages(&data))?),
+        Request::Table(key) => {
+            let (table, analysis) = table::build_in_steps(&elf, || release_pages(&data))?;
+            kept.keep_analysis(key, analysis);
+            Response::Table(table)
+        }
         Request::Python => Response::Python(find_python(&elf).map(|it| it.map(bytemuck::cast))),
         Request::Allocator => Response::Allocator(allocator::find(&elf)),
         Request::Identity => Response::Identity(elf.identity()),
+        Request::IsDescribed => {
+            let candidate = files.get(1).ok_or("the helper has no descriptor left")?;
+            // SAFETY: as for the binary itself.
+            let data = unsafe { Mmap::map(candidate) };
+            let describes = |data: Mmap| Elf::parse(&data).is_ok_and(|it| elf.is_described_by(&it));
+            Response::IsDescribed(data.is_ok_and(describes))
+        }
         Request::Locate {
-            file_number,
+            file: key,
             use_dwarf,
-            file_offsets,
+            file_offsets: offsets,
         } => {
-            if let Some(locations) = locate_in_symbols(&elf, files.get(1), use_dwarf, &file_offsets)
-            {
-                return Ok(Response::Locations(locations));
-            }
-            let namer = match kept.shift_remove(&file_number) {
-                Some(namer) => namer,
-                None => Namer::new(files, use_dwarf)?,
-            };
-            let locations = namer.namer.locate(&elf, &file_offsets);
-            if use_dwarf {
-                kept.insert(file_number, namer);
-                kept.drain(..kept.len().saturating_sub(MAX_KEPT_NAMERS));
-            }
-            Response::Locations(locations)
+            let mut analysis = kept.take_analysis(key);
+            let locations =
+                match locate_in_symbols(&elf, files.get(1), use_dwarf, &mut analysis, &offsets) {
+                    Some(locations) => Ok(locations),
+                    None => kept.locate((key, &elf, files), use_dwarf, &mut analysis, &offsets),
+                };
+            kept.keep_analysis(key, analysis);
+            Response::Locations(locations?)
         }
     })
 }
@@ -122,6 +132,7 @@ fn locate_in_symbols(
     elf: &Elf<'_>,
     debug_file: Option<&File>,
     use_dwarf: bool,
+    analysis: &mut OnDemand,
     file_offsets: &[u64],
 ) -> Option<Vec<Location>> {
     if use_dwarf && (debug_file.is_some() || elf.identity().has_dwarf) {
@@ -133,48 +144,5 @@ fn locate_in_symbols(
         .transpose()
         .ok()?;
     let debug_elf = data.as_deref().map(Elf::parse).transpose().ok()?;
-    locate_once(elf, debug_elf.as_ref(), file_offsets)
-}
-
-struct Namer {
-    namer: FileNamer,
-    /// What the namer's paths lead to.
-    _files: Vec<File>,
-}
-
-impl Namer {
-    /// The last of `files` has the fullest symbols, and the DWARF if any does.
-    fn new(files: &[File], use_dwarf: bool) -> io::Result<Self> {
-        let files: Vec<File> = files
-            .iter()
-            .rev()
-            .map(reopenable)
-            .collect::<io::Result<_>>()?;
-        let sources = files.iter().enumerate().map(|(index, file)| Source {
-            path: path_of(file),
-            use_dwarf: use_dwarf && index == 0,
-        });
-        Ok(Self {
-            namer: FileNamer::new(sources.collect()),
-            _files: files,
-        })
-    }
-}
-
-/// blazesym takes only paths, and the helper cannot open a private file through its own descriptor.
-fn reopenable(mut file: &File) -> io::Result<File> {
-    if let Ok(reopened) = File::open(path_of(file)) {
-        return Ok(reopened);
-    }
-    if file.metadata()?.len() > MAX_COPY_BYTES {
-        return Err(io::ErrorKind::FileTooLarge.into());
-    }
-    let mut copy = File::from(memfd_create("copy", MemfdFlags::CLOEXEC)?);
-    file.rewind()?;
-    io::copy(&mut file, &mut copy)?;
-    Ok(copy)
-}
-
-fn path_of(file: &File) -> PathBuf {
-    format!("/proc/self/fd/{}", file.as_raw_fd()).into()
+    locate_once(elf, debug_elf.as_ref(), analysis, file_offsets)
 }

@@ -8,9 +8,9 @@ mod allocator;
 mod client;
 mod confine;
 mod helper;
+mod kept;
+mod retry;
 mod wire;
-
-use std::time::Duration;
 
 pub(crate) use allocator::Allocator;
 pub(crate) use client::Parser;
@@ -18,10 +18,10 @@ use flame_unwind::Identity;
 use flame_unwind::names::Location;
 use flame_unwind::walk::PythonLayout;
 pub use helper::run_helper_if_requested;
+pub(crate) use retry::{RETRY_AFTER, Retry};
 use serde::{Deserialize, Serialize};
 
-/// A failure may have been the machine's and not the file's, so the file is tried again after this.
-pub(crate) const RETRY_AFTER: Duration = Duration::from_secs(600);
+use crate::track::FileKey;
 
 /// The helper's `argv[0]`, which is how it knows what it is.
 const HELPER_NAME: &str = "flame-parser";
@@ -29,14 +29,15 @@ const HELPER_NAME: &str = "flame-parser";
 /// Each comes with the descriptor of the file that it is about.
 #[derive(Serialize, Deserialize)]
 enum Request {
-    Table,
+    Table(FileKey),
     Identity,
+    /// Whether the second descriptor is its separate debug file.
+    IsDescribed,
     Python,
     Allocator,
     /// A second descriptor is the separate debug file.
     Locate {
-        /// The same for the same file, so that the helper can keep its DWARF parsed.
-        file_number: u64,
+        file: FileKey,
         use_dwarf: bool,
         file_offsets: Vec<u64>,
     },
@@ -46,6 +47,7 @@ enum Request {
 enum Response {
     Table(Vec<u32>),
     Identity(Identity),
+    IsDescribed(bool),
     /// The words of a `PythonLayout`, or a version that has none.
     Python(Option<Result<[u64; size_of::<PythonLayout>() / 8], String>>),
     Allocator(Allocator),

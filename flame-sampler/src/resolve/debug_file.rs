@@ -6,17 +6,21 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use flame_unwind::Identity;
-use rustix::fs::Stat;
+use foldhash::HashMap;
+use rustix::fs::{Stat, fstat};
 
 use super::debuginfod::Debuginfod;
-use crate::parser::Parser;
+use crate::parser::{Parser, Retry};
 use crate::track::{Deadline, FileKey, MappedFile, Root};
 
 const DEBUG_FOLDER: &str = "/usr/lib/debug";
+const MAX_CHECKED_FILES: usize = 4096;
 
 pub(super) struct DebugFiles {
     deadline: Deadline,
     debuginfod: Option<Debuginfod>,
+    /// By binary and candidate.
+    checked: HashMap<(FileKey, FileKey), bool>,
 }
 
 impl Default for DebugFiles {
@@ -24,6 +28,7 @@ impl Default for DebugFiles {
         Self {
             deadline: Deadline::default(),
             debuginfod: Debuginfod::from_environment(),
+            checked: HashMap::default(),
         }
     }
 }
@@ -31,20 +36,46 @@ impl Default for DebugFiles {
 impl DebugFiles {
     /// Never waits for the network: a file that must be fetched shows in a later
     /// [`DebugFiles::take_arrivals`].
-    pub fn find(&mut self, file: &Arc<MappedFile>, parser: &mut Parser) -> Option<File> {
-        let identity = parser
-            .identity(file, None)
-            .filter(|identity| !identity.has_dwarf)?;
-        let mut belongs = |candidate: &File| {
-            (parser.identity(file, Some(candidate)))
-                .is_some_and(|found| identity.is_described_by(&found))
+    pub fn find(
+        &mut self,
+        file: &Arc<MappedFile>,
+        parser: &mut Parser,
+    ) -> Result<Option<File>, Retry> {
+        let identity = parser.identity(file)?;
+        if identity.has_dwarf {
+            return Ok(None);
+        }
+        for candidate in self.installed(file, &identity).into_iter().flatten() {
+            if self.belongs(&candidate, file, parser)? {
+                return Ok(Some(candidate));
+            }
+        }
+        let servers = self.debuginfod.as_mut().zip(identity.build_id);
+        match servers.and_then(|(servers, id)| servers.get(&hex(&id), file.key)) {
+            Some(cached) if self.belongs(&cached, file, parser)? => Ok(Some(cached)),
+            _ => Ok(None),
+        }
+    }
+
+    /// Finding that out can take a checksum of all of `candidate`.
+    fn belongs(
+        &mut self,
+        candidate: &File,
+        file: &MappedFile,
+        parser: &mut Parser,
+    ) -> Result<bool, Retry> {
+        let Some(pair) = FileKey::of(candidate).map(|key| (file.key, key)) else {
+            return Ok(false);
         };
-        let mut installed = self.installed(file, &identity).into_iter().flatten();
-        installed.find(&mut belongs).or_else(|| {
-            let build_id = hex(identity.build_id.as_deref()?);
-            let cached = self.debuginfod.as_mut()?.get(&build_id, file.key);
-            cached.filter(belongs)
-        })
+        if let Some(known) = self.checked.get(&pair) {
+            return Ok(*known);
+        }
+        if self.checked.len() >= MAX_CHECKED_FILES {
+            self.checked.clear();
+        }
+        let belongs = parser.is_described(file, candidate)?;
+        self.checked.insert(pair, belongs);
+        Ok(belongs)
     }
 
     /// Whether [`DebugFiles::find`] may start a download.
@@ -66,8 +97,11 @@ impl DebugFiles {
             let process_root = binary.open.as_ref().and_then(|open| open.root.as_ref());
             // Every process that maps the binary gets these names, so no other user may choose them.
             let owner = binary.open.as_ref().map(|open| open.owner);
+            let id_of = |stat: &Stat| (stat.st_dev, stat.st_ino);
+            let own_id =
+                (binary.open.as_ref()).and_then(|open| Some(id_of(&fstat(&open.file).ok()?)));
             let is_trusted = |stat: &Stat| {
-                stat.st_ino != binary.key.inode && (stat.st_uid == 0 || Some(stat.st_uid) == owner)
+                Some(id_of(stat)) != own_id && (stat.st_uid == 0 || Some(stat.st_uid) == owner)
             };
             let open = |path: &PathBuf| {
                 let is_shared = path.starts_with(DEBUG_FOLDER);

@@ -38,10 +38,13 @@ pub(super) struct Debuginfod {
 impl Debuginfod {
     /// `None` unless servers are configured.
     pub fn from_environment() -> Option<Self> {
-        let urls = env::var("DEBUGINFOD_URLS").ok()?;
-        let servers = urls.split_whitespace().filter(|url| url.contains("://"));
-        let servers = Vec::from_iter(servers.map(|url| url.trim_end_matches('/').to_owned()));
-        servers.first()?;
+        let servers = Servers::parse(&env::var("DEBUGINFOD_URLS").ok()?)?;
+        if servers.has_signed {
+            tracing::warn!(
+                "servers under ima:enforcing in DEBUGINFOD_URLS are not asked, as their signatures \
+                 cannot be checked here; `debuginfod-find debuginfo BINARY` fetches a file for us"
+            );
+        }
         let Some(cache) = cache_folder() else {
             tracing::warn!("debuginfod is off for want of a cache; set DEBUGINFOD_CACHE_PATH");
             return None;
@@ -118,6 +121,30 @@ impl Debuginfod {
     }
 }
 
+#[derive(Debug, Default, PartialEq, Eq)]
+struct Servers {
+    urls: Vec<String>,
+    /// Whether there are others, whose files count only with a valid IMA signature.
+    has_signed: bool,
+}
+
+impl Servers {
+    /// As in elfutils, a policy holds for the servers after it. `None` if there is no server.
+    fn parse(list: &str) -> Option<Self> {
+        let (mut servers, mut is_enforcing) = (Self::default(), false);
+        for word in list.split_whitespace() {
+            match word {
+                "ima:enforcing" => is_enforcing = true,
+                "ima:ignore" => is_enforcing = false,
+                _ if !word.contains("://") => {}
+                _ if is_enforcing => servers.has_signed = true,
+                url => servers.urls.push(url.trim_end_matches('/').into()),
+            }
+        }
+        (servers != Self::default()).then_some(servers)
+    }
+}
+
 fn cache_folder() -> Option<PathBuf> {
     let folder = |name| {
         env::var_os(name)
@@ -136,13 +163,13 @@ fn entry_path(cache: &Path, build_id: &str) -> PathBuf {
 
 struct Downloader {
     agent: Agent,
-    servers: Vec<String>,
+    servers: Servers,
     cache: PathBuf,
     max_bytes: u64,
 }
 
 impl Downloader {
-    fn new(servers: Vec<String>, cache: PathBuf) -> Self {
+    fn new(servers: Servers, cache: PathBuf) -> Self {
         let limit = |name| env::var(name).ok()?.parse().ok().filter(|it| *it > 0);
         let roots = rustls_native_certs::load_native_certs().certs;
         let roots = roots.iter().map(|it| Certificate::from_der(it).to_owned());
@@ -176,8 +203,9 @@ impl Downloader {
             return false;
         }
         let path = entry_path(&self.cache, build_id);
-        let mut is_missing = true;
-        for server in &self.servers {
+        // Noting a miss would keep gdb from asking the servers that we leave out.
+        let mut is_missing = !self.servers.has_signed;
+        for server in &self.servers.urls {
             match self.download(&format!("{server}/buildid/{build_id}/debuginfo"), &path) {
                 Ok(()) => return true,
                 Err(error)

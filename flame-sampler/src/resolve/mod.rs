@@ -31,6 +31,7 @@ use stack::Stack;
 use waits::Waits;
 use walker::Walker;
 
+use crate::budget::TimeBudget;
 use crate::collector::{Remote, Request};
 use crate::kernel::TableMaps;
 use crate::parser::Parser;
@@ -68,7 +69,7 @@ impl Resolver {
             mode: options.mode,
             period: Ticker::of(options).period.unwrap_or(0),
             collector,
-            parser: Parser::start(),
+            parser: Parser::start_within(TimeBudget::of_users(options.is_unhurried())),
             walker: Walker::new(maps),
             known: HashMap::default(),
             waits: Waits::new(options.walk_budget.is_some()),
@@ -166,6 +167,7 @@ impl Resolver {
         let Placed { sample, space, .. } = &mut placed;
         let was_copied_or_cut = sample.rest.is_some() || sample.user_frames.is_empty();
         if let Some(rest) = sample.rest.take() {
+            self.parser.user = sample.task.uid;
             let can_improve = self.walker.finish(sample, &rest, space, &mut self.parser);
             if can_improve && sample.activity != activity::RUNNING {
                 self.collector.tell(Request::Look);

@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use super::debug_file::DebugFiles;
 use super::stack::Stack;
 use crate::kernel::KernelSymbols;
-use crate::parser::{Parser, RETRY_AFTER};
+use crate::parser::{Parser, Retry};
 use crate::track::{FileKey, MappedFile};
 
 /// About 12 MiB. Past it the files used longest ago are forgotten, down to half.
@@ -28,7 +28,6 @@ pub(super) type KernelName = (String, u32);
 pub(super) struct Names {
     use_dwarf: bool,
     files: HashMap<FileKey, FileNames>,
-    files_seen: u64,
     debug_files: DebugFiles,
     kernel_symbols: Option<KernelSymbols>,
     /// Stands in for `kernel_symbols`.
@@ -38,11 +37,11 @@ pub(super) struct Names {
 }
 
 struct FileNames {
-    number: u64,
     /// By the first file offset that each applies to.
     locations: BTreeMap<u64, Location>,
-    /// When the parser last failed on this file.
-    failed: Option<Instant>,
+    /// When the file may be read, and when its debug information.
+    next_try: Retry,
+    next_try_in_full: Retry,
     /// When a search last found no debug file.
     searched_in_vain: Option<Instant>,
     last_used: Instant,
@@ -72,7 +71,6 @@ impl Names {
         Self {
             use_dwarf,
             files: HashMap::default(),
-            files_seen: 0,
             debug_files: DebugFiles::default(),
             kernel_symbols,
             kernel_namer: KernelNamer::default(),
@@ -92,32 +90,30 @@ impl Names {
         self.forget_oldest();
         self.forget_outdated(Duration::ZERO);
         let now = Instant::now();
-        let mut missing: HashMap<FileKey, (&Arc<MappedFile>, Vec<u64>)> = HashMap::default();
-        for (file, offset) in stacks.iter().flat_map(|(stack, _)| stack.file_offsets()) {
-            let names = self.files.entry(file.key).or_insert_with(|| {
-                self.files_seen += 1;
-                FileNames {
-                    number: self.files_seen,
+        // By user too, who pays for the parser's time.
+        let mut missing: HashMap<(FileKey, u32), _> = HashMap::default();
+        for (stack, _) in stacks {
+            for (file, offset) in stack.file_offsets() {
+                let names = self.files.entry(file.key).or_insert_with(|| FileNames {
                     locations: BTreeMap::new(),
-                    failed: None,
+                    next_try: Retry::AtOnce,
+                    next_try_in_full: Retry::AtOnce,
                     searched_in_vain: None,
                     last_used: now,
+                });
+                names.last_used = now;
+                if names.get(offset).is_none() {
+                    let wanted = missing.entry((file.key, stack.task.uid));
+                    wanted.or_insert((file, Vec::new())).1.push(offset);
                 }
-            });
-            names.last_used = now;
-            let is_readable = names.failed.is_none_or(|failed| now - failed > RETRY_AFTER);
-            if is_readable && names.get(offset).is_none() {
-                missing
-                    .entry(file.key)
-                    .or_insert((file, Vec::new()))
-                    .1
-                    .push(offset);
             }
         }
-        for (file, mut offsets) in missing.into_values() {
-            offsets.sort_unstable();
-            offsets.dedup();
-            self.learn_file(file, &offsets, parser);
+        // Small files come first, as a large one may spend its user's share.
+        let mut missing = Vec::from_iter(missing);
+        missing.sort_unstable_by_key(|((key, _), _)| key.size);
+        for ((_, user), (file, offsets)) in missing {
+            parser.user = user;
+            self.learn_file(file, offsets, parser);
         }
     }
 
@@ -126,9 +122,13 @@ impl Names {
         if !self.debug_files.has_servers() {
             return;
         }
-        let frames = stacks.iter().flat_map(|(stack, _)| stack.file_offsets());
-        for file in HashMap::from_iter(frames.map(|(file, _)| (file.key, file))).into_values() {
-            self.debug_files.find(file, parser);
+        let files = stacks.iter().flat_map(|(stack, _)| {
+            (stack.file_offsets()).map(|(file, _)| (file.key, (file, stack.task.uid)))
+        });
+        for (file, user) in HashMap::from_iter(files).into_values() {
+            parser.user = user;
+            // A failure shows again when the file is named.
+            let _ = self.debug_files.find(file, parser);
         }
         self.forget_outdated(DOWNLOAD_PATIENCE);
     }
@@ -168,25 +168,37 @@ impl Names {
         }
     }
 
-    fn learn_file(&mut self, file: &Arc<MappedFile>, offsets: &[u64], parser: &mut Parser) {
-        let Some(names) = self.files.get_mut(&file.key) else {
+    fn learn_file(&mut self, file: &Arc<MappedFile>, mut offsets: Vec<u64>, parser: &mut Parser) {
+        let Some(names) = (self.files.get_mut(&file.key)).filter(|it| it.next_try.is_due()) else {
             return;
         };
+        offsets.sort_unstable();
+        offsets.dedup();
+        offsets.retain(|offset| names.get(*offset).is_none());
         let mut debug_file = None;
-        if (names.searched_in_vain).is_none_or(|it| it.elapsed() > SEARCH_AGAIN_AFTER) {
-            debug_file = self.debug_files.find(file, parser);
+        let is_time = (names.searched_in_vain).is_none_or(|it| it.elapsed() > SEARCH_AGAIN_AFTER);
+        if is_time && !offsets.is_empty() && names.next_try_in_full.is_due() {
+            match self.debug_files.find(file, parser) {
+                Ok(found) => debug_file = found,
+                Err(Retry::AtOnce) => return,
+                Err(retry) => names.next_try_in_full = retry,
+            }
             names.searched_in_vain = debug_file.is_none().then(Instant::now);
         }
         for offsets in offsets.chunks(MAX_OFFSETS_PER_REQUEST) {
-            let numbered = (&**file, names.number);
-            let mut locate =
-                |debug_file, use_dwarf| parser.locate(numbered, debug_file, use_dwarf, offsets);
             let is_plain = debug_file.is_none() && !self.use_dwarf;
-            // Debug information that is too large or too damaged costs only what it would add.
-            let found = locate(debug_file.as_ref(), self.use_dwarf)
-                .or_else(|| if is_plain { None } else { locate(None, false) });
-            let Some(locations) = found else {
-                names.failed = Some(Instant::now());
+            let in_full = (!is_plain && names.next_try_in_full.is_due())
+                .then(|| parser.locate(file, debug_file.as_ref(), self.use_dwarf, offsets));
+            let found = match in_full {
+                Some(found @ (Ok(_) | Err(Retry::AtOnce))) => found,
+                // Debug information that is too large or too damaged costs only what it would add.
+                Some(Err(retry)) => {
+                    names.next_try_in_full = retry;
+                    parser.locate(file, None, false, offsets)
+                }
+                None => parser.locate(file, None, false, offsets),
+            };
+            let Ok(locations) = found.inspect_err(|retry| names.next_try = *retry) else {
                 return;
             };
             for (offset, location) in offsets.iter().zip(locations) {

@@ -1,4 +1,8 @@
 //! Putting walked stacks into a profile under their names.
+#![expect(
+    clippy::mutable_key_type,
+    reason = "a JIT process is hashed by its address"
+)]
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,6 +18,7 @@ use super::names::Names;
 use super::pending::Charged;
 use super::place::{self, Place};
 use super::stack::Stack;
+use crate::budget::TimeBudget;
 use crate::jit::JitNames;
 use crate::kernel::KernelSymbols;
 use crate::parser::Parser;
@@ -38,7 +43,10 @@ impl ProfileBuilder {
             frames: Frames {
                 profile: empty_profile(options.mode, options.keep_order),
                 names: Names::new(options.source_lines, kernel_symbols),
-                jit_names: JitNames::new(options.jvm_attach),
+                jit_names: JitNames::new(
+                    options.jvm_attach,
+                    TimeBudget::of_users(options.is_unhurried()),
+                ),
                 late_names: LateNames::default(),
                 keep_offsets: options.offsets,
             },

@@ -1,13 +1,12 @@
 //! Finding a process's Python interpreter, and placing its frames among the native ones.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use flame_ebpf::UserFrame;
 use flame_unwind::walk::PythonLayout;
 use foldhash::HashMap;
 
-use crate::parser::{Parser, RETRY_AFTER};
+use crate::parser::{Parser, Retry};
 use crate::sample::PythonEntry;
 use crate::track::{AddressSpace, FileKey, MappedFile};
 
@@ -19,8 +18,7 @@ const INIT_TRAMPOLINE: &str = "__init__ (__init__)";
 #[derive(Default)]
 pub(super) struct Interpreters(HashMap<FileKey, Inspection>);
 
-/// An error is the time at which the parser failed.
-type Inspection = Result<Option<PythonLayout>, Instant>;
+type Inspection = Result<Option<PythonLayout>, Retry>;
 
 impl Interpreters {
     /// The layout of the interpreter in `space`, at the addresses that it has there.
@@ -30,11 +28,8 @@ impl Interpreters {
         }
         space.mappings().iter().find_map(|mapping| {
             let file = mapping.file()?;
-            let known = self
-                .0
-                .entry(file.key)
-                .or_insert_with(|| inspect(file, parser));
-            if known.is_err_and(|failed| failed.elapsed() >= RETRY_AFTER) {
+            let known = self.0.entry(file.key).or_insert(Err(Retry::AtOnce));
+            if known.is_err_and(Retry::is_due) {
                 *known = inspect(file, parser);
             }
             let layout = known.ok()??;
@@ -64,7 +59,7 @@ fn inspect(file: &MappedFile, parser: &mut Parser) -> Inspection {
             version.escape_debug(),
         );
     };
-    let found = parser.python(file).ok_or_else(Instant::now)?;
+    let found = parser.python(file)?;
     Ok(found.and_then(|found| found.inspect_err(notice).ok()))
 }
 

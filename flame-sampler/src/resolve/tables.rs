@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use crate::Shortfall;
 use crate::budget::TimeBudget;
 use crate::kernel::{Arena, TableSlot};
-use crate::parser::{Parser, RETRY_AFTER};
+use crate::parser::{Parser, Retry};
 use crate::track::{FileKey, MappedFile};
 
 /// Bounds the entries of tiny tables and of files that have none.
@@ -21,10 +21,9 @@ const LARGE_TABLE_WORDS: usize = 1 << 18;
 
 #[derive(Clone, Copy)]
 pub(super) struct Entry {
-    /// `None` for a file that is walked by frame pointers, because it gave no table.
-    pub slot: Option<TableSlot>,
+    /// A file that gave no table is walked by frame pointers.
+    pub slot: Result<TableSlot, Retry>,
     pub last_used: Instant,
-    parsed: Instant,
 }
 
 pub(super) struct Tables {
@@ -58,41 +57,37 @@ impl Tables {
 
     /// The table of `file`, which is built if need be.
     pub fn get(&mut self, file: &MappedFile, parser: &mut Parser) -> Option<&[u32]> {
-        let is_current =
-            |entry: &Entry| entry.slot.is_some() || entry.parsed.elapsed() < RETRY_AFTER;
-        let (slot, parsed) = match self.peek(file).filter(is_current) {
-            Some(entry) => (entry.slot, entry.parsed),
-            None if self.may_build(file) => (self.build(file, parser), Instant::now()),
+        let is_current = |entry: &Entry| !entry.slot.is_err_and(Retry::is_due);
+        let slot = match self.peek(file).filter(is_current) {
+            Some(entry) => entry.slot,
+            None if self.may_build(file) => self.build(file, parser),
             None => {
                 Shortfall::UnwindTables.count_spent("the memory for unwind tables");
                 return None;
             }
         };
-        self.by_file.insert(
-            file.key,
-            Entry {
-                slot,
-                last_used: Instant::now(),
-                parsed,
-            },
-        );
+        if matches!(slot, Err(Retry::AtOnce)) {
+            return None;
+        }
+        let last_used = Instant::now();
+        self.by_file.insert(file.key, Entry { slot, last_used });
         if self.by_file.len() > MAX_FILES {
             self.evict_oldest();
         }
-        Some(self.arena.table(slot?))
+        Some(self.arena.table(slot.ok()?))
     }
 
     fn may_build(&self, file: &MappedFile) -> bool {
         (self.evicted.get(&file.key)).is_none_or(|account| self.rebuilds.allows(*account))
     }
 
-    fn build(&mut self, file: &MappedFile, parser: &mut Parser) -> Option<TableSlot> {
+    fn build(&mut self, file: &MappedFile, parser: &mut Parser) -> Result<TableSlot, Retry> {
         let started = Instant::now();
         let table = parser.table(file);
         if let Some(account) = self.evicted.remove(&file.key) {
             self.rebuilds.charge(account, started.elapsed());
         }
-        self.insert(file, &table?)
+        self.insert(file, &table?).ok_or(Retry::Never)
     }
 
     fn insert(&mut self, file: &MappedFile, table: &[u32]) -> Option<TableSlot> {
@@ -114,7 +109,7 @@ impl Tables {
             .by_file
             .iter()
             .min_by_key(|(_, entry)| entry.last_used)?;
-        if let Some(slot) = self.by_file.remove(&key)?.slot {
+        if let Ok(slot) = self.by_file.remove(&key)?.slot {
             if self.evicted.len() >= MAX_FILES {
                 self.evicted.clear();
             }

@@ -65,7 +65,7 @@ impl Walker {
 
         let has_failed = |file: &Arc<MappedFile>| {
             self.interpreters.has_failed_on(file)
-                || self.tables.peek(file).is_some_and(|it| it.slot.is_none())
+                || self.tables.peek(file).is_some_and(|it| it.slot.is_err())
         };
         if space.files().any(has_failed) {
             self.to_retry
@@ -111,7 +111,7 @@ impl Walker {
             }
             let (slot, last_used) = match run[0].file().map(|file| self.tables.peek(file)) {
                 None => (None, now),
-                Some(Some(entry)) => (entry.slot, entry.last_used),
+                Some(Some(entry)) => (entry.slot.ok(), entry.last_used),
                 Some(None) => continue,
             };
             let code = Code {

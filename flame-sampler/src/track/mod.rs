@@ -4,10 +4,14 @@ mod address_space;
 pub(crate) mod cgroups;
 mod deadline;
 mod descriptors;
+mod file_id;
+mod file_time;
 mod files;
+mod mapped_file;
 mod open;
 mod processes;
 pub(crate) mod procfs;
+mod search;
 mod vdso;
 
 use std::ops::Range;
@@ -16,7 +20,8 @@ use std::path::PathBuf;
 pub(crate) use address_space::{AddressSpace, Backing, Mapping};
 pub(crate) use deadline::Deadline;
 pub(crate) use descriptors::{Claim, raise_descriptor_limit};
-pub(crate) use files::{FileKey, MappedFile, OpenFile};
+pub(crate) use file_time::FileTime;
+pub(crate) use mapped_file::{FileKey, MappedFile, OpenFile};
 pub(crate) use open::Root;
 pub(crate) use processes::Processes;
 
@@ -50,5 +55,16 @@ pub(crate) struct MapEntry {
     pub device: u64,
     /// 0 where there is no file.
     pub inode: u64,
+    /// Tells apart the files that get an inode in turn. 0 if it is not known.
+    pub generation: u64,
     pub path: PathBuf,
 }
+
+impl MapEntry {
+    fn id(&self) -> FileId {
+        (self.device, self.inode)
+    }
+}
+
+/// A device and an inode number.
+type FileId = (u64, u64);

@@ -15,6 +15,9 @@ use crate::kernel::{Members, monotonic_nanoseconds};
 
 /// How far up the process tree to look for a live process with the same root folder.
 const MAX_ANCESTORS: usize = 8;
+/// The wait before a process is read again doubles so often, to about a minute.
+const MAX_DOUBLINGS: u32 = 6;
+const SWEEP_INTERVAL_NANOSECONDS: u64 = 1_000_000_000;
 
 /// A process that predates the sampler is unknown until it is sampled or forks.
 pub(crate) struct Processes {
@@ -22,8 +25,8 @@ pub(crate) struct Processes {
     /// Processes whose main thread has exited, and those of them already seen to be gone.
     exiting: HashSet<u32>,
     gone: HashSet<u32>,
-    /// Processes with a file that was too slow to open, past a budget, or gone with their parent.
-    incomplete: HashSet<u32>,
+    /// Processes with a file that is worth another try, and how many sweeps that must wait.
+    incomplete: HashMap<u32, u32>,
     members: Option<Arc<Members>>,
     files: Files,
     deadline: Deadline,
@@ -38,6 +41,7 @@ struct Process {
     scanned_at: u64,
     /// `space` is to be read again when it is next needed.
     is_stale: bool,
+    rescans: u32,
 }
 
 #[derive(Default)]
@@ -53,7 +57,7 @@ impl Processes {
             by_pid: HashMap::default(),
             exiting: HashSet::default(),
             gone: HashSet::default(),
-            incomplete: HashSet::default(),
+            incomplete: HashMap::default(),
             members,
             files: Files::default(),
             deadline: Deadline::default(),
@@ -118,6 +122,7 @@ impl Processes {
             }
             Change::MainThreadExit if self.by_pid.contains_key(&pid) => {
                 self.exiting.insert(pid);
+                self.note_alive_until(pid, event.time);
             }
             Change::Exec | Change::MainThreadExit | Change::Lost(_) => {}
         }
@@ -131,18 +136,32 @@ impl Processes {
         for pid in std::mem::take(&mut self.gone) {
             self.forget(pid);
         }
-        self.gone
-            .extend(self.exiting.iter().filter(|pid| procfs::has_ended(**pid)));
+        let next_sweep = monotonic_nanoseconds() + SWEEP_INTERVAL_NANOSECONDS;
+        for pid in &self.exiting {
+            match procfs::has_ended(*pid) {
+                true => _ = self.gone.insert(*pid),
+                false => self.note_alive_until(*pid, next_sweep),
+            }
+        }
         self.files.close_unused();
         if !descriptors::have_room() {
             return Vec::new();
         }
-        let to_read_again = Vec::from_iter(self.incomplete.difference(&self.gone).copied());
+        let due = self.incomplete.extract_if(|pid, sweeps| {
+            *sweeps = sweeps.saturating_sub(1);
+            *sweeps == 0 && !self.gone.contains(pid)
+        });
+        let to_read_again = Vec::from_iter(due.map(|(pid, _)| pid));
         for pid in &to_read_again {
-            self.incomplete.remove(pid);
             self.by_pid.entry(*pid).and_modify(|it| it.is_stale = true);
         }
         to_read_again
+    }
+
+    fn note_alive_until(&self, pid: u32, time: u64) {
+        if let Some(jit) = self.by_pid.get(&pid).and_then(|it| it.jit.as_ref()) {
+            jit.note_alive_until(time);
+        }
     }
 
     pub fn forget_all(&mut self) -> Vec<u32> {
@@ -160,7 +179,7 @@ impl Processes {
         }
         // What could not be opened through a parent that has ended can be through its child.
         if space.files().any(|file| !file.is_open()) {
-            self.incomplete.insert(pid);
+            self.incomplete.insert(pid, 1);
         }
         let child = Process {
             space,
@@ -193,9 +212,11 @@ impl Processes {
         let Some(maps) = self.deadline.run(pid.into(), move || procfs::code_of(pid)) else {
             return;
         };
+        let stale = self.by_pid.remove(&pid);
         let process = Process {
             scanned_at: monotonic_nanoseconds(),
-            jit: self.by_pid.remove(&pid).and_then(|stale| stale.jit),
+            rescans: stale.as_ref().map_or(0, |it| it.rescans + 1),
+            jit: stale.and_then(|it| it.jit),
             ..Process::default()
         };
         self.by_pid.insert(pid, process);
@@ -215,14 +236,16 @@ impl Processes {
         let postponed = self.files.postponed;
         let Some(backing) = self.files.backing_of(
             entry,
-            Some(time).filter(|time| *time != 0),
+            if time == 0 { process.scanned_at } else { time },
             thread,
             ancestors.take(MAX_ANCESTORS),
         ) else {
             return false;
         };
-        self.incomplete
-            .extend((self.files.postponed > postponed).then_some(pid));
+        if self.files.postponed > postponed {
+            let sweeps = 1 << process.rescans.min(MAX_DOUBLINGS);
+            self.incomplete.entry(pid).or_insert(sweeps);
+        }
         // The kernel gives memory without a file, such as the vDSO, no meaningful offset.
         let file_offset = if entry.inode == 0 {
             0

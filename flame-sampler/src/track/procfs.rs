@@ -115,6 +115,16 @@ pub(super) fn code_of(pid: u32) -> Code {
         })
 }
 
+/// The mapping of this process that starts at `address`, of code or not.
+pub(super) fn own_mapping_at(address: u64) -> Option<MapEntry> {
+    let (maps, start) = (
+        fs::read("/proc/thread-self/maps").ok()?,
+        format!("{address:08x}-"),
+    );
+    let mut lines = maps.split(|byte| *byte == b'\n');
+    parse_mapping(lines.find(|line| line.starts_with(start.as_bytes()))?, 'r')
+}
+
 pub(crate) fn status_field(process: impl std::fmt::Display, name: &str) -> Option<String> {
     let status = fs::read(format!("/proc/{process}/status")).ok()?;
     let status = String::from_utf8_lossy(&status);
@@ -132,13 +142,17 @@ fn numbered_entries(folder: &Path) -> impl Iterator<Item = u32> + use<> {
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
 }
 
-/// Parses a line of `maps`, if it is executable: `start-end perms offset major:minor inode path`.
 fn parse_code(line: &[u8]) -> Option<MapEntry> {
+    parse_mapping(line, 'x')
+}
+
+/// Parses a line of `maps`, if it has `permission`: `start-end perms offset major:minor inode path`.
+fn parse_mapping(line: &[u8], permission: char) -> Option<MapEntry> {
     let mut fields = line.splitn(6, |byte| *byte == b' ');
     let mut text = || std::str::from_utf8(fields.next()?).ok();
     let hex = |digits| u64::from_str_radix(digits, 16).ok();
     let (start, end) = text()?.split_once('-')?;
-    text().filter(|permissions| permissions.contains('x'))?;
+    text().filter(|permissions| permissions.contains(permission))?;
     let file_offset = hex(text()?)?;
     let (major, minor) = text()?.split_once(':')?;
     Some(MapEntry {
@@ -146,6 +160,7 @@ fn parse_code(line: &[u8]) -> Option<MapEntry> {
         file_offset,
         device: rustix::fs::makedev(hex(major)? as u32, hex(minor)? as u32),
         inode: text()?.parse().ok()?,
+        generation: 0,
         path: PathBuf::from(OsStr::from_bytes(
             fields.next().unwrap_or_default().trim_ascii_start(),
         )),
@@ -164,6 +179,7 @@ mod tests {
             file_offset: 0x2000,
             device: rustix::fs::makedev(0xfe, 1),
             inode: 77,
+            generation: 0,
             path: OsStr::from_bytes(b"/opt/my app/\xff (deleted)").into(),
         };
         assert_eq!(entry, Some(expected));

@@ -8,6 +8,8 @@ use crate::Elf;
 
 /// Code that reads Go binaries holds the magic numbers too.
 const MAX_CANDIDATES: usize = 16;
+/// No data lies in a file's first page, and no program has that many sections of code.
+const LOWEST_ADDRESS: u64 = 4096;
 
 /// Addresses at which the table may start.
 pub(super) fn table_candidates(elf: &Elf<'_>) -> impl Iterator<Item = u64> {
@@ -34,7 +36,8 @@ pub(super) struct Module<'a> {
 /// `moduledata` starts with pointers to the table and to its function names.
 pub(super) fn find<'a>(elf: &'a Elf<'a>, table: u64, names: u64) -> Option<Module<'a>> {
     let pointers = [table, names].map(u64::to_le_bytes);
-    let written = elf.data_segments().find_map(|(start, bytes)| {
+    // It is in writable data, which comes after the far larger constants.
+    let written = elf.data_segments().rev().find_map(|(start, bytes)| {
         Some(start + memmem::find(bytes, pointers.as_flattened())? as u64)
     });
     let address = written.or_else(|| {
@@ -53,7 +56,10 @@ impl Module<'_> {
 
     /// The field `gofunc`.
     pub fn function_data(&self, is_1_20: bool) -> Option<u64> {
-        self.pointer(if is_1_20 { 40 } else { 38 })
+        match is_1_20 {
+            true => function_data_since_1_20(|index| self.pointer(index)),
+            false => self.pointer(38),
+        }
     }
 
     /// lld leaves a relocated pointer 0 in the file.
@@ -65,6 +71,35 @@ impl Module<'_> {
                 Some(relocations.find(|(at, _)| *at == address)?.1.addend() as u64)
             }
             written => Some(written),
+        }
+    }
+}
+
+/// Go 1.27 moved it from word 40 to 43, and kept the magic number. Until then that word counted the
+/// sections of code.
+fn function_data_since_1_20(word: impl Fn(u64) -> Option<u64>) -> Option<u64> {
+    (word(43).filter(|it| *it >= LOWEST_ADDRESS)).or_else(|| word(40))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn gofunc_is_found_in_each_layout() {
+        const GOFUNC: u64 = 0x57_0000;
+        #[rustfmt::skip]
+        let from_word_37 = [
+            // types, etypes, rodata, gofunc, then the slice textsectmap
+            ("1.20", [0x49_0000, 0x4d_0000, 0x49_0000, GOFUNC, 0x4e_0000, 1, 1, 0]),
+            // epclntab follows gofunc
+            ("1.26", [0x49_0000, 0x4d_0000, 0x49_0000, GOFUNC, 0x58_0000, 0x4e_0000, 1, 1]),
+            // types, typedesclen, etypes, itaboffset, itabsize, rodata, gofunc, epclntab
+            ("1.27", [0x59_0000, 0x9000, 0x5b_0000, 0x1_f000, 0x400, 0x49_0000, GOFUNC, 0x58_0000]),
+        ];
+        for (version, words) in from_word_37 {
+            let found = function_data_since_1_20(|index| Some(words[index as usize - 37]));
+            assert_eq!(found, Some(GOFUNC), "Go {version}");
         }
     }
 }

@@ -10,7 +10,7 @@ use object::Object;
 use super::demangle::demangle;
 use super::exports::Exports;
 use super::{Found, Function, FunctionStart, Location, go, plt};
-use crate::table::{self, Piece, eh_frame};
+use crate::table::{OnDemand, Piece};
 use crate::{Elf, Error};
 
 /// A file to read symbols from: the binary itself or its separate debug file.
@@ -28,8 +28,6 @@ pub struct FileNamer {
     // Each is read at first need, and ascending.
     exports: OnceCell<Exports>,
     plt_stubs: OnceCell<Vec<(Range<u64>, String)>>,
-    unwind_ranges: OnceCell<Vec<Range<u64>>>,
-    traced_pieces: OnceCell<Vec<Piece>>,
 }
 
 impl FileNamer {
@@ -45,26 +43,30 @@ impl FileNamer {
             sources,
             exports: OnceCell::new(),
             plt_stubs: OnceCell::new(),
-            unwind_ranges: OnceCell::new(),
-            traced_pieces: OnceCell::new(),
         }
     }
 
     /// Names the instructions at `file_offsets` of `elf`, the file that the sources describe.
-    pub fn locate(&self, elf: &Elf<'_>, file_offsets: &[u64]) -> Vec<Location> {
+    pub fn locate(
+        &self,
+        elf: &Elf<'_>,
+        analysis: &mut OnDemand,
+        file_offsets: &[u64],
+    ) -> Vec<Location> {
         let go_table = crate::go::Table::find(elf);
         let with_source = self.sources.iter().any(|source| source.use_dwarf);
         let plt = Vec::from_iter(elf.plt_sections());
-        let find = |address| {
+        let mut find = |address| {
             if plt.iter().any(|section| section.contains(&address)) {
                 return self.find_plt_stub(elf, address);
             }
             (go_table.as_ref())
                 .and_then(|table| go::find(table, address, with_source))
-                .or_else(|| self.find_symbol(elf, address))
-                .or_else(|| self.find_without_symbol(elf, address))
+                .or_else(|| self.find_symbol(elf, analysis, address))
+                .or_else(|| Some(self.without_symbol(elf, analysis.piece_at(elf, address)?)))
         };
-        let locate = |&offset| Self::in_file(elf, offset, elf.code_address(offset).and_then(find));
+        let locate =
+            |&offset| Self::in_file(elf, offset, elf.code_address(offset).and_then(&mut find));
         file_offsets.iter().map(locate).collect()
     }
 
@@ -86,7 +88,7 @@ impl FileNamer {
         }
     }
 
-    fn find_symbol(&self, elf: &Elf<'_>, address: u64) -> Option<Found> {
+    fn find_symbol(&self, elf: &Elf<'_>, analysis: &mut OnDemand, address: u64) -> Option<Found> {
         // Asked for DWARF that a file lacks, blazesym would open its debug link without our checks.
         let may_have_dwarf = self.sources.len() > 1 || elf.object.has_debug_symbols();
         self.sources.iter().find_map(|source| {
@@ -101,11 +103,11 @@ impl FileNamer {
             let piece = match symbol.size {
                 Some(size) => Piece::whole(symbol.addr..symbol.addr.saturating_add(size as u64)),
                 // DWARF gives no size for a function in several pieces, but has placed the address.
-                None if symbol.code_info.is_some() && symbol.addr == 0 => self
+                None if symbol.code_info.is_some() && symbol.addr == 0 => analysis
                     .piece_at(elf, address)
                     .unwrap_or(Piece::whole(address..address + 1)),
                 // An assembly label names only the function that starts at it, never a neighbour.
-                None => self
+                None => analysis
                     .piece_at(elf, address)
                     .filter(|piece| piece.function == symbol.addr)?,
             };
@@ -129,13 +131,12 @@ impl FileNamer {
         Some(Found::whole(addresses.clone(), Some(name.clone())))
     }
 
-    fn find_without_symbol(&self, elf: &Elf<'_>, address: u64) -> Option<Found> {
-        let piece = self.piece_at(elf, address)?;
+    fn without_symbol(&self, elf: &Elf<'_>, piece: Piece) -> Found {
         let name = self.exports(elf).vdso_wrapper_of(elf, piece.function);
-        Some(Found {
+        Found {
             start: piece.function,
             ..Found::whole(piece.addresses, name)
-        })
+        }
     }
 
     fn exports(&self, elf: &Elf<'_>) -> &Exports {
@@ -153,24 +154,6 @@ impl FileNamer {
         let source = symbolize::source::Source::Elf(file);
         let input = Input::VirtOffset(address);
         Ok(self.symbolizer.symbolize_single(&source, input)?.into_sym())
-    }
-
-    /// The function around `address`, as the unwind table knows it.
-    fn piece_at(&self, elf: &Elf<'_>, address: u64) -> Option<Piece> {
-        let ranges = self.unwind_ranges.get_or_init(|| {
-            let mut ranges = eh_frame::function_ranges(elf);
-            ranges.sort_unstable_by_key(|range| range.start);
-            ranges
-        });
-        if let Some(range) = holding(ranges, address, |range| range) {
-            return Some(Piece::whole(range.clone()));
-        }
-        let pieces = self.traced_pieces.get_or_init(|| {
-            let mut pieces = table::traced_pieces(elf);
-            pieces.sort_unstable_by_key(|piece| piece.addresses.start);
-            pieces
-        });
-        holding(pieces, address, |piece| &piece.addresses).cloned()
     }
 }
 

@@ -41,6 +41,7 @@ impl Symbol<'_> {
 pub fn locate_once(
     elf: &Elf<'_>,
     debug_file: Option<&Elf<'_>>,
+    analysis: &mut OnDemand,
     file_offsets: &[u64],
 ) -> Option<Vec<Location>> {
     let has = |section| elf.object.section_by_name(section).is_some();
@@ -56,7 +57,6 @@ pub fn locate_once(
     let exports = LazyCell::new(|| Exports::of(elf));
     let stubs = LazyCell::new(|| plt::stubs(elf, &exports));
     let may_be_vdso = elf.object.dynamic_symbols().nth(MAX_VDSO_SYMBOLS).is_none();
-    let mut pieces = OnDemand::default();
     let mut demangled = HashMap::new();
     let mut find = |address| {
         if plt_sections
@@ -72,7 +72,7 @@ pub fn locate_once(
                 .or_insert_with(|| demangle(symbol.name));
             return Some(Found::whole(symbol.addresses.clone(), Some(name.clone())));
         }
-        let piece = pieces.piece_at(elf, address)?;
+        let piece = analysis.piece_at(elf, address)?;
         // An assembly label names only the function that starts at it, never a neighbour.
         let name = (labels
             .get(&piece.function)

@@ -9,6 +9,8 @@ use crate::Elf;
 use crate::walk::Rule;
 
 const LARGE_CODE_BYTES: u64 = 4 << 20;
+const HUGE_CODE_BYTES: u64 = 64 << 20;
+const MAX_GAP_BYTES_IN_HUGE_CODE: u64 = 1 << 20;
 const FUNCTION_ALIGNMENT: u64 = 16;
 
 /// Disjoint ranges of addresses, each with its rows.
@@ -73,6 +75,9 @@ impl Coverage {
     /// A large file has padding after most functions, and reading it would bring all of its code into
     /// memory. So there, gaps in which no aligned function can start are left out, unless the file
     /// holds its own C library, whose assembly hides in such gaps.
+    ///
+    /// So are the long gaps of a huge file such as a browser, which was built to be walked by frame
+    /// pointer. Following the part that fits the limit takes seconds, and completes no stack.
     pub fn gaps(&self, elf: &Elf<'_>) -> Vec<Range<u64>> {
         let code_ranges = elf.code_ranges();
         let code_bytes: u64 = code_ranges.iter().map(|it| it.end - it.start).sum();
@@ -80,10 +85,16 @@ impl Coverage {
             true => FUNCTION_ALIGNMENT,
             false => 1,
         };
+        let longest = match code_bytes > HUGE_CODE_BYTES && crate::go::Table::find(elf).is_none() {
+            true => MAX_GAP_BYTES_IN_HUGE_CODE,
+            false => u64::MAX,
+        };
         let mut gaps = Vec::new();
         let mut add = |gap: Range<u64>| {
             let aligned = gap.start.checked_next_multiple_of(alignment);
-            gaps.extend(aligned.is_some_and(|it| it < gap.end).then_some(gap));
+            if aligned.is_some_and(|it| it < gap.end) && gap.end - gap.start <= longest {
+                gaps.push(gap);
+            }
         };
         for code in code_ranges {
             let before = self.functions.range(..code.start).next_back();
@@ -110,6 +121,12 @@ impl Coverage {
         let reached = rows.partition_point(|row| u64::from(row.0) <= address - start);
         let (_, number) = rows[..reached].last().filter(|_| address < *end)?;
         Some(self.rules[*number as usize])
+    }
+
+    pub fn size_in_bytes(&self) -> usize {
+        self.functions.len() * size_of::<(u64, u64, Range<usize>)>()
+            + size_of_val(&self.rows[..])
+            + 2 * size_of_val(&self.rules[..])
     }
 
     /// The distinct rules, by number.

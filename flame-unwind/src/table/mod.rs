@@ -4,7 +4,7 @@
 
 mod cfi_rule;
 mod coverage;
-pub(crate) mod eh_frame;
+mod eh_frame;
 mod encode;
 mod flow;
 mod go;
@@ -20,26 +20,20 @@ use crate::{Elf, Error};
 
 /// The unwind table of `elf`. Code that no source describes gets the frame-pointer rule.
 pub fn build(elf: &Elf<'_>) -> Result<Vec<u32>, Error> {
-    build_in_steps(elf, || ())
+    Ok(build_in_steps(elf, || ())?.0)
 }
 
 /// As [`build`]. Each step reads other parts of the file, so `after_step` may unmap what is read.
-pub fn build_in_steps(elf: &Elf<'_>, after_step: impl Fn()) -> Result<Vec<u32>, Error> {
+///
+/// With the table come the functions that it found, so that naming need not follow the code again.
+pub fn build_in_steps(elf: &Elf<'_>, after_step: impl Fn()) -> Result<(Vec<u32>, OnDemand), Error> {
     if !elf.is_x86_64() {
         return Err(Error::Architecture);
     }
-    let (coverage, _) = cover(elf, &after_step);
+    let (coverage, pieces) = cover(elf, &after_step);
     after_step();
-    encode::encode(elf, &coverage)
-}
-
-/// The functions that only following the code finds, in no order.
-pub(crate) fn traced_pieces(elf: &Elf<'_>) -> Vec<Piece> {
-    if elf.is_x86_64() {
-        cover(elf, || ()).1
-    } else {
-        Vec::new()
-    }
+    let table = encode::encode(elf, &coverage)?;
+    Ok((table, OnDemand::with_pieces(elf, pieces)))
 }
 
 /// The first source to describe an address wins.

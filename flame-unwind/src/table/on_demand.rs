@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use gimli::UnwindContext;
 
-use super::eh_frame::{Around, EhFrame, addresses_of};
+use super::eh_frame::{Around, EhFrame, addresses_of, function_ranges};
 use super::{Coverage, Piece, cover, cover_gaps};
 use crate::walk::Rule;
 use crate::{Elf, code};
@@ -21,6 +21,8 @@ pub struct OnDemand {
     /// The functions that `.eh_frame` describes.
     described: Coverage,
     gaps: Vec<Gap>,
+    /// Ascending; those of the whole file, if its table has been built.
+    pieces: Option<Vec<Piece>>,
 }
 
 /// Code between two of those, or the whole file.
@@ -32,6 +34,29 @@ struct Gap {
 }
 
 impl OnDemand {
+    /// `pieces` are what following all of the code has found.
+    pub(super) fn with_pieces(elf: &Elf<'_>, mut pieces: Vec<Piece>) -> Self {
+        let is_indexed = EhFrame::find(elf).is_some_and(|it| it.around(elf, 0).is_some());
+        if !is_indexed {
+            pieces.extend(function_ranges(elf).into_iter().map(Piece::whole));
+        }
+        pieces.sort_unstable_by_key(|piece| piece.addresses.start);
+        pieces.shrink_to_fit();
+        Self {
+            pieces: Some(pieces),
+            ..Self::default()
+        }
+    }
+
+    /// About how much memory it holds.
+    pub fn size_in_bytes(&self) -> usize {
+        let of_gap = |gap: &Gap| gap.coverage.size_in_bytes() + size_of_val(&gap.pieces[..]);
+        size_of::<Self>()
+            + self.described.size_in_bytes()
+            + self.gaps.iter().map(of_gap).sum::<usize>()
+            + self.pieces.as_deref().map_or(0, size_of_val)
+    }
+
     /// The rule for the instruction at `file_offset`, if any source describes it.
     pub fn rule_at(&mut self, elf: &Elf<'_>, file_offset: u64) -> Option<Rule> {
         let address = elf.code_address(file_offset).filter(|_| elf.is_x86_64())?;
@@ -64,7 +89,10 @@ impl OnDemand {
                 None
             }
             _ => {
-                let pieces = &self.gap(elf, address, around).pieces;
+                let pieces = match self.pieces {
+                    Some(ref pieces) => pieces,
+                    None => &self.gap(elf, address, around).pieces,
+                };
                 let before = &pieces[..pieces.partition_point(|it| it.addresses.start <= address)];
                 before
                     .last()
@@ -113,11 +141,7 @@ impl Gap {
 
     fn whole(elf: &Elf<'_>) -> Self {
         let (coverage, mut pieces) = cover(elf, || ());
-        pieces.extend(
-            super::eh_frame::function_ranges(elf)
-                .into_iter()
-                .map(Piece::whole),
-        );
+        pieces.extend(function_ranges(elf).into_iter().map(Piece::whole));
         Self {
             addresses: 0..u64::MAX,
             coverage,

@@ -101,6 +101,21 @@ fn the_debug_file_of_another_build_is_not_used() {
 }
 
 #[test]
+fn without_a_build_id_a_debug_file_must_have_the_checksum_of_the_link() {
+    let Some(lab) = Lab::open(&[]) else { return };
+    let names = build_split(&lab, &["-Wl,--build-id=none"]);
+    lab.run(&["objcopy", "--add-gnu-debuglink=chain.debug", "chain"]);
+    assert_chains(
+        &lab.record(&["--no-inline", "--", "./chain"]),
+        str::to_owned,
+    );
+
+    lab.run(&["objcopy", "--redefine-sym=inner=stale", "chain.debug"]);
+
+    assert_chains(&lab.record(&["--no-inline", "--", "./chain"]), names);
+}
+
+#[test]
 fn a_build_id_folder_leads_to_names() {
     let Some(lab) = Lab::open(&["unshare"]) else {
         return;
@@ -212,6 +227,24 @@ fn a_file_that_the_server_lacks_is_asked_for_once() {
             .count(),
         1
     );
+}
+
+#[test]
+fn a_server_whose_files_must_be_signed_is_not_asked() {
+    let Some(lab) = Lab::open(&[]) else { return };
+    let names = build_split(&lab, &[]);
+    let [(signed, to_signed), (plain, to_plain)] =
+        [(); 2].map(|()| answering(b"HTTP/1.1 404 Not Found\r\n\r\n".into()));
+    let urls = format!("ima:enforcing {signed} ima:ignore {plain}");
+
+    let recording = record_with_server(&lab, &urls, &[]);
+
+    assert_chains(&recording, names);
+    assert!(recording.stderr.contains("ima:enforcing"));
+    assert_eq!(to_signed.try_iter().count(), 0);
+    assert!(to_plain.try_iter().any(|it| it.contains(BUILD_ID)));
+    // gdb would take that for the answer of both.
+    assert!(!lab.path(&format!("cache/{BUILD_ID}/debuginfo")).exists());
 }
 
 #[test]

@@ -191,3 +191,19 @@ fn a_perf_map_that_is_a_link_a_fifo_another_users_or_left_over_is_not_read() {
         );
     }
 }
+
+#[test]
+fn the_perf_map_of_a_later_process_with_the_same_pid_is_not_read() {
+    let Some(lab) = Lab::open(&["unshare"]) else {
+        return;
+    };
+    lab.build("tiny_jit", &[]);
+    let script = "unshare --pid --fork ./tiny_jit; sleep 0.1
+                  sed s/one/later/ /tmp/perf-1.map > map; cat map > /tmp/perf-1.map";
+    fs::write(lab.path("script"), script).unwrap();
+
+    let recording = record_with_own_tmp(&lab, "$RECORD -- sh -e script").of_process("tiny_jit");
+
+    recording.assert_whole_with(90.0, "callback");
+    assert_eq!(recording.count_with("generated later_[j]"), 0);
+}

@@ -8,7 +8,7 @@ use crate::recording::Recording;
 use crate::targets::{Cgroup, Sampling};
 
 /// Builds `red` and `blue`, whose code has the same addresses but other names and frame sizes.
-fn build_workers(lab: &Lab, ending: &str, flags: &[&str]) {
+pub fn build_workers(lab: &Lab, ending: &str, flags: &[&str]) {
     for (name, frame) in [("red", 200), ("blue", 600)] {
         let defines = [format!("-DNAME=in_{name}"), format!("-DFRAME={frame}")];
         let flags = [&[&*defines[0], &*defines[1]], flags].concat();

@@ -20,6 +20,7 @@ mod real_programs;
 mod recording;
 mod refusals;
 mod targets;
+mod twins;
 mod waiting;
 mod walks;
 

@@ -74,6 +74,36 @@ fn status_queries_and_the_watchdog_do_not_wait_for_the_parser() {
 }
 
 #[test]
+#[ignore = "slow"]
+fn the_parsers_time_is_charged_to_the_user_who_runs_a_file() {
+    let Some(host) = Host::new(&[]) else { return };
+    let [maze, service] = ["maze", "service"].map(|it| host.build(&format!("{it}.c"), it));
+    let copy = host.build("maze.c", "copy");
+    let daemon = host.start_daemon(&["--hz=97"]);
+    let start_as = |user, program| host.start(host.nsenter().args(["--setuid", user]).arg(program));
+    let has = |wanted: &str| {
+        let output = host.flamectl(&["collapse", "1h"]).output().unwrap();
+        String::from_utf8_lossy(&output.stdout).contains(wanted)
+    };
+    let _first = start_as("4242", &maze);
+    wait_until("the maze is named", || has(";descend"));
+
+    // A request that takes more than a user's burst, and less than the limit for one.
+    let helper = helper_of(&daemon);
+    kill_process(helper, Signal::STOP).unwrap();
+    let _second = start_as("4242", &copy);
+    sleep(Duration::from_secs(27));
+    kill_process(helper, Signal::CONT).unwrap();
+    let _refused = start_as("4242", &service);
+    wait_until("root's file is refused", || has(";[service]"));
+
+    assert_ne!(host.json(&["status"])["shortfalls"]["parser_time"], 0);
+    assert!(!has("parse_request"));
+    let _served = start_as("4243", &service);
+    wait_until("it is named for another user", || has("parse_request"));
+}
+
+#[test]
 fn a_range_that_ends_now_holds_the_open_window_however_late_it_is_served() {
     let Some(host) = Host::new(&[]) else { return };
     let maze = host.build("maze.c", "maze");

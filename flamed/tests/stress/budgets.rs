@@ -117,7 +117,16 @@ fn perf_maps_share_one_budget_and_keep_their_newest_names() {
     eprintln!("the peak grew by {growth:.0} MB");
     assert!(growth < 230.0);
     assert!(count(&status, "/shortfalls/jit_names") > 0);
-    assert!(stacks.samples(|stack| stack.contains("::handler_9")) > 0);
+    let number = |stack: &str| {
+        stack
+            .split_once("::handler_")?
+            .1
+            .split_once('_')?
+            .0
+            .parse()
+            .ok()
+    };
+    assert!(stacks.samples(|stack| number(stack) > Some(90_000)) > 0);
 }
 
 #[test]

@@ -10,6 +10,8 @@ use serde_json::Value;
 use crate::history::{Stacks, count, is_whole_and_known};
 use crate::{programs, turn};
 
+const MAX_DROPPED_PERCENT: f64 = 5.0;
+
 fn rig(case: Case) -> Rig {
     let hz = format!("--hz={}", case.hz());
     let rig = Rig::start(programs(), &[&hz, "--window=2s"]).unwrap();
@@ -25,15 +27,25 @@ fn ten_times(case: Case, flags: &[&str]) -> (Stacks, Value) {
     case.run(&rig, 10 * case.usual_size()).unwrap();
 
     let (stacks, status) = Stacks::of_whole_history(&rig, flags);
-    // How many are dropped depends on how much CPU time the daemon gets.
-    let dropped = 100.0 * count(&status, "/stacks_dropped") as f64 / stacks.total() as f64;
-    stacks.assert_share(98.0 - dropped, "are whole and known", is_whole_and_known);
+    assert_whole_unless_dropped(&stacks, &status, MAX_DROPPED_PERCENT);
     let has_let_go = (0..60).any(|_| {
         sleep(Duration::from_secs(1));
         rig.footprint().unwrap().descriptors <= before.descriptors + 16
     });
     assert!(has_let_go, "{before:?}, then {:?}", rig.footprint());
     (stacks, status)
+}
+
+/// How many stacks are dropped depends on how much CPU time the daemon gets.
+#[track_caller]
+fn assert_whole_unless_dropped(stacks: &Stacks, status: &Value, most_percent: f64) {
+    let percent = |name| 100.0 * count(status, name) as f64 / stacks.total() as f64;
+    let (dropped, lost) = (percent("/stacks_dropped"), percent("/lost_samples"));
+    assert!(
+        dropped + lost <= most_percent,
+        "{dropped:.1}% dropped, {lost:.1}% lost"
+    );
+    stacks.assert_share(98.0 - dropped, "are whole and known", is_whole_and_known);
 }
 
 /// The workload spends `seconds` of CPU time in its `work`, and a little more.
@@ -106,8 +118,8 @@ fn the_tables_and_names_of_rustc_fit_their_budgets() {
     Case::LargeBinary.run(&rig, 10).unwrap();
 
     let (stacks, status) = Stacks::of_whole_history(&rig, &[]);
-    let cut = stacks.samples(|stack| !is_whole_and_known(stack));
-    assert!(cut <= count(&status, "/stacks_dropped") + stacks.total() / 50);
+    // At worst the whole of the first run is over before the tables are built.
+    assert_whole_unless_dropped(&stacks, &status, 50.0);
     let [from, to] = [&loaded, &status].map(|it| &it["store"]["newest"]);
     Stacks::read(&rig, from, to, &[]).assert_share(95.0, "are whole now", is_whole_and_known);
     assert!(stacks.samples(|stack| stack.contains(";rustc_interface::passes::")) > 0);

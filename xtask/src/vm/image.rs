@@ -25,7 +25,7 @@ const C_PROGRAMS: [&str; 7] = [
     "vm/programs/mergeable.c",
 ];
 /// Put into `/modules`, for a test to load.
-const MODULES: [&str; 1] = ["drivers/block/brd.ko"];
+const MODULES: [&str; 2] = ["drivers/block/brd.ko", "fs/overlayfs/overlay.ko"];
 
 pub fn build(
     folder: &Path,

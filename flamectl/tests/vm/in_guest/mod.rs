@@ -3,6 +3,7 @@
 mod daemon;
 mod kernel_code;
 mod modes;
+mod overlay;
 mod perf_events;
 mod python;
 mod unprivileged;

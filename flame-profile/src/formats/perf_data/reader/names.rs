@@ -6,6 +6,7 @@ use std::thread;
 
 use flame_unwind::Elf;
 use flame_unwind::names::{FileNamer, Location, Source, locate_once};
+use flame_unwind::table::OnDemand;
 use object::{Object, ObjectSymbol};
 
 use super::binary::{Binary, in_cache};
@@ -214,16 +215,17 @@ fn names_in_file(binary: &Binary, offsets: &[u64]) -> Option<Vec<Name>> {
     );
     let others = candidates.iter().filter(|path| **path != binary.path);
     let debug_file = (others.filter_map(|path| Binary::open(path)))
-        .find(|it| binary.identity.is_described_by(&it.identity));
+        .find(|it| Elf::parse(&it.bytes).is_ok_and(|it| elf.is_described_by(&it)));
     let debug_elf = debug_file
         .as_ref()
         .and_then(|it| Elf::parse(&it.bytes).ok());
-    let locations = locate_once(&elf, debug_elf.as_ref(), offsets).unwrap_or_else(|| {
+    let analysis = &mut OnDemand::default();
+    let locations = locate_once(&elf, debug_elf.as_ref(), analysis, offsets).unwrap_or_else(|| {
         let sources = debug_file.iter().chain([binary]).map(|it| Source {
             path: it.path.clone(),
             use_dwarf: false,
         });
-        FileNamer::new(sources.collect()).locate(&elf, offsets)
+        FileNamer::new(sources.collect()).locate(&elf, analysis, offsets)
     });
     let name = |(location, offset): (Location, &u64)| Name {
         function: location.functions.into_iter().next().map(|it| it.name),
