@@ -79,8 +79,12 @@ impl CallTree {
         Self::with_root(IndexSet::from_iter(["all".to_owned()]), all)
     }
 
-    /// A tree with nothing but `root`, which takes the calls of this one.
-    pub fn sprout(&self, root: Call) -> Self {
+    /// A tree with nothing but the function of `node`, which takes the calls of this one.
+    pub fn sprout(&self, node: usize) -> Self {
+        let root = Call {
+            waits: false,
+            ..self.call(node)
+        };
         Self::with_root(self.names.clone(), root)
     }
 
@@ -144,6 +148,13 @@ impl CallTree {
         *number as usize
     }
 
+    /// Like [`Self::child`], for a call that is known to be new or is to be kept apart.
+    pub fn add(&mut self, parent: usize, call: Call) -> usize {
+        let parent = parent as u32;
+        self.nodes.push(Node { parent, call });
+        self.len() - 1
+    }
+
     /// One column of `profile` by node. Call it once the tree has stopped growing.
     pub fn self_weights(&self, profile: &Profile, leaves: &Leaves, metric: usize) -> Vec<f64> {
         let mut weights = vec![0.0; self.len()];
@@ -191,13 +202,6 @@ impl CallTree {
             pending[others..].sort_unstable_by_key(|it| Reverse(rank[self.name_index(it.node)]));
             Some(visit)
         })
-    }
-
-    /// Replaces `path` by the nodes that lead to `node`, outermost first and without [`ROOT`].
-    pub fn trace(&self, node: usize, path: &mut Vec<usize>) {
-        path.clear();
-        path.extend(self.ancestry(node));
-        path.reverse();
     }
 
     /// `node` and its callers, innermost first, without [`ROOT`].

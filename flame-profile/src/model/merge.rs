@@ -6,15 +6,7 @@ impl Profile {
     /// Adds the rows of `other`, matching columns by name and leaving out those that this profile
     /// lacks. Durations add up, as for one recording that follows another.
     pub fn merge(&mut self, other: &Profile) {
-        let frames: Vec<FrameId> = other
-            .frames
-            .iter()
-            .map(|frame| self.adopt_frame(other, frame))
-            .collect();
-        let mut stacks = vec![StackId::EMPTY];
-        for (callers, frame) in other.stacks.iter() {
-            stacks.push(self.push(stacks[callers.index()], frames[frame.index()]));
-        }
+        let stacks = self.adopt_stacks(other);
         let label_sets: Vec<LabelsId> = (0..other.label_sets.len())
             .map(|index| self.intern_labels(other.labels(LabelsId::new(index))))
             .collect();
@@ -35,6 +27,17 @@ impl Profile {
         if let Some(added) = other.duration {
             self.duration = Some(self.duration.unwrap_or_default() + added);
         }
+    }
+
+    /// The id in this profile of each stack of `source`, by its index.
+    pub fn adopt_stacks(&mut self, source: &Profile) -> Vec<StackId> {
+        let frames = source.frames.iter();
+        let frames = Vec::from_iter(frames.map(|frame| self.adopt_frame(source, frame)));
+        let mut stacks = vec![StackId::EMPTY];
+        for (callers, frame) in source.stacks.iter() {
+            stacks.push(self.push(stacks[callers.index()], frames[frame.index()]));
+        }
+        stacks
     }
 
     /// The id in this profile of a frame whose names belong to `source`.

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use super::layout::{self, Cell};
 use super::picture::{Frame, Look};
+use super::reverse::{self, Rearranged};
 use super::samples::{self, Sample};
 use super::text::without_suffix;
 use super::{Options, PictureError, chart};
@@ -46,40 +47,42 @@ pub(super) fn panels<'a, const N: usize>(
             holds_callers: false,
         }]);
     }
-    let mut mover = Mover {
-        tree,
-        samples,
-        options,
-        base: None,
+    let mut whole = Moved {
+        tree: Cow::Borrowed(tree),
+        ends: Vec::from_iter((0..tree.len()).map(Some)),
     };
     if !options.base.is_empty() {
-        mover.base = Some(mover.find(&options.base)?.0);
+        let (is_base, _) = whole.find(&options.base, samples)?;
+        whole = whole.then(whole.cut(ROOT, |node, copy| match is_base(node) {
+            true => Cut::CallFrom(ROOT),
+            false => copy.map_or(Cut::Drop, Cut::CallFrom),
+        }));
     }
+    let moved = whole.samples(samples);
     let Some(function) = &options.sandwich else {
-        return Ok(vec![mover.panel(ROOT, |path| {
-            if options.reverse {
-                let roots = samples::root_count(tree, path, options);
-                path[roots..].reverse();
-            }
-            Some(())
-        })?]);
+        if options.reverse {
+            whole = whole.then(reverse::under_their_roots(&whole.tree, &moved, options)?);
+        }
+        return Ok(vec![whole.panel(samples, options)?]);
     };
 
     // Only the outermost call counts, so that recursion adds nothing.
-    let (is_function, example) = mover.find(std::slice::from_ref(function))?;
-    let outermost = |path: &[usize]| path.iter().position(|&it| is_function[tree.name_index(it)]);
-    let callees = mover.panel(example, |path| {
-        path.drain(..=outermost(path)?);
-        Some(())
-    })?;
-    let mut callers = mover.panel(example, |path| {
-        path.truncate(outermost(path)?);
-        path.reverse();
-        Some(())
-    })?;
+    let (is_function, example) = whole.find(std::slice::from_ref(function), samples)?;
+    let callees = whole.cut(example, |node, copy| match copy {
+        Some(copy) => Cut::CallFrom(copy),
+        None if is_function(node) => Cut::BeRoot,
+        None => Cut::Drop,
+    });
+    let mut outermost = vec![None; whole.tree.len()];
+    for node in 1..outermost.len() {
+        let above = outermost[whole.tree.parent(node)];
+        outermost[node] = above.or(is_function(node).then_some(node));
+    }
+    let callers = reverse::callers(&whole.tree, example, &outermost, &moved, options)?;
+    let mut callers = whole.then(callers).panel(samples, options)?;
     callers.holds_callers = true;
     callers.cells.retain(|cell| cell.node != ROOT);
-    Ok(vec![callees, callers])
+    Ok(vec![whole.then(callees).panel(samples, options)?, callers])
 }
 
 fn place<const N: usize>(
@@ -94,58 +97,79 @@ fn place<const N: usize>(
     }
 }
 
-/// Moves samples to new trees.
-struct Mover<'a, const N: usize> {
-    tree: &'a CallTree,
-    samples: &'a [Sample<N>],
-    options: &'a Options,
-    /// By name, whether stacks start there.
-    base: Option<Vec<bool>>,
+/// A tree, and for each node of the profile's own tree, where its self weight went.
+struct Moved<'a> {
+    tree: Cow<'a, CallTree>,
+    ends: Vec<Option<usize>>,
 }
 
-impl<const N: usize> Mover<'_, N> {
-    /// By name, whether it is one of `functions`; and a node of one, in a stack that has weight.
-    fn find(&self, functions: &[String]) -> Result<(Vec<bool>, usize), PictureError> {
-        let is_wanted = |name| functions.iter().any(|function| is_named(name, function));
-        let matches: Vec<bool> = self.tree.names().map(is_wanted).collect();
-        let weighted = (self.samples.iter()).filter(|sample| samples::width(&sample.values) > 0.0);
-        let example = weighted
-            .flat_map(|sample| self.tree.ancestry(sample.node))
-            .find(|&node| matches[self.tree.name_index(node)])
-            .ok_or_else(|| PictureError::NoSuchFunction(functions.join("` or `")))?;
-        Ok((matches, example))
-    }
+/// What becomes of a call in a tree of stacks that start further in.
+enum Cut {
+    Drop,
+    BeRoot,
+    CallFrom(usize),
+}
 
-    /// The stacks as `edit` leaves them, under the call of `root`. `None` drops a stack.
-    fn panel(
-        &self,
-        root: usize,
-        edit: impl Fn(&mut Vec<usize>) -> Option<()>,
-    ) -> Result<Panel<'static, N>, PictureError> {
-        let source = self.tree;
-        let mut root = source.call(root);
-        root.waits = false;
-        let mut tree = source.sprout(root);
-        let mut ends = vec![None; source.len()];
-        let mut path = Vec::new();
+impl<'a> Moved<'a> {
+    fn samples<const N: usize>(&self, samples: &[Sample<N>]) -> Vec<Sample<N>> {
         let moved = |sample: &Sample<N>| {
-            if ends[sample.node].is_none() {
-                source.trace(sample.node, &mut path);
-                if let Some(base) = &self.base {
-                    path.drain(..path.iter().rposition(|&it| base[source.name_index(it)])?);
-                }
-                edit(&mut path)?;
-                let calls = path.iter().map(|&node| source.call(node));
-                ends[sample.node] = Some(calls.fold(ROOT, |parent, call| tree.child(parent, call)));
-            }
-            let node = ends[sample.node]?;
+            let node = self.ends[sample.node]?;
             Some(Sample { node, ..*sample })
         };
-        let samples: Vec<_> = self.samples.iter().filter_map(moved).collect();
-        Ok(Panel {
-            cells: place(&tree, &samples, self.options)?,
+        samples.iter().filter_map(moved).collect()
+    }
+
+    /// Whether a node is a call of one of `functions`; and such a node, in a stack that has weight.
+    fn find<const N: usize>(
+        &self,
+        functions: &[String],
+        samples: &[Sample<N>],
+    ) -> Result<(impl Fn(usize) -> bool + use<N>, usize), PictureError> {
+        let tree = &self.tree;
+        let is_wanted = |name| functions.iter().any(|function| is_named(name, function));
+        let names: Vec<bool> = tree.names().map(is_wanted).collect();
+        let nodes = Vec::from_iter((0..tree.len()).map(|node| names[tree.name_index(node)]));
+        let mut widths = vec![0.0; tree.len()];
+        for sample in self.samples(samples) {
+            widths[sample.node] += samples::width(&sample.values);
+        }
+        let widths = tree.subtree_weights(&widths);
+        let example = (1..tree.len())
+            .find(|&node| nodes[node] && widths[node] > 0.0)
+            .ok_or_else(|| PictureError::NoSuchFunction(functions.join("` or `")))?;
+        Ok((move |node: usize| nodes[node], example))
+    }
+
+    /// A tree under the call of `root`. `fate` gets each node with the copy of its caller.
+    fn cut(&self, root: usize, fate: impl Fn(usize, Option<usize>) -> Cut) -> Rearranged {
+        let source = &self.tree;
+        let (mut tree, mut ends) = (source.sprout(root), vec![None; source.len()]);
+        for node in 1..source.len() {
+            ends[node] = match fate(node, ends[source.parent(node)]) {
+                Cut::Drop => None,
+                Cut::BeRoot => Some(ROOT),
+                Cut::CallFrom(caller) => Some(tree.child(caller, source.call(node))),
+            };
+        }
+        (tree, ends)
+    }
+
+    fn then(&self, (tree, ends): Rearranged) -> Self {
+        Self {
             tree: Cow::Owned(tree),
-            ends: Some(ends),
+            ends: Vec::from_iter(self.ends.iter().map(|&end| ends[end?])),
+        }
+    }
+
+    fn panel<const N: usize>(
+        self,
+        samples: &[Sample<N>],
+        options: &Options,
+    ) -> Result<Panel<'a, N>, PictureError> {
+        Ok(Panel {
+            cells: place(&self.tree, &self.samples(samples), options)?,
+            tree: self.tree,
+            ends: Some(self.ends),
             holds_callers: false,
         })
     }

@@ -23,13 +23,19 @@ pub(super) fn cells<const N: usize>(
         least_share: options.least_share(),
     };
     chart.enter(ROOT);
-    let mut path = Vec::new();
+    let mut entered = Vec::new();
     for sample in samples.iter().filter(|it| samples::width(&it.values) > 0.0) {
-        tree.trace(sample.node, &mut path);
-        let under_way = chart.open[1..].iter().map(|&cell| chart.cells[cell].node);
-        let shared = under_way.zip(&path).take_while(|(a, b)| a == *b).count();
-        chart.return_to(shared);
-        for &node in &path[shared..] {
+        // Callees have higher numbers than their callers, so the higher of two nodes is not shared.
+        let mut node = sample.node;
+        while node != chart.innermost() {
+            if node > chart.innermost() {
+                entered.push(node);
+                node = tree.parent(node);
+            } else {
+                chart.return_to(chart.open.len() - 2);
+            }
+        }
+        while let Some(node) = entered.pop() {
             chart.enter(node);
         }
         let width = samples::width(&sample.values);
@@ -51,6 +57,10 @@ struct Chart<const N: usize> {
 }
 
 impl<const N: usize> Chart<N> {
+    fn innermost(&self) -> usize {
+        self.cells[self.open[self.open.len() - 1]].node
+    }
+
     fn enter(&mut self, node: usize) {
         self.cells.push(Cell {
             node,

@@ -6,6 +6,7 @@
 
 mod arrange;
 mod attributes;
+mod callers;
 mod chart;
 mod color;
 mod color_map;
@@ -16,6 +17,7 @@ mod layout;
 mod options;
 mod palette;
 mod picture;
+mod reverse;
 mod samples;
 mod script;
 mod side_file;

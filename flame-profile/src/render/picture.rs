@@ -33,6 +33,9 @@ pub enum PictureError {
     /// The weight that the full width is to stand for is less than this, which there is to draw.
     #[error("--total is less than the {} that there is to draw; raise it, or leave it out", grouped(*.0))]
     SmallTotal(f64),
+    /// Stacks that are read from their leaves share so little that they make more frames than this.
+    #[error("the callers would take over {} frames; raise --minwidth, or keep fewer stacks with --focus", grouped(*.0 as f64))]
+    TooManyFrames(usize),
 }
 
 impl From<PictureError> for io::Error {

@@ -32,13 +32,14 @@ pub(super) fn of<const N: usize>(
     let mut tree = CallTree::new();
     let nodes = tree.insert_stacks(profile, view);
     let waiting_frame = tree.names().position(|name| name == WAITING_FRAME);
-    let mut twins = HashMap::default();
+    let mut twins = None;
     let sample = |Step { row, .. }| {
         let mut node = nodes.get(row.stack);
         if profile.label(row.labels, label::STATE) == Some(label::WAITING)
             || waiting_frame.is_some_and(|name| tree.name_index(node) == name)
         {
-            node = *(twins.entry(node)).or_insert_with(|| waiting_twin(&mut tree, node, options));
+            let twins = twins.get_or_insert_with(|| twins_of_roots(&tree, options));
+            node = waiting_twin(&mut tree, node, twins);
         }
         let values = columns.map(|column| row.values[column].max(0.0));
         Sample { node, values }
@@ -57,29 +58,41 @@ pub(super) fn of<const N: usize>(
     (tree, samples)
 }
 
-/// How many frames at the start of `path` say who ran it, and are no code.
-pub(super) fn root_count(tree: &CallTree, path: &[usize], options: &Options) -> usize {
-    let is_root = |node: &&usize| {
-        tree.kind(**node) == FrameKind::Marker
-            && !matches!(tree.name(**node), TRUNCATED | SHORTENED | WAITING_FRAME)
-    };
-    match options.kept_roots {
-        Some(count) => count.min(path.len()),
-        None => path.iter().take_while(is_root).count(),
+/// For each node, the innermost of the frames at the start of its stack that say who ran it and
+/// are no code, or [`ROOT`].
+pub(super) fn innermost_roots(tree: &CallTree, options: &Options) -> Vec<usize> {
+    let (mut roots, mut depths) = (vec![ROOT; tree.len()], vec![0; tree.len()]);
+    for node in 1..tree.len() {
+        let parent = tree.parent(node);
+        depths[node] = depths[parent] + 1;
+        let is_root = roots[parent] == parent
+            && match options.kept_roots {
+                Some(count) => depths[node] <= count,
+                None => {
+                    tree.kind(node) == FrameKind::Marker
+                        && !matches!(tree.name(node), TRUNCATED | SHORTENED | WAITING_FRAME)
+                }
+            };
+        roots[node] = if is_root { node } else { roots[parent] };
     }
+    roots
 }
 
-/// The same stack off the CPU, which shares only the process or thread with the one on it.
-fn waiting_twin(tree: &mut CallTree, node: usize, options: &Options) -> usize {
-    let mut path = Vec::new();
-    tree.trace(node, &mut path);
-    let (roots, code) = path.split_at(root_count(tree, &path, options));
-    let root = roots.last().copied().unwrap_or(ROOT);
-    code.iter().fold(root, |parent, &node| {
+/// A stack off the CPU shares only the process or thread with the one on it.
+fn twins_of_roots(tree: &CallTree, options: &Options) -> Vec<Option<usize>> {
+    let roots = innermost_roots(tree, options).into_iter().enumerate();
+    Vec::from_iter(roots.map(|(node, root)| (node == root).then_some(node)))
+}
+
+/// The same stack off the CPU. `twins` has those that are known, by node.
+fn waiting_twin(tree: &mut CallTree, node: usize, twins: &mut [Option<usize>]) -> usize {
+    let new = Vec::from_iter(tree.ancestry(node).take_while(|&it| twins[it].is_none()));
+    for &node in new.iter().rev() {
         let mut call = tree.call(node);
         call.waits = true;
-        tree.child(parent, call)
-    })
+        twins[node] = twins[tree.parent(node)].map(|parent| tree.child(parent, call));
+    }
+    twins[node].expect("the root is its own twin")
 }
 
 /// Threads that run at the same time would cut each other's calls into slivers.

@@ -223,16 +223,15 @@ fn a_stray_line_with_one_number_leaves_two_columns_two() {
 }
 
 #[test]
-fn a_root_that_is_blank_or_like_a_comment_keeps_its_weight_when_read_back() {
-    for root in ["", " ", "\u{a0}", "\u{feff}", "#", "# x", " # x"] {
-        let mut profile = parse("main 2");
-        let frame = Frame::new(profile.intern_name(root), FrameKind::Native);
-        let frame = profile.intern_frame(frame);
-        let stack = profile.push(StackId::EMPTY, frame);
-        profile.add(LabelsId::EMPTY, stack, &[3.0]);
-        let loaded = read(fold(&profile).as_bytes()).unwrap();
-        assert_eq!(loaded.profile.total(0), 5.0, "{root:?}");
-        assert_eq!(loaded.warnings, [], "{root:?}");
+fn only_a_stack_that_would_be_misread_is_written_with_a_semicolon_at_that_end() {
+    for text in [
+        ";# x 2\n",
+        "#1;# x 2\n",
+        "; a;b ; 2\n",
+        "total:; 2\ntotal:;a: 1\n",
+        "main;worker 1; 20\n",
+        "main;worker 1 20\nmain;worker 2 30\n",
+    ] {
+        assert_eq!(fold(&parse(text)), text);
     }
-    assert_eq!(fold(&parse("#1;# x 2")), "#1;# x 2\n");
 }

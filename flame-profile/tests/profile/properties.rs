@@ -73,6 +73,49 @@ proptest! {
     }
 
     #[test]
+    fn awkward_names_are_read_back_as_they_were(
+        rows in vec((vec("[# :a1\u{a0}\u{feff}]{1,3}|a 1|a", 1..4), 1..9_u32, 1..9_u32), 1..5),
+        has_two_columns: bool,
+    ) {
+        let mut profile = parse(if has_two_columns { "z 1 1" } else { "z 1; 1" });
+        for (names, before, after) in rows {
+            let stack = names.iter().fold(StackId::EMPTY, |callers, name| {
+                let frame = Frame::new(profile.intern_name(name), FrameKind::Native);
+                let frame = profile.intern_frame(frame);
+                profile.push(callers, frame)
+            });
+            profile.add(LabelsId::EMPTY, stack, &[before.into(), after.into()]);
+        }
+        let again = parse(&fold(&profile));
+        prop_assert_eq!(again.metrics(), profile.metrics());
+        prop_assert_eq!(top(&again, &View::default()), top(&profile, &View::default()));
+    }
+
+    #[test]
+    fn a_reversed_graph_is_that_of_the_reversed_stacks(
+        stacks in vec((vec(("[ab]", 1..90_usize), 1..4), 1..50_u32, 1..50_u32), 1..12),
+        has_two_columns: bool,
+        least in 0.0..12.0_f64,
+    ) {
+        let draw_lines = |is_reversed_here: bool| {
+            let lines = stacks.iter().enumerate().map(|(place, (runs, before, after))| {
+                let names = runs.iter().flat_map(|(name, count)| vec![name.clone(); *count]);
+                let mut names = Vec::from_iter([format!("start{place}")].into_iter().chain(names));
+                if is_reversed_here {
+                    names.reverse();
+                }
+                let before = if has_two_columns { before.to_string() } else { String::new() };
+                format!("{} {before} {after}\n", names.join(";"))
+            });
+            draw(&parse(&String::from_iter(lines)), |it| {
+                (it.reverse, it.title) = (!is_reversed_here, Some(String::new()));
+                it.min_frame_width = flame_profile::render::FrameWidth::Percent(least);
+            })
+        };
+        prop_assert_eq!(draw_lines(false), draw_lines(true));
+    }
+
+    #[test]
     fn any_split_of_the_input_reads_alike(lines in lines(), at: prop::sample::Index) {
         let text = lines.concat();
         let (head, tail) = text.as_bytes().split_at(at.index(text.len()));

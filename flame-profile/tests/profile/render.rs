@@ -1,3 +1,4 @@
+mod deep;
 mod differential;
 mod looks;
 mod views;

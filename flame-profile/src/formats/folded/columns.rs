@@ -53,7 +53,7 @@ pub(super) fn are_two(head: &Head) -> bool {
     }
     let mut leaves = stacks.iter().filter_map(|stack| stack.rsplit(';').next());
     stacks.len() as u64 >= (3 * others).max(1)
-        && !leaves.any(|leaf| numbered_callers.contains(leaf))
+        && !leaves.any(|leaf| !leaf.is_empty() && numbered_callers.contains(leaf))
 }
 
 /// Whether what comes before a number is like `Total samples:`, and so no stack.

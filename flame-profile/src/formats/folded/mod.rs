@@ -9,9 +9,9 @@ use std::io::{self, Write};
 
 pub use pair::{PairOptions, pair};
 
-use super::Format;
+use super::{Format, HEAD_BYTES};
 use crate::quantity::tidy;
-use crate::tree::CallTree;
+use crate::tree::{CallTree, Visit};
 use crate::{Profile, View};
 
 /// Has no mark of its own, so it takes what no other format claims.
@@ -30,8 +30,8 @@ pub(super) const DIFF_FORMAT: Format = Format {
 /// Every whole number up to this is exact as an `f64`.
 const MAX_EXACT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
 
-/// Writes a line for each stack that has weight, sorted by frame. A `;` in a name becomes `:`,
-/// and `_` goes before a root that is blank or would start a comment.
+/// Writes a line for each stack that has weight, sorted by frame. A `;` in a name becomes `:`.
+/// A stack that would be misread, as one that starts with `# ` would, gets a `;` at that end.
 ///
 /// A profile with [`Profile::before_and_after`] gets both weights on each line.
 ///
@@ -57,33 +57,73 @@ pub fn write(profile: &Profile, view: &View, mut output: impl Write) -> io::Resu
         leaves.nodes().for_each(|node| is_listed[node] = true);
     }
 
-    let mut line = Vec::new();
-    // Where the line ends at each depth on the way to the node at hand.
-    let mut ends = vec![0];
-    for visit in tree.walk().skip(1) {
-        ends.truncate(visit.depth);
-        line.truncate(ends[visit.depth - 1]);
-        if visit.depth > 1 {
-            line.push(b';');
-        } else if hides_its_line(tree.name(visit.node)) {
-            line.push(b'_');
-        }
-        let name = tree.name(visit.node).bytes();
-        line.extend(name.map(|byte| if byte == b';' { b':' } else { byte }));
-        ends.push(line.len());
-        if is_listed[visit.node] || columns.iter().any(|weights| weights[visit.node] != 0.0) {
-            for weights in &columns {
-                push_weight(&mut line, weights[visit.node])?;
-            }
-            line.push(b'\n');
-            output.write_all(&line)?;
-        }
+    let lines = Lines {
+        tree,
+        columns,
+        is_listed,
+    };
+
+    // A name that ends in a number can make one weight look like two, or two like one.
+    let mut ends_stacks = false;
+    if lines
+        .tree
+        .names()
+        .any(|name| columns::split_number(name).is_some())
+    {
+        let mut head = vec![0; HEAD_BYTES as usize];
+        let mut room = &mut head[..];
+        // This fails once the head is full.
+        let _ = lines.write(false, &mut room);
+        let length = HEAD_BYTES as usize - room.len();
+        ends_stacks =
+            (Format::of(&head[..length]).name == DIFF_FORMAT.name) != (lines.columns.len() == 2);
     }
-    Ok(())
+    lines.write(ends_stacks, &mut output)
 }
 
-fn hides_its_line(root: &str) -> bool {
-    columns::is_comment(root.trim_start_matches(|it: char| it.is_whitespace() || it == '\u{feff}'))
+struct Lines {
+    tree: CallTree,
+    columns: Vec<Vec<f64>>,
+    /// By node, whether it has a line even without weight.
+    is_listed: Vec<bool>,
+}
+
+impl Lines {
+    /// Readers drop the empty frame that a `;` at either end of a stack makes.
+    fn write(&self, ends_stacks: bool, output: &mut impl Write) -> io::Result<()> {
+        let mut line = Vec::new();
+        // Where the line ends at each depth on the way to the node at hand.
+        let mut ends = vec![0];
+        for Visit { node, depth } in self.tree.walk().skip(1) {
+            let name = self.tree.name(node);
+            ends.truncate(depth);
+            line.truncate(ends[depth - 1]);
+            if depth > 1 || columns::is_comment(name) || name.starts_with(is_trimmed) {
+                line.push(b';');
+            }
+            line.extend(
+                name.bytes()
+                    .map(|byte| if byte == b';' { b':' } else { byte }),
+            );
+            ends.push(line.len());
+            if self.is_listed[node] || self.columns.iter().any(|weights| weights[node] != 0.0) {
+                let is_caption = depth == 1 && line.ends_with(b":");
+                if ends_stacks || is_caption || name.ends_with(is_trimmed) {
+                    line.push(b';');
+                }
+                for weights in &self.columns {
+                    push_weight(&mut line, weights[node])?;
+                }
+                line.push(b'\n');
+                output.write_all(&line)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn is_trimmed(character: char) -> bool {
+    character.is_whitespace() || character == '\u{feff}'
 }
 
 fn push_weight(line: &mut Vec<u8>, weight: f64) -> io::Result<()> {

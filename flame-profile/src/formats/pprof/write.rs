@@ -64,6 +64,8 @@ struct Tables<'a> {
     /// Each is `inlined` only if it needs the tag.
     functions: IndexSet<Frame, RandomState>,
     locations: IndexSet<(u64, Vec<message::Line>), RandomState>,
+    /// By stack, its innermost location and the callers of that.
+    innermost: Vec<Option<(u64, StackId)>>,
 }
 
 impl<'a> Tables<'a> {
@@ -75,6 +77,7 @@ impl<'a> Tables<'a> {
             modules: IndexSet::default(),
             functions: IndexSet::default(),
             locations: IndexSet::default(),
+            innermost: vec![None; profile.stack_count() + 1],
         }
     }
 
@@ -105,18 +108,32 @@ impl<'a> Tables<'a> {
         }
     }
 
-    /// Leaf first. A function shares a location with those inlined into it.
-    fn locations_of(&mut self, stack: StackId) -> Vec<u64> {
-        let profile = self.profile;
-        let mut frames = profile
-            .frames_leaf_first(stack)
-            .map(|id| profile.frame(id))
-            .peekable();
-        let (mut locations, mut lines) = (Vec::new(), Vec::new());
-        while let Some(frame) = frames.next() {
+    /// Leaf first.
+    fn locations_of(&mut self, mut stack: StackId) -> Vec<u64> {
+        let mut locations = Vec::new();
+        while stack != StackId::EMPTY {
+            let known = self.innermost[stack.index()];
+            let (location, callers) = known.unwrap_or_else(|| self.innermost_location(stack));
+            self.innermost[stack.index()] = Some((location, callers));
+            locations.push(location);
+            stack = callers;
+        }
+        locations
+    }
+
+    /// A function shares a location with those inlined into it.
+    fn innermost_location(&mut self, mut stack: StackId) -> (u64, StackId) {
+        let (profile, mut lines, mut module) = (self.profile, Vec::new(), NameId::EMPTY);
+        let pop = |stack| {
+            profile
+                .pop(stack)
+                .map(|(callers, id)| (callers, profile.frame(id)))
+        };
+        while let Some((callers, frame)) = pop(stack) {
+            (stack, module) = (callers, frame.module);
             let joins_caller = frame.inlined
-                && (frames.peek())
-                    .is_some_and(|it| it.module == frame.module && it.kind != FrameKind::Marker);
+                && pop(callers)
+                    .is_some_and(|(_, it)| it.module == module && it.kind != FrameKind::Marker);
             let function = Frame {
                 module: NameId::EMPTY,
                 line: 0,
@@ -129,12 +146,14 @@ impl<'a> Tables<'a> {
                 line: frame.line.into(),
             });
             if !joins_caller {
-                let mapping = self.modules.insert_full(frame.module).0 as u64 + 1;
-                let location = (mapping, std::mem::take(&mut lines));
-                locations.push(self.locations.insert_full(location).0 as u64 + 1);
+                break;
             }
         }
-        locations
+        let mapping = self.modules.insert_full(module).0 as u64 + 1;
+        (
+            self.locations.insert_full((mapping, lines)).0 as u64 + 1,
+            stack,
+        )
     }
 
     fn function(&mut self, id: u64, frame: &Frame) -> message::Function {

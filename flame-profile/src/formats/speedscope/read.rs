@@ -37,7 +37,7 @@ pub(super) fn read(input: &mut dyn Read, options: &ReadOptions) -> Result<Loaded
 
     let mut metrics = vec![column(active).0];
     // Folded stacks show the numbers that the file holds.
-    let own_unit = nanoseconds(&active.unit).filter(|it| *it != 1.0);
+    let own_unit = column(active).1.filter(|it| *it != 1.0);
     metrics.extend(own_unit.map(|_| Metric {
         name: active.unit.clone(),
         unit: Unit::Other(active.unit.clone()),
@@ -130,6 +130,10 @@ fn add_weights(
 
 /// The column for a track's weights and, if they are times, the nanoseconds in one unit.
 fn column(track: &Track) -> (Metric, Option<f64>) {
+    if let (Some(name), Some(unit)) = (&track.metric, &track.own_unit) {
+        let (name, unit) = (printable(name).into(), Unit::Other(printable(unit).into()));
+        return (Metric { name, unit }, None);
+    }
     let scale = nanoseconds(&track.unit);
     let (name, unit) = match (&*track.unit, track.metric.as_deref()) {
         _ if scale.is_some() => return (Metric::time(), scale),

@@ -14,8 +14,10 @@ pub(super) type Stacks = IndexSet<(usize, u32), RandomState>;
 pub(super) struct Track {
     pub name: String,
     pub unit: String,
-    /// What our own files call a column that has no unit.
+    /// What our own files call their column.
     pub metric: Option<String>,
+    /// And its unit, where speedscope's would not bring it back.
+    pub own_unit: Option<String>,
     pub is_evented: bool,
     pub start: f64,
     pub stacks: Stacks,
@@ -53,6 +55,7 @@ impl Track {
                 "name" => track.name = json.value::<Option<_>>()?.unwrap_or_default(),
                 "unit" => track.unit = json.value()?,
                 "flameMetric" => track.metric = json.value()?,
+                "flameUnit" => track.own_unit = json.value()?,
                 "startValue" => track.start = json.value::<Number>()?.0,
                 "events" => track.read_events(json)?,
                 "samples" => json.for_each(|it| track.read_stack(it).map(|it| samples.push(it)))?,

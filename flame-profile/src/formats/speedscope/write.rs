@@ -22,24 +22,31 @@ pub fn write(profile: &Profile, view: &View, output: impl Write) -> io::Result<(
         Unit::Nanoseconds => "nanoseconds",
         Unit::Bytes => "bytes",
         Unit::Other(unit) if matches!(&**unit, "microseconds" | "milliseconds" | "seconds") => unit,
+        Unit::Other(unit) if unit == "us" => "microseconds",
         _ => "none",
+    };
+    let own_unit = match &metric.unit {
+        Unit::Other(own) if own != unit && metric.shown_name() == metric.name => {
+            format!(r#""flameUnit":{},"#, json!(printable(own)))
+        }
+        _ => String::new(),
     };
     let name = json!(printable(metric.shown_name()));
     let total = weights.iter().fold(0.0, |sum, weight| sum + weight);
     write!(
         output,
-        r#"{{"$schema":"{SCHEMA}","exporter":"flamed@{}","profiles":[{{"type":"sampled","name":{name},"flameMetric":{name},"unit":"{unit}","startValue":0,"endValue":{total},"samples":["#,
+        r#"{{"$schema":"{SCHEMA}","exporter":"flamed@{}","profiles":[{{"type":"sampled","name":{name},"flameMetric":{name},{own_unit}"unit":"{unit}","startValue":0,"endValue":{total},"samples":["#,
         env!("CARGO_PKG_VERSION")
     )?;
 
     // speedscope tells frames apart by position, so those that read alike must share one.
     let mut frames: IndexMap<String, &str, RandomState> = IndexMap::default();
-    let mut positions = HashMap::default();
+    let mut positions = vec![None; profile.frame_table().count()];
     let mut stack = Vec::new();
     for (index, step) in steps.iter().enumerate() {
         stack.clear();
         for id in profile.frames_leaf_first(step.row.stack) {
-            stack.push(*positions.entry(id).or_insert_with(|| {
+            stack.push(*positions[id.index()].get_or_insert_with(|| {
                 let frame = profile.frame(id);
                 let is_in_name = view.lines || view.files || frame.kind == FrameKind::Interpreted;
                 let file = if is_in_name {

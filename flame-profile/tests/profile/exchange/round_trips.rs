@@ -123,6 +123,22 @@ impl Read for Pieces<'_> {
     }
 }
 
+#[test]
+fn a_column_keeps_its_name_and_unit() {
+    let waiting = Metric {
+        name: "offcpu".into(),
+        unit: Unit::Other("us".into()),
+    };
+    for metric in [waiting, Metric::unstated(), Metric::samples()] {
+        let mut profile = crate::parse("main;nap 1500");
+        profile.keep_columns([(0, metric.clone())]);
+        for bytes in [as_pprof(&profile), as_speedscope(&profile, &metric.name)] {
+            let read = load(bytes).profile;
+            assert_eq!((read.metrics(), read.total(0)), (profile.metrics(), 1500.0));
+        }
+    }
+}
+
 fn seeded(cases: u32) -> ProptestConfig {
     ProptestConfig {
         cases,
@@ -145,6 +161,7 @@ proptest! {
         for metric in ["samples", "time", "cycles"] {
             let read = load(as_speedscope(&profile, metric)).profile;
             prop_assert_eq!(fold_by(&read, metric), fold_by(&profile, metric));
+            prop_assert!(profile.metrics().contains(&read.metrics()[0]));
         }
     }
 

@@ -75,7 +75,7 @@ fn a_file_reads_alike_with_a_byte_order_mark_and_in_utf_16() {
     );
     let wide = Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes));
     for bytes in [text.into_bytes(), wide] {
-        assert_eq!(fold(&load(bytes).profile), "é: 3\n");
+        assert_eq!(fold(&load(bytes).profile), "é:; 3\n");
     }
 }
 
