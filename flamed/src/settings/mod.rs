@@ -1,11 +1,12 @@
 //! The command line, over the environment, over the config file.
 
 mod config;
+mod effects;
 
 use std::{collections::BTreeMap, env, num::NonZeroU32, path::PathBuf, time::Duration};
 
 use bytesize::ByteSize;
-use clap::{ArgAction, CommandFactory, Parser};
+use clap::{ArgAction, CommandFactory, FromArgMatches, Parser};
 use flame_profile::label;
 use flame_sampler::MAX_HZ;
 
@@ -48,7 +49,7 @@ pub struct Settings {
     /// Sum samples over windows this long, from 1s to 10m
     #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = window)]
     pub window: Duration,
-    /// Delete history older than this
+    /// Delete history once flamed has run for this long since
     #[arg(long, value_name = "DURATION", default_value = "30d", value_parser = retention)]
     pub retention: Duration,
     /// Delete the oldest history when the store is larger than this
@@ -109,7 +110,7 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// Exits on a bad flag, and fails on a bad config file.
+    /// Exits on a bad flag, and fails on a bad config file or a flag without effect.
     pub fn load() -> anyhow::Result<Self> {
         let given = Self::command().get_matches();
         let mut words = Vec::from_iter(env::args_os());
@@ -117,7 +118,9 @@ impl Settings {
             // The file's labels come first, so that a flag with the same key wins.
             words.splice(1..1, config::flags(path, &given)?);
         }
-        Ok(Self::parse_from(words))
+        let all = Self::command().get_matches_from(words);
+        effects::check(&given, &all)?;
+        Ok(Self::from_arg_matches(&all)?)
     }
 
     /// The last value of each key.

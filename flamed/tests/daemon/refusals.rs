@@ -99,12 +99,20 @@ fn a_bad_flag_is_wrong_usage_and_says_what_is_allowed() {
         ("--label=owner=1000", "sets owner itself"),
         ("--listen=7070", "HOST:PORT"),
         ("--record-max-duration=2d", "from 1s to 24h"),
+        ("--tls-cert=a.pem", "no effect without --listen"),
+        ("--token-file=token", "no effect without --listen"),
+        ("--clickhouse-user=me", "no effect without --clickhouse"),
+        ("--otlp-protocol=grpc", "no effect without --otlp"),
+        ("--pyroscope-tenant=a", "no effect without --pyroscope"),
+        ("--no-sampling --hz=99", "no effect with --no-sampling"),
+        ("--no-sampling --label=a=b", "no effect with --no-sampling"),
     ];
     for (flag, advice) in cases {
         // With this store, a flag that was wrongly accepted still starts no daemon.
         let mut flamed = Command::new(FLAMED);
         let output = flamed
-            .args(["--data-dir=/dev/null", flag])
+            .arg("--data-dir=/dev/null")
+            .args(flag.split(' '))
             .output()
             .unwrap();
         let stderr = String::from_utf8(output.stderr).unwrap();
