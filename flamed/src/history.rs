@@ -38,9 +38,16 @@ impl Stores {
         };
         let offcpu_bytes =
             (settings.offcpu_budget).map_or(0, |_| settings.max_size / PART_FOR_OFFCPU);
-        let cpu = Store::open(&settings.data_dir, limits(settings.max_size - offcpu_bytes))?;
+        let mut cpu = Store::open(&settings.data_dir, limits(settings.max_size - offcpu_bytes))?;
+        let folder = cpu.path().join(OFFCPU_FOLDER);
+        if settings.offcpu_budget.is_none() && folder.exists() {
+            match Store::open(&folder, limits(settings.max_size / PART_FOR_OFFCPU)) {
+                Ok(waits) => cpu.keep_pruning(waits),
+                Err(error) => tracing::warn!("the earlier history of waits is not pruned: {error}"),
+            }
+        }
         let offcpu = settings.offcpu_budget.map(|budget| {
-            let store = Store::open(&cpu.path().join(OFFCPU_FOLDER), limits(offcpu_bytes));
+            let store = Store::open(&folder, limits(offcpu_bytes));
             store.map(|store| (store, budget))
         });
         Ok(Self {

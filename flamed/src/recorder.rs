@@ -230,8 +230,7 @@ impl Recorder {
         let now = Moment::now();
         let recorder = Self {
             records_waits,
-            clock: WindowClock::new(settings.window, now)
-                .after_history(store.snapshot().shard_spans()),
+            clock: WindowClock::new(settings.window, now),
             drained: now,
             resolution: settings.window,
             labels: settings.labels(),
@@ -291,7 +290,6 @@ impl Recorder {
             (Ok(()), true) => tracing::info!("windows are being stored again"),
             _ => {}
         }
-        self.store.prune(self.clock.trusted_time(now));
     }
 
     fn absorb(&mut self, mut batch: Batch, until: Moment) {
@@ -311,6 +309,7 @@ impl Recorder {
     }
 
     fn store_open_window(&mut self, now: Moment) -> Result<()> {
+        let passed = self.clock.open_for(now);
         let window = Window {
             span: self.clock.close(now),
             resolution: self.resolution,
@@ -319,6 +318,7 @@ impl Recorder {
             stats: mem::take(&mut self.open_stats),
         };
         let stored = self.store.append(&window);
+        self.store.prune(passed);
         if stored.is_err() {
             self.unstored_samples += window.stats.samples;
         }

@@ -11,16 +11,13 @@ pub const SECOND: i64 = 1_000_000_000;
 /// How far the wall clock may be from where it is expected and still count as being there.
 const TOLERANCE: u64 = 250_000_000;
 
-/// How long a clock that has stepped must run before history is deleted on its word.
-const PROBATION: Duration = Duration::from_secs(3600);
-
 /// A duration in the unit of [`WallTime`]; 292 years at most.
 pub fn nanos(duration: Duration) -> i64 {
     duration.as_nanos().try_into().unwrap_or(i64::MAX)
 }
 
 /// From `start` up to, but not including, `end`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Span {
     pub start: WallTime,
     pub end: WallTime,
@@ -95,7 +92,6 @@ pub struct WindowClock {
     opened: Moment,
     /// The end of the window before, so that the two meet exactly.
     start: WallTime,
-    last_step: Option<Instant>,
 }
 
 impl WindowClock {
@@ -104,28 +100,7 @@ impl WindowClock {
             length: nanos(length),
             opened: now,
             start: now.wall,
-            last_step: None,
         }
-    }
-
-    /// Takes a start long after the stored history for a step, as the clock may be wrong. Shards
-    /// that follow a jump count only once they have lasted out the probation themselves.
-    pub fn after_history(mut self, shards: impl IntoIterator<Item = Span>) -> Self {
-        let mut runs: Vec<Span> = Vec::new();
-        for shard in shards {
-            match runs.last_mut() {
-                Some(run) if shard.start.abs_diff(run.end) <= nanos(PROBATION) as u64 => {
-                    *run = run.hull(shard)
-                }
-                _ => runs.push(shard),
-            }
-        }
-        let has_lasted = |run: &&Span| run.end - run.start >= nanos(PROBATION);
-        let history = runs.iter().rfind(has_lasted).or(runs.first());
-        if history.is_some_and(|history| self.start - history.end > nanos(PROBATION)) {
-            self.last_step = Some(self.opened.monotonic);
-        }
-        self
     }
 
     /// How long until the open window is due to close.
@@ -154,21 +129,17 @@ impl WindowClock {
         if boundary > span.start && boundary.abs_diff(span.end) < TOLERANCE {
             span.end = boundary;
         }
-        if self.has_stepped(now) {
-            self.last_step = Some(now.monotonic);
-        }
         (self.opened, self.start) = (now, span.end);
         span
     }
 
-    /// The wall time, unless the clock has stepped lately and may be wrong.
-    pub fn trusted_time(&self, now: Moment) -> Option<WallTime> {
-        let settled = |step| now.monotonic - step >= PROBATION;
-        self.last_step.is_none_or(settled).then_some(now.wall)
+    /// How long the open window has really lasted, whatever the wall clock did.
+    pub fn open_for(&self, now: Moment) -> Duration {
+        now.monotonic - self.opened.monotonic
     }
 
     fn elapsed(&self, now: Moment) -> i64 {
-        nanos(now.monotonic - self.opened.monotonic)
+        nanos(self.open_for(now))
     }
 
     fn has_stepped(&self, now: Moment) -> bool {
@@ -217,37 +188,9 @@ mod tests {
     fn a_window_keeps_its_length_when_the_clock_steps() {
         for wall in [52_000, 9_002_000] {
             let (mut clock, at) = clock();
+            assert_eq!(clock.open_for(at(wall, 7000)), Duration::from_secs(7));
             assert_eq!(clock.close(at(wall, 7000)), span(wall - 7000, wall));
             assert_eq!(clock.remaining(at(wall, 7000)), Duration::from_secs(8));
-        }
-    }
-
-    #[test]
-    fn a_stepped_clock_is_trusted_only_after_an_hour() {
-        let (mut clock, at) = clock();
-        assert_eq!(clock.trusted_time(at(104_000, 1000)), Some(104_000 * MS));
-        clock.close(at(9_000_000, 7000));
-        assert_eq!(clock.trusted_time(at(9_010_000, 17_000)), None);
-        let later = at(12_600_000, 3_607_000);
-        assert_eq!(clock.trusted_time(later), Some(later.wall));
-    }
-
-    #[test]
-    fn a_clock_that_starts_far_ahead_of_the_history_is_not_trusted() {
-        for (history_end, is_trusted) in [(100_000, true), (-4_000_000, false)] {
-            let (clock, at) = clock();
-            let clock = clock.after_history(Some(span(-5_000_000, history_end)));
-            assert_eq!(clock.trusted_time(at(104_000, 1000)).is_some(), is_trusted);
-        }
-    }
-
-    #[test]
-    fn a_restart_does_not_end_the_probation() {
-        for (jumped_at, is_trusted) in [(80_000, false), (-3_600_000, true)] {
-            let (clock, at) = clock();
-            let shards = [span(-90_000_000, -80_000_000), span(jumped_at, 100_000)];
-            let clock = clock.after_history(shards);
-            assert_eq!(clock.trusted_time(at(104_000, 1000)).is_some(), is_trusted);
         }
     }
 

@@ -72,7 +72,7 @@ pub fn run(args: Args, address: &Address, typed: &Typed) -> Result<ExitCode> {
                 .map(|it| (it.key.clone(), it.value.clone())),
         );
         let filter = format!("{}={}", label::IMPORT, labels[label::IMPORT]);
-        (daemon.import(messages(range, labels, &profile)))
+        (daemon.import(messages(range, args.at.is_none(), labels, &profile)))
             .with_context(|| format!("cannot import {}", path.display()))?;
         terminal::note(format_args!(
             "imported {}; read it with: flamectl top @{}..@{} --label {}",
@@ -103,6 +103,7 @@ fn range(profile: &Profile, at: Option<Moment>, clock: &Clock) -> Result<Range> 
 
 fn messages(
     range: Range,
+    is_undated: bool,
     labels: BTreeMap<String, String>,
     profile: &Profile,
 ) -> Vec<v1::ImportRequest> {
@@ -112,6 +113,7 @@ fn messages(
             end: Some(daemon::wire_timestamp(range.end)),
         }),
         labels,
+        undated: is_undated,
         rows: profile.rows().len() as u64,
     };
     let chunks = flame_proto::profile_chunks(profile).map(Part::Chunk);

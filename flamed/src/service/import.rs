@@ -33,7 +33,7 @@ pub async fn store(
     check_labels(&header.labels, &service.settings.labels())?;
     let profile = receive(messages, header.rows).await?;
 
-    let encode = move || Import::new(span, header.labels, &profile);
+    let encode = move || Import::new(span, header.undated, header.labels, &profile);
     let import = tokio::task::spawn_blocking(encode).await;
     let import = import.map_err(|error| unavailable(error.into()))??;
     let stored = (histories.cpu)

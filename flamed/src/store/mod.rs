@@ -15,6 +15,9 @@
 //! days/N/days           their hours summed by the day
 //! imports/N/manifest    1, and the import's range; N is when it was imported, in seconds
 //! imports/N/profile     an `ImportHeader`, then `ProfileChunk`s, as gRPC carries them
+//! running-time          optional: how long daemons have run on this store (i64)
+//! births                optional: an `ages::Births`, the running time at which each shard was closed
+//!                       and each import made
 //! cursors/NAME          what a destination gets next: a shard, a position in it, and 1 if it is
 //!                       read from its roll-up (each u64)
 //! cursors/NAME.copy     optional: the same, for when that is damaged
@@ -24,8 +27,8 @@
 //! damaged/              shards that were set aside, as N, rollups-N, days-N or imports-N; never deleted
 //! ```
 //!
-//! Times are nanoseconds since 1970, and fixed-width numbers are big-endian. A manifest, a cursor and
-//! each value start with the CRC-32 of their other bytes. The lock is a `flock` on the folder.
+//! Times are nanoseconds since 1970, and fixed-width numbers are big-endian. A manifest, a cursor,
+//! `running-time`, `births` and each value start with the CRC-32 of their other bytes. The lock is a `flock` on the folder.
 //!
 //! sled gives no space back and ignores its cache limit, so history is cut into shards of at most
 //! two hours, which are opened for one use and deleted whole. `N` is in decimal and grows with each
@@ -47,6 +50,7 @@
 //! Readers skip the fields and the folders that they do not know. [`upgrade`] says how format 1
 //! differs.
 
+mod ages;
 mod answer;
 mod cursor;
 mod database;
@@ -78,6 +82,7 @@ mod writer;
 
 use std::{collections::BTreeMap, path::Path, sync::Arc, time::Duration};
 
+use ages::Ages;
 pub use answer::Answer;
 pub use cursor::{Cursor, Entry, Mark, Start};
 pub use error::OpenError;
@@ -134,6 +139,11 @@ pub struct Store {
     /// One for each cursor.
     marks: Vec<Mark>,
     writer: Option<Writer>,
+    ages: Ages,
+    /// Whether it takes no more windows.
+    is_retired: bool,
+    /// Such a store, which is pruned with this one until it is empty.
+    retired: Option<Box<Store>>,
     folder: Folder,
     _lock: folder::Lock,
 }
@@ -151,6 +161,9 @@ impl Store {
             ceiling: None,
             marks: Vec::new(),
             writer: None,
+            ages: Ages::load(folder.path()),
+            is_retired: false,
+            retired: None,
             folder,
             _lock: lock,
         };

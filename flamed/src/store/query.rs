@@ -109,7 +109,7 @@ impl Snapshot {
     }
 
     /// The hull of each shard, in order of writing.
-    pub fn shard_spans(&self) -> impl Iterator<Item = Span> {
+    fn shard_spans(&self) -> impl Iterator<Item = Span> {
         self.periods
             .values()
             .filter_map(|period| period.manifest.span)

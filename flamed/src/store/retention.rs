@@ -1,9 +1,9 @@
 //! Deleting history by its age and by the store's size.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, fs, sync::Arc, time::Duration};
 
-use super::{Shard, Store, bytes_in_service, disk::Space, in_service};
-use crate::time::{SECOND, WallTime, nanos};
+use super::{Shard, Store, ages::Births, bytes_in_service, disk::Space, in_service};
+use crate::time::{SECOND, Span, nanos};
 
 /// Windows give way to roll-ups until they take only this part of the store.
 const PART_FOR_WINDOWS: u64 = 16;
@@ -12,20 +12,41 @@ const PART_FOR_WINDOWS: u64 = 16;
 const LOWEST_CEILING: u64 = 16 << 20;
 
 impl Store {
-    /// Deletes what is too old at `now`, if that is known, and then what does not fit.
-    pub fn prune(&mut self, now: Option<WallTime>) {
+    /// Deletes what is too old once the daemon has run for `passed` more, and then what does not fit.
+    pub fn prune(&mut self, passed: Duration) {
+        self.prune_retired(passed);
+        self.ages.advance(passed);
+        self.note_births();
+        self.ages.save();
         self.watch_space(self.folder.disk().space());
-        self.prune_within_limits(now);
+        self.prune_within_limits();
     }
 
-    pub(super) fn prune_within_limits(&mut self, now: Option<WallTime>) {
-        self.count_unread(|store| store.delete_excess(now));
+    /// Has `other`, which takes no more windows, age with this store and share its size limit.
+    pub fn keep_pruning(&mut self, mut other: Store) {
+        (other.writer, other.is_retired) = (None, true);
+        self.retired = Some(Box::new(other));
     }
 
-    fn delete_excess(&mut self, now: Option<WallTime>) {
-        if let Some(now) = now {
-            self.delete_before(now.saturating_sub(nanos(self.limits.retention)));
+    fn prune_retired(&mut self, passed: Duration) {
+        let is_empty = |retired: &mut Box<Store>| {
+            retired.prune(passed);
+            retired.all_shards().next().is_none()
+        };
+        if let Some(retired) = self.retired.take_if(is_empty) {
+            // Under its name, half of a store would stop a later start.
+            let remains = retired.path().with_extension("deleted");
+            let _ = fs::remove_dir_all(&remains);
+            let _ = fs::rename(retired.path(), &remains).and_then(|()| fs::remove_dir_all(remains));
         }
+    }
+
+    pub(super) fn prune_within_limits(&mut self) {
+        self.count_unread(Self::delete_excess);
+    }
+
+    fn delete_excess(&mut self) {
+        self.delete_aged();
         self.delete_stale_days();
         while self.bytes() > self.max_bytes()
             && let Some(shard) = self.least_valuable()
@@ -45,7 +66,8 @@ impl Store {
 
     /// The size limit, or less while the disk is short of space.
     pub(super) fn max_bytes(&self) -> u64 {
-        self.limits.max_bytes.min(self.ceiling.unwrap_or(u64::MAX))
+        let retired = self.retired.as_ref().map_or(0, |it| it.bytes());
+        (self.limits.max_bytes.saturating_sub(retired)).min(self.ceiling.unwrap_or(u64::MAX))
     }
 
     /// The store stops growing, but does not shrink: whatever fills the disk would take that too.
@@ -62,18 +84,50 @@ impl Store {
 
     /// All but the newest, which may be being written.
     pub(super) fn closed_shards(&self) -> impl Iterator<Item = &Arc<Shard>> {
-        in_service(&self.shards[..self.shards.len().saturating_sub(1)])
+        let open = usize::from(!self.is_retired);
+        in_service(&self.shards[..self.shards.len().saturating_sub(open)])
     }
 
-    fn delete_before(&self, cutoff: WallTime) {
+    /// What has no birth yet, as in a store of format 1, is as old as the later shards are long.
+    fn note_births(&mut self) {
+        let spans = in_service(&self.rollups).chain(in_service(&self.shards));
+        let spans = BTreeMap::from_iter(spans.map(|it| (it.number(), it.manifest().span)));
+        let open = self.shards.last().filter(|_| !self.is_retired);
+        let (known, now) = (&self.ages.births, self.ages.running_time);
+        let length = |span: Span| span.end - span.start;
+
+        let (mut births, mut later) = (Births::default(), 0_i64);
+        for (&number, span) in spans.iter().rev() {
+            if open.is_none_or(|open| open.number() != number) {
+                let birth = known.shards.get(&number).copied();
+                births.shards.insert(number, birth.unwrap_or(now - later));
+            }
+            later = later.saturating_add(span.map_or(0, length));
+        }
+        // A profile of last year is kept as long as any other, so it is the import that ages.
+        for number in in_service(&self.imports).map(|import| import.number()) {
+            let birth = known.imports.get(&number).copied().unwrap_or_else(|| {
+                let spans = spans.values().rev().flatten();
+                let later = spans.take_while(|span| span.start / SECOND > number as i64);
+                now - later.copied().map(length).sum::<i64>()
+            });
+            births.imports.insert(number, birth);
+        }
+        self.ages.births = births;
+    }
+
+    fn delete_aged(&self) {
+        let cutoff = (self.ages.running_time).saturating_sub(nanos(self.limits.retention));
+        let is_aged = |births: &BTreeMap<u64, i64>, shard: &Shard| {
+            births.get(&shard.number()).is_some_and(|&it| it < cutoff)
+        };
         for shard in self.closed_shards().chain(in_service(&self.rollups)) {
-            if shard.manifest().span.is_none_or(|span| span.end < cutoff) {
+            if shard.manifest().span.is_none() || is_aged(&self.ages.births.shards, shard) {
                 shard.delete();
             }
         }
-        // A profile of last year is kept as long as any other, so it is the import that ages.
         for import in in_service(&self.imports) {
-            if (import.number() as i64) < cutoff / SECOND {
+            if is_aged(&self.ages.births.imports, import) {
                 import.delete();
             }
         }

@@ -10,13 +10,12 @@ use crate::{
 const FOLDED: &str = "main;parse 30\nmain;render_[k] 10\n";
 
 #[test]
-fn an_import_is_read_back_by_its_label_alone_also_after_a_restart() {
+fn an_import_is_read_back_once_by_its_label_alone_also_after_a_restart() {
     let Some(host) = Host::new(&[]) else { return };
     let path = host.path("run 1.folded");
     fs::write(&path, FOLDED).unwrap();
     let file = path.to_str().unwrap();
     let daemon = host.start_daemon(&["--label", "env=prod"]);
-    succeed(&mut host.flamectl(&["import", file, "--label", "env=ci"]));
     let dated = [
         "--at",
         "2020-01-01 10:00",
@@ -25,7 +24,10 @@ fn an_import_is_read_back_by_its_label_alone_also_after_a_restart() {
         "--label",
         "import=old",
     ];
-    succeed(host.flamectl(&["import", file]).args(dated));
+    for _ in 0..2 {
+        succeed(&mut host.flamectl(&["import", file, "--label", "env=ci"]));
+        succeed(host.flamectl(&["import", file]).args(dated));
+    }
     for (label, cause) in [("env=prod", "host's own"), ("comm=x", "host's own")] {
         let refused = host
             .flamectl(&["import", file, "--label", label])

@@ -65,7 +65,7 @@ fn windows_that_gave_way_are_read_as_minutes_and_none_twice() {
     append(&mut store, 6 * HOUR, 1);
     roll_up(&mut store);
     store.limits.max_bytes = store.bytes() - 1;
-    store.prune(None);
+    store.prune(Duration::ZERO);
     let expected = [
         (2, 1, 1.0),
         (3, 1, 1.0),
@@ -83,7 +83,7 @@ fn windows_that_are_deleted_unread_are_counted() {
     let mut store = open(&dir);
     roll_up(&mut store);
     let mut cursor = store.cursor("sink", Start::Oldest).unwrap();
-    store.prune(Some(25 * HOUR * SECOND));
+    run_for(&mut store, 25 * HOUR);
     assert_eq!(read_all(&store, &mut cursor), [(0, 1, 4.0)]);
     assert_eq!(cursor.mark().lost_windows(), 2);
 }

@@ -4,7 +4,7 @@ use super::*;
 
 pub fn import(store: &mut Store, name: &str, window: &Window) -> Result<(), ImportError> {
     let labels = [("import", name), ("env", "ci")].map(|(key, value)| (key.into(), value.into()));
-    let import = Import::new(window.span, labels.into(), &window.profile).unwrap();
+    let import = Import::new(window.span, false, labels.into(), &window.profile).unwrap();
     store.import(import, 100 * HOUR * SECOND)
 }
 
@@ -33,20 +33,65 @@ fn imports_are_read_only_by_their_labels_and_never_with_the_hosts_samples() {
 }
 
 #[test]
-fn an_import_ages_from_when_it_was_imported() {
+fn the_same_profile_counts_once_for_a_time_and_its_labels() {
     let dir = tempdir().unwrap();
     let mut store = open(&dir);
-    import(&mut store, "a", &simple(0, 1)).unwrap();
-    for (now, kept) in [(123 * HOUR, 1), (125 * HOUR, 0)] {
-        store.prune(Some(now * SECOND));
-        assert_eq!(
-            store
-                .snapshot()
-                .answer(&query(0, 10, &[("env", "ci")]))
-                .windows,
-            kept
-        );
+    let total = |store: &Store| {
+        store
+            .snapshot()
+            .answer(&query(0, 99, &[("env", "ci")]))
+            .profile
+            .total(0)
+    };
+    import(&mut store, "a", &simple(0, 5)).unwrap();
+    import(&mut store, "a", &simple(0, 5)).unwrap();
+    assert_eq!(
+        (total(&store), in_service(&store.imports).count()),
+        (5.0, 1)
+    );
+
+    // Format 1 kept each copy, and called any numbers samples.
+    let mut unstated = simple(0, 5);
+    let metrics = [
+        flame_profile::Metric::unstated(),
+        flame_profile::Metric::time(),
+    ];
+    unstated
+        .profile
+        .keep_columns(metrics.into_iter().enumerate());
+    import(&mut store, "a", &unstated).unwrap();
+    assert_eq!(
+        (total(&store), in_service(&store.imports).count()),
+        (5.0, 2)
+    );
+
+    for (name, window) in [
+        ("b", simple(0, 5)),
+        ("a", simple(10, 5)),
+        ("a", simple(0, 100)),
+    ] {
+        import(&mut store, name, &window).unwrap();
     }
+    assert_eq!(total(&store), 115.0);
+}
+
+/// Walking each row to its root would take 20 billion steps.
+#[test]
+fn a_deep_import_with_a_row_at_each_depth_is_read() {
+    let dir = tempdir().unwrap();
+    let (mut store, mut deep) = (open(&dir), window(0, &[]));
+    let frame = Frame::new(deep.profile.intern_name("f"), FrameKind::Native);
+    let (frame, mut stack) = (deep.profile.intern_frame(frame), StackId::EMPTY);
+    for _ in 0..200_000 {
+        stack = deep.profile.push(stack, frame);
+        (deep.profile).add(flame_profile::LabelsId::EMPTY, stack, &[1.0, 1.0]);
+    }
+    import(&mut store, "a", &deep).unwrap();
+    let read = store
+        .snapshot()
+        .answer(&query(0, 10, &[("import", "a")]))
+        .profile;
+    assert_eq!((read.total(0), read.stack_count()), (200_000.0, 200_000));
 }
 
 #[test]

@@ -1,3 +1,4 @@
+mod ages;
 mod crashes;
 mod cursors;
 mod faults;
@@ -68,6 +69,12 @@ fn window(start: i64, samples: &[Sample]) -> Window {
         labels: BTreeMap::new(),
         stats,
     }
+}
+
+/// As a daemon that stores nothing meanwhile.
+fn run_for(store: &mut Store, seconds: i64) {
+    store.prune(Duration::ZERO);
+    store.prune(Duration::from_secs(seconds as u64));
 }
 
 fn simple(start: i64, count: u32) -> Window {

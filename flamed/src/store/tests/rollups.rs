@@ -115,7 +115,7 @@ fn old_windows_give_way_to_their_rollups_before_any_history_is_lost() {
     for round in 1..=40 {
         store.append(&simple((round - 1) * 2 * HOUR, 1)).unwrap();
         roll_up(&mut store);
-        store.prune(None);
+        store.prune(Duration::ZERO);
         assert!(store.bytes() <= limits.max_bytes);
         assert_eq!(
             store.snapshot().span().unwrap().end,
@@ -137,7 +137,7 @@ fn rollups_age_with_their_windows() {
     let (dir, _) = two_shards();
     let mut store = open(&dir);
     roll_up(&mut store);
-    store.prune(Some((24 * HOUR + 21) * SECOND));
+    run_for(&mut store, 24 * HOUR);
     assert_eq!((samples(&store), store.rollups.len()), (4.0, 0));
 }
 
@@ -152,13 +152,13 @@ fn on_a_nearly_full_disk_the_store_neither_grows_nor_shrinks() {
         })
     };
     store.watch_space(space(10));
-    store.prune_within_limits(None);
+    store.prune_within_limits();
     let bytes = store.bytes();
     assert_eq!(samples(&store), 7.0);
     for round in 2..6 {
         store.append(&simple(round * 2 * HOUR, 8)).unwrap();
         store.watch_space(space(0));
-        store.prune_within_limits(None);
+        store.prune_within_limits();
         assert!(store.bytes() <= bytes);
     }
     assert_eq!(
@@ -218,7 +218,8 @@ fn a_damaged_day_is_made_anew_and_an_old_one_goes_with_its_first_rollup() {
     roll_up(&mut store);
     assert_eq!(days_facts(&store, 0).0, expected);
 
-    store.prune(Some(50 * HOUR * SECOND));
+    // Eight shards of 50 seconds follow the fourth.
+    run_for(&mut store, 24 * HOUR - 399);
     assert!(!dir.path().join("days/86400").exists());
     assert_eq!(samples(&store), (13..=36).sum::<i32>() as f64);
 }

@@ -164,20 +164,6 @@ fn history_is_private_even_in_a_public_folder() {
 }
 
 #[test]
-fn shards_past_the_retention_are_deleted_only_by_a_trusted_clock() {
-    let (dir, first) = two_shards();
-    let mut store = open(&dir);
-    store.prune(None);
-    store.prune(Some((24 * HOUR + 20) * SECOND));
-    assert_eq!(samples(&store), 7.0);
-    let earlier = store.snapshot();
-    store.prune(Some((24 * HOUR + 21) * SECOND));
-    assert_eq!(samples(&store), 4.0);
-    assert_eq!(sum(&earlier, 0, 20).windows, 0);
-    assert!(!first.exists());
-}
-
-#[test]
 fn the_oldest_shards_give_way_to_the_size_limit() {
     let dir = tempdir().unwrap();
     let limits = Limits {
@@ -187,7 +173,7 @@ fn the_oldest_shards_give_way_to_the_size_limit() {
     let mut store = Store::open(dir.path(), limits).unwrap();
     for round in 0..30 {
         store.append(&noisy(round, 1000)).unwrap();
-        store.prune(None);
+        store.prune(Duration::ZERO);
         assert!(store.bytes() <= limits.max_bytes, "{}", store.bytes());
     }
     let kept = store.snapshot().span().unwrap();
