@@ -197,3 +197,16 @@ test("a profile without weight gets a message", () =>
   withViewer(["flamegraph", folded("main 0")], async (page) => {
     assert.equal(await textOf(page, "#message"), "This profile has no samples.");
   }));
+
+test("a reversed graph of the square of many frames is refused", () => {
+  const nodes = Array.from({ length: 6000 }, (_, at) => ({
+    id: at + 1,
+    callFrame: { functionName: `f${at}` },
+    children: at < 5999 ? [at + 2] : [],
+    hitCount: 1,
+  }));
+  const profile = folded(JSON.stringify({ nodes, startTime: 0, endTime: 1 }));
+  return withViewer(["flamegraph", profile, "--reverse"], async (page) => {
+    assert.match(await textOf(page, "#message"), /^The callers would take over/);
+  });
+});

@@ -21,6 +21,8 @@ pub struct View {
     pub files: bool,
     /// Adds `+0x…` to frames.
     pub offsets: bool,
+    /// Leaves out `_[k]` and `_[j]`.
+    pub unmarked: bool,
 }
 
 impl View {
@@ -40,6 +42,7 @@ impl View {
         }
         text.push_str(match frame.kind {
             _ if frame.inlined => INLINED_SUFFIX,
+            _ if self.unmarked => "",
             FrameKind::Kernel => KERNEL_SUFFIX,
             FrameKind::Jit => JIT_SUFFIX,
             _ => "",

@@ -9,6 +9,7 @@ mod metric;
 mod sequence;
 mod stacks;
 mod tables;
+mod waiting;
 
 use std::time::Duration;
 
@@ -17,6 +18,7 @@ pub use ids::{FrameId, LabelsId, NameId, StackId};
 pub use metric::{Metric, Unit};
 pub use sequence::Step;
 pub(crate) use stacks::StackTree;
+pub(crate) use waiting::WAITING_FRAME;
 
 type Interner<T> = indexmap::IndexSet<T, foldhash::fast::RandomState>;
 

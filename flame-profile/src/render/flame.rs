@@ -103,13 +103,9 @@ fn summary(profile: &Profile, metric: &Metric, totals: &Totals, options: &Option
     if let Some(duration) = profile.duration.filter(|duration| !duration.is_zero()) {
         let nanoseconds = duration.as_nanos() as f64;
         summary += &format!(" in {}", Metric::time().describe(nanoseconds));
-        let time = profile.metric_index(Metric::TIME);
-        let cpu_time = time
-            .filter(|&time| profile.metrics()[time].unit == Unit::Nanoseconds)
-            .filter(|_| totals.waiting == 0.0);
-        if let Some(time) = cpu_time {
-            summary += &format!(", {:.3} cores", profile.total(time) / nanoseconds);
-        }
+    }
+    if let Some(cores) = profile.cores().filter(|_| totals.waiting < totals.all) {
+        summary += &format!(", {cores:.3} cores");
     }
     if 0.0 < totals.waiting && totals.waiting < totals.all {
         summary += &format!(", {} of it waiting", percent(totals.waiting));

@@ -34,7 +34,6 @@ pub use color_map::ColorMap;
 pub use options::{FrameWidth, MIN_WIDTH, Options, Order, Shading, Style};
 pub use palette::Palette;
 pub use picture::{Picture, PictureError};
-pub(crate) use samples::WAITING_FRAME;
 
 use crate::diff::Comparison;
 use crate::{Profile, View};

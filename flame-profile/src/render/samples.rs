@@ -3,11 +3,9 @@
 use foldhash::HashMap;
 
 use super::{Options, Order};
+use crate::model::WAITING_FRAME;
 use crate::tree::{CallTree, ROOT};
 use crate::{FrameKind, LabelsId, Profile, SHORTENED, Step, TRUNCATED, View, label};
-
-/// Ends the waiting stacks of a wall-clock profile, and so outlasts their labels in folded text.
-pub(crate) const WAITING_FRAME: &str = "[waiting]";
 
 /// The weight of one stack: one column, or before and after.
 #[derive(Clone, Copy)]
@@ -31,13 +29,10 @@ pub(super) fn of<const N: usize>(
 ) -> (CallTree, Vec<Sample<N>>) {
     let mut tree = CallTree::new();
     let nodes = tree.insert_stacks(profile, view);
-    let waiting_frame = tree.names().position(|name| name == WAITING_FRAME);
     let mut twins = None;
     let sample = |Step { row, .. }| {
         let mut node = nodes.get(row.stack);
-        if profile.label(row.labels, label::STATE) == Some(label::WAITING)
-            || waiting_frame.is_some_and(|name| tree.name_index(node) == name)
-        {
+        if profile.waits(&row) {
             let twins = twins.get_or_insert_with(|| twins_of_roots(&tree, options));
             node = waiting_twin(&mut tree, node, twins);
         }

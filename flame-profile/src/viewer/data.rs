@@ -4,9 +4,9 @@ use serde::Serialize;
 
 use super::column::Column;
 use crate::diff::{Basis, Comparison};
-use crate::render::{Options, Order, WAITING_FRAME, is_named};
+use crate::render::{Options, Order, is_named};
 use crate::tree::CallTree;
-use crate::{FrameKind, Metric, Profile, Step, Unit, View, label, printable};
+use crate::{FrameKind, Metric, Profile, Step, Unit, View, printable};
 
 /// A profile or a comparison, to be sent to the viewer as JSON. Its fields may change with any
 /// release.
@@ -88,10 +88,7 @@ impl Data {
         } else {
             profile.rows().map(|row| Step { at: None, row }).collect()
         };
-        let waits = |step: &Step| {
-            profile.label(step.row.labels, label::STATE) == Some(label::WAITING)
-                || tree.name(stack_nodes.get(step.row.stack)) == WAITING_FRAME
-        };
+        let waits = |step: &Step| profile.waits(&step.row);
         let milliseconds = |step: &Step| step.at.map_or(f64::NAN, |at| at.as_millis() as f64);
         let nodes = steps.iter().map(|it| stack_nodes.get(it.row.stack));
         let metrics = profile.metrics().iter().enumerate();

@@ -82,7 +82,8 @@ pub fn run(args: Args, address: &Address, typed: &Typed) -> Result<ExitCode> {
     if before.is_empty() && after.is_empty() {
         bail!("no stack on either side passes the filters; loosen them");
     }
-    let comparison = Comparison::with_slices(before, after, slices, &lens.view(before)?)?;
+    let view = loader.view_of_pair([before, after], !is_history)?;
+    let comparison = Comparison::with_slices(before, after, slices, &view)?;
     let changes = comparison.changes();
 
     if args.json {

@@ -52,11 +52,12 @@ pub fn run(args: Args, address: &Address, typed: &Typed) -> Result<ExitCode> {
     let mut loader = args.input.loader(address, &lens, typed);
     loader.detail.whole_stacks = true;
     let inputs = loader.pair(&args.before, Some(&args.after))?;
+    let has_file = inputs.iter().any(|input| input.coverage.is_none());
     let [before, after] = inputs.map(|input| lens.selection.apply(&input.profile));
     if before.is_empty() && after.is_empty() {
         bail!("no stack on either side passes the filters; loosen them");
     }
-    let view = lens.view(&before)?;
+    let view = loader.view_of_pair([&before, &after], has_file)?;
     let mut options = PairOptions::default();
     (options.normalize, options.strip_hex) = (args.normalize, args.strip_hex);
     let pair = folded::pair(&before, &after, &view, &options)?;

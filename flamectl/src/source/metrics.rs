@@ -60,8 +60,8 @@ pub fn align(before: &mut Profile, after: &mut Profile) {
     }
 }
 
-/// Warns where one side has `_[k]` or `_[j]` on functions that the other has without.
-pub fn check_marks(sides: [&Profile; 2]) {
+/// Whether one side has `_[k]` or `_[j]` on functions that the other, which marks none, has without.
+pub fn only_one_marks(sides: [&Profile; 2]) -> bool {
     let leaves = sides.map(|profile| {
         let leaves = profile.rows().filter_map(|row| profile.pop(row.stack));
         let frames = leaves.map(|(_, frame)| profile.frame(frame));
@@ -73,11 +73,7 @@ pub fn check_marks(sides: [&Profile; 2]) {
         side.iter().all(|&(_, is_marked)| !is_marked)
             && side.iter().any(|&(name, _)| other.contains(&(name, true)))
     };
-    if lacks_marks(&before, &after) || lacks_marks(&after, &before) {
-        terminal::warn(
-            "only one side marks kernel and JIT frames, so they all look changed; collapse the other with --all",
-        );
-    }
+    lacks_marks(&before, &after) || lacks_marks(&after, &before)
 }
 
 /// Keeps only the column that `lens` shows.

@@ -13,10 +13,10 @@ use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use flame_profile::Profile;
 use flame_profile::diff::Slice;
 use flame_profile::formats::Format;
 use flame_profile::select::Selection;
+use flame_profile::{Profile, View};
 use jiff::SignedDuration;
 
 pub use args::{FileArgs, PID_AT_ROOT, SourceArgs};
@@ -197,11 +197,7 @@ impl Loader<'_> {
                     "--before and --after filter time ranges; give no file with them".into()
                 ))
             }
-            _ => {
-                let inputs = [self.one(before, ROLES[0])?, self.one(after, ROLES[1])?];
-                metrics::check_marks(inputs.each_ref().map(|input| &input.profile));
-                inputs
-            }
+            _ => [self.one(before, ROLES[0])?, self.one(after, ROLES[1])?],
         };
         if inputs.iter().all(|input| input.profile.is_empty()) {
             let advice = self.advice_on_no_samples(inputs.iter().any(Input::is_incomplete));
@@ -216,6 +212,13 @@ impl Loader<'_> {
             metrics::align(&mut before.profile, &mut after.profile);
         }
         Ok(inputs)
+    }
+
+    /// How to show both sides of a comparison, so that a function has one name.
+    pub fn view_of_pair(&self, sides: [&Profile; 2], has_file: bool) -> Result<View> {
+        let mut view = self.lens.view(sides[0])?;
+        view.unmarked = has_file && metrics::only_one_marks(sides);
+        Ok(view)
     }
 
     /// One time range, which may have no samples.

@@ -202,7 +202,7 @@ fn a_closed_pipe_is_no_error_and_a_failure_keeps_the_output() {
 }
 
 #[test]
-fn patterns_see_the_process_of_perf_text_and_missing_marks_are_named() {
+fn patterns_see_the_process_of_perf_text_and_missing_marks_are_no_change() {
     let scratch = Scratch::new();
     let sample = |comm, leaf| format!("{comm} 7 1.0: 1 cpu-clock:\n\t          401100 {leaf}\n\n");
     scratch.write(
@@ -219,13 +219,13 @@ fn patterns_see_the_process_of_perf_text_and_missing_marks_are_named() {
             expected
         );
     }
-    let warns = |flag| {
-        scratch
-            .run(&format!(
-                "flamectl collapse p {flag} > f; flamectl diff f p"
-            ))
-            .stderr
-            .contains("only one side marks")
-    };
-    assert_eq!(["", "--all"].map(warns), [true, false]);
+    for (flag, expected) in [("", "app;do_sys 1 1"), ("--all", "app;do_sys_[k] 1 1")] {
+        scratch.stdout(&format!("flamectl collapse p {flag} > f"));
+        assert_eq!(
+            scratch.stdout("flamectl diff-folded f p"),
+            format!("{expected}\ndb;query 1 1\n")
+        );
+        let report = scratch.json("flamectl diff p f --json");
+        assert_eq!(report["changes"][0]["delta"], 0.0);
+    }
 }

@@ -177,3 +177,18 @@ fn a_speedscope_file_has_what_its_schema_requires() {
         }])
     );
 }
+
+#[test]
+fn the_idle_time_of_node_is_no_cpu_time() {
+    let scratch = Scratch::new();
+    let node = |id, name, children: &[u32]| serde_json::json!({ "id": id, "callFrame": { "functionName": name }, "children": children });
+    let file = serde_json::json!({
+        "nodes": [node(1, "(root)", &[2, 3]), node(2, "(idle)", &[]), node(3, "work", &[])],
+        "startTime": 0, "endTime": 4000, "samples": [2, 3, 2, 2], "timeDeltas": [0, 1000, 1000, 1000],
+    });
+    scratch.write("node", &file.to_string());
+    for command in ["top", "flamegraph"] {
+        let shown = scratch.stdout(&format!("flamectl {command} node"));
+        assert!(shown.contains(", 0.250 cores"), "{shown}");
+    }
+}

@@ -6,7 +6,7 @@ use super::columns::{BANNER_LINES, is_caption, is_comment, split_number, split_w
 use super::frames::{Found, Frames};
 use crate::formats::malformed::Malformed;
 use crate::formats::{Loaded, ReadError, ReadOptions, Warning, input};
-use crate::render::WAITING_FRAME;
+use crate::model::WAITING_FRAME;
 use crate::view::{INLINED_SUFFIX, JIT_SUFFIX, KERNEL_SUFFIX};
 use crate::{FrameKind, LabelsId, Metric, Profile, SHORTENED, StackId, TRUNCATED};
 

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::SCHEMA;
 use crate::quantity::tidy;
-use crate::{FrameKind, Profile, Step, Unit, View, printable};
+use crate::{FrameKind, Profile, Step, Unit, View, label, printable};
 
 /// Writes the view's column as one sampled profile. Where `profile` keeps its order, each thread's
 /// samples follow each other in time order.
@@ -88,10 +88,13 @@ fn in_order<'a>(profile: &'a Profile, view: &View) -> Vec<Step<'a>> {
             .filter(|it| it.row.values[view.metric] > 0.0),
     );
     steps.sort_by_key(|step| step.at);
-    let mut ranks = HashMap::default();
-    for step in &steps {
-        let next = ranks.len();
-        ranks.entry(step.row.labels).or_insert(next);
+    let (mut threads, mut ranks) = (HashMap::default(), HashMap::default());
+    for Step { row, .. } in &steps {
+        ranks.entry(row.labels).or_insert_with(|| {
+            let thread = profile.labels(row.labels).filter(|it| it.0 != label::STATE);
+            let next = threads.len();
+            *threads.entry(Vec::from_iter(thread)).or_insert(next)
+        });
     }
     steps.sort_by_cached_key(|step| ranks[&step.row.labels]);
     steps

@@ -6,7 +6,11 @@ import { mix, Tree } from "./tree.js";
 /** @import {Graph} from "./graph.js" */
 
 const NOWHERE = -1;
+/** Stacks that are read from their leaves can make the square of their frames. */
+const MOST_NODES = 2 ** 24;
 const NOT_ROOTS = ["[truncated]", "[shortened]", "[waiting]"];
+
+export class TooManyFrames extends Error {}
 
 /**
  * Every stack, leaf first, under its process or thread.
@@ -168,6 +172,7 @@ class Builder {
   }
 
   #grow() {
+    if (this.#size >= MOST_NODES) throw new TooManyFrames();
     const parents = new Int32Array(4 * this.#size);
     const functions = new Uint32Array(parents.length);
     parents.set(this.#parents);

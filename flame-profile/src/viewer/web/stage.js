@@ -1,7 +1,7 @@
 // The five views, of which one fills the middle of the page.
 import { Chart } from "./chart.js";
 import { byId } from "./dom.js";
-import { reversed, sandwich } from "./rearrange.js";
+import { reversed, sandwich, TooManyFrames } from "./rearrange.js";
 import { remembered } from "./state.js";
 import { Table } from "./table.js";
 
@@ -30,7 +30,17 @@ export class Stage {
    * @param {Graph} graph
    * @param {{view: string, reverse: boolean, palette: Palette, matches: Uint8Array | null}} choices
    */
-  show(graph, { view, reverse, palette, matches }) {
+  show(graph, choices) {
+    try {
+      this.#show(graph, choices);
+    } catch (error) {
+      if (!(error instanceof TooManyFrames)) throw error;
+      this.say("The callers would take over 16 million frames. Keep fewer stacks with --focus.");
+    }
+  }
+
+  /** @type {Stage["show"]} */
+  #show(graph, { view, reverse, palette, matches }) {
     if (view !== "table" && view !== "sandwich") {
       this.#open("chart");
       const [upwards, heavyFirst] = [view === "flame", view === "left-heavy"];

@@ -136,16 +136,8 @@ fn write_total(profile: &Profile, view: &View, output: &mut dyn Write) -> io::Re
     if metric.unit == Unit::UNSTATED {
         write!(output, " (the file names no unit; see --unit)")?;
     }
-    let time = profile
-        .metrics()
-        .iter()
-        .position(|it| *it == Metric::time());
-    if let (Some(duration), Some(time)) = (profile.duration.filter(|it| !it.is_zero()), time) {
-        write!(
-            output,
-            ", {:.3} cores",
-            profile.total(time) / duration.as_nanos() as f64
-        )?;
+    if let Some(cores) = profile.cores() {
+        write!(output, ", {cores:.3} cores")?;
     }
     writeln!(output)
 }

@@ -44,7 +44,8 @@ pub fn load(address: &Address, question: &Question) -> Result<Value> {
         .selection
         .apply_with_slices(&profile, &mut coverage.slices);
     let (events, _) = match coverage.slices.len() {
-        ..events::FEWEST_SLICES => Default::default(),
+        // Shifts are found in CPU time alone.
+        count if count < events::FEWEST_SLICES || loader.detail.offcpu => Default::default(),
         _ => events::find(&profile, &coverage, &mut loader, &lens, MOST_EVENTS)?,
     };
     // A young store fills the width, and is not a sliver beside the time before it began.
@@ -57,6 +58,7 @@ pub fn load(address: &Address, question: &Question) -> Result<Value> {
         "range": shown.as_json(),
         "isOpen": asked.end >= now,
         "slices": coverage.slice_ranges.iter().map(Range::as_json).collect::<Value>(),
+        "unit": if loader.detail.offcpu { "threads waiting" } else { "cores" },
         "series": by_process(&profile, &coverage.slices),
         "gaps": coverage.gaps.iter().map(Range::as_json).collect::<Value>(),
         "events": events.iter().map(event).collect::<Value>(),

@@ -11,6 +11,7 @@
  * @property {Range} range
  * @property {boolean} isOpen Whether the range reaches the present.
  * @property {Range[]} slices
+ * @property {string} unit Of each series' `cores`, which in the history of waits are threads.
  * @property {Series[]} series
  * @property {Range[]} gaps
  * @property {Event[]} events

@@ -62,7 +62,7 @@ export function colorsOf(series, earlier) {
  * @param {Map<string | null, string>} colors
  * @param {Palette} palette
  */
-export function plot(canvas, { width, height }, { range, slices, series }, colors, palette) {
+export function plot(canvas, { width, height }, { range, slices, series, unit }, colors, palette) {
   const context = blank(canvas, width, height);
   const axis = new Axis(spanOf(range), width);
   const floor = height - BOTTOM;
@@ -81,7 +81,7 @@ export function plot(canvas, { width, height }, { range, slices, series }, color
     context.fillText(number(cores), LEFT - 6, yOf(cores));
   }
   context.textAlign = "left";
-  context.fillText("cores", 0, 4);
+  context.fillText(unit, 0, 4);
   for (const { at, label } of ticks(axis.span, TICK_SPACING * axis.millisecondsPerPixel)) {
     const x = axis.xOf(at);
     context.fillRect(x, floor, 1, BOTTOM / 2);

@@ -203,11 +203,11 @@ export class Timeline {
     const grip = grabbed?.movesStart === grabbed?.movesEnd ? "grab" : "ew-resize";
     this.#canvas.style.cursor = grabbed ? grip : "";
     const moment = this.#axis.momentAt(x);
-    const { slices, series } = this.#history;
+    const { slices, series, unit } = this.#history;
     const at = slices.map(spanOf).findIndex((it) => it.start <= moment && moment <= it.end);
     const rows = series.flatMap(({ comm, label, cores }) => {
       const color = swatch(this.#colors.get(comm) ?? "");
-      return cores[at] ? row(quantity(cores[at], "cores"), color, label) : [];
+      return cores[at] ? row(quantity(cores[at], unit), color, label) : [];
     });
     const rest = at < 0 ? make("p", "", "Nothing was sampled then") : make("dl", "", ...rows);
     showTooltip(pointer, [make("b", "", dateAndTime(moment)), rest]);
