@@ -7,6 +7,7 @@
 
 mod maps;
 mod notes;
+mod pace;
 mod records;
 mod settings;
 
@@ -14,7 +15,8 @@ pub use maps::{
     BLOCK_BYTES, BLOCK_WORDS, Code, Control, CountSlot, CpuState, MAX_MAPPINGS, ProcessCode,
     SPARE_LANES, SYMBOL_BYTES, THREAD_DEBTS, member,
 };
-pub use notes::{Note, note, signature};
+pub use notes::{Note, note, probe};
+pub use pace::Pace;
 pub use records::{
     MAX_KERNEL_FRAMES, MAX_PYTHON_FRAMES, NOTE_RECORD, PAGE_BYTES, PYTHON_NAME_EPOCH_BITS,
     PYTHON_NAME_RECORD, PYTHON_TEXT_BYTES, PythonFrame, PythonName, PythonText, SAMPLE_RECORD,

@@ -33,8 +33,10 @@ pub const THREAD_DEBTS: usize = 4096;
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct Control {
-    /// 1 while waits and allocations are recorded. User space sets it.
+    /// 1 while anything is recorded. User space sets it.
     pub is_on: u64,
+    /// When a sampled call to an allocator last returned, in monotonic nanoseconds.
+    pub last_allocation: u64,
     /// When the budget will have paid for the walks so far, in monotonic nanoseconds.
     pub in_debt_until: u64,
     /// The same for one thread's share, by a hash of the thread.

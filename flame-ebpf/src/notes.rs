@@ -24,6 +24,8 @@ pub struct Note {
     pub thread: u64,
     /// The process, in notes about memory.
     pub pid: u64,
+    /// Tells the open calls to an allocator apart; 0 for one that is not sampled.
+    pub call: u64,
     /// See [`note`].
     pub amount: u64,
     /// See [`note`].
@@ -40,18 +42,21 @@ pub mod note {
     pub const ASLEEP: u32 = 3;
     /// The thread is back on a CPU.
     pub const WAKE: u32 = 4;
-    /// The thread asks for `amount` bytes, in place of any block at `address`.
+    /// A call asks for `amount` bytes, in place of any block at `address`.
     pub const ALLOCATE: u32 = 5;
-    /// The thread's last request gave `address`, which is 0 after a failure.
+    /// The call that began at the time `amount` gives `address`, which is 0 after a failure.
     pub const ALLOCATED: u32 = 6;
     /// The block at `address` is about to be freed.
     pub const FREE: u32 = 7;
     /// The process has exited or called `execve`. User space adds this one.
     pub const HEAP_GONE: u32 = 8;
+    /// The call jumps to code in which its return may go unseen.
+    pub const JUMPED: u32 = 9;
 }
 
-/// The cookie of a probe on an allocator's function: what its arguments are.
-pub mod signature {
+/// The cookie of a probe in an allocator: the arguments of the function that starts there, or the
+/// way in which one ends.
+pub mod probe {
     /// `(size, …)`
     pub const MALLOC: u64 = 1;
     /// `(count, size)`
@@ -64,4 +69,10 @@ pub mod signature {
     pub const POSIX_MEMALIGN: u64 = 5;
     /// `(block, …)`
     pub const FREE: u64 = 6;
+    /// A return.
+    pub const RETURN: u64 = 7;
+    /// A jump to a function that returns its first argument.
+    pub const RETURN_FIRST_ARGUMENT: u64 = 8;
+    /// A jump to an unknown place.
+    pub const JUMP: u64 = 9;
 }

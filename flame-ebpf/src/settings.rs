@@ -14,6 +14,8 @@ pub struct Settings {
     pub ring_bytes: u64,
     /// A second divided by the budget of walks; 0 to walk every stack.
     pub walk_cost_nanoseconds: u64,
+    /// The nanoseconds or events that a sample stands for; 0 where the kernel adjusts the period.
+    pub sample_worth: u64,
     /// The mean number of bytes from one sampled allocation to the next, below 2^32; 0 for all.
     pub sample_bytes: u64,
     /// 1 if the counter reports another instruction than the one that it interrupts.

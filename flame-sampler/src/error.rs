@@ -49,7 +49,7 @@ pub enum Error {
          -l` or kernel.perf_event_mlock_kb"
     )]
     NoLockedMemory,
-    /// Perf events take two descriptors for each thread on each CPU.
+    /// Perf events take three descriptors for each thread on each CPU.
     #[error("too many threads for the limit on open files; raise `ulimit -Hn`, or use eBPF")]
     TooManyEvents,
     /// Perf events cannot tell version 2 cgroups apart.

@@ -49,7 +49,7 @@ pub struct Options {
     pub backend: Backend,
     /// What is measured; [`Mode::Cpu`] at first. Perf events can do only that and [`Mode::Event`].
     pub mode: Mode,
-    /// Samples a second on each CPU, from 1 to [`MAX_HZ`], where the mode has a timer or a trigger
+    /// Samples a second on each CPU, on average, from 1 to [`MAX_HZ`], where the mode has a timer or a trigger
     /// without a period.
     pub hz: u32,
     /// Whether each sample, wait or allocation is also a step of the profile, with its time since

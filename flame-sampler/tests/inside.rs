@@ -19,11 +19,14 @@ use tempfile::TempDir;
 
 const PAGE_BYTES: usize = 4096;
 
+fn cpu_time() -> Duration {
+    Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap()
+}
+
 #[inline(never)]
 fn spin(milliseconds: u64) {
-    let used = || Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap();
-    let end = used() + Duration::from_millis(milliseconds);
-    while used() < end {
+    let end = cpu_time() + Duration::from_millis(milliseconds);
+    while cpu_time() < end {
         (0..5000).for_each(|round| _ = black_box(round));
     }
 }
@@ -109,6 +112,30 @@ fn samples_have_their_time_thread_and_whole_chain_in_the_right_shares() {
     assert_eq!(weight(&folded, ""), recording.samples().len());
     assert_eq!(weight(&folded, ";inside::heavy;"), heavy.len());
     assert!(weight(&folded, "[truncated]") <= 3, "{folded}");
+}
+
+#[test]
+fn a_loop_with_the_period_of_the_clock_is_seen_in_all_its_parts() {
+    #[inline(never)]
+    fn until(end: Duration) {
+        while cpu_time() < end {}
+    }
+    #[inline(never)]
+    fn first_half(end: Duration) {
+        until(end);
+        black_box(1);
+    }
+    let Some(_live) = live(&[]) else { return };
+    let recording = record(&mut SelfSampler::on_cpu_clock(1000).unwrap(), || {
+        let start = cpu_time();
+        for round in 0..1500 {
+            first_half(start + Duration::from_micros(1000 * round + 500));
+            until(start + Duration::from_micros(1000 * round + 1000));
+        }
+    });
+
+    let first = under(&recording, "first_half").len();
+    assert!((550..950).contains(&first), "{first} of {recording:?}");
 }
 
 #[test]
@@ -230,10 +257,10 @@ fn page_faults_are_sampled_by_period() {
     let recording = record(&mut sampler, || touch_pages(10_000));
     assert_eq!(recording.lost_samples(), 0);
     assert!(recording.samples().iter().all(|it| it.period == 50));
-    // Each CPU's counter keeps a remainder.
+    // Each CPU has two counters that keep a remainder, and each change of turns can move a sample.
     let faults = weight(&folded(&recording), "inside::touch_pages");
-    let slack = 50 * thread::available_parallelism().unwrap().get();
-    assert!((10_000 - slack..=10_050).contains(&faults), "{faults}");
+    let slack = 50 * (2 * thread::available_parallelism().unwrap().get() + 2);
+    assert!((10_000 - slack..=10_250).contains(&faults), "{faults}");
 }
 
 #[test]

@@ -15,6 +15,8 @@ mod debug_file;
 #[cfg(feature = "std")]
 mod elf;
 #[cfg(feature = "std")]
+mod exits;
+#[cfg(feature = "std")]
 mod go;
 #[cfg(feature = "std")]
 pub mod names;
@@ -27,5 +29,7 @@ pub mod table;
 
 #[cfg(feature = "std")]
 pub use elf::{Elf, Error, Identity};
+#[cfg(feature = "std")]
+pub use exits::{Exit, exits};
 #[cfg(feature = "std")]
 pub use python::find_python;

@@ -38,6 +38,14 @@ const PROGRAMS: &[(&str, &str)] = &[
     ("perf", "linux-perf"),
     ("heaptrack", "heaptrack"),
     ("/usr/lib/x86_64-linux-gnu/libjemalloc.so.2", "libjemalloc2"),
+    (
+        "/usr/lib/x86_64-linux-gnu/libmimalloc.so.2",
+        "libmimalloc2.0",
+    ),
+    (
+        "/usr/lib/x86_64-linux-gnu/libtcmalloc_minimal.so.4",
+        "libtcmalloc-minimal4",
+    ),
     ("gdb", "gdb"),
     ("debuginfod", "debuginfod"),
     ("ip", "iproute2"),

@@ -1,54 +1,74 @@
-//! Calls to an allocator. The stack is walked at the entry, before the probe on the return takes
-//! the place of the return address. Calls that the allocator makes to itself do not count.
+//! Calls to an allocator, seen at their first instruction and at their last.
+//!
+//! The kernel's return probes would replace the return address, which kills a program that throws
+//! through the call or switches stacks in it. Here a call is known by its place on the stack, so it
+//! may end on any thread, or never. User space tells which calls served another.
 
 use aya_ebpf::bindings::BPF_ANY;
-use flame_ebpf::{Note, activity, note, signature};
+use flame_ebpf::{Note, activity, note, probe};
 
-use crate::maps::{CALLS, is_on, setting};
+use crate::maps::{CALLS, control, is_on, setting};
 use crate::memory::{OwnMemory, UserMemory};
 use crate::sample::Lane;
 use crate::task::TaskRef;
 use crate::x86_64::CallRegisters;
 use crate::{count, notes, stack_copy, sys};
 
-/// A thread's outermost call, until it returns.
 #[repr(C)]
 pub struct Call {
-    stack_pointer: u64,
+    function: u64,
+    return_address: u64,
     /// Where `posix_memalign` puts its result; else 0.
     result_address: u64,
+    /// Monotonic nanoseconds.
+    start: u64,
     is_sampled: u64,
 }
 
 #[inline(always)]
-pub fn on_call(registers: &CallRegisters, signature: u64) -> Option<()> {
+pub fn on_probe(registers: &CallRegisters, kind: u64) -> Option<()> {
     is_on().then_some(())?;
-    let thread = sys::thread_id();
-    // An equal stack pointer is a tail call. A higher one means that a `longjmp` left the old call.
-    // SAFETY: the map is preallocated, and only this thread changes its entry.
-    if unsafe { CALLS.get(thread) }.is_some_and(|it| registers.stack_pointer <= it.stack_pointer) {
+    let id = count::mix(
+        count::mix(0, sys::thread_id() >> 32),
+        registers.stack_pointer,
+    );
+    let return_address = OwnMemory.read_field(registers.stack_pointer, 0);
+    // SAFETY: the map is preallocated, so the memory stays valid even if the entry is evicted.
+    let open = unsafe { CALLS.get(id) }.filter(|call| call.return_address == return_address);
+    if kind >= probe::RETURN {
+        return on_exit(registers, kind, id, open?);
+    }
+    if kind != probe::FREE && open.is_some_and(|call| call.function != registers.instruction) {
+        // A tail call, which carries on the open one.
         return None;
     }
+    on_entry(registers, kind, id, return_address)
+}
+
+#[inline(always)]
+fn on_entry(registers: &CallRegisters, kind: u64, id: u64, return_address: u64) -> Option<()> {
     let task = TaskRef(sys::current_task());
     let pid = task.pid_if_sampled()?;
     let [first, second, third] = registers.arguments;
-    let (size, old_block, result_address) = match signature {
-        signature::MALLOC => (first, 0, 0),
-        signature::CALLOC => (first.wrapping_mul(second), 0, 0),
-        signature::REALLOC => (second, first, 0),
-        signature::MEMALIGN => (second, 0, 0),
-        signature::POSIX_MEMALIGN => (third, 0, first),
+    let (size, old_block, result_address) = match kind {
+        probe::MALLOC => (first, 0, 0),
+        probe::CALLOC => (first.wrapping_mul(second), 0, 0),
+        probe::REALLOC => (second, first, 0),
+        probe::MEMALIGN => (second, 0, 0),
+        probe::POSIX_MEMALIGN => (third, 0, first),
         _ => return note_free(pid, first),
     };
     // Each byte has the same chance, so user space knows what a chosen block stands for.
     let interval = setting!(sample_bytes);
     let is_sampled = interval == 0 || (u64::from(sys::random()) * interval) >> 32 < size.max(1);
     let call = Call {
-        stack_pointer: registers.stack_pointer,
+        function: registers.instruction,
+        return_address,
         result_address,
+        start: sys::monotonic_nanoseconds(),
         is_sampled: is_sampled.into(),
     };
-    if CALLS.insert(thread, call, BPF_ANY.into()).is_err() {
+    if CALLS.insert(id, call, BPF_ANY.into()).is_err() {
         return notes::lose();
     }
     if !is_sampled {
@@ -61,7 +81,7 @@ pub fn on_call(registers: &CallRegisters, signature: u64) -> Option<()> {
     lane.add_user_stack(task, OwnMemory);
     if count::define(lane.scratch).is_some() {
         notes::send(Note {
-            thread,
+            call: id,
             amount: size,
             address: old_block,
             ..notes::on_stack(note::ALLOCATE, &lane.scratch.header)
@@ -73,24 +93,39 @@ pub fn on_call(registers: &CallRegisters, signature: u64) -> Option<()> {
 }
 
 #[inline(always)]
-pub fn on_return(registers: &CallRegisters) -> Option<()> {
-    let thread = sys::thread_id();
-    // SAFETY: the map is preallocated, and only this thread changes its entry.
-    let call = unsafe { CALLS.get(thread) }?;
-    (registers.stack_pointer > call.stack_pointer).then_some(())?;
-    if call.is_sampled != 0 {
-        let address = match call.result_address {
-            0 => registers.result,
-            place if registers.result as u32 == 0 => OwnMemory.read_field(place, 0),
-            _ => 0,
-        };
-        notes::send(Note {
-            thread,
-            address,
+fn on_exit(registers: &CallRegisters, kind: u64, id: u64, call: &Call) -> Option<()> {
+    let is_sampled = call.is_sampled != 0;
+    let result = match kind {
+        probe::RETURN => registers.result,
+        probe::RETURN_FIRST_ARGUMENT => registers.arguments[0],
+        _ => {
+            is_sampled.then_some(())?;
+            return notes::send(Note {
+                call: id,
+                ..notes::plain(note::JUMPED)
+            });
+        }
+    };
+    let control = control()?;
+    // A call that is not sampled still takes the place of a sampled one that served it.
+    if is_sampled || control.last_allocation >= call.start {
+        let note = Note {
+            thread: sys::thread_id(),
+            call: if is_sampled { id } else { 0 },
+            amount: call.start,
+            address: match call.result_address {
+                0 => result,
+                place if result as u32 == 0 => OwnMemory.read_field(place, 0),
+                _ => 0,
+            },
             ..notes::plain(note::ALLOCATED)
-        });
+        };
+        if is_sampled && setting!(sample_bytes) != 0 {
+            control.last_allocation = note.time;
+        }
+        notes::send(note);
     }
-    CALLS.remove(thread).ok()
+    CALLS.remove(id).ok()
 }
 
 #[inline(always)]

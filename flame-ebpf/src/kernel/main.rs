@@ -27,8 +27,8 @@ mod waits;
 mod x86_64;
 
 use aya_ebpf::EbpfContext;
-use aya_ebpf::macros::{perf_event, raw_tracepoint, uprobe, uretprobe};
-use aya_ebpf::programs::{PerfEventContext, ProbeContext, RawTracePointContext, RetProbeContext};
+use aya_ebpf::macros::{perf_event, raw_tracepoint, uprobe};
+use aya_ebpf::programs::{PerfEventContext, ProbeContext, RawTracePointContext};
 use x86_64::CallRegisters;
 
 #[perf_event]
@@ -75,15 +75,9 @@ extern "C" fn on_task(context: &sys::TaskIteration) -> u32 {
 }
 
 #[uprobe]
-fn on_allocator_call(context: ProbeContext) -> u32 {
+fn on_allocator(context: ProbeContext) -> u32 {
     let context = context.as_ptr();
-    heap::on_call(&CallRegisters::of(context), sys::attach_cookie(context));
-    0
-}
-
-#[uretprobe]
-fn on_allocator_return(context: RetProbeContext) -> u32 {
-    heap::on_return(&CallRegisters::of(context.as_ptr()));
+    heap::on_probe(&CallRegisters::of(context), sys::attach_cookie(context));
     0
 }
 

@@ -4,7 +4,8 @@ use aya_ebpf::bindings::BPF_F_MMAPABLE;
 use aya_ebpf::macros::map;
 use aya_ebpf::maps::{Array, HashMap, LruHashMap, RingBuf};
 use flame_ebpf::{
-    BLOCK_BYTES, BLOCK_WORDS, Control, CountSlot, CpuState, ProcessCode, SYMBOL_BYTES, Settings,
+    BLOCK_BYTES, BLOCK_WORDS, Control, CountSlot, CpuState, Pace, ProcessCode, SYMBOL_BYTES,
+    Settings,
 };
 
 use crate::heap::Call;
@@ -26,6 +27,8 @@ pub(crate) use setting;
 #[map]
 pub static CPUS: Array<CpuState> = Array::with_max_entries(1, BPF_F_MMAPABLE);
 #[map]
+pub static PACES: Array<Pace> = Array::with_max_entries(1, BPF_F_MMAPABLE);
+#[map]
 pub static COUNTS: Array<CountSlot> = Array::with_max_entries(1, BPF_F_MMAPABLE);
 #[map]
 pub static TABLES: Array<[u32; BLOCK_WORDS]> = Array::with_max_entries(1, BPF_F_MMAPABLE);
@@ -45,9 +48,9 @@ pub static SYMBOL: Array<[u8; SYMBOL_BYTES]> = Array::with_max_entries(1, BPF_F_
 /// By task: those whose return to a CPU is awaited, each with the looks that it still deserves.
 #[map]
 pub static WAITING: HashMap<u64, u32> = HashMap::with_max_entries(1, 0);
-/// By thread: those that are inside an allocator.
+/// By process and stack pointer: the calls to an allocator that have not returned. Some never do.
 #[map]
-pub static CALLS: HashMap<u64, Call> = HashMap::with_max_entries(1, 0);
+pub static CALLS: LruHashMap<u64, Call> = LruHashMap::with_max_entries(1, 0);
 
 #[inline(always)]
 pub fn control() -> Option<&'static mut Control> {

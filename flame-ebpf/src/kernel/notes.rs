@@ -18,6 +18,7 @@ pub fn plain(what: u32) -> Note {
         hash: 0,
         thread: 0,
         pid: 0,
+        call: 0,
         amount: 0,
         address: 0,
     }
@@ -35,6 +36,7 @@ pub fn on_stack(what: u32, header: &SampleHeader) -> Note {
         hash: header.hash,
         pid: header.task.pid.into(),
         thread: 0,
+        call: 0,
         amount: 0,
         address: 0,
     }

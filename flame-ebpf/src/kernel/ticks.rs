@@ -5,7 +5,7 @@ use aya_ebpf::programs::PerfEventContext;
 use aya_log_ebpf::warn;
 use flame_ebpf::{Note, activity, note};
 
-use crate::maps::setting;
+use crate::maps::{PACES, entry, is_on, setting};
 use crate::memory::OwnMemory;
 use crate::sample::Lane;
 use crate::task::TaskRef;
@@ -14,6 +14,7 @@ use crate::{budget, count, notes, stack_copy, sys, x86_64};
 #[inline(always)]
 pub fn on_tick(context: &PerfEventContext) -> Option<()> {
     let cpu = sys::cpu();
+    (is_on() && entry(&PACES, cpu)?.chooses(sys::random())).then_some(())?;
     let mut lane = Lane::at(cpu)?;
     stack_copy::earn_credit(lane.state);
     let task = TaskRef(sys::current_task());
@@ -37,8 +38,12 @@ pub fn on_tick(context: &PerfEventContext) -> Option<()> {
     if setting!(sends_notes) == 0 {
         count::count(lane.state, lane.scratch);
     } else if count::define(lane.scratch).is_some() {
+        let worth = match setting!(sample_worth) {
+            0 => sys::sample_period(context),
+            fixed => fixed,
+        };
         notes::send(Note {
-            amount: sys::sample_period(context).wrapping_mul(scale),
+            amount: worth.wrapping_mul(scale),
             ..notes::on_stack(note::TICK, &lane.scratch.header)
         });
     }

@@ -41,18 +41,20 @@ impl SavedRegisters {
     }
 }
 
-/// The instruction that a perf event blames.
+/// The instruction that a perf event blames, or that a probe is on.
 #[inline(always)]
 pub fn reported_instruction(event_context: *mut c_void) -> u64 {
     // SAFETY: the context starts with a `pt_regs`, and the verifier checks the offset.
     unsafe { event_context.cast::<u64>().add(RIP_SLOT).read() }
 }
 
-/// What a probe sees at a function's first instruction, or just after its return.
+/// What a probe sees at a function's first instruction, or at its last.
 pub struct CallRegisters {
     pub arguments: [u64; 3],
     pub result: u64,
+    /// Points to the return address.
     pub stack_pointer: u64,
+    pub instruction: u64,
 }
 
 impl CallRegisters {
@@ -65,6 +67,7 @@ impl CallRegisters {
             arguments: [get(ARGUMENTS[0]), get(ARGUMENTS[1]), get(ARGUMENTS[2])],
             result: get(RAX),
             stack_pointer: get(RSP),
+            instruction: reported_instruction(probe_context),
         }
     }
 }

@@ -14,7 +14,7 @@ use super::walker::Walker;
 use crate::kernel::{monotonic_nanoseconds, side_band};
 use crate::perf::PerfEvents;
 use crate::perf::events::SEARCHES_FOR_THREADS;
-use crate::perf::record::{self, Tick};
+use crate::perf::record::Tick;
 use crate::source::Source;
 use crate::track::{self, AddressSpace, Change, Event, Processes, procfs};
 use crate::{Error, Options};
@@ -65,7 +65,7 @@ impl Feed {
     }
 
     pub fn follow_threads_except(&mut self, reader: u32) -> Result<(), Error> {
-        let descriptors = 2 * self.perf.rings.len() * procfs::threads(self.pid).count();
+        let descriptors = 3 * self.perf.rings.len() * procfs::threads(self.pid).count();
         let limit = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
         if descriptors as u64 > limit / 4 {
             track::raise_descriptor_limit();
@@ -102,16 +102,8 @@ impl Feed {
     }
 
     pub fn read(&mut self) {
-        let (horizon, perf, mut ticks) = (monotonic_nanoseconds(), &mut self.perf, Vec::new());
-        for (cpu, rings) in &mut perf.rings {
-            record::read(
-                &mut rings.samples,
-                *cpu,
-                perf.period,
-                &mut ticks,
-                &mut perf.losses,
-            );
-        }
+        let (horizon, perf) = (monotonic_nanoseconds(), &mut self.perf);
+        let mut ticks = perf.events.read(&mut perf.rings, &mut perf.losses);
         for rings in perf.rings.values_mut() {
             let note = |time, record: &perf_event::data::Record<'_>| perf.tasks.note(time, record);
             side_band::read_with(&mut rings.side_band, &mut self.changes, note);

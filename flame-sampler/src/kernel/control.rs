@@ -1,4 +1,4 @@
-//! Turning the programs for waits and allocations on and off.
+//! Turning the programs that sample on and off.
 
 use std::mem::offset_of;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};

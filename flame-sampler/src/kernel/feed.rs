@@ -48,9 +48,7 @@ impl Feed {
 impl Source for Feed {
     fn start_timers(&mut self) -> Result<(), Error> {
         self.switch.set(true);
-        self.timers
-            .start()
-            .map_err(Error::during("start the timers"))
+        Ok(())
     }
 
     fn stop_timers(&mut self) {

@@ -15,6 +15,7 @@ use super::counts::CountTables;
 use super::look::Look;
 use super::records::Records;
 use super::shared::Shared;
+use super::ticks::Ticks;
 use super::timers::Timers;
 use super::{Arena, Cpus, Feed, KernelSymbols, Members, ProcessMap, Programs, btf};
 use crate::perf::Ticker;
@@ -28,7 +29,7 @@ static OBJECT: &[u8] = aya::include_bytes_aligned!("../../object/flame-ebpf.o");
 const TABLE_BYTES: usize = 16 << 20;
 /// The kernel's `PID_MAX_LIMIT`.
 const MAX_PIDS: usize = 1 << 22;
-/// Those that can wait, or be inside an allocator, at once. Further events count as lost.
+/// Those that can wait at once, after which waits count as lost, or be inside an allocator.
 pub(super) const MAX_THREADS: u32 = 32_768;
 
 pub(crate) struct Loaded {
@@ -110,6 +111,7 @@ pub(crate) fn load(options: &Options, cgroup_id: Option<u64>) -> Result<Loaded, 
         ring_bytes: sizes.ring_bytes as u64,
         walk_cost_nanoseconds: (options.walk_budget)
             .map_or(0, |it| 1_000_000_000 / u64::from(it.get())),
+        sample_worth: ticker.period.unwrap_or(0),
         sample_bytes: match options.mode {
             Mode::Alloc { sample_bytes } => sample_bytes.into(),
             _ => 0,
@@ -134,6 +136,7 @@ pub(crate) fn load(options: &Options, cgroup_id: Option<u64>) -> Result<Loaded, 
         .verifier_log_level(VerifierLogLevel::STATS)
         .override_global("SETTINGS", bytemuck::bytes_of(&settings), true)
         .map_max_entries("CPUS", sizes.lanes as u32)
+        .map_max_entries("PACES", sizes.cpus as u32)
         .map_max_entries("SCRATCH", sizes.lanes as u32)
         .map_max_entries("COUNTS", count_slots as u32)
         .map_max_entries("RECORDS", sizes.ring_bytes as u32)
@@ -167,17 +170,23 @@ pub(crate) fn load(options: &Options, cgroup_id: Option<u64>) -> Result<Loaded, 
     );
     let counts = CountTables::new(Shared::map(&ebpf, "COUNTS", count_slots)?);
     let switch = Switch(Shared::map(&ebpf, "CONTROL", 1)?);
+    let paces = Shared::map(&ebpf, "PACES", sizes.cpus)?;
     let waiting = (options.mode.has_waits()).then(|| take_map(&mut ebpf, "WAITING"));
     let diagnostics = EbpfLogger::init(&mut ebpf).map_err(Error::during("read the BPF log"))?;
     let programs = Arc::new(Programs::new(ebpf));
     let timer = load_programs(&programs, options.mode, is_tree)?;
+    let ticks = timer.map(|program| Ticks {
+        program,
+        ticker,
+        paces,
+    });
     let tables = TableMaps {
         arena,
         processes,
         symbols: KernelSymbols::load(Arc::clone(&programs), symbol_text),
     };
     let feed = Feed {
-        timers: Timers::open(timer.map(|timer| (timer, ticker)), options.is_unhurried())?,
+        timers: Timers::open(ticks, options.is_unhurried())?,
         records,
         counts,
         cpus,

@@ -2,6 +2,7 @@
 
 mod arena;
 mod btf;
+mod clocks;
 mod control;
 mod counts;
 mod cpus;
@@ -18,6 +19,7 @@ mod shared;
 pub(crate) mod side_band;
 mod support;
 mod symbols;
+mod ticks;
 mod timers;
 
 pub(crate) use arena::{Arena, TableSlot};

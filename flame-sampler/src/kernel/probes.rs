@@ -1,7 +1,6 @@
 //! The probes on the allocators of the target processes. Each is bound to one process, so that no
 //! other ever meets a breakpoint.
 
-use std::fs::File;
 use std::num::NonZeroU32;
 use std::os::unix::fs::MetadataExt;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -9,7 +8,6 @@ use std::sync::{Arc, mpsc};
 
 use aya::programs::ProgramError;
 use aya::programs::uprobe::UProbeLink;
-use flame_ebpf::signature;
 use foldhash::{HashMap, HashSet};
 
 use super::Programs;
@@ -116,9 +114,9 @@ impl Prober {
     fn cover(&mut self, pid: u32, files: &[Arc<MappedFile>]) -> Result<usize, ProgramError> {
         let mut added = 0;
         for file in files {
-            let functions = self.allocator_in(file).functions.clone();
+            let probes = self.allocator_in(file).probes.clone();
             // Another offset in a file that has changed since would corrupt the program.
-            let open = file.unchanged().filter(|_| !functions.is_empty());
+            let open = file.unchanged().filter(|_| !probes.is_empty());
             let (Some(open), Some(target)) = (open, NonZeroU32::new(pid)) else {
                 continue;
             };
@@ -126,7 +124,9 @@ impl Prober {
             let known = self.links.entry(pid).or_default();
             let links = known.entry((metadata.dev(), metadata.ino())).or_default();
             if links.is_empty() {
-                attach(&self.programs, target, &open.file, &functions, links)?;
+                for (offset, kind) in probes {
+                    links.push(self.programs.probe(target, (&open.file, offset), kind)?);
+                }
                 added += links.len();
             }
         }
@@ -154,23 +154,6 @@ impl Prober {
             );
         }
     }
-}
-
-/// No call may be seen without its return, nor a block without its `free`.
-fn attach(
-    programs: &Programs,
-    pid: NonZeroU32,
-    file: &File,
-    functions: &[(u64, u64)],
-    links: &mut Vec<UProbeLink>,
-) -> Result<(), ProgramError> {
-    let of_kind = |frees| (functions.iter()).filter(move |it| (it.1 == signature::FREE) == frees);
-    let returns = of_kind(false).map(|&(offset, _)| (offset, None));
-    let calls = of_kind(true).chain(of_kind(false));
-    for (offset, signature) in returns.chain(calls.map(|&(offset, it)| (offset, Some(it)))) {
-        links.push(programs.probe(pid, (file, offset), signature)?);
-    }
-    Ok(())
 }
 
 /// The kernel's waits for the other CPUs can overlap in part.

@@ -15,8 +15,7 @@ use aya::{Btf, Ebpf};
 
 const NAME_ADDRESS: &str = "name_address";
 const ON_TASK: &str = "on_task";
-const ON_CALL: &str = "on_allocator_call";
-const ON_RETURN: &str = "on_allocator_return";
+const ON_ALLOCATOR: &str = "on_allocator";
 
 /// Dropping it detaches the tracepoints.
 pub(crate) struct Programs(Mutex<Ebpf>);
@@ -68,24 +67,21 @@ impl Programs {
     }
 
     pub(super) fn load_probes(&self) -> Result<(), ProgramError> {
-        [ON_CALL, ON_RETURN]
-            .into_iter()
-            .try_for_each(|name| <&mut UProbe>::try_from(program(&mut self.ebpf(), name))?.load())
+        <&mut UProbe>::try_from(program(&mut self.ebpf(), ON_ALLOCATOR))?.load()
     }
 
-    /// Probes one process's calls to a function with this `signature`, or with `None` their returns.
+    /// Probes one instruction in one process. `kind` is one of [`flame_ebpf::probe`].
     pub fn probe(
         &self,
         pid: NonZeroU32,
         (file, file_offset): (&File, u64),
-        signature: Option<u64>,
+        kind: u64,
     ) -> Result<UProbeLink, ProgramError> {
         let ebpf = &mut self.ebpf();
-        let name = signature.map_or(ON_RETURN, |_| ON_CALL);
-        let program: &mut UProbe = program(ebpf, name).try_into()?;
+        let program: &mut UProbe = program(ebpf, ON_ALLOCATOR).try_into()?;
         let point = UProbeAttachPoint {
             location: file_offset.into(),
-            cookie: signature,
+            cookie: Some(kind),
         };
         let path = format!("/proc/self/fd/{}", file.as_raw_fd());
         let link = program.attach(point, path, UProbeScope::OneProcess(pid))?;

@@ -36,7 +36,7 @@ pub enum Mode {
 pub struct Trigger {
     /// What is counted.
     pub event: Event,
-    /// Events from one sample to the next. With `None` the kernel keeps adjusting it, to take about
+    /// Events from one sample to the next, on average. With `None` the kernel keeps adjusting it, to take about
     /// [`Options::hz`](crate::Options::hz) samples a second.
     pub period: Option<NonZeroU64>,
     /// Whether the CPU must report the very instruction that caused the event (PEBS or IBS). The

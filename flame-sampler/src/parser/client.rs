@@ -21,8 +21,8 @@ use crate::track::{FileKey, MappedFile, OpenFile};
 const TIME_LIMIT: Duration = Duration::from_secs(30);
 const MAX_FAILED_FILES: usize = 16_384;
 const MAX_NAME_BYTES: usize = 2048;
-/// jemalloc with its C++ operators has about 35.
-const MAX_ALLOCATOR_FUNCTIONS: usize = 96;
+/// jemalloc with its C++ operators needs about 100.
+const MAX_ALLOCATOR_PROBES: usize = 512;
 const MAX_INLINE_DEPTH: usize = 64;
 
 /// For a file that cannot be read, each method logs why and says when to ask again.
@@ -71,7 +71,7 @@ impl Parser {
     /// The functions of any allocator in `file`.
     pub fn allocator(&mut self, file: &MappedFile) -> Option<Allocator> {
         match self.ask(file, None, &Request::Allocator).ok()? {
-            Response::Allocator(it) if it.functions.len() <= MAX_ALLOCATOR_FUNCTIONS => Some(it),
+            Response::Allocator(it) if it.probes.len() <= MAX_ALLOCATOR_PROBES => Some(it),
             _ => None,
         }
     }

@@ -1,4 +1,4 @@
-//! The perf events: a timer and a side band for each CPU, or for each thread on each CPU.
+//! The perf events: timers and a side band for each CPU, or for each thread on each CPU.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -6,11 +6,14 @@ use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use perf_event::{Builder, Counter, ReadFormat, SampleFlag};
 
+use super::losses::Losses;
 use super::permission::{Features, Scope, explain};
+use super::record::Tick;
 use super::rings::Rings;
+use super::turns::Turns;
 use super::{Ticker, record};
 use crate::kernel::{online_cpus, side_band};
 use crate::track::{cgroups, procfs};
@@ -33,18 +36,23 @@ pub(crate) struct Events {
     state: Mutex<State>,
 }
 
-#[derive(Default)]
 struct State {
     /// By CPU: the rings for samples and for the side band.
     outputs: BTreeMap<usize, [OwnedFd; 2]>,
-    pairs: Vec<Pair>,
+    watches: Vec<Watch>,
+    turns: Turns,
+    /// For the id of each second timer, that of the first.
+    first_timers: HashMap<u64, u64>,
+    is_running: bool,
     /// By the timers that have been closed.
-    lost_samples: u64,
+    lost_samples: f64,
 }
 
-struct Pair {
+/// The events of one subject on one CPU.
+struct Watch {
     cpu: usize,
-    timer: Counter,
+    /// One for each of [`Turns::periods`].
+    timers: Vec<Counter>,
     side_band: Counter,
     age: side_band::Age,
 }
@@ -78,13 +86,22 @@ impl Events {
                 stack_bytes >> 10
             );
         }
+        let ticker = Ticker::of(options);
+        let follows_cpus = matches!(options.target, Target::All | Target::Cgroup(_));
         let events = Self {
-            ticker: Ticker::of(options),
+            ticker,
             stack_bytes: stack_bytes as u32,
             features,
             cgroup: (cgroup.transpose()).map_err(Error::during("open the cgroup"))?,
-            follows_cpus: matches!(options.target, Target::All | Target::Cgroup(_)),
-            state: Mutex::default(),
+            follows_cpus,
+            state: Mutex::new(State {
+                outputs: BTreeMap::new(),
+                watches: Vec::new(),
+                turns: Turns::new(ticker, !follows_cpus),
+                first_timers: HashMap::default(),
+                is_running: false,
+                lost_samples: 0.0,
+            }),
         };
         // A refusal must come now, and not once a command is about to start.
         let trigger = events.ticker.trigger;
@@ -94,7 +111,7 @@ impl Events {
                 Scope::Kernel,
             ));
         }
-        let opened = events.timer().build();
+        let opened = events.timer(ticker.period).build();
         opened.map_err(|error| events.ticker.explain(error, Scope::OwnProcesses))?;
         (rings.iter())
             .try_for_each(|(cpu, rings)| events.add_outputs(*cpu, rings))
@@ -108,18 +125,12 @@ impl Events {
         Ok(())
     }
 
-    pub fn follow_cpu(&self, cpu: usize, start: bool) -> Result<(), Error> {
-        let mut state = self.state();
-        let opened = self.open(Subject::Cpu, cpu, &state.outputs[&cpu]);
-        let mut pair = opened.map_err(|error| match error.raw_os_error() {
+    pub fn follow_cpu(&self, cpu: usize) -> Result<(), Error> {
+        let opened = self.open(Subject::Cpu, cpu, &mut self.state());
+        opened.map_err(|error| match error.raw_os_error() {
             Some(libc::ENOENT) if self.cgroup.is_some() => Error::NoPerfController,
             _ => explain(error, Scope::Cpus),
-        })?;
-        if start {
-            (pair.timer.enable()).map_err(Error::during("start a timer"))?;
-        }
-        state.pairs.push(pair);
-        Ok(())
+        })
     }
 
     /// Follows a process that is about to call `execve`, from that call on.
@@ -144,14 +155,47 @@ impl Events {
     }
 
     pub fn start(&self) -> io::Result<()> {
-        (self.state().pairs.iter_mut()).try_for_each(|pair| pair.timer.enable())
+        let state = &mut *self.state();
+        state.is_running = true;
+        let turn = state.turns.current();
+        (state.watches.iter_mut()).try_for_each(|watch| watch.timers[turn].enable())
     }
 
     pub fn stop(&self) {
-        for pair in &mut self.state().pairs {
+        let state = &mut *self.state();
+        state.is_running = false;
+        for timer in state.watches.iter_mut().flat_map(|it| &mut it.timers) {
             // Only a timer whose CPU is gone refuses, and it has stopped already.
-            let _ = pair.timer.disable();
+            let _ = timer.disable();
         }
+    }
+
+    /// Empties the rings of samples.
+    pub fn read(&self, rings: &mut BTreeMap<usize, Rings>, losses: &mut Losses) -> Vec<Tick> {
+        let state = &mut *self.state();
+        let (turns, mut ticks) = (&mut state.turns, Vec::new());
+        losses.samples_per_tick = turns.samples_per_tick(turns.current());
+        let mut choose = |id, time| {
+            let first = state.first_timers.get(&id).copied();
+            (turns.chooses(first.is_some().into(), time)).then_some(first.unwrap_or(id))
+        };
+        for (cpu, rings) in rings {
+            let (ring, period) = (&mut rings.samples, self.ticker.period);
+            record::read(ring, *cpu, period, &mut choose, &mut ticks, losses);
+        }
+        if state.is_running {
+            turns.tend(|timer, is_on| {
+                for timer in state.watches.iter_mut().map(|it| &mut it.timers[timer]) {
+                    // As in `stop`.
+                    let _ = if is_on {
+                        timer.enable()
+                    } else {
+                        timer.disable()
+                    };
+                }
+            });
+        }
+        ticks
     }
 
     /// The online CPUs that should have events and do not. Those of a thread outlive any CPU.
@@ -160,19 +204,18 @@ impl Events {
             return Vec::new();
         }
         let state = &mut *self.state();
-        let dead = state
-            .pairs
-            .extract_if(.., |pair| !pair.age.has_grown(&mut pair.side_band));
-        state.lost_samples += dead.map(|mut pair| pair.lost_samples()).sum::<u64>();
+        let dead = (state.watches).extract_if(.., |it| !it.age.has_grown(&mut it.side_band));
+        state.lost_samples += (dead.map(|mut it| it.lost_samples(&state.turns))).sum::<f64>();
         let mut cpus = online_cpus().unwrap_or_default();
-        cpus.retain(|cpu| state.pairs.iter().all(|pair| pair.cpu != *cpu));
+        cpus.retain(|cpu| state.watches.iter().all(|watch| watch.cpu != *cpu));
         cpus
     }
 
     /// All the samples that did not fit a ring, or 0 where the kernel cannot be asked.
-    pub fn lost_samples(&self) -> u64 {
+    pub fn lost_samples(&self) -> f64 {
         let state = &mut *self.state();
-        state.lost_samples + state.pairs.iter_mut().map(Pair::lost_samples).sum::<u64>()
+        let open = (state.watches.iter_mut()).map(|it| it.lost_samples(&state.turns));
+        state.lost_samples + open.sum::<f64>()
     }
 
     pub fn follow_threads(&self, threads: Vec<u32>, pid: u32, is_root: bool) -> Result<(), Error> {
@@ -195,47 +238,60 @@ impl Events {
 
     /// An event that children inherit cannot have a ring unless it is bound to one CPU.
     fn follow_thread(&self, id: u32, from_exec: bool) -> io::Result<()> {
-        let State { outputs, pairs, .. } = &mut *self.state();
-        for (cpu, outputs) in outputs {
-            pairs.push(self.open(Subject::Thread { id, from_exec }, *cpu, outputs)?);
+        let state = &mut *self.state();
+        let cpus = Vec::from_iter(state.outputs.keys().copied());
+        (cpus.into_iter())
+            .try_for_each(|cpu| self.open(Subject::Thread { id, from_exec }, cpu, state))
+    }
+
+    fn open(&self, subject: Subject, cpu: usize, state: &mut State) -> io::Result<()> {
+        let [samples, side_band] = &state.outputs[&cpu];
+        let open = |event: &mut Builder<'_>, ring, is_on: bool| {
+            let from_exec = matches!(
+                subject,
+                Subject::Thread {
+                    from_exec: true,
+                    ..
+                }
+            );
+            let event = event.one_cpu(cpu).enable_on_exec(is_on && from_exec);
+            let mut event = redirect(event.build()?, ring)?;
+            if is_on && !from_exec {
+                event.enable()?;
+            }
+            io::Result::Ok(event)
+        };
+        let aim = |event: &mut Builder<'_>| match subject {
+            Subject::Cpu => _ = event.any_pid(),
+            Subject::Thread { id, .. } => _ = event.observe_pid(id as i32).inherit(true),
+        };
+        let mut event = side_band::builder();
+        aim(&mut event);
+        let side_band = open(&mut event, side_band, true)?;
+        let mut timers = Vec::new();
+        for (turn, period) in state.turns.periods().iter().enumerate() {
+            let mut timer = self.timer(*period);
+            aim(&mut timer);
+            if let Some(cgroup) = &self.cgroup {
+                timer.observe_cgroup(cgroup);
+            }
+            let is_on = state.is_running && turn == state.turns.current();
+            timers.push(open(&mut timer, samples, is_on)?);
         }
+        if let [first, second] = &timers[..] {
+            state.first_timers.insert(second.id(), first.id());
+        }
+        state.watches.push(Watch {
+            cpu,
+            timers,
+            side_band,
+            age: side_band::Age::default(),
+        });
         Ok(())
     }
 
-    fn open(&self, subject: Subject, cpu: usize, outputs: &[OwnedFd; 2]) -> io::Result<Pair> {
-        let (mut timer, mut side_band) = (self.timer(), side_band::builder());
-        for event in [&mut timer, &mut side_band] {
-            event.one_cpu(cpu);
-            match subject {
-                Subject::Cpu => event.any_pid(),
-                Subject::Thread { id, from_exec } => {
-                    (event.observe_pid(id as i32).inherit(true)).enable_on_exec(from_exec)
-                }
-            };
-        }
-        if let Some(cgroup) = &self.cgroup {
-            timer.observe_cgroup(cgroup);
-        }
-        let mut pair = Pair {
-            cpu,
-            side_band: redirect(side_band.build()?, &outputs[1])?,
-            timer: redirect(timer.build()?, &outputs[0])?,
-            age: side_band::Age::default(),
-        };
-        if !matches!(
-            subject,
-            Subject::Thread {
-                from_exec: true,
-                ..
-            }
-        ) {
-            pair.side_band.enable()?;
-        }
-        Ok(pair)
-    }
-
-    fn timer<'a>(&self) -> Builder<'a> {
-        let mut timer = self.ticker.builder();
+    fn timer<'a>(&self, period: Option<u64>) -> Builder<'a> {
+        let mut timer = self.ticker.builder(period);
         side_band::stamp(&mut timer)
             .sample(record::FIELDS)
             .sample_regs_user(flame_unwind::perf::REGISTER_MASK)
@@ -260,10 +316,14 @@ impl Events {
     }
 }
 
-impl Pair {
-    fn lost_samples(&mut self) -> u64 {
-        let reading = self.timer.read_full().ok();
-        reading.and_then(|it| it.lost()).unwrap_or(0)
+impl Watch {
+    fn lost_samples(&mut self, turns: &Turns) -> f64 {
+        let ticks = |timer: &mut Counter| timer.read_full().ok()?.lost();
+        let ticks = self.timers.iter_mut().map(|it| ticks(it).unwrap_or(0));
+        (ticks
+            .enumerate()
+            .map(|(timer, lost)| lost as f64 * turns.samples_per_tick(timer)))
+        .sum()
     }
 }
 

@@ -8,9 +8,11 @@ use foldhash::HashMap;
 const LONGEST_TICK: Duration = Duration::from_millis(10);
 
 pub(crate) struct Losses {
+    /// Of the timer whose turn it is.
+    pub samples_per_tick: f64,
     period: Duration,
     /// The sum of the rings' `LOST` records, each of which waits for a later sample that fits.
-    announced: u64,
+    announced: f64,
     /// By CPU, the event that was throttled last, and when.
     throttled: HashMap<usize, (u64, u64)>,
     throttled_time: Duration,
@@ -20,22 +22,23 @@ pub(crate) struct Losses {
 impl Losses {
     pub fn new(period: Duration) -> Self {
         Self {
+            samples_per_tick: 1.0,
             period,
-            announced: 0,
+            announced: 0.0,
             throttled: HashMap::default(),
             throttled_time: Duration::ZERO,
             reported: 0,
         }
     }
 
-    pub fn note_lost(&mut self, samples: u64) {
-        self.announced += samples;
+    pub fn note_lost(&mut self, ticks: u64) {
+        self.announced += ticks as f64 * self.samples_per_tick;
     }
 
     pub fn note_throttle(&mut self, cpu: usize, event: u64, time: u64) {
         if self.throttled.is_empty() {
             tracing::warn!(
-                "the kernel is throttling the timers; sample at a rate below \
+                "the kernel is throttling the timers; sample at a rate below half of \
                  kernel.perf_event_max_sample_rate"
             );
         }
@@ -50,9 +53,9 @@ impl Losses {
     }
 
     /// The losses since the last call. `counted` is the events' own total, where they keep one.
-    pub fn take(&mut self, counted: u64) -> u64 {
+    pub fn take(&mut self, counted: f64) -> u64 {
         let untaken = self.throttled_time.div_duration_f64(self.period) as u64;
-        let total = self.announced.max(counted) + untaken;
+        let total = self.announced.max(counted).round() as u64 + untaken;
         total.saturating_sub(std::mem::replace(&mut self.reported, total))
     }
 }

@@ -8,6 +8,7 @@ pub(crate) mod record;
 mod rings;
 mod tasks;
 mod ticker;
+mod turns;
 
 use std::collections::BTreeMap;
 use std::os::fd::BorrowedFd;
@@ -19,7 +20,7 @@ use losses::Losses;
 pub(crate) use permission::{Scope, explain};
 use rings::Rings;
 use tasks::Tasks;
-pub(crate) use ticker::Ticker;
+pub(crate) use ticker::{Ticker, random_period, shortest_clock_period};
 
 use crate::kernel::{Counts, monotonic_nanoseconds, online_cpus, side_band};
 use crate::sample::{Sample, task_name};
@@ -35,8 +36,6 @@ pub(crate) struct PerfEvents {
     pub rings: BTreeMap<usize, Rings>,
     pub tasks: Tasks,
     pub losses: Losses,
-    /// `None` where each sample has its own.
-    pub period: Option<u64>,
     is_own_process: bool,
     /// Read together with the last samples.
     process_events: Vec<Event>,
@@ -72,7 +71,7 @@ impl PerfEvents {
         match root {
             Some(root) => events.follow_tree(root)?,
             None if scope == Scope::Cpus => {
-                (cpus.iter()).try_for_each(|cpu| events.follow_cpu(*cpu, false))?;
+                (cpus.iter()).try_for_each(|cpu| events.follow_cpu(*cpu))?;
             }
             None => {}
         }
@@ -86,7 +85,6 @@ impl PerfEvents {
             rings,
             tasks: Tasks::default(),
             losses: Losses::new(options.period()),
-            period: Ticker::of(options).period,
             is_own_process: root == Some(std::process::id()),
             process_events: Vec::new(),
             samples_taken: Arc::clone(&handle.samples_taken),
@@ -100,7 +98,7 @@ impl PerfEvents {
             self.events.add_outputs(cpu, &rings).ok()?;
             self.rings.insert(cpu, rings);
         }
-        self.events.follow_cpu(cpu, true).ok()?;
+        self.events.follow_cpu(cpu).ok()?;
         self.tasks.forget_timers();
         tracing::info!("CPU {cpu} came online");
         Some(())
@@ -128,16 +126,7 @@ impl Source for PerfEvents {
 
     fn read_samples(&mut self) -> (Vec<Sample>, u64) {
         let horizon = monotonic_nanoseconds();
-        let mut ticks = Vec::new();
-        for (cpu, rings) in &mut self.rings {
-            record::read(
-                &mut rings.samples,
-                *cpu,
-                self.period,
-                &mut ticks,
-                &mut self.losses,
-            );
-        }
+        let ticks = self.events.read(&mut self.rings, &mut self.losses);
         for rings in self.rings.values_mut() {
             side_band::read_with(
                 &mut rings.side_band,

@@ -32,15 +32,17 @@ const PERF_CONTEXT_MAX: u64 = -4095_i64 as u64;
 pub(crate) struct Tick {
     pub thread: u32,
     pub cpu: usize,
-    /// The id of the event that was opened, from which the thread may have inherited its own.
+    /// The id of the first timer that was opened with the one from which the thread has its own.
     pub timer: u64,
     pub sample: Sample,
 }
 
-pub(crate) fn read(
+/// `choose` gets a tick's event id and time, and gives the [`Tick::timer`] of those that are samples.
+pub(super) fn read(
     ring: &mut Sampler,
     cpu: usize,
     period: Option<u64>,
+    mut choose: impl FnMut(u64, u64) -> Option<u64>,
     ticks: &mut Vec<Tick>,
     losses: &mut Losses,
 ) {
@@ -48,7 +50,14 @@ pub(crate) fn read(
         let bytes = record.to_contiguous();
         let mut fields = Fields(&bytes);
         if record.ty() == PERF_RECORD_SAMPLE {
-            match decode(fields, cpu, period) {
+            let tick = match fields.words() {
+                Some([ids, time, id]) => match choose(id, time) {
+                    Some(timer) => decode([ids, time, timer], fields, cpu, period),
+                    None => continue,
+                },
+                None => None,
+            };
+            match tick {
                 // The idle task and those outside this PID namespace have pid 0, and a task that
                 // has been reaped, which may be anyone's, has -1.
                 Some(tick) if matches!(tick.sample.task.pid, 0 | u32::MAX) => {}
@@ -58,7 +67,7 @@ pub(crate) fn read(
             continue;
         }
         match (record.ty(), fields.words()) {
-            (PERF_RECORD_LOST, Some([_, samples, _])) => losses.note_lost(samples),
+            (PERF_RECORD_LOST, Some([_, ticks, _])) => losses.note_lost(ticks),
             (PERF_RECORD_THROTTLE, Some([time, _, id])) => losses.note_throttle(cpu, id, time),
             (PERF_RECORD_UNTHROTTLE, Some([time, _, id])) => losses.note_unthrottle(cpu, id, time),
             _ => {}
@@ -66,8 +75,12 @@ pub(crate) fn read(
     }
 }
 
-fn decode(mut fields: Fields<'_>, cpu: usize, period: Option<u64>) -> Option<Tick> {
-    let [ids, time, timer] = fields.words()?;
+fn decode(
+    [ids, time, timer]: [u64; 3],
+    mut fields: Fields<'_>,
+    cpu: usize,
+    period: Option<u64>,
+) -> Option<Tick> {
     let [amount] = period.map(|it| [it]).or_else(|| fields.words())?;
     let [chain_length] = fields.words()?;
     let [pid, thread]: [u32; 2] = bytemuck::cast(ids);

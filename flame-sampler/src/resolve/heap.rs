@@ -1,5 +1,6 @@
 //! Replaying allocations and frees in order, to learn what each stack held at the peak and the end.
 
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use flame_ebpf::Note;
@@ -13,6 +14,8 @@ use crate::Stats;
 /// About 100 MB.
 const MAX_BLOCKS: usize = 3_000_000;
 const MAX_STACK_BYTES: usize = 128 << 20;
+/// A block that is this old is not on its way out of an outer call.
+const SETTLED_NANOSECONDS: u64 = 1_000_000_000;
 
 #[derive(Default)]
 pub(super) struct Heap {
@@ -20,8 +23,15 @@ pub(super) struct Heap {
     sites: IndexMap<Arc<Stack>, Site, foldhash::fast::RandomState>,
     /// The position in `sites` for the address of each key, which spares hashing its frames.
     positions: HashMap<usize, usize>,
-    /// By thread.
+    /// Those that have not returned, by [`Note::call`].
     calls: HashMap<u64, Call>,
+    /// Those that jumped to other code, and whose return was not seen.
+    unseen: Vec<Call>,
+    /// By thread: its last allocation, which is not charged yet. An outer call that returns a part of
+    /// it, as a `calloc` does with what `malloc` gave, takes its place.
+    latest: HashMap<u64, Allocation>,
+    next_settling: u64,
+    has_unseen_returns: bool,
     /// By pid and address.
     blocks: HashMap<u64, HashMap<u64, Block>>,
     /// What the limits still allow.
@@ -60,6 +70,16 @@ struct Call {
     size: u64,
     /// What `realloc` was given, with its address.
     replaced: Option<(u64, Block)>,
+    time: u64,
+    has_jumped: bool,
+}
+
+struct Allocation {
+    site: usize,
+    pid: u64,
+    address: u64,
+    size: u64,
+    time: u64,
 }
 
 impl Heap {
@@ -90,20 +110,72 @@ impl Heap {
     pub fn call(&mut self, note: &Note, stack: &Arc<Stack>) {
         let site = self.positions.get(&Arc::as_ptr(stack).addr()).copied();
         // Another thread may be given the old address before this call returns.
-        let replaced = self.free(note).map(|block| (note.address, block));
+        let replaced = (self.free(note.pid, note.address)).map(|block| (note.address, block));
         let call = Call {
             site,
             pid: note.pid,
             size: note.amount,
             replaced,
+            time: note.time,
+            has_jumped: false,
         };
-        self.calls.insert(note.thread, call);
+        // Without a jump, it was an exception or a `longjmp` that ended the last call in this place.
+        let last = self.calls.insert(note.call, call);
+        self.unseen.extend(last.filter(|it| it.has_jumped));
+    }
+
+    pub fn jumped(&mut self, note: &Note) {
+        if let Some(call) = self.calls.get_mut(&note.call) {
+            call.has_jumped = true;
+        }
     }
 
     pub fn returned(&mut self, note: &Note, pending: &mut Pending, stats: &mut Stats) {
-        let Some(call) = self.calls.remove(&note.thread) else {
-            return;
+        let was_peak = self.live_bytes == self.peak_bytes;
+        let has_inner = self.take_back_inner(note);
+        if let Some(call) = self.calls.remove(&note.call) {
+            self.finish(call, note, pending, stats);
+        }
+        if has_inner && was_peak {
+            self.peak_bytes = self.live_bytes;
+            self.peaks += 1;
+        }
+        if note.time >= self.next_settling {
+            self.settle(note.time, pending);
+        }
+    }
+
+    /// Charges what can no longer change at the time `now`.
+    pub fn settle(&mut self, now: u64, pending: &mut Pending) {
+        self.next_settling = now.saturating_add(SETTLED_NANOSECONDS);
+        let is_settled = |it: &Allocation| it.time + SETTLED_NANOSECONDS <= now;
+        for (_, it) in Vec::from_iter(self.latest.extract_if(|_, it| is_settled(it))) {
+            self.charge(it.site, it.size, it.time, pending);
+        }
+        for call in std::mem::take(&mut self.unseen) {
+            self.has_unseen_returns = true;
+            if let Some(site) = call.site {
+                self.charge(site, call.size, call.time, pending);
+            }
+        }
+    }
+
+    /// Forgets the block that a call inside this one gave, if this one gives it again.
+    fn take_back_inner(&mut self, note: &Note) -> bool {
+        let Entry::Occupied(latest) = self.latest.entry(note.thread) else {
+            return false;
         };
+        let inner = latest.get();
+        let offset = note.address.wrapping_sub(inner.address);
+        if inner.time < note.amount || offset >= inner.size.max(1) {
+            return false;
+        }
+        let inner = latest.remove();
+        self.free(inner.pid, inner.address);
+        true
+    }
+
+    fn finish(&mut self, call: Call, note: &Note, pending: &mut Pending, stats: &mut Stats) {
         if note.address == 0 {
             // A `realloc` that fails keeps the old block, but one to no bytes has freed it.
             if let Some((address, block)) = call.replaced.filter(|_| call.size > 0) {
@@ -111,35 +183,50 @@ impl Heap {
             }
             return;
         }
-        let Some(position) = call.site.filter(|_| self.room_for_blocks > 0) else {
+        let Some(site) = call.site.filter(|_| self.room_for_blocks > 0) else {
             stats.lost_samples += 1;
             return self.warn_once();
         };
-        // The inverse of the chance that the kernel gave it.
-        let scale = (self.sample_bytes as f64 / call.size.max(1) as f64).max(1.0);
-        let block = Block {
-            site: position,
-            bytes: (call.size as f64 * scale).round() as u64,
+        let bytes = self.bytes_of(call.size);
+        self.hold(call.pid, note.address, Block { site, bytes });
+        let allocation = Allocation {
+            site,
+            pid: call.pid,
+            address: note.address,
+            size: call.size,
+            time: note.time,
         };
-        self.hold(call.pid, note.address, block);
+        if let Some(last) = self.latest.insert(note.thread, allocation) {
+            self.charge(last.site, last.size, last.time, pending);
+        }
+    }
 
-        let site = &mut self.sites[position];
-        let before = site.allocations.round();
-        site.allocations += scale;
-        let allocations = site.allocations.round() - before;
-        let charge = Charge {
-            at: Some(note.time),
-            samples: 1,
-            values: [block.bytes as f64, allocations, 0.0, 0.0],
-        };
-        if let Some((stack, _)) = self.sites.get_index(position) {
+    /// The inverse of the chance that the kernel gives a block of this size.
+    fn scale_of(&self, size: u64) -> f64 {
+        (self.sample_bytes as f64 / size.max(1) as f64).max(1.0)
+    }
+
+    fn bytes_of(&self, size: u64) -> u64 {
+        (size as f64 * self.scale_of(size)).round() as u64
+    }
+
+    fn charge(&mut self, position: usize, size: u64, time: u64, pending: &mut Pending) {
+        let (scale, bytes) = (self.scale_of(size), self.bytes_of(size));
+        if let Some((stack, site)) = self.sites.get_index_mut(position) {
+            let before = site.allocations.round();
+            site.allocations += scale;
+            let charge = Charge {
+                at: Some(time),
+                samples: 1,
+                values: [bytes as f64, site.allocations.round() - before, 0.0, 0.0],
+            };
             pending.add(stack, charge);
         }
     }
 
     /// Blocks that were not sampled, or are older than the recording, are not known.
     pub fn freed(&mut self, note: &Note) {
-        self.free(note);
+        self.free(note.pid, note.address);
     }
 
     pub fn process_ended(&mut self, pid: u64) {
@@ -151,6 +238,15 @@ impl Heap {
 
     /// Charges `peak` and `leaked`, and forgets everything.
     pub fn close(&mut self, pending: &mut Pending) {
+        let open = self.calls.drain().map(|(_, call)| call);
+        self.unseen.extend(open.filter(|call| call.has_jumped));
+        self.settle(u64::MAX, pending);
+        if self.has_unseen_returns {
+            tracing::warn!(
+                "`peak` and `leaked` lack some blocks, as the allocator returned them from code \
+                 that it reached through a pointer"
+            );
+        }
         let ended = std::mem::take(self);
         // Calls that were under way as the recording ended can still come, and find no room.
         self.has_warned = true;
@@ -178,8 +274,8 @@ impl Heap {
         }
     }
 
-    fn free(&mut self, note: &Note) -> Option<Block> {
-        let block = self.blocks.get_mut(&note.pid)?.remove(&note.address)?;
+    fn free(&mut self, pid: u64, address: u64) -> Option<Block> {
+        let block = self.blocks.get_mut(&pid)?.remove(&address)?;
         self.release(block);
         Some(block)
     }

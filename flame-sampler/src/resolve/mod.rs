@@ -137,6 +137,7 @@ impl Resolver {
                 reply,
             } => {
                 self.waits.charge_all(until, &mut self.pending);
+                self.heap.settle(until, &mut self.pending);
                 if is_last {
                     self.heap.close(&mut self.pending);
                     self.builder
@@ -198,6 +199,7 @@ impl Resolver {
             (note::WAKE, _) => self.waits.wake(note, pending),
             (note::ALLOCATE, Some(stack)) => self.heap.call(note, &stack),
             (note::ALLOCATED, _) => self.heap.returned(note, pending, &mut self.stats),
+            (note::JUMPED, _) => self.heap.jumped(note),
             (note::FREE, _) => self.heap.freed(note),
             (note::HEAP_GONE, _) => self.heap.process_ended(note.pid),
             _ => self.stats.lost_samples += 1,

@@ -5,7 +5,7 @@ mod exports;
 mod file;
 mod go;
 mod kernel;
-mod plt;
+pub(crate) mod plt;
 mod scan;
 
 use std::ops::Range;

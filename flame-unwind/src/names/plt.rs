@@ -34,10 +34,7 @@ pub(super) fn stubs(elf: &Elf<'_>, exports: &Exports) -> Vec<(Range<u64>, String
             }
         }
     }
-    let relocations = elf.object.dynamic_relocations().into_iter().flatten();
-    let relocations = relocations.map(|(slot, relocation)| (slot, target_of(&relocation)));
-    let mut stubs: Vec<_> = relocations
-        .chain(static_relocations(elf))
+    let mut stubs: Vec<_> = slot_targets(elf)
         .filter_map(|(slot, target)| {
             let addresses = by_slot.remove(&slot)?;
             let name = match target {
@@ -54,7 +51,14 @@ pub(super) fn stubs(elf: &Elf<'_>, exports: &Exports) -> Vec<(Range<u64>, String
     stubs
 }
 
-enum Target {
+/// The address of each pointer that is filled in at load time, with what it then leads to.
+pub(crate) fn slot_targets(elf: &Elf<'_>) -> impl Iterator<Item = (u64, Target)> {
+    let relocations = elf.object.dynamic_relocations().into_iter().flatten();
+    let relocations = relocations.map(|(slot, relocation)| (slot, target_of(&relocation)));
+    relocations.chain(static_relocations(elf))
+}
+
+pub(crate) enum Target {
     Symbol(object::SymbolIndex),
     /// The function that picks an implementation, and has the name that callers use.
     Resolver(u64),

@@ -6,10 +6,13 @@ use std::process::Command;
 use flame_profile::Profile;
 use flame_sampler::{Error, Mode, Options, Sampler, Target};
 
+use crate::go;
 use crate::lab::{Lab, stderr, wait_until};
 use crate::recording::{Recording, assert_near};
 
 const JEMALLOC: &str = "/usr/lib/x86_64-linux-gnu/libjemalloc.so.2";
+const TCMALLOC: &str = "/usr/lib/x86_64-linux-gnu/libtcmalloc_minimal.so.4";
+const MIMALLOC: &str = "/usr/lib/x86_64-linux-gnu/libmimalloc.so.2";
 /// For each function of `heap.c`: bytes, allocations, peak and leaked.
 const KNOWN: [(&str, [u64; 4]); 10] = [
     ("before_main", [77, 1, 77, 77]),
@@ -74,23 +77,25 @@ fn musl_is_exact_from_the_first_allocation() {
 }
 
 #[test]
-fn preloaded_jemalloc_is_exact_from_the_first_allocation() {
-    let Some(lab) = Lab::open(&[JEMALLOC]) else {
+fn a_preloaded_allocator_is_exact_from_the_first_allocation() {
+    let Some(lab) = Lab::open(&[JEMALLOC, TCMALLOC, MIMALLOC]) else {
         return;
     };
     lab.build("heap", &["-fno-builtin"]);
-    let mut command = lab.command("./heap");
-    command.env("LD_PRELOAD", JEMALLOC);
+    for library in [JEMALLOC, TCMALLOC, MIMALLOC] {
+        let mut command = lab.command("./heap");
+        command.env("LD_PRELOAD", library);
 
-    assert_known(command);
+        assert_known(command);
+    }
 }
 
 #[test]
-fn new_and_delete_count_once_with_either_allocator() {
-    let Some(lab) = Lab::open(&["c++", JEMALLOC]) else {
+fn new_and_delete_count_once_with_each_allocator() {
+    let Some(lab) = Lab::open(&["c++", JEMALLOC, TCMALLOC, MIMALLOC]) else {
         return;
     };
-    for library in ["-lc", JEMALLOC] {
+    for library in ["-lc", JEMALLOC, TCMALLOC, MIMALLOC] {
         lab.build_with("c++", "heap.cpp", "heap", &[library]);
 
         let profile = profile_of(lab.command("./heap"), 0);
@@ -98,6 +103,89 @@ fn new_and_delete_count_once_with_either_allocator() {
         let found = columns_of(&profile, "objects");
         assert_eq!(found, [23_300, 301, 500, 500], "{library}");
     }
+}
+
+#[test]
+fn a_program_may_leave_a_call_in_any_way_and_its_counts_stay_exact() {
+    let Some(lab) = Lab::open(&["c++"]) else {
+        return;
+    };
+    lab.build_with("c++", "escapes.cpp", "escapes", &["-fno-builtin"]);
+    for (way, returns) in [
+        ("exception", 0),
+        ("longjmp", 0),
+        ("pthread_exit", 0),
+        ("coroutine", 20),
+        ("moving_coroutine", 20),
+        ("sigaltstack", 20),
+        ("backtrace", 20),
+    ] {
+        let mut command = lab.command("./escapes");
+        command.arg(way);
+
+        let profile = profile_of(command, 0);
+
+        let counts = |function| {
+            let [bytes, allocations, _, leaked] = columns_of(&profile, function);
+            [bytes, allocations, leaked]
+        };
+        assert_eq!(counts("meanwhile"), [600, 20, 0], "{way}");
+        assert_eq!(counts("afterwards"), [140, 20, 140], "{way}");
+        let is_own = |stack| {
+            let leaf = profile.frames_leaf_first(stack).next().unwrap();
+            profile.name(profile.frame(leaf).function) == "_rjem_malloc"
+        };
+        let own = profile.rows().filter(|row| is_own(row.stack));
+        let bytes: f64 = own.map(|row| row.values[0]).sum();
+        assert_eq!(bytes as u64, 100 * returns, "{way}");
+    }
+}
+
+#[test]
+fn a_running_program_on_jemalloc_still_catches_bad_alloc() {
+    let Some(lab) = Lab::open(&["c++", JEMALLOC]) else {
+        return;
+    };
+    lab.build_with("c++", "escapes.cpp", "escapes", &["-fno-builtin", JEMALLOC]);
+    let mut target = lab.start(&["./escapes", "bad_alloc", "go"]);
+    wait_until("it has started", || lab.path("ready").exists());
+    let sampler = start(Target::Process(target.0.id()), 0);
+
+    fs::write(lab.path("go"), "").unwrap();
+
+    assert!(target.0.wait().unwrap().success());
+    let profile = sampler.stop().unwrap().profile;
+    assert_eq!(columns_of(&profile, "afterwards")[..2], [140, 20]);
+    assert!(profile.total(0) < 1e6, "a refused block was counted");
+}
+
+#[test]
+fn goroutines_that_call_c_as_their_stacks_move_are_exact() {
+    let Some(lab) = Lab::open(&[go::DEBIAN_GO]) else {
+        return;
+    };
+    go::build(&lab, go::DEBIAN_GO, &["malloc.go"], &[]);
+
+    let profile = profile_of(lab.command("./program"), 0);
+
+    let [bytes, allocations, _, leaked] = columns_of(&profile, "in_c");
+    assert_eq!([bytes, allocations, leaked], [20_000, 500, 0]);
+}
+
+#[test]
+fn a_call_that_another_serves_counts_once_also_when_sampled() {
+    let Some(lab) = Lab::open(&[]) else { return };
+    lab.build("forwards", &["-fno-builtin", "-foptimize-sibling-calls"]);
+
+    let exact = profile_of(lab.command("./forwards"), 0);
+    let sampled = profile_of(lab.command("./forwards"), 400);
+
+    assert_eq!(columns_of(&exact, "forwarded"), [500, 10, 500, 500]);
+    assert_eq!(columns_of(&exact, "hidden")[..2], [200, 10]);
+    let parted = [400_000, 4000, 400_000, 400_000];
+    assert_eq!(columns_of(&exact, "parted"), parted);
+    // 1,000 samples have a standard error of 2.7%.
+    assert_near("bytes", columns_of(&sampled, "parted")[0], 400_000, 15.0);
 }
 
 #[test]

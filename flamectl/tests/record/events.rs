@@ -40,15 +40,13 @@ fn page_faults_agree_with_perf_stat_and_are_exact_in_each_function() {
 
     // Where the stack and the libraries land changes a few faults from run to run.
     assert_near("faults", recording.samples(), counted, 0.05);
-    let cut = recording.count_with("[truncated]");
+    // The program waits for its tables, so hardly a stack may be cut.
+    let cut = recording.count_with("[truncated]").min(200);
     for (function, pages) in [("many", 30_000), ("few", 10_000)] {
         let found = recording.count_with(function);
-        assert!(
-            (pages - cut.min(pages)..pages + 3).contains(&found),
-            "{found}"
-        );
+        assert!((pages - cut..pages + 3).contains(&found), "{found}");
     }
-    recording.assert_whole(90.0);
+    recording.assert_whole(99.0);
 }
 
 #[test]

@@ -3,11 +3,11 @@
 use crate::lab::{Lab, source};
 use crate::recording::Recording;
 
-const DEBIAN_GO: &str = "/usr/bin/go";
+pub const DEBIAN_GO: &str = "/usr/bin/go";
 const CURRENT_GO: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/../runtimes/go/bin/go");
 const STRIPPED: &str = "-ldflags=-s -w";
 
-fn build(lab: &Lab, go: &str, files: &[&str], flags: &[&str]) {
+pub fn build(lab: &Lab, go: &str, files: &[&str], flags: &[&str]) {
     let cache = format!("GOCACHE={}/go-cache", env!("CARGO_TARGET_TMPDIR"));
     let files = Vec::from_iter(files.iter().map(|file| source(&format!("go/{file}"))));
     let settings = [

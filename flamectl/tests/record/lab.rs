@@ -14,6 +14,9 @@ pub const FLAMECTL: &str = env!("CARGO_BIN_EXE_flamectl");
 /// Where `record` writes.
 pub const PROFILE: &str = "profile.folded";
 
+/// For `nice`. A program that has a CPU to itself gets its samples without the spread of chance.
+pub const AHEAD: &str = "--adjustment=-20";
+
 pub struct Lab {
     folder: TempDir,
     _live: Live,

@@ -4,6 +4,7 @@
 mod accuracy;
 mod allocations;
 mod bad_files;
+mod beats;
 mod debug_info;
 mod doctor;
 mod events;

@@ -90,6 +90,8 @@ fn a_command_is_sampled_with_its_threads_and_descendants_under_their_names() {
 fn a_pid_is_sampled_with_its_old_and_new_descendants_until_it_ends() {
     let Some(lab) = Lab::open(&[]) else { return };
     lab.build("family", &[]);
+    lab.build("split", &[]);
+    let _bystander = lab.start(&["./split", "60"]);
     let family = lab.start(&["./family", "wait"]);
     wait_until("the first child exists", || lab.path("ready").exists());
 

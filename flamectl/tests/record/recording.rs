@@ -66,7 +66,7 @@ impl Recording {
         let samples = self.samples();
         assert!(samples >= 100, "only {samples} samples: {}", self.stderr);
         let share = 100.0 * self.count(&matches) as f64 / samples as f64;
-        println!("{what}: {share:.2}% of {samples} samples");
+        println!("{what}: {share:.2}% of {samples} samples, for at least {percent}%");
         let mut others = Vec::from_iter(self.stacks.iter().filter(|(stack, _)| !matches(stack)));
         others.sort_by_key(|(_, samples)| std::cmp::Reverse(*samples));
         let others = others
