@@ -1,6 +1,7 @@
 //! How many samples a given CPU time must bring.
 
 use std::fs;
+use std::ops::RangeInclusive;
 
 /// In a virtual machine the sampling clock runs on while the hypervisor has taken the CPU away,
 /// and a task's CPU time does not. This watches how much is taken, to allow for that much more.
@@ -21,15 +22,25 @@ impl Ticks {
     /// Panics unless `samples` is within `percent` of what `cpu_seconds` must bring.
     #[track_caller]
     pub fn assert_near(&self, samples: u64, cpu_seconds: f64, percent: f64) {
+        self.assert_between(samples, cpu_seconds..=cpu_seconds, percent);
+    }
+
+    /// The same for a time that is known only to lie between two.
+    #[track_caller]
+    pub fn assert_between(&self, samples: u64, seconds: RangeInclusive<f64>, percent: f64) {
         let now = HostTime::read();
         let stolen = 100.0 * (now.stolen - self.at_start.stolen) / (now.busy - self.at_start.busy);
-        let expected = cpu_seconds * self.hz;
-        let excess = 100.0 * (samples as f64 / expected - 1.0);
+        let [fewest, most] = [seconds.start(), seconds.end()].map(|it| it * self.hz);
+        let [over_fewest, over_most] = [fewest, most].map(|it| 100.0 * (samples as f64 / it - 1.0));
         let report = format!(
-            "{samples} samples, {expected:.0} by CPU time: {excess:+.2}%, with {stolen:.2}% stolen"
+            "{samples} samples for {fewest:.0} to {most:.0} expected: {over_fewest:+.2}% and \
+             {over_most:+.2}%, with {stolen:.2}% stolen"
         );
         println!("{report}");
-        assert!((-percent..=percent + stolen).contains(&excess), "{report}");
+        assert!(
+            over_fewest >= -percent && over_most <= percent + stolen,
+            "{report}"
+        );
     }
 }
 

@@ -2,7 +2,9 @@
 
 mod case;
 mod cgroup;
+mod cpu_clock;
 mod rig;
 
 pub use case::Case;
+pub use cpu_clock::CpuClock;
 pub use rig::{Footprint, Rig};

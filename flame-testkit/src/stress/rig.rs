@@ -15,6 +15,7 @@ use rustix::process::{Pid, Resource, Rlimit, prlimit};
 use serde_json::Value;
 use tempfile::TempDir;
 
+use super::CpuClock;
 use super::cgroup::Cgroup;
 
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -119,6 +120,11 @@ impl Rig {
     /// The CPU time of the load so far.
     pub fn load_seconds(&self) -> Result<f64> {
         self.load.cpu_seconds()
+    }
+
+    /// Starts to count the time that the load is on a CPU.
+    pub fn watch_load(&self) -> Result<CpuClock> {
+        CpuClock::start(&self.load.0)
     }
 
     /// The CPU time of the daemon and its helper so far, without that of the kernel programs.

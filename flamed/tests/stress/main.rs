@@ -2,6 +2,7 @@
 //!
 //! Nothing here depends on speed. `cargo xtask bench stress` measures that.
 
+mod beats;
 mod budgets;
 mod cases;
 mod history;
