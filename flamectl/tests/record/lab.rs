@@ -46,6 +46,8 @@ impl Lab {
 
     pub fn without_compiler(programs: &[&str]) -> Option<Self> {
         let _live = live(programs)?;
+        // The test's programs inherit this, so a recording of a second has its samples on a busy host.
+        rustix::process::setpriority_process(None, -10).unwrap();
         Some(Self {
             // Some tests hide /tmp under a mount of their own.
             folder: TempDir::new_in("/var/tmp").unwrap(),

@@ -12,7 +12,7 @@ fn assert_all_cpus_and_kernel_threads(sampler: &str) {
     let recorder = Recorder::start(&lab, sampler);
     let busy = [(0, "first"), (1, "second")].map(|(cpu, name)| start_on_cpu(&lab, cpu, name));
     let ksmd = lab.run(&["pidof", "ksmd"]);
-    lab.run(&["renice", "-n", "-5", "-p", ksmd.trim()]);
+    lab.run(&["renice", "-n", "-15", "-p", ksmd.trim()]);
     // ksmd compares this process's pages for as long as it lives.
     let pages = lab.start(&["mergeable"]);
     for (setting, value) in [("pages_to_scan", "5000"), ("run", "1")] {
