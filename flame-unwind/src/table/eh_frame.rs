@@ -34,7 +34,7 @@ pub(super) enum Around<'data> {
 }
 
 /// The address ranges of the functions that have unwind information, in no order.
-pub(super) fn function_ranges(elf: &Elf<'_>) -> Vec<Range<u64>> {
+pub(crate) fn function_ranges(elf: &Elf<'_>) -> Vec<Range<u64>> {
     EhFrame::find(elf).map_or_else(Vec::new, |eh_frame| {
         eh_frame
             .entries()

@@ -4,7 +4,7 @@
 
 mod cfi_rule;
 mod coverage;
-mod eh_frame;
+pub(crate) mod eh_frame;
 mod encode;
 mod flow;
 mod go;
