@@ -7,7 +7,7 @@ use anyhow::{Result, bail, ensure};
 use super::{
     server::Server,
     sql::Name,
-    tables::{TABLES, Table, VERSION, WINDOWS},
+    tables::{OLDEST_WRITER, OUTLINES, TABLES, THINNING, Table, VERSION, WINDOWS},
 };
 
 /// Has a row for each version and retention that was set; the last `serial` counts.
@@ -117,7 +117,11 @@ impl Database {
             server.execute(&format!("CREATE DATABASE IF NOT EXISTS `{name}`"), &[])?;
         }
         for table in TABLES {
-            let (local, columns) = (table.name, table.columns);
+            let local = table.name;
+            let columns = &match local == WINDOWS.name {
+                true => [table.columns, OUTLINES, THINNING].join(", "),
+                false => table.columns.into(),
+            };
             let Table {
                 day, key, granule, ..
             } = table;
@@ -135,13 +139,37 @@ impl Database {
         self.create(VERSIONS, columns, "MergeTree ORDER BY serial")?;
         if retention > self.retention {
             let Retention { serial, days } = retention;
-            let row = format!("({serial}, {VERSION}, {days})");
+            let row = format!("({serial}, {OLDEST_WRITER}, {days})");
             server.execute(
                 &format!("INSERT INTO `{name}`.{VERSIONS} VALUES {row}"),
                 &[],
             )?;
         }
         Ok(())
+    }
+
+    /// Gives tables of version 1 the columns of version 2. Until then, all else works as well.
+    pub fn migrate(&self) -> Result<()> {
+        let added = Vec::from_iter(THINNING.split(", ").map(|it| format!("ADD COLUMN {it}")));
+        for table in self.tables_of_version_1() {
+            let alter = format!("ALTER TABLE `{}`.{table} {}", self.name, added.join(", "));
+            self.server.execute(&alter, &[])?;
+        }
+        Ok(())
+    }
+
+    pub fn has_thinning(&self) -> bool {
+        self.tables_of_version_1().next().is_none()
+    }
+
+    fn tables_of_version_1(&self) -> impl Iterator<Item = String> {
+        let names = ["", ON_ALL_SHARDS].map(|start| format!("{start}{}", WINDOWS.name));
+        let is_old = |name: &String| {
+            self.tables
+                .get(name)
+                .is_some_and(|it| !it.contains("grain_ns"))
+        };
+        names.into_iter().filter(is_old)
     }
 
     /// The cluster's definition can change after the tables are made.

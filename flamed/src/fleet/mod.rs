@@ -18,8 +18,8 @@ use anyhow::{Context, Result, anyhow, ensure};
 pub use args::Args;
 use database::Database;
 pub use query::FleetAnswer;
-use server::Server;
 pub use server::TooLarge;
+use server::{LONGEST_STATEMENT, Server};
 
 use crate::{
     settings::Settings,
@@ -32,7 +32,6 @@ use crate::{
 };
 
 const PASSWORD_ENV: &str = "FLAMED_CLICKHOUSE_PASSWORD";
-const LONGEST_STATEMENT: Duration = Duration::from_mins(2);
 const UPKEEP_PAUSE: Duration = Duration::from_hours(1);
 const UPKEEP_RETRY: Duration = Duration::from_secs(30);
 
@@ -66,7 +65,10 @@ impl Fleet {
             .context("cannot use the password for ClickHouse")?;
         let ca = args.clickhouse_ca.as_deref();
         let server = |url| {
-            Client::new(url, ca, headers.clone(), LONGEST_STATEMENT).map(|client| Server { client })
+            Client::new(url, ca, headers.clone(), LONGEST_STATEMENT).map(|client| Server {
+                client,
+                reader: None,
+            })
         };
         let mut servers = (args.clickhouse.iter().map(server)).collect::<Result<Vec<_>>>()?;
         // So that the hosts do not all go through the first.
@@ -110,7 +112,8 @@ impl Fleet {
 
     /// It blocks, and fails rather than leave out a shard.
     pub fn answer(&self, query: &Query) -> Result<FleetAnswer> {
-        let database = self.database()?;
+        let mut database = self.database()?;
+        database.server.reader.clone_from(&query.client);
         database.refuse_replicas()?;
         query::answer(&database, query)
     }
@@ -130,7 +133,8 @@ impl Fleet {
         let each = (self.servers.iter().zip(databases)).map(|(server, database)| {
             database?.complete(self.args.clickhouse_cluster.as_ref(), retention)?;
             *wish = None;
-            retention::drop_old_days(&look_at(server)?)
+            let database = look_at(server)?;
+            retention::drop_old_days(&database).and(database.migrate())
         });
         Vec::from_iter(each).into_iter().collect()
     }

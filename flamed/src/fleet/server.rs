@@ -1,9 +1,21 @@
 //! Statements to one server, over ClickHouse's HTTP interface.
 
-use std::io::{BufRead, BufReader};
+use std::{
+    io::{BufRead, BufReader},
+    sync::{
+        Weak,
+        mpsc::{self, RecvTimeoutError},
+    },
+    thread,
+    time::Duration,
+};
 
-use anyhow::{Result, anyhow};
-use ureq::{Body, RequestBuilder, http::StatusCode, typestate::WithBody};
+use anyhow::{Result, anyhow, ensure};
+use ureq::{
+    Body, RequestBuilder,
+    http::{Response, StatusCode},
+    typestate::WithBody,
+};
 
 use super::binary::Take;
 use crate::ship::http::{Answer, Client};
@@ -16,6 +28,11 @@ const SETTINGS: [(&str, &str); 4] = [
     ("skip_unavailable_shards", "0"),
     ("max_query_size", "67108864"),
 ];
+
+pub const LONGEST_STATEMENT: Duration = Duration::from_mins(2);
+/// How soon a statement is stopped that no one waits for.
+const LOOK_INTERVAL: Duration = Duration::from_millis(100);
+const ABANDONED: &str = "the client has left";
 
 /// Starts each row, which tells it from the text of an exception that follows a status of 200.
 const ROW_MARK: u8 = 1;
@@ -51,6 +68,8 @@ pub fn has_code<T>(result: &Result<T>, code: u32) -> bool {
 #[derive(Clone)]
 pub struct Server {
     pub client: Client,
+    /// Alive while someone waits for its answers; `None` if someone always does.
+    pub reader: Option<Weak<()>>,
 }
 
 impl Server {
@@ -104,6 +123,7 @@ impl Server {
             anyhow!("the answer of ClickHouse at {url} broke off: {cause}; see its log")
         };
         loop {
+            ensure!(!self.is_abandoned(), ABANDONED);
             match rows.fill_buf().map_err(|error| broke_off(&error))? {
                 [] => return Ok(()),
                 [ROW_MARK, ..] => rows.consume(1),
@@ -133,8 +153,44 @@ impl Server {
         self.client.post("/").query_pairs(settings)
     }
 
+    fn is_abandoned(&self) -> bool {
+        (self.reader.as_ref()).is_some_and(|reader| reader.strong_count() == 0)
+    }
+
+    /// Stops the statement on the server if its reader leaves, or when we give up on it.
+    fn send_watched(
+        &self,
+        request: RequestBuilder<WithBody>,
+        body: &[u8],
+    ) -> Result<Response<Body>> {
+        ensure!(!self.is_abandoned(), ABANDONED);
+        let id = &format!("flamed-{:032x}", fastrand::u128(..));
+        let request = (request.query("query_id", id)).query(
+            "max_execution_time",
+            LONGEST_STATEMENT.as_secs().to_string(),
+        );
+        let (running, ended) = mpsc::channel::<()>();
+        thread::scope(|scope| {
+            scope.spawn(move || {
+                // More than once, as it may not have started yet.
+                while ended.recv_timeout(LOOK_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+                    if self.is_abandoned() {
+                        // KILL QUERY would take a grant on system.processes.
+                        let settings = [("query_id", &**id), ("replace_running_query", "1")];
+                        let _ = self.client.send(self.request(&settings), b"SELECT 1");
+                    }
+                }
+            });
+            let _running = running;
+            self.client.send(request, body)
+        })
+    }
+
     fn send(&self, request: RequestBuilder<WithBody>, body: &[u8]) -> Result<Body> {
-        let response = self.client.send(request, body)?;
+        let response = match self.reader {
+            Some(_) => self.send_watched(request, body)?,
+            None => self.client.send(request, body)?,
+        };
         if response.status() == StatusCode::OK {
             return Ok(response.into_body());
         }

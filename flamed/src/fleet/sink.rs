@@ -2,16 +2,16 @@
 
 use std::{collections::BTreeMap, mem, ops::Add, path::PathBuf, sync::Arc};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::{
     Fleet,
     database::Database,
-    encode::{Dictionary, Encoder, window_id},
+    encode::{Dictionary, Encoder, Windows, window_id},
     identity::Identity,
     server::Settings as SqlSettings,
     sql,
-    tables::{FRAMES, STACKS, TICKS_A_DAY, WINDOWS, tick, within},
+    tables::{FRAMES, STACKS, THINNING, TICKS_A_DAY, WINDOWS, insert_into, tick, within},
 };
 use crate::{
     settings::Settings,
@@ -106,17 +106,29 @@ impl Link {
             self.dictionary.forget();
         }
         self.dictionary.store = self.identity.number();
-        let mut windows = Vec::new();
+        let mut windows = Windows::default();
         for entry in batch {
             (self.encoder).encode(entry, &mut self.dictionary, &mut windows);
         }
-        for (table, rows) in [
-            (FRAMES, mem::take(&mut self.dictionary.frame_rows)),
-            (STACKS, mem::take(&mut self.dictionary.stack_rows)),
-            (WINDOWS, windows),
+        ensure!(
+            windows.thinned.is_empty() || self.database.has_thinning(),
+            "the fleet's tables are of version 1, which has no place for thinned minutes; start \
+             one flamed as a --clickhouse-user who may add columns"
+        );
+        let Dictionary {
+            frame_rows,
+            stack_rows,
+            ..
+        } = &mut self.dictionary;
+        for (table, more, rows) in [
+            (FRAMES, None, mem::take(frame_rows)),
+            (STACKS, None, mem::take(stack_rows)),
+            (WINDOWS, None, windows.whole),
+            (WINDOWS, Some(THINNING), windows.thinned),
         ] {
             if !rows.is_empty() {
-                let statement = table.insert_into(&self.database.table(table));
+                let columns = Vec::from_iter([table.columns].into_iter().chain(more));
+                let statement = insert_into(&self.database.table(table), &columns);
                 self.database.server.insert(&statement, &rows)?;
             }
         }

@@ -39,7 +39,8 @@ pub async fn answer(
             "the filters have over {MOST_FILTER_VALUES} values; give those hosts a label"
         )));
     }
-    let query = query::parse(request)?;
+    let mut query = query::parse(request)?;
+    let _waiting = query::watch(&mut query);
     let range = query.range;
     let turn = service.fleet_reads.clone().acquire_owned().await;
     let found = blocking(move || {

@@ -1,6 +1,8 @@
 //! Several real daemons, and real ClickHouse servers.
 
+mod abandoned;
 mod answers;
+mod chdb;
 mod cluster;
 mod large;
 mod member;
@@ -8,6 +10,7 @@ mod outages;
 mod proxy;
 mod secrets;
 mod tables;
+mod upgrade;
 
 /// What every test here needs.
 const PROGRAMS: [&str; 3] = [cluster::SERVER, "setpriv", "hostname"];

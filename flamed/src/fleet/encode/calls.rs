@@ -1,14 +1,16 @@
-//! Which calls are common on a host. A stack's *outline* keeps those, and its innermost frame.
+//! Which calls are common on a host. A rare stack is stored as those and then its own frames.
 
-use flame_profile::{FrameId, Profile, RARE_CALL, StackId};
+use flame_profile::{FrameId, Profile, StackId};
 use foldhash::HashMap;
 
-use super::dictionary::{Dictionary, EMPTY_PATH, Path};
+use super::dictionary::{Dictionary, Path};
 
 /// Past so many samples or calls, the counts are halved.
 const RECENT_SAMPLES: f64 = 16_384.0;
 const MOST_CALLS: usize = 50_000;
 
+/// The share of recent samples that a common call has.
+const COMMON: f64 = 1.0 / 512.0;
 /// Fewer say nothing of how common a call is.
 const FEWEST_SAMPLES: f64 = 3.0;
 
@@ -30,20 +32,17 @@ struct Call {
     common: usize,
     /// With its callees.
     samples: f64,
-    time_ns: f64,
 }
 
 /// The stacks of a window, by their index in its profile.
 pub struct Calls {
     calls: Vec<Call>,
-    marker: u64,
 }
 
-/// A stack as each kind of query sums it.
 #[derive(Clone, Copy)]
 pub struct Ids {
-    pub whole: u64,
-    pub outline: u64,
+    pub stack: u64,
+    /// That of its innermost frame.
     pub leaf: u64,
 }
 
@@ -73,16 +72,14 @@ impl Calls {
                 };
             }
             calls[row.stack.index()].samples += row.values[0];
-            calls[row.stack.index()].time_ns += row.values[1];
         }
         for stack in (1..calls.len()).rev() {
             let call = calls[stack];
             calls[call.callers].samples += call.samples;
-            calls[call.callers].time_ns += call.time_ns;
         }
         recent.age();
         recent.total += calls[0].samples;
-        let least = FEWEST_SAMPLES.max(recent.total * RARE_CALL);
+        let least = FEWEST_SAMPLES.max(recent.total * COMMON);
         for stack in 1..calls.len() {
             let Call { callers, path, .. } = calls[stack];
             let samples = recent.samples.entry(path).or_default();
@@ -93,45 +90,18 @@ impl Calls {
                 false => calls[callers].common,
             };
         }
-        let marker = dictionary.marker_of_shortening();
-        Self { calls, marker }
-    }
-
-    /// The most time that outlines take from any one call.
-    pub fn outlined_ns(&self) -> u64 {
-        let is_left_out = |call: &&Call| self.calls[call.callers].common != call.callers;
-        let mut lost: HashMap<usize, f64> = HashMap::default();
-        for call in self.calls.iter().filter(is_left_out) {
-            *lost.entry(call.callers).or_default() += call.time_ns;
-        }
-        lost.into_values().fold(0.0, f64::max) as u64
+        Self { calls }
     }
 
     pub fn ids(&self, stack: StackId, dictionary: &mut Dictionary) -> Ids {
         let call = self.calls[stack.index()];
-        let mut whole = |shared, is_rare| {
-            (dictionary.known_stack(call.path, is_rare))
-                .unwrap_or_else(|| dictionary.stack(&self.frames(call), shared, is_rare))
-        };
         let common = self.calls[call.common];
         let is_rare = call.depth > common.depth + 1;
-        let whole = whole(if is_rare { common.depth } else { 0 }, is_rare);
-        let mut shortened = |callers: Call| {
-            let end = [self.marker, call.frame];
-            let path = (end.iter()).fold(callers.path, |path, &it| dictionary.extend(path, it));
-            dictionary.known_stack(path, false).unwrap_or_else(|| {
-                let frames = [&self.frames(callers)[..], &end].concat();
-                dictionary.stack(&frames, callers.depth, false)
-            })
-        };
-        Ids {
-            whole,
-            outline: if is_rare { shortened(common) } else { whole },
-            leaf: match call.path {
-                EMPTY_PATH => whole,
-                _ => shortened(Call::default()),
-            },
-        }
+        let shared = if is_rare { common.depth } else { 0 };
+        let stack = (dictionary.known_stack(call.path, is_rare))
+            .unwrap_or_else(|| dictionary.stack(&self.frames(call), shared, is_rare));
+        let leaf = if call.depth == 0 { stack } else { call.frame };
+        Ids { stack, leaf }
     }
 
     /// The outermost first.

@@ -2,7 +2,7 @@
 
 use std::hash::BuildHasher;
 
-use flame_profile::{Frame, FrameKind, Profile, SHORTENED};
+use flame_profile::{Frame, Profile};
 use flame_proto::v1;
 use foldhash::{HashMap, quality::RandomState};
 
@@ -13,7 +13,7 @@ const MOST_REMEMBERED: usize = 100_000;
 
 /// Stands for a list of frames in this process alone, and is far cheaper than its id.
 pub type Path = u64;
-pub const EMPTY_PATH: Path = 0;
+const EMPTY_PATH: Path = 0;
 
 /// What has been encoded for one hour.
 #[derive(Default)]
@@ -65,15 +65,6 @@ impl Dictionary {
 
     pub fn frame(&mut self, profile: &Profile, frame: &Frame) -> u64 {
         let names = [frame.function, frame.module, frame.file].map(|name| profile.name(name));
-        self.named_frame(names, frame)
-    }
-
-    pub fn marker_of_shortening(&mut self) -> u64 {
-        let marker = Frame::new(flame_profile::NameId::EMPTY, FrameKind::Marker);
-        self.named_frame([SHORTENED, "", ""], &marker)
-    }
-
-    fn named_frame(&mut self, names: [&str; 3], frame: &Frame) -> u64 {
         let offset = frame.offset.map_or(-1, i64::from);
         let (kind, inlined) = (v1::FrameKind::from(frame.kind) as u8, frame.inlined as u8);
         self.columns.clear();

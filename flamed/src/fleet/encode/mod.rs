@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use calls::{Calls, Ids, RecentCalls};
 pub use dictionary::Dictionary;
 use dictionary::content_id;
-use flame_profile::{LabelsId, label};
+use flame_profile::{LabelsId, label, thin};
 use indexmap::IndexMap;
 
 use super::{
@@ -19,7 +19,23 @@ use crate::{store::Entry, time::WallTime};
 
 type Labels = BTreeMap<String, String>;
 /// By labels and the nanoseconds of one sample.
-type Groups = IndexMap<(LabelsId, u64), Vec<(Ids, u32)>, foldhash::fast::RandomState>;
+type Groups = IndexMap<(LabelsId, u64), Vec<Item>, foldhash::fast::RandomState>;
+
+/// One stack of a group.
+struct Item {
+    ids: Ids,
+    samples: u32,
+    /// Its variance from thinning, over its samples.
+    grain: u32,
+}
+
+/// Rows of `windows`.
+#[derive(Default)]
+pub struct Windows {
+    pub whole: Vec<u8>,
+    /// With the columns of [`THINNING`](super::tables::THINNING) too.
+    pub thinned: Vec<u8>,
+}
 
 pub struct Encoder {
     host: String,
@@ -40,8 +56,14 @@ impl Encoder {
         }
     }
 
-    /// Adds the row of `entry` to `row`, and what is new in it to `dictionary`.
-    pub fn encode(&mut self, entry: &Entry, dictionary: &mut Dictionary, row: &mut Vec<u8>) {
+    /// Adds the row of `entry` to `rows`, and what is new in it to `dictionary`.
+    pub fn encode(&mut self, entry: &Entry, dictionary: &mut Dictionary, rows: &mut Windows) {
+        let is_thinned = entry.window.profile.metric_index(thin::VARIANCE).is_some();
+        let row = if is_thinned {
+            &mut rows.thinned
+        } else {
+            &mut rows.whole
+        };
         let (window, profile) = (&entry.window, &entry.window.profile);
         let (span, stats) = (window.span, window.stats);
         let tick = tick(span.midpoint());
@@ -54,8 +76,7 @@ impl Encoder {
         (entry.windows, window.resolution.as_nanos() as u64).put(row);
         let period = groups.keys().map(|&(_, period)| period).max().unwrap_or(0);
         let shortened_ns = profile.total(1) as u64 * u64::from(entry.is_shortened);
-        let rows = profile.rows().len() as u64;
-        (period, calls.outlined_ns(), shortened_ns, rows).put(row);
+        (period, shortened_ns, profile.rows().len() as u64).put(row);
         let stats = vec![
             stats.samples,
             stats.whole_stacks,
@@ -79,10 +100,15 @@ impl Encoder {
             Vec::from_iter(groups.keys().map(value)).put(row);
         }
         Vec::from_iter(groups.keys().map(|&(_, period)| period)).put(row);
-        nested(&groups, |(ids, _)| ids.whole).put(row);
-        nested(&groups, |(ids, _)| ids.outline).put(row);
-        nested(&groups, |(ids, _)| ids.leaf).put(row);
-        nested(&groups, |&(_, samples)| samples).put(row);
+        nested(&groups, |it| it.ids.stack).put(row);
+        nested(&groups, |it| it.ids.leaf).put(row);
+        nested(&groups, |it| it.samples).put(row);
+        if is_thinned {
+            let grains = groups.iter().flat_map(|(&(_, period), items)| {
+                items.iter().map(move |it| u64::from(it.grain) * period)
+            });
+            (grains.max().unwrap_or(0), nested(&groups, |it| it.grain)).put(row);
+        }
     }
 
     /// An idle window of store format 1 has the labels of the one that it meets, or else today's.
@@ -114,29 +140,38 @@ pub fn window_id(entry: &Entry) -> u64 {
 fn groups(entry: &Entry, calls: &Calls, dictionary: &mut Dictionary) -> Groups {
     let profile = &entry.window.profile;
     let sampled = profile.duration.unwrap_or_default().as_micros();
-    let clock = Ids {
-        whole: SAMPLED_TIME,
-        outline: SAMPLED_TIME,
-        leaf: SAMPLED_TIME,
-    };
-    let first = vec![(clock, sampled.try_into().unwrap_or(u32::MAX))];
+    let first = vec![Item {
+        ids: Ids {
+            stack: SAMPLED_TIME,
+            leaf: SAMPLED_TIME,
+        },
+        samples: sampled.try_into().unwrap_or(u32::MAX),
+        grain: 0,
+    }];
     let mut groups = Groups::from_iter([((LabelsId::EMPTY, 0), first)]);
     for row in profile.rows().filter(|row| row.values[0] >= 1.0) {
         let (samples, time_ns) = (row.values[0] as u64, row.values[1] as u64);
         let ids = calls.ids(row.stack, dictionary);
         // Where samples differ in weight, two periods keep the sum exact.
         let (period, longer) = ((time_ns / samples).max(1), time_ns % samples);
+        let variance = row.values.get(2).copied().unwrap_or(0.0);
+        let grain = (variance / row.values[1].max(1.0) / period as f64).round() as u32;
         for (period, samples) in [(period, samples - longer), (period + 1, longer)] {
             if samples > 0 {
                 let group = groups.entry((row.labels, period)).or_default();
-                group.push((ids, samples as u32));
+                let samples = samples as u32;
+                group.push(Item {
+                    ids,
+                    samples,
+                    grain,
+                });
             }
         }
     }
     groups
 }
 
-fn nested<T>(groups: &Groups, column: impl Fn(&(Ids, u32)) -> T) -> Vec<Vec<T>> {
+fn nested<T>(groups: &Groups, column: impl Fn(&Item) -> T) -> Vec<Vec<T>> {
     let rows = groups.values();
     rows.map(|it| it.iter().map(&column).collect()).collect()
 }

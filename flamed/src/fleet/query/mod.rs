@@ -1,6 +1,7 @@
 //! Answering a query from ClickHouse, in as much detail as fits in memory.
 
 mod hosts;
+mod pools;
 mod scan;
 mod scope;
 mod stacks;
@@ -9,12 +10,15 @@ mod survey;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use scan::{Detail, Scan, Sum};
+use flame_profile::thin::{self, Budget, Exact, Thinning};
+use pools::Pools;
+use scan::{Scan, Sum};
 use stacks::{MISSING, Stacks};
 use survey::Survey;
 
 use super::{TooLarge, database::Database};
 use crate::{
+    filter::Filter,
     store::{Answer, Query},
     time::Span,
 };
@@ -27,7 +31,14 @@ const MANY_ROWS: u64 = 4_000_000;
 /// Of an answer, in which a row is a stack under one set of labels.
 const MOST_WHOLE_ROWS: usize = 200_000;
 const MOST_ROWS: usize = 500_000;
-const HEAVIEST_OUTLINES: usize = 16_384;
+
+/// In a large sum, so many stacks stay exact, and the others share about so many pools.
+const HEAVY_STACKS: usize = 8192;
+const POOLS: usize = 32_768;
+/// A pool with this share of all samples shows that the pools were dealt by the wrong windows.
+const OVERFULL: f64 = 1.0 / 1024.0;
+/// What such a sum is then thinned to.
+const THINNED: Budget = Budget::of_rows(16_384);
 
 pub struct FleetAnswer {
     /// Its durations add up those of all hosts.
@@ -47,6 +58,7 @@ pub fn answer(database: &Database, query: &Query) -> Result<FleetAnswer> {
     if survey.answer.resolved.is_some() {
         add_samples(database, query, &mut survey)?;
     }
+    survey.answer.drop_unneeded_variances();
     Ok(FleetAnswer {
         answer: survey.answer,
         hosts: survey.hosts,
@@ -56,26 +68,40 @@ pub fn answer(database: &Database, query: &Query) -> Result<FleetAnswer> {
 
 fn add_samples(database: &Database, query: &Query, survey: &mut Survey) -> Result<()> {
     let scan = Scan::new(database, survey, query)?;
-    let (detail, sum) = finest_sum(&scan, survey, query)?;
-    let is_whole = matches!(detail, Detail::Whole);
-    let mut profile = flame_profile::Profile::cpu();
+    if scan.lacks_tasks(query)? {
+        survey.answer.lacks_tasks = true;
+        return Ok(());
+    }
+    let (sum, exact) = finest_sum(&scan, survey, query)?;
+    let mut profile = Answer::new().profile;
     // After the sum, so that it has the groups of the windows that arrived meanwhile.
     let groups = scan.groups(&mut profile)?;
-    let wanted = (sum.rows.iter()).map(|(&(_, stack), &(_, hour))| (stack, hour));
-    let mut stacks = Stacks::fetch(database, wanted.collect(), is_whole, &mut profile)?;
+    let wanted = (sum.rows.iter()).map(|(&(_, stack), row)| (stack, row.hour));
+    let mut stacks = Stacks::fetch(database, wanted.collect(), &mut profile)?;
 
-    // For each row of the sum: its position, a sample's seconds, and whether it lost all callers.
-    let mut places = Vec::with_capacity(sum.rows.len());
-    for ((group, id), (samples, _)) in sum.rows {
+    let answer = &mut survey.answer;
+    if answer.thinning.is_thinned() && query.filters.iter().any(Filter::is_on_tasks) {
+        answer.thinning.exact = Exact::Nothing;
+    }
+    // Rows arrive in any order, and the same question must get the same answer.
+    let mut rows = Vec::from_iter(sum.rows.into_iter().enumerate());
+    rows.sort_unstable_by_key(|&(_, (key, _))| key);
+    // For each row of the sum: its position, and a sample's seconds.
+    let mut places = vec![(0, 0.0); rows.len()];
+    for (index, ((group, id), row)) in rows {
         let &(labels, period_ns) = (groups.get(&group))
             .context("windows were dropped from ClickHouse during the query; ask again")?;
         let stack = stacks.build(id, &mut profile);
-        let values = [samples as f64, samples as f64 * period_ns as f64];
+        let (samples, period) = (row.samples as f64, period_ns as f64);
+        let values = [samples, samples * period, row.variance * period * period];
         let position = profile.add_to_row(labels, stack, &values) as u32;
-        let is_cut = matches!(&detail, Detail::Leaves(it) | Detail::Only(it) if !it.contains(&id));
-        places.push((position, period_ns as f32 / 1e9, is_cut));
+        places[index] = (position, (period / 1e9) as f32);
+        if let Some(exact) = exact.filter(|_| row.grain > 1) {
+            let grain = row.grain as f64 * period;
+            answer.thinning.include(Thinning { grain, exact });
+        }
     }
-    let (answer, mut sampled) = (&mut survey.answer, Duration::ZERO);
+    let mut sampled = Duration::ZERO;
     for (number, summed) in sum.slices {
         sampled += Duration::from_micros(summed.sampled_micros);
         let Some((_, slice)) = answer.slices.get_mut(&number) else {
@@ -83,20 +109,19 @@ fn add_samples(database: &Database, query: &Query, survey: &mut Survey) -> Resul
         };
         (slice.sampled, slice.rows) = (Duration::from_micros(summed.sampled_micros), summed.rows);
         for (row, weight) in &mut slice.rows {
-            let (position, seconds, is_cut) = places[*row as usize];
+            let (position, seconds) = places[*row as usize];
             (*row, *weight) = (position, *weight * seconds);
-            slice.hidden_seconds += if is_cut { f64::from(*weight) } else { 0.0 };
-        }
-        if !is_whole {
-            slice.hidden_seconds += survey.outlined_seconds[&number];
         }
     }
     profile.duration = Some(sampled);
     answer.profile = profile;
-    answer.is_shortened |= !is_whole;
+    // A client that looks at callers gets all that there is, and each slice's own.
+    if exact.is_some() && !query.whole_stacks {
+        let slices = answer.slices.values_mut().map(|(_, slice)| slice);
+        let thinning = thin::profile(&mut answer.profile, slices, THINNED, answer.windows);
+        answer.thinning.include(thinning);
+    }
     answer.is_incomplete = stacks.is_incomplete;
-    let warning = warning(&detail, query.whole_stacks && answer.is_shortened);
-    answer.warnings.extend(warning.map(String::from));
     if stacks.is_incomplete {
         answer.warnings.push(format!(
             "ClickHouse has lost some stacks of that time, which show as {MISSING}; choose a newer range"
@@ -105,48 +130,31 @@ fn add_samples(database: &Database, query: &Query, survey: &mut Survey) -> Resul
     Ok(())
 }
 
-fn finest_sum(scan: &Scan, survey: &Survey, query: &Query) -> Result<(Detail, Sum)> {
-    // What is rare on a host can be most of what a filter keeps.
+/// With what its pools keep exact, if it has any.
+fn finest_sum(scan: &Scan, survey: &Survey, query: &Query) -> Result<(Sum, Option<Exact>)> {
+    let if_it_fits = |sum: Result<Sum>| match sum {
+        Err(error) if error.is::<TooLarge>() => Ok(None),
+        sum => sum.map(Some),
+    };
     let is_narrowed = (query.filters.iter()).any(|it| scope::is_of_processes(&it.key));
-    let tries_whole =
+    let may_fit_whole =
         is_narrowed || survey.rows <= FEW_ROWS || (query.whole_stacks && survey.rows <= MANY_ROWS);
-    let fewest = (MOST_ROWS / 2 / survey.hosts.max(1) as usize).clamp(1, HEAVIEST_OUTLINES / 16);
-    let details: [&dyn Fn() -> Result<Detail>; 4] = [
-        &|| Ok(Detail::Whole),
-        &|| Ok(Detail::Outlines),
-        &|| {
-            scan.heaviest_outlines(HEAVIEST_OUTLINES)
-                .map(Detail::Leaves)
-        },
-        &|| scan.heaviest_outlines(fewest).map(Detail::Only),
-    ];
-    for detail in &details[usize::from(!tries_whole)..] {
-        let detail = detail()?;
-        let most_rows = match detail {
-            Detail::Whole => MOST_WHOLE_ROWS,
-            _ => MOST_ROWS,
-        };
-        match scan.sum(&detail, most_rows) {
-            Err(error) if error.is::<TooLarge>() => {}
-            sum => return Ok((detail, sum?)),
+    if may_fit_whole && let Some(sum) = if_it_fits(scan.sum(None, MOST_WHOLE_ROWS))? {
+        return Ok((sum, None));
+    }
+    let (seen, slices) = (scan.sightings()?, survey.answer.slices.len().max(1));
+    let heavy = HEAVY_STACKS.min(MOST_ROWS / 2 / slices);
+    let pools = Pools::by_leaf(&seen, heavy, POOLS / slices);
+    if let Some(mut sum) = if_it_fits(scan.sum(Some(&pools), MOST_ROWS))? {
+        let all: u64 = sum.rows.values().map(|row| row.samples).sum();
+        if (sum.rows.values()).any(|row| row.grain as f64 > OVERFULL * all as f64) {
+            let pools = pools.dealt_by(&sum.pooled, POOLS / slices);
+            sum = if_it_fits(scan.sum(Some(&pools), MOST_ROWS))?.unwrap_or(sum);
         }
+        return Ok((sum, Some(Exact::SelfWeights)));
     }
-    Err(TooLarge.into())
-}
-
-fn warning(detail: &Detail, lacks_what_was_asked: bool) -> Option<&'static str> {
-    match detail {
-        Detail::Only(_) => Some(
-            "all but the heaviest stacks are summed as [shortened], so only the totals are exact; \
-             choose fewer hosts or a shorter range, or group by fewer labels",
-        ),
-        Detail::Leaves(_) => Some(
-            "all but the heaviest stacks lack their callers, so only totals and self weights are \
-             exact; choose fewer hosts or a shorter range, or group by fewer labels",
-        ),
-        _ => lacks_what_was_asked.then_some(
-            "the answer lacks the callers of rare stacks, so filters on those miss samples; choose \
-             fewer hosts or a shorter range",
-        ),
-    }
+    let groups = scan.groups(&mut Answer::new().profile)?.len().max(1);
+    let a_cell = MOST_ROWS / 4 / groups / slices;
+    let pools = Pools::of_all_leaves(&seen, a_cell.min(HEAVY_STACKS), a_cell);
+    Ok((scan.sum(Some(&pools), MOST_ROWS)?, Some(Exact::Totals)))
 }

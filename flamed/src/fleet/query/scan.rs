@@ -1,13 +1,20 @@
 //! Summing a range's samples in ClickHouse, by slice, labels and stack.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use anyhow::{Result, ensure};
 use flame_profile::{LabelsId, Profile, label};
 use foldhash::{HashMap, fast::RandomState};
 use indexmap::IndexMap;
 
-use super::{scope, survey::Survey};
+use super::{
+    pools::{self, ByLeaf, Pools, Sighting},
+    scope,
+    survey::Survey,
+};
 use crate::{
     fleet::{
         TooLarge,
@@ -26,25 +33,28 @@ const ROWS_IN_SLICES: usize = 4;
 /// A window is thousands of bytes, and a block of them should fit the CPU's cache.
 const BLOCK_SIZE: (&str, &str) = ("max_block_size", "256");
 
-/// Stands for the stacks of which nothing is kept.
-pub const GIVEN_UP: u64 = 1;
-
-/// What is kept of each stack.
-pub enum Detail {
-    Whole,
-    Outlines,
-    /// These outlines, and of other stacks the innermost frame.
-    Leaves(BTreeSet<u64>),
-    /// These outlines, and nothing of other stacks.
-    Only(BTreeSet<u64>),
-}
+/// So many rows are looked at to find the heavy stacks, in at most so many ticks.
+const ROWS_TO_SIGHT: u64 = 300_000;
+const MOST_SIGHTED_TICKS: usize = 1024;
 
 #[derive(Default)]
 pub struct Sum {
-    /// By group and stack: the samples, and an hour under which the stack is filed.
-    pub rows: IndexMap<(u64, u64), (u64, u32), RandomState>,
+    /// By group and stack.
+    pub rows: IndexMap<(u64, u64), RowSum, RandomState>,
     /// Without slices, all is in number 0.
     pub slices: BTreeMap<i64, SliceSum>,
+    pub pooled: ByLeaf,
+}
+
+#[derive(Default)]
+pub struct RowSum {
+    pub samples: u64,
+    /// From thinning, in square samples.
+    pub variance: f64,
+    /// The most samples that it took from one pool.
+    pub grain: u64,
+    /// One under which the stack is filed.
+    pub hour: u32,
 }
 
 #[derive(Default)]
@@ -90,8 +100,8 @@ impl<'a> Scan<'a> {
         })
     }
 
-    /// Fails with [`TooLarge`] past `most_rows`.
-    pub fn sum(&self, detail: &Detail, most_rows: usize) -> Result<Sum> {
+    /// Without `pools` it is exact. Fails with [`TooLarge`] past `most_rows`.
+    pub fn sum(&self, pools: Option<&Pools>, most_rows: usize) -> Result<Sum> {
         let slices = &self.survey.answer.slices;
         let first_slice = slices.keys().next().copied().unwrap_or(0);
         // A window that has arrived since the survey may lie outside its slices.
@@ -100,26 +110,34 @@ impl<'a> Scan<'a> {
             let number = format!("intDiv(middle_ns, {length}) - {first_slice}");
             format!("toUInt64(if({number} < 0, {last}, least({number}, {last})))")
         });
-        let among = |ids: &BTreeSet<u64>| sql::set(ids.iter().copied());
-        let (columns, stack): (&[_], _) = match detail {
-            Detail::Whole => (&["samples", "stacks"], "item.2".into()),
-            Detail::Outlines => (&["samples", "outlines"], "item.2".into()),
-            Detail::Leaves(kept) => (
-                &["samples", "outlines", "leaves"],
-                format!("if(item.2 IN {}, item.2, item.3)", among(kept)),
-            ),
-            Detail::Only(kept) => (
-                &["samples", "outlines"],
-                format!("if(item.2 IN {}, item.2, {GIVEN_UP})", among(kept)),
-            ),
-        };
+        let (mut columns, mut joined) = (vec!["samples", "stacks"], vec!["samples", "stacks"]);
+        let hour = format!("intDiv(tick, {TICKS_AN_HOUR})");
+        let (mut id, mut stack) = ("item.2".to_owned(), "bitXor(key, any(cell))".to_owned());
+        let mut filed = format!("max({hour})");
+        if let Some(pools) = pools {
+            columns.push("leaves");
+            joined.extend(["leaves", "arrayEnumerate(period) AS place"]);
+            let chance = "intHash64(bitXor(cityHash64(store, id, place), item.2))";
+            id = pools.id("item.2", "item.3", chance);
+            [stack, filed] = ["item.2", &hour].map(|it| pools::drawn(it, "item.1", chance));
+        }
+        // A constant saves a tenth of the time.
+        if let Some(hour) = self.survey.only_hour {
+            filed = format!("materialize(toUInt32({hour}))");
+        }
+        let mut variance = "materialize(toUInt64(0))".to_owned();
+        if self.survey.answer.thinning.is_thinned() {
+            // They are empty in a window that was not thinned.
+            columns.push("arrayResize(own_grains, length(samples))");
+            joined.push("arrayResize(grains, length(period)) AS own_grains");
+            variance = format!("sum(toUInt64(item.1) * item.{})", columns.len());
+        }
         let query = format!(
-            "bitXor(bitOr(bitShiftLeft({}, {SLICE_BITS}), {slice}) AS cell, {stack}) AS key, \
-             any(cell), sum(({}).1), {} {} GROUP BY key",
+            "bitXor(bitOr(bitShiftLeft({}, {SLICE_BITS}), {slice}) AS cell, {id}) AS key, \
+             any(cell), {stack}, sum(({}).1), {variance}, {filed} {} GROUP BY key",
             self.group(),
-            items(columns),
-            self.hour(),
-            self.from("FINAL", columns),
+            items(&columns),
+            self.from("FINAL", &joined),
         );
         let most_cells = most_rows * slices.len().clamp(1, ROWS_IN_SLICES);
         let limit = most_cells.to_string();
@@ -129,8 +147,8 @@ impl<'a> Scan<'a> {
             ("group_by_overflow_mode", "throw"),
         ];
         let (mut sum, mut cells) = (Sum::default(), 0);
-        let add = |(key, cell, samples, hour): (u64, u64, u64, u32)| {
-            let stack = key ^ cell;
+        type Row = ((u64, u64, u64), u64, u64, u32);
+        let add = |((key, cell, stack), samples, variance, hour): Row| {
             cells += 1;
             ensure!(cells <= most_cells && sum.rows.len() <= most_rows, TooLarge);
             let number = first_slice + (cell % (1 << SLICE_BITS)) as i64;
@@ -147,28 +165,69 @@ impl<'a> Scan<'a> {
                 slice.rows.push((row.index() as u32, samples as f32));
             }
             let row = row.or_default();
-            *row = (row.0 + samples, row.1.max(hour));
+            row.samples += samples;
+            row.variance += variance as f64;
+            row.hour = row.hour.max(hour);
+            if key ^ cell != stack {
+                *sum.pooled.entry(pools::leaf_of(key ^ cell)).or_default() += samples;
+                // The row that was drawn had at least one sample.
+                row.variance += samples as f64 * (samples as f64 - 1.0);
+                row.grain = row.grain.max(samples);
+            }
             Ok(())
         };
         self.database.server.each(&query, &settings, add)?;
         Ok(sum)
     }
 
-    /// About the `count` outlines with the most samples.
-    pub fn heaviest_outlines(&self, count: usize) -> Result<BTreeSet<u64>> {
-        let columns = ["samples", "outlines"];
+    /// The stacks of a few windows from all over the range, the heaviest first.
+    pub fn sightings(&self) -> Result<Vec<Sighting>> {
+        let (ticks, rows) = (&self.survey.ticks, self.survey.rows);
+        let one_in = rows.div_ceil(ROWS_TO_SIGHT).max(1) as usize;
+        let step = (one_in.max(ticks.len() / MOST_SIGHTED_TICKS)).min(ticks.len());
+        let ticks = sql::set(ticks.iter().copied().skip(step / 2).step_by(step));
+        let columns = ["samples", "stacks", "leaves"];
         let query = format!(
-            "({}).2 AS stack {} GROUP BY stack ORDER BY sum(item.1) DESC LIMIT {count}",
+            "({}).2 AS stack, max(item.3), sum(item.1) {} AND tick IN {ticks} \
+             AND cityHash64(store, tick) % {} = 0 AND stack != {SAMPLED_TIME} GROUP BY stack",
             items(&columns),
-            self.from("", &columns),
+            self.from("FINAL", &columns),
+            (one_in / step).max(1),
         );
+        let limit = (2 * ROWS_TO_SIGHT).to_string();
         let settings = [
             BLOCK_SIZE,
-            ("max_rows_to_group_by", "4000000"),
+            ("max_rows_to_group_by", &limit),
             ("group_by_overflow_mode", "any"),
         ];
-        let heaviest = self.database.server.all::<u64>(&query, &settings)?;
-        Ok(heaviest.into_iter().chain([SAMPLED_TIME]).collect())
+        let seen = self.database.server.all(&query, &settings)?.into_iter();
+        let mut seen = Vec::from_iter(seen.map(|(stack, leaf, samples)| Sighting {
+            stack,
+            leaf,
+            samples,
+        }));
+        seen.sort_unstable_by_key(|it| (Reverse(it.samples), it.stack));
+        Ok(seen)
+    }
+
+    /// Whether a roll-up of store format 1 has left out pids or threads that a filter asks for.
+    pub fn lacks_tasks(&self, query: &Query) -> Result<bool> {
+        let filters = (query.filters.iter()).filter(|it| scope::is_of_processes(&it.key));
+        let (on_tasks, others): (Vec<_>, Vec<_>) = filters.partition(|it| it.is_on_tasks());
+        if on_tasks.is_empty() || !self.survey.answer.is_shortened {
+            return Ok(false);
+        }
+        let missing = (on_tasks.iter()).map(|it| format!("{} = ''", scope::label(&it.key)));
+        let query = format!(
+            "period FROM {} ARRAY JOIN {} WHERE {} AND shortened_ns > 0 AND period > 0 \
+             AND {} AND ({}) LIMIT 1",
+            self.database.table(WINDOWS),
+            self.joined,
+            self.survey.windows,
+            scope::passing(others.into_iter()),
+            Vec::from_iter(missing).join(" OR "),
+        );
+        Ok(!self.database.server.all::<u64>(&query, &[])?.is_empty())
     }
 
     /// The labels of each group, and the nanoseconds of one of its samples.
@@ -179,7 +238,7 @@ impl<'a> Scan<'a> {
             .map(|it| format!("any({})", scope::label(it)));
         let query = format!(
             "bitShiftRight(bitShiftLeft({}, {SLICE_BITS}), {SLICE_BITS}) AS kind, any(period), \
-             [{}] {} GROUP BY kind",
+             [{}] {} GROUP BY kind ORDER BY kind",
             self.group(),
             Vec::from_iter(values).join(", "),
             self.from("", &[]),
@@ -202,14 +261,6 @@ impl<'a> Scan<'a> {
         format!("cityHash64(period, {})", Vec::from_iter(hashes).join(", "))
     }
 
-    /// A constant saves a tenth of the time.
-    fn hour(&self) -> String {
-        match self.survey.only_hour {
-            Some(hour) => format!("materialize(toUInt32({hour}))"),
-            None => format!("max(intDiv(tick, {TICKS_AN_HOUR}))"),
-        }
-    }
-
     fn from(&self, modifier: &str, columns: &[&str]) -> String {
         let (table, windows) = (self.database.table(WINDOWS), &self.survey.windows);
         let (joined, passing) = (
@@ -225,7 +276,7 @@ impl<'a> Scan<'a> {
 
 /// Takes a group apart into tuples, each called `item`, of the values in `columns`.
 fn items(columns: &[&str]) -> String {
-    let names = ["a", "b", "c"][..columns.len()].join(", ");
+    let names = ["a", "b", "c", "d"][..columns.len()].join(", ");
     let columns = columns.join(", ");
     format!("arrayJoin(arrayMap(({names}) -> ({names}), {columns})) AS item")
 }

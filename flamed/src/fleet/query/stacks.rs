@@ -1,11 +1,12 @@
 //! From the ids of stacks to their frames.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
-use flame_profile::{Frame, FrameId, FrameKind, Profile, SHORTENED, StackId};
+use flame_profile::{Frame, FrameId, FrameKind, Profile, StackId};
 use flame_proto::v1;
 use foldhash::{HashMap, HashSet};
 
-use super::scan::GIVEN_UP;
 use crate::fleet::{
     binary::Take,
     database::Database,
@@ -36,14 +37,9 @@ pub struct Stacks {
 
 impl Stacks {
     /// Fetches these stacks, and puts their frames into `profile`.
-    pub fn fetch(
-        database: &Database,
-        mut wanted: Wanted,
-        has_rare: bool,
-        profile: &mut Profile,
-    ) -> Result<Self> {
+    pub fn fetch(database: &Database, mut wanted: Wanted, profile: &mut Profile) -> Result<Self> {
         let (mut stacks, mut frames) = (Self::default(), Wanted::default());
-        let mut part = if has_rare { "" } else { "AND rare = 0" };
+        let mut part = "";
         for _ in 0..DEEPEST_BASE {
             let mut bases = Wanted::default();
             let columns = "hour, base, frames";
@@ -57,9 +53,13 @@ impl Stacks {
             (wanted, part) = (bases, "AND rare = 0");
         }
         let columns = "name, module, file, line, code_offset, kind, inlined";
+        let mut found = BTreeMap::new();
         look_up(database, FRAMES, columns, "", &frames, |id, columns| {
-            stacks.frames.insert(id, intern(profile, columns));
+            found.insert(id, columns);
         })?;
+        // In order, as thinning depends on their numbers.
+        let interned = found.into_iter().map(|(id, it)| (id, intern(profile, it)));
+        stacks.frames.extend(interned);
         Ok(stacks)
     }
 
@@ -81,7 +81,6 @@ impl Stacks {
                         None => self.push_missing(profile, callers),
                     })
             }
-            None if id == GIVEN_UP => push_marker(profile, StackId::EMPTY, SHORTENED),
             None => self.push_missing(profile, StackId::EMPTY),
         };
         self.built.insert(id, stack);
@@ -90,7 +89,9 @@ impl Stacks {
 
     fn push_missing(&mut self, profile: &mut Profile, callers: StackId) -> StackId {
         self.is_incomplete = true;
-        push_marker(profile, callers, MISSING)
+        let marker = Frame::new(profile.intern_name(MISSING), FrameKind::Marker);
+        let marker = profile.intern_frame(marker);
+        profile.push(callers, marker)
     }
 }
 
@@ -134,10 +135,4 @@ fn intern(profile: &mut Profile, (names, line, offset, kind, inlined): FrameColu
         inlined: inlined != 0,
     };
     profile.intern_frame(frame)
-}
-
-fn push_marker(profile: &mut Profile, callers: StackId, name: &str) -> StackId {
-    let marker = Frame::new(profile.intern_name(name), FrameKind::Marker);
-    let marker = profile.intern_frame(marker);
-    profile.push(callers, marker)
 }

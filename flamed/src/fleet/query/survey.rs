@@ -1,9 +1,6 @@
 //! All that is known of a range without reading its samples.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    time::Duration,
-};
+use std::{collections::BTreeSet, time::Duration};
 
 use anyhow::{Result, ensure};
 use flame_profile::{RARE_CALL, diff::Slice};
@@ -46,15 +43,14 @@ pub struct Survey {
     pub only_hour: Option<u32>,
     /// Slices start at multiples of this.
     pub slice_length: Option<i64>,
-    /// By slice, the most seconds that outlines take from one call.
-    pub outlined_seconds: BTreeMap<i64, f64>,
+    /// Those that have windows.
+    pub ticks: BTreeSet<u32>,
 }
 
 /// Of the windows that have one span.
 struct Sums {
     span: Span,
     period_ns: u64,
-    outlined_ns: u64,
     shortened_ns: u64,
 }
 
@@ -71,7 +67,7 @@ impl Survey {
             windows: format!("{} AND {passing}", within(query.range)),
             only_hour: (first == last).then_some(first),
             slice_length: None,
-            outlined_seconds: BTreeMap::new(),
+            ticks: BTreeSet::new(),
         };
         let sums = survey.sum_spans(database, query.range, &passing)?;
         survey.cut(&sums, query.slices);
@@ -103,9 +99,13 @@ impl Survey {
             end: range.end.saturating_add(REACH),
         });
         let (table, Span { start, end }) = (database.table(WINDOWS), range);
+        let grain = match database.has_thinning() {
+            true => "max(grain_ns)",
+            false => "materialize(toUInt64(0))",
+        };
         let query = format!(
             "start_ns, end_ns, sum(summed), max(resolution_ns), sum(row_count), max(period_ns), \
-             sum(outlined_ns), sum(shortened_ns), sumForEach(stats) FROM {table} FINAL \
+             {grain}, sum(shortened_ns), sumForEach(stats) FROM {table} FINAL \
              WHERE {near} AND start_ns < {end} AND end_ns >= {start} AND {passing} \
              GROUP BY start_ns, end_ns"
         );
@@ -113,11 +113,13 @@ impl Survey {
         let (answer, mut sums) = (&mut self.answer, Vec::new());
         database.server.each(&query, &[], |row: Row| {
             let ((start, end), (windows, resolution_ns, rows), times, stats) = row;
-            let (span, (period_ns, outlined_ns, shortened_ns)) = (Span { start, end }, times);
+            let (span, (period_ns, grain_ns, shortened_ns)) = (Span { start, end }, times);
             ensure!(answer.covered.len() < MOST_SPANS, TooLarge);
             answer.covered.push(span);
             if range.holds_midpoint_of(span) {
                 self.rows += rows;
+                self.ticks.insert(tick(span.midpoint()));
+                answer.thinning.grain = answer.thinning.grain.max(grain_ns as f64);
                 answer.windows += windows;
                 answer.resolved = Some(answer.resolved.map_or(span, |it| it.hull(span)));
                 answer.resolution = answer.resolution.max(Duration::from_nanos(resolution_ns));
@@ -126,7 +128,6 @@ impl Survey {
                 sums.push(Sums {
                     span,
                     period_ns,
-                    outlined_ns,
                     shortened_ns,
                 });
             }
@@ -156,7 +157,6 @@ impl Survey {
             *span = span.hull(sums.span);
             slice.period = slice.period.max(Duration::from_nanos(sums.period_ns));
             slice.hidden_seconds += RARE_CALL * sums.shortened_ns as f64 / 1e9;
-            *self.outlined_seconds.entry(number).or_default() += sums.outlined_ns as f64 / 1e9;
         }
     }
 }

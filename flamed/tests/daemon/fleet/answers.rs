@@ -6,14 +6,12 @@ use std::{
     process::Stdio,
 };
 
-use flame_testkit::tool;
 use rustix::process::Signal;
 use serde_json::Value;
 
 use super::{
     PROGRAMS,
     cluster::{Shard, agent, shards},
-    large::check_large_answers,
     member::{
         Member, assert_fleet_is_the_sum, flags_for, fleet_stacks, local_stacks, shipped_range,
     },
@@ -193,20 +191,11 @@ fn two_shards_answer_each_command_by_host_and_label_to_those_who_see_the_host() 
     assert!(succeed(&mut host.flamectl(&["status"])).contains("only answers --fleet"));
 }
 
-#[test]
-#[ignore = "needs chdb, which `cargo xtask test --full` installs"]
-fn the_same_statements_hold_on_chdb() {
-    let python = tool("chdb/bin/python3");
-    let Some(host) = Host::new(&[&python, "setpriv", "hostname"]) else {
-        return;
-    };
-    let mut shards = shards::<1>(&host.path(""), "");
-    let port = shards[0].port.to_string();
-    shards[0].start_as(&[&python, "-c", include_str!("chdb_server.py"), &port]);
-    let mut scene = Scene::new(host, &shards);
+/// `shards` is one server without tables.
+pub fn check_commands_and_retention(host: Host, shards: &[Shard; 1]) {
+    let mut scene = Scene::new(host, shards);
     scene.check_filters();
     scene.check_canary();
     scene.check_pictures();
-    check_large_answers(&shards[0], &scene.host);
     check_retention(&shards[0], &mut scene.members[0]);
 }

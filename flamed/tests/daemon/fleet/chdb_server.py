@@ -8,12 +8,13 @@ from urllib.parse import parse_qsl, urlsplit
 
 from chdb.session import Session
 
-session = Session("data")
+session = Session("data?config-file=config.xml")
 turn = threading.Lock()
 
 
 def run(settings, body):
-    settings.pop("wait_end_of_query", None)
+    for name in ["wait_end_of_query", "query_id"]:
+        settings.pop(name, None)
     statement = settings.pop("query", None) or body.decode()
     if statement.startswith("INSERT") and statement.endswith("FORMAT RowBinary"):
         Path("rows").write_bytes(body)

@@ -70,13 +70,13 @@ fn old_days_are_dropped_and_tables_of_a_newer_version_are_left_alone() {
     assert_fleet_is_the_sum(&members[0].host, &members, &shipped_range(&members));
     assert_eq!(versions(), "1\t4");
 
-    server.sql("INSERT INTO flamed.versions VALUES (100, 2, 4)");
+    server.sql("INSERT INTO flamed.versions VALUES (100, 3, 4)");
     let member = &members[0];
     member.wait_for_problem("upgrade flamed");
     let windows = || server.sql("SELECT uniqExact(id) FROM flamed.windows");
     let before = windows();
     let top = member.host.flamectl(&["top", "1h", "--fleet"]).output();
-    assert_refused(top.unwrap(), &["version 2", "upgrade flamed"]);
+    assert_refused(top.unwrap(), &["version 3", "upgrade flamed"]);
     let waiting = || member.shipping()["waiting_windows"].as_u64().unwrap();
     wait_until("windows wait", || waiting() >= 3);
     assert_eq!(windows(), before);

@@ -1,0 +1,106 @@
+//! Tables of version 1, and what is shipped beside their rows.
+//!
+//! `tests/tables-v1` is what the first release made of the store `store-v1-shortened` on a host
+//! called `old`. It is never written anew: users have tables like it.
+
+use std::{fs, process::Command};
+
+use super::{
+    PROGRAMS,
+    cluster::{Shard, shards},
+    member::{Member, shipped_range, stacks},
+};
+use crate::{
+    host::{Host, succeed, wait_until},
+    refusals::assert_refused,
+};
+
+const TESTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests");
+/// That store has only a shortened roll-up of the first, and the windows of the second.
+const SHORTENED: &str = "@0..@60";
+const WHOLE: &str = "@7200..@7260";
+
+/// As a daemon of version 1 does, by the names of its columns.
+fn insert_old_rows(server: &Shard, schema: &str) {
+    for table in ["frames", "stacks", "windows"] {
+        let (_, columns) = schema.split_once(&format!("flamed.{table} (")).unwrap();
+        let columns = columns.split_once(") ENGINE").unwrap().0.split(',');
+        let names = Vec::from_iter(columns.filter_map(|it| it.split_whitespace().next()));
+        let rows = fs::read(format!("{TESTS}/tables-v1/{table}.zst")).unwrap();
+        let names = names.join(",");
+        let insert = format!("INSERT INTO flamed.{table} ({names}) FORMAT RowBinary");
+        server.post(&insert, &zstd::decode_all(&*rows).unwrap());
+    }
+}
+
+/// `shards` is one server without tables.
+pub fn check_upgrade(host: &Host, shards: &[Shard; 1]) {
+    let server = &shards[0];
+    let schema = fs::read_to_string(format!("{TESTS}/tables-v1/schema.sql")).unwrap();
+    for statement in schema.lines() {
+        server.sql(statement);
+    }
+    insert_old_rows(server, &schema);
+
+    let mut members = [Member::new(host, "new", "service", shards)];
+    let (store, member) = (members[0].host.path("store"), &mut members[0]);
+    let fixture = format!("{TESTS}/store-v1-shortened");
+    succeed(Command::new("cp").args(["-R", &fixture]).arg(&store));
+    let clickhouse = std::mem::replace(&mut member.flags[0], "--retention=36500d".into());
+    member.start();
+    let own = |member: &Member, range| stacks(&member.host, &[range]);
+    let (shortened, whole) = (own(member, SHORTENED), own(member, WHOLE));
+    let minutes = store.join("rollups/7200/minutes");
+    wait_until("the shortened roll-up is thinned anew", || {
+        minutes.exists() && !minutes.with_file_name("overview").exists()
+    });
+    member.daemon = None;
+    fs::remove_dir_all(store.join("windows/7200")).unwrap();
+    member.flags.push(clickhouse);
+    member.start();
+    shipped_range(&members);
+    insert_old_rows(server, &schema);
+    let newest = server.sql("SELECT max(version) FROM flamed.versions");
+    assert_eq!(newest, "1", "older daemons would stop");
+
+    let (member, host) = (&members[0], &members[0].host);
+    let of = |name, range| stacks(host, &[range, "--fleet", "--host", name]);
+    let thinned = own(member, WHOLE);
+    assert!(whole.len() > thinned.len() && whole.values().sum::<u64>() == 7200);
+    assert!(of("old", WHOLE) == whole && of("new", WHOLE) == thinned);
+    assert!(of("old", SHORTENED) == shortened && of("new", SHORTENED) == shortened);
+    let both = stacks(host, &[WHOLE, "--fleet"]);
+    assert_eq!(both.values().sum::<u64>(), 2 * 7200);
+
+    for filter in ["--focus=alpha", "--ignore=alpha", "--pid=100"] {
+        let mut top = host.flamectl(&["top", SHORTENED, "--fleet", "--host=old", filter]);
+        assert_refused(top.output().unwrap(), &["an older flamed"]);
+    }
+    // The variance of a thinned minute reaches the comparison as it does on its host.
+    let uncertainty = |more: &[&str]| {
+        let diff = host.json(&[&["diff", WHOLE, WHOLE, "--focus=alpha", "--noise"], more].concat());
+        let of_leaf = diff["changes"][0]["uncertainty"].as_f64().unwrap();
+        (diff["after"]["thinned"] == true, of_leaf)
+    };
+    let [own, new, old] = [
+        &[][..],
+        &["--fleet", "--host=new"],
+        &["--fleet", "--host=old"],
+    ];
+    let [own, new, old] = [own, new, old].map(uncertainty);
+    assert!(
+        own.0 && new.0 && !old.0 && own.1 > 1.05 * old.1,
+        "{own:?} {old:?}"
+    );
+    assert!((new.1 / own.1 - 1.0).abs() < 0.01, "{new:?} {own:?}");
+}
+
+#[test]
+fn tables_of_version_1_are_read_whole_and_take_rows_of_both_versions() {
+    let Some(host) = Host::new(&PROGRAMS) else {
+        return;
+    };
+    let mut shards = shards(&host.path(""), "");
+    shards[0].start();
+    check_upgrade(&host, &shards);
+}
