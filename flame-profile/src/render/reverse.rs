@@ -68,9 +68,9 @@ fn merge<const N: usize>(
         widths[sample.node] += samples::width(&sample.values);
         add(&mut totals, sample.values);
     }
-    // The widths are no less than what the layout finds, and the whole is no more. Half leaves
-    // room for rounding.
-    let least = samples::width(&totals) * options.least_share() / 2.0;
+    // The widths are no less than what the layout finds, and the whole is no more. The factor
+    // leaves room for rounding.
+    let least = samples::width(&totals) * options.least_share() * 0.999;
     let stack = |(source, width): (usize, f64)| {
         let (leaf, end, under) = span(source).filter(|_| width > 0.0)?;
         let run = callers.run(leaf, end);

@@ -227,7 +227,7 @@ fn only_a_stack_that_would_be_misread_is_written_with_a_semicolon_at_that_end() 
     for text in [
         ";# x 2\n",
         "#1;# x 2\n",
-        "; a;b ; 2\n",
+        "; a;b 2\n",
         "total:; 2\ntotal:;a: 1\n",
         "main;worker 1; 20\n",
         "main;worker 1 20\nmain;worker 2 30\n",

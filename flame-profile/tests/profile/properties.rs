@@ -78,7 +78,10 @@ proptest! {
         has_two_columns: bool,
     ) {
         let mut profile = parse(if has_two_columns { "z 1 1" } else { "z 1; 1" });
-        for (names, before, after) in rows {
+        for (mut names, before, after) in rows {
+            // As other tools write and read it, space before a weight is no part of a name.
+            let leaf = names.pop().unwrap();
+            names.push(Some(leaf.trim_end()).filter(|it| !it.is_empty()).unwrap_or("a").into());
             let stack = names.iter().fold(StackId::EMPTY, |callers, name| {
                 let frame = Frame::new(profile.intern_name(name), FrameKind::Native);
                 let frame = profile.intern_frame(frame);

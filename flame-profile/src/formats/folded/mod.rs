@@ -63,12 +63,12 @@ pub fn write(profile: &Profile, view: &View, mut output: impl Write) -> io::Resu
         is_listed,
     };
 
-    // A name that ends in a number can make one weight look like two, or two like one.
+    // A name that ends in a number or a space can make one weight look like two, or two like one.
     let mut ends_stacks = false;
     if lines
         .tree
         .names()
-        .any(|name| columns::split_number(name).is_some())
+        .any(|name| columns::split_number(name).is_some() || name.ends_with(char::is_whitespace))
     {
         let mut head = vec![0; HEAD_BYTES as usize];
         let mut room = &mut head[..];
@@ -107,8 +107,8 @@ impl Lines {
             );
             ends.push(line.len());
             if self.is_listed[node] || self.columns.iter().any(|weights| weights[node] != 0.0) {
-                let is_caption = depth == 1 && line.ends_with(b":");
-                if ends_stacks || is_caption || name.ends_with(is_trimmed) {
+                let is_caption = depth == 1 && name.trim_end().ends_with([':', ';']);
+                if ends_stacks || is_caption {
                     line.push(b';');
                 }
                 for weights in &self.columns {

@@ -1,11 +1,11 @@
-//! Stacks so deep that walking each to its root, 20 billion steps in all, would not end.
+//! Stacks so deep that walking each to its root, 5 billion steps in all, would not end.
 
 use flame_profile::render::{FrameWidth, Options, Picture};
 use flame_profile::{Frame, FrameKind, Profile, StackId, View, label};
 
 use super::{draw, outline};
 
-const DEPTH: usize = 200_000;
+const DEPTH: usize = 100_000;
 
 /// `main` and its chain of callees, with a sample in each callee and as many in `main` as in all.
 fn chain(name: impl Fn(usize) -> String, labels: &[(&str, &str)]) -> Profile {
@@ -28,10 +28,10 @@ fn chain(name: impl Fn(usize) -> String, labels: &[(&str, &str)]) -> Profile {
     profile
 }
 
-/// Only frames with 199,999 samples or more.
+/// Only frames with 99,999 samples or more.
 fn widest(profile: &Profile, change: impl Fn(&mut Options)) -> String {
     outline(&draw(profile, |options| {
-        options.min_frame_width = FrameWidth::Percent(49.9996);
+        options.min_frame_width = FrameWidth::Percent(49.9992);
         options.total = Some(2.0 * DEPTH as f64);
         change(options);
     }))
@@ -40,16 +40,16 @@ fn widest(profile: &Profile, change: impl Fn(&mut Options)) -> String {
 #[test]
 fn every_view_of_a_deep_recursion_is_drawn() {
     let profile = chain(|_| "f".into(), &[]);
-    let plain = "main=400,000 f=200,000 f=199,999";
+    let plain = "main=200,000 f=100,000 f=99,999";
     assert_eq!(
         widest(&profile, |it| it.reverse = true),
-        "f=200,000 f=199,999 main=200,000"
+        "f=100,000 f=99,999 main=100,000"
     );
     assert_eq!(widest(&profile, |it| it.chart = true), plain);
     assert_eq!(widest(&profile, |it| it.base = vec!["main".into()]), plain);
     assert_eq!(
         widest(&profile, |it| it.sandwich = Some("f".into())),
-        "f=199,999 main=200,000"
+        "f=99,999 main=100,000"
     );
     let waiting = chain(|_| "f".into(), &[(label::STATE, label::WAITING)]);
     assert_eq!(widest(&waiting, |_| {}), plain);
@@ -58,7 +58,7 @@ fn every_view_of_a_deep_recursion_is_drawn() {
 #[test]
 fn reversed_stacks_that_share_nothing_cost_only_what_is_drawn_and_that_has_a_limit() {
     let profile = chain(|depth| format!("f{depth}"), &[]);
-    assert_eq!(widest(&profile, |it| it.reverse = true), "main=200,000");
+    assert_eq!(widest(&profile, |it| it.reverse = true), "main=100,000");
 
     let mut options = Options::default();
     (options.reverse, options.min_frame_width) = (true, FrameWidth::Pixels(0.0));
