@@ -21,7 +21,7 @@ const MAX_CLOCKS_PER_CPU: u64 = 8;
 /// The start takes up to a clock's period, so low rates get fewer clocks.
 const LONGEST_SHARED_NANOSECONDS: u64 = 250_000_000;
 /// A period that happens to keep step with some work does so for about this many samples.
-const SAMPLES_PER_DRAW: u64 = 16;
+const SAMPLES_PER_DRAW: u64 = 32;
 /// Each draw calls every CPU.
 const MIN_MEAN_DRAW_NANOSECONDS: u64 = 32_000_000;
 

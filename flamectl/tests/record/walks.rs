@@ -19,8 +19,16 @@ fn a_deeper_stack_keeps_1024_frames_under_the_mark() {
 
     let recording = lab.record(&["--no-inline", "--", "./deep", "3000"]);
 
-    let cut = format!(";deep;[truncated];{}bottom;", "down;".repeat(1023));
-    recording.assert_share(90.0, "cut", |stack| stack == cut);
+    // `bottom` reads the clock, which takes the places of some callers.
+    recording.assert_share(98.0, "cut", |stack| {
+        let frames = stack.strip_prefix(";deep;[truncated];down;");
+        frames.is_some_and(|frames| {
+            let own = frames
+                .split_terminator(';')
+                .filter(|it| !it.ends_with("_[k]"));
+            own.count() == 1023 && frames.contains(";down;bottom;")
+        })
+    });
 }
 
 #[test]
