@@ -87,6 +87,7 @@ impl Events {
             );
         }
         let ticker = Ticker::of(options);
+        let ticks_per_ring = (ring_bytes / MAX_STACK_BYTES).max(MIN_SAMPLES_PER_RING);
         let follows_cpus = matches!(options.target, Target::All | Target::Cgroup(_));
         let events = Self {
             ticker,
@@ -97,7 +98,7 @@ impl Events {
             state: Mutex::new(State {
                 outputs: BTreeMap::new(),
                 watches: Vec::new(),
-                turns: Turns::new(ticker, !follows_cpus),
+                turns: Turns::new(ticker, !follows_cpus, ticks_per_ring),
                 first_timers: HashMap::default(),
                 is_running: false,
                 lost_samples: 0.0,

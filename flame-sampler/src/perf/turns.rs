@@ -12,8 +12,12 @@ use flame_ebpf::Pace;
 use super::ticker::{Ticker, random_period, shortest_clock_period};
 use crate::kernel::monotonic_nanoseconds;
 
-/// A thread's timer first ticks after a whole period on its CPU, so it stays this short at any rate.
-const LONGEST_THREAD_PERIOD: u64 = 1_000_000;
+/// A thread's timer first ticks after a whole period on its CPU. So at low rates it is made up to so
+/// many times faster, as far as a period of a millisecond.
+const MAX_SPEED_UP: u64 = 4;
+const BRIEF_NANOSECONDS: u64 = 1_000_000;
+/// Those further ticks must not fill a ring in less time.
+const RING_NANOSECONDS: u64 = 64_000_000;
 const TICKS_PER_TURN: std::ops::Range<u64> = 8..40;
 /// A change of turns visits every thread, so changes get one part in so many of the time.
 const SHARE: u32 = 50;
@@ -34,12 +38,16 @@ pub(crate) struct Turns {
 }
 
 impl Turns {
-    pub fn new(ticker: Ticker, follows_threads: bool) -> Self {
-        let longest = match ticker.trigger {
-            None if follows_threads => LONGEST_THREAD_PERIOD.max(2 * shortest_clock_period()),
-            _ => u64::MAX,
-        };
-        let draw = || ticker.period.map(|it| random_period(it.min(longest)));
+    pub fn new(ticker: Ticker, follows_threads: bool, ticks_per_ring: usize) -> Self {
+        let longest = ticker.period.map(|period| match ticker.trigger {
+            None if follows_threads => (period / MAX_SPEED_UP)
+                .max(BRIEF_NANOSECONDS)
+                .max(RING_NANOSECONDS / ticks_per_ring as u64)
+                .max(2 * shortest_clock_period())
+                .min(period),
+            _ => period,
+        });
+        let draw = || longest.map(random_period);
         let timers = if ticker.period > Some(1) { 2 } else { 1 };
         Self {
             ticker,

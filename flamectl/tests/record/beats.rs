@@ -1,5 +1,5 @@
 //! Work whose period is the sampler's own. A timer that kept step with it would see all of it or
-//! none, and each bound here is at least eight standard deviations of chance.
+//! none, and each bound here is at least six standard deviations of chance.
 
 use crate::lab::Lab;
 use crate::recording::{Recording, assert_near};
