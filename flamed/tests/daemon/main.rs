@@ -17,4 +17,5 @@ mod refusals;
 mod service;
 mod stalls;
 mod tcp;
+mod upgrade;
 mod users;
