@@ -115,6 +115,9 @@ impl CallTree {
         let stacks = profile.stack_table();
         let mut nodes = Vec::with_capacity(stacks.size_hint().0 + 1);
         self.nodes.reserve(nodes.capacity());
+        if !is_all_new {
+            (self.by_key).reserve(self.len() + nodes.capacity() - self.by_key.len());
+        }
         nodes.push(ROOT as u32);
         for (callers, frame) in stacks {
             let (parent, call) = (nodes[callers.index()], calls[frame.index()]);

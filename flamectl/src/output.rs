@@ -138,10 +138,14 @@ impl Output {
     /// Whether it is the same for a source that lacks process and thread ids.
     pub fn needs_no_ids(&self) -> bool {
         let selection = &self.lens.selection;
-        matches!(self.format, Format::Folded | Format::Svg)
-            && !self.needs_order
+        self.writes_no_labels()
             && selection.labels.is_empty()
             && selection.group_by.iter().all(|it| *it == GroupBy::Comm)
+    }
+
+    /// Whether only the filters and the roots look at labels.
+    pub fn writes_no_labels(&self) -> bool {
+        matches!(self.format, Format::Folded | Format::Svg) && !self.needs_order
     }
 
     /// Whether the source must keep the order of its samples.

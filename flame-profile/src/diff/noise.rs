@@ -52,7 +52,8 @@ impl Noise {
     }
 
     pub fn is_exceeded(&self, before: f64, after: f64) -> bool {
-        if before == after {
+        // Most differences are far too small, which this bound shows without a logarithm.
+        if before == after || self.most_statistic(before, after) < self.threshold.powi(2) {
             return false;
         }
         let statistic = self.statistic(before, after);
@@ -83,6 +84,17 @@ impl Noise {
         let sampling =
             variance(before) / per_before + variance(after) / per_after + self.blur.variance;
         (sampling + self.variation.variance).sqrt() * self.variation.quantile(NORMAL_95, sampling)
+    }
+
+    /// Twice Pearson's statistic, which [`Self::statistic`] never exceeds.
+    fn most_statistic(&self, before: f64, after: f64) -> f64 {
+        let [per_before, per_after] = self.exposure.samples_per_unit;
+        let pooled = (before * per_before + after * per_after) / (per_before + per_after);
+        let variance = match self.exposure.basis {
+            Basis::Cores => pooled,
+            Basis::Share => pooled * (1.0 - pooled),
+        };
+        2.0 * (after - before).powi(2) / (variance * (1.0 / per_before + 1.0 / per_after)).max(0.0)
     }
 
     fn statistic(&self, before: f64, after: f64) -> f64 {

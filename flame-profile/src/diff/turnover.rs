@@ -1,9 +1,11 @@
 //! The processes and stacks that only one side has.
 
-use foldhash::{HashMap, fast::RandomState};
+use foldhash::{HashMap, HashSet, fast::RandomState};
 use indexmap::IndexSet;
 
-use super::{Comparison, Noise, Sum, functions::function_at, is_marker_of_shortening, variation};
+use super::{Comparison, Noise, Sum, is_marker_of_shortening, variation};
+use crate::tree::CallTree;
+use crate::view::INLINED_SUFFIX;
 use crate::{LabelsId, Profile, label};
 
 /// A process or a stack that is significantly present on one side, and absent on the other.
@@ -64,13 +66,7 @@ impl Comparison {
     /// a whole process. Where stacks were shortened, only those too heavy to have been hidden.
     pub fn stack_turnover(&self) -> Vec<Turnover> {
         let tree = &self.tree;
-        // Stacks that differ only in what was inlined are one.
-        let mut paths: IndexSet<(usize, &str), RandomState> = IndexSet::from_iter([(0, "")]);
-        let mut path_of = vec![0];
-        for node in 1..tree.len() {
-            let path = (path_of[tree.parent(node)], function_at(tree, node));
-            path_of.push(paths.insert_full(path).0);
-        }
+        let (paths, path_of) = paths(tree);
         let mut is_on = vec![[false; 2]; paths.len()];
         for (side, own) in self.weights.iter().enumerate() {
             for (weight, &path) in tree.subtree_weights(own).into_iter().zip(&path_of) {
@@ -79,10 +75,11 @@ impl Comparison {
         }
         let (mut outermost, mut group_of) = (Vec::new(), vec![None]);
         for (path, &(callers, name)) in paths.iter().enumerate().skip(1) {
-            let is_shortened =
-                is_marker_of_shortening(name) || is_marker_of_shortening(paths[callers].1);
-            let starts_here =
-                group_of[callers].is_none() && !is_shortened && is_on[path][0] != is_on[path][1];
+            let starts_here = group_of[callers].is_none()
+                && is_on[path][0] != is_on[path][1]
+                && ![name, paths[callers].1]
+                    .into_iter()
+                    .any(is_marker_of_shortening);
             group_of.push(starts_here.then_some(outermost.len()).or(group_of[callers]));
             outermost.extend(starts_here.then_some(path));
         }
@@ -149,4 +146,34 @@ impl Comparison {
         found.sort_by(|a, b| (b.before + b.after).total_cmp(&(a.before + a.after)));
         found
     }
+}
+
+/// Stacks that differ only in what was inlined are one path: its callers' number and its function.
+/// Returns the paths, and the number of each node's.
+fn paths(tree: &CallTree) -> (Vec<(usize, &str)>, Vec<usize>) {
+    let inlined = tree
+        .names()
+        .filter_map(|it| it.strip_suffix(INLINED_SUFFIX));
+    let inlined: HashSet<&str> = inlined.collect();
+    let functions = tree
+        .names()
+        .map(|it| it.strip_suffix(INLINED_SUFFIX).unwrap_or(it));
+    let functions = Vec::from_iter(functions.map(|it| (it, inlined.contains(it))));
+    let (mut paths, mut path_of) = (vec![(0, "")], vec![0]);
+    // Only below a function that is inlined somewhere can two nodes be one path.
+    let (mut may_repeat, mut known) = (vec![false], HashMap::default());
+    for node in 1..tree.len() {
+        let (function, is_inlined) = functions[tree.name_index(node)];
+        let path = (path_of[tree.parent(node)], function);
+        may_repeat.push(is_inlined || may_repeat[tree.parent(node)]);
+        let mut add = || {
+            paths.push(path);
+            paths.len() - 1
+        };
+        path_of.push(match may_repeat[node] {
+            true => *known.entry(path).or_insert_with(add),
+            false => add(),
+        });
+    }
+    (paths, path_of)
 }

@@ -58,8 +58,9 @@ impl Variation {
             return Self::NONE;
         }
         let (count, whole) = (points.len() as f64, Point::sum(points));
-        let residuals = (points.iter())
-            .map(|point| (point.cpu_seconds - whole.cores() * point.seconds) / whole.seconds);
+        let (cores, per_second) = (whole.cores(), whole.seconds.recip());
+        let residuals =
+            (points.iter()).map(|point| (point.cpu_seconds - cores * point.seconds) * per_second);
         let squares: f64 = residuals.clone().map(|residual| residual * residual).sum();
         let sampling = whole.cores() / whole.exposure();
         let if_independent = squares * count / (count - 1.0);

@@ -68,21 +68,27 @@ pub struct Table<'a> {
 }
 
 /// How far to thin.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Budget {
     /// Up to so many rows stay as they are. Of more, one stays for each function of each process,
     /// and at most twice this many besides.
     pub rows: usize,
     /// If processes have more functions than this in all, self weights become estimates too.
     pub functions: usize,
+    /// Whether the weights of each thread with 1/256 of the time stay exact, as a process's do.
+    pub keeps_threads: bool,
+    /// Whether self weights stay exact for someone who is shown no kernel frames.
+    pub keeps_user_leaves: bool,
 }
 
 impl Budget {
-    /// Keeps self weights exact, however many there are.
+    /// Keeps all that it can exact, however many functions there are.
     pub const fn of_rows(rows: usize) -> Self {
         Self {
             rows,
             functions: usize::MAX,
+            keeps_threads: true,
+            keeps_user_leaves: true,
         }
     }
 }
@@ -94,7 +100,7 @@ pub enum Exact {
     Nothing,
     /// The total under each label but `pid` and `thread`.
     Totals,
-    /// Also each function's self weight there, with and without the kernel's frames.
+    /// Also each function's self weight there.
     #[default]
     SelfWeights,
 }
@@ -142,8 +148,8 @@ pub fn rows(rows: &mut [Row], table: &Table<'_>, budget: Budget, salt: u64) -> O
     if rows.len() <= budget.rows {
         return outcome;
     }
-    let kin = Kin::of(rows, table, budget.rows);
-    let (light, exact) = order::light_rows(rows, table, &kin, budget.functions);
+    let kin = Kin::of(rows, table, budget);
+    let (light, exact) = order::light_rows(rows, table, &kin, budget);
     let mut random = fastrand::Rng::with_seed(seed(rows, salt));
     let mut run = Vec::new();
     for group in light.chunk_by(|a, b| a.group == b.group) {

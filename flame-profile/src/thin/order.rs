@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::{Exact, Row, Table};
+use super::{Budget, Exact, Row, Table};
 use crate::label;
 
 /// A thread with this share of the time shares rows with no other, so its total stays exact.
@@ -21,9 +21,9 @@ pub(super) struct Light {
 pub(super) struct Kin(Vec<(u32, f64)>);
 
 impl Kin {
-    /// The thresholds add up to about `runs` runs. They grow with the root of a process's time, so
+    /// The thresholds add up to about `budget.rows` runs. They grow with the root of a process's time, so
     /// that a small service beside a large one keeps a useful precision.
-    pub fn of(rows: &[Row], table: &Table<'_>, runs: usize) -> Self {
+    pub fn of(rows: &[Row], table: &Table<'_>, budget: Budget) -> Self {
         let sets = rows.iter().map(|row| row.labels as usize + 1).max();
         let mut times = vec![0.0; sets.unwrap_or(0)];
         for row in rows {
@@ -43,9 +43,10 @@ impl Kin {
         });
         let processes: Vec<usize> = processes.collect();
         let total: f64 = times.iter().sum();
-        let scale = of_processes.iter().map(|time| time.sqrt()).sum::<f64>() / runs.max(1) as f64;
+        let scale =
+            of_processes.iter().map(|time| time.sqrt()).sum::<f64>() / budget.rows.max(1) as f64;
         let kin = processes.into_iter().enumerate().map(|(set, process)| {
-            let number = match times[set] >= total * MAJOR_THREAD {
+            let number = match budget.keeps_threads && times[set] >= total * MAJOR_THREAD {
                 true => times.len() + set,
                 false => process,
             };
@@ -64,14 +65,14 @@ pub(super) fn light_rows(
     rows: &[Row],
     table: &Table<'_>,
     kin: &Kin,
-    most_groups: usize,
+    budget: Budget,
 ) -> (Vec<Light>, Exact) {
     let places = places_in_tree(table.stacks);
     let light = (0..)
         .zip(rows)
         .filter(|(_, it)| it.time < kin.threshold(it));
     let light = light.map(|(row, it)| {
-        let [leaf, user_leaf] = leaves(table, it.stack);
+        let [leaf, user_leaf] = leaves(table, it.stack, budget.keeps_user_leaves);
         Light {
             group: [kin.0[it.labels as usize].0, leaf, user_leaf],
             place_in_tree: places[it.stack as usize],
@@ -80,7 +81,7 @@ pub(super) fn light_rows(
     });
     let mut light: Vec<Light> = light.collect();
     light.sort_unstable();
-    if light.chunk_by(|a, b| a.group == b.group).count() <= most_groups {
+    if light.chunk_by(|a, b| a.group == b.group).count() <= budget.functions {
         return (light, Exact::SelfWeights);
     }
     for it in &mut light {
@@ -91,13 +92,13 @@ pub(super) fn light_rows(
 }
 
 /// A stack's innermost frame, and the one that a user sees who is shown nothing of the kernel.
-fn leaves(table: &Table<'_>, stack: u32) -> [u32; 2] {
+fn leaves(table: &Table<'_>, stack: u32, skips_kernel: bool) -> [u32; 2] {
     let frames = || {
         std::iter::successors(Some(stack), |&stack| Some(table.stacks[stack as usize].0))
             .take_while(|&stack| stack != 0)
             .map(|stack| table.stacks[stack as usize].1)
     };
-    let user_leaf = frames().find(|&frame| !table.is_kernel[frame as usize]);
+    let user_leaf = frames().find(|&frame| !(skips_kernel && table.is_kernel[frame as usize]));
     [frames().next(), user_leaf].map(|frame| frame.unwrap_or(u32::MAX))
 }
 

@@ -105,8 +105,8 @@ fn self_weights_stay_exact_until_there_are_too_many_functions() {
         }
 
         let few = Budget {
-            rows: 6,
             functions: 20,
+            ..Budget::of_rows(6)
         };
         let (coarse, thinning) = thinned(&stacks, &rows, &[few], 1);
         assert_eq!(thinning.exact, Exact::Totals);

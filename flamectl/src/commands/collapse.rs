@@ -107,6 +107,7 @@ impl Conversion {
         let mut loader = self.input.loader(address, &output.lens, typed);
         loader.reading.options.keep_order = output.needs_order() || output.can_show_times();
         loader.reading.options.without_ids = output.needs_no_ids();
+        loader.detail.fewest_labels = output.writes_no_labels();
         if default_format == Format::Folded {
             loader.fold(flags.kernel || flags.all, flags.jit || flags.all);
         }

@@ -40,7 +40,9 @@ fn groups_have_totals(group_by: clap::Arg) -> clap::Arg {
 pub fn run(args: Args, address: &Address, typed: &Typed) -> Result<ExitCode> {
     let mut lens = Lens::from(args.lens);
     args.input.narrow(&mut lens);
-    let sum = (args.input.loader(address, &lens, typed)).sum(&args.sources)?;
+    let mut loader = args.input.loader(address, &lens, typed);
+    loader.detail.fewest_labels = true;
+    let sum = loader.sum(&args.sources)?;
     let profile = lens.select(&sum.profile)?;
     let view = lens.view(&profile)?;
     let keys = &lens.selection.group_by;

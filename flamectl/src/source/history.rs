@@ -271,7 +271,10 @@ fn from_wire(range: v1::TimeRange) -> Option<Range> {
 fn label_keys(selection: &Selection) -> Vec<String> {
     let filtered = selection.labels.iter().map(|filter| &*filter.key);
     let grouped = selection.group_by.iter().map(|root| root.label());
-    let mut keys: BTreeSet<&str> = filtered.chain(grouped).chain([label::COMM]).collect();
+    let mut keys: BTreeSet<&str> = filtered
+        .chain(grouped)
+        .chain([label::COMM, label::STATE])
+        .collect();
     if keys.contains(label::TID) {
         keys.insert(label::PID);
     }

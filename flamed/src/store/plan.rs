@@ -18,11 +18,12 @@ const MOST_QUICK_ENTRIES: usize = 200_000;
 const ENTRIES_A_ROW: usize = 3;
 
 const QUICK: Budget = Budget {
-    rows: HOURS.rows,
     functions: 100_000,
+    ..HOURS.budget
 };
 const WHOLE: Budget = Budget {
     rows: 2 * QUICK.rows,
+    keeps_threads: true,
     ..QUICK
 };
 
@@ -40,7 +41,7 @@ pub enum Source {
 #[derive(Clone, Copy)]
 pub enum Economy {
     /// Each shard's sum, and the answer whenever it has grown large.
-    Quick,
+    Quick(Budget),
     /// The answer, once it is very large.
     Whole,
     /// Each slice by itself, in a shard with more than so many rows. The client follows callers
@@ -73,13 +74,17 @@ impl Plan {
             },
             _ if query.whole_stacks || query.names_a_task() => Economy::Whole,
             None if !is_long => Economy::Whole,
-            _ => Economy::Quick,
+            // Those who are shown no kernel frames always have a filter, on their own processes.
+            _ => Economy::Quick(Budget {
+                keeps_user_leaves: !query.filters.is_empty(),
+                ..QUICK
+            }),
         };
         Self {
             range: query.range,
             slice,
             // What is rare on the host, and so thinned in roll-ups, can be all that a filter keeps.
-            prefers_rollups: matches!(economy, Economy::Quick)
+            prefers_rollups: matches!(economy, Economy::Quick(_))
                 && (is_long || query.filters.is_empty()),
             economy,
         }
@@ -87,7 +92,7 @@ impl Plan {
 
     /// Once an answer has had to be thinned, windows would add little to it.
     pub fn prefer_rollups(&mut self) {
-        self.prefers_rollups |= !matches!(self.economy, Economy::Quick);
+        self.prefers_rollups |= !matches!(self.economy, Economy::Quick(_));
     }
 
     pub fn slice_of(&self, span: Span) -> Option<i64> {
@@ -118,7 +123,10 @@ impl Plan {
 impl Economy {
     /// For the sum of one shard.
     pub fn of_shard(self) -> Option<Budget> {
-        matches!(self, Self::Quick).then_some(QUICK)
+        match self {
+            Self::Quick(budget) => Some(budget),
+            _ => None,
+        }
     }
 
     /// For each of the slices of a shard that has so many rows.
@@ -127,6 +135,7 @@ impl Economy {
             Self::BySlice { rows_a_shard } if rows > rows_a_shard => Some(Budget {
                 rows: rows_a_shard / slices / 2,
                 functions: rows_a_shard / slices,
+                ..QUICK
             }),
             _ => None,
         }
@@ -135,7 +144,7 @@ impl Economy {
     /// For an answer that has so many rows and stacks.
     pub fn of_answer(self, entries: usize) -> Option<Budget> {
         match self {
-            Self::Quick if entries > MOST_QUICK_ENTRIES => Some(QUICK),
+            Self::Quick(budget) if entries > MOST_QUICK_ENTRIES => Some(budget),
             Self::Whole if entries > MOST_WHOLE_ENTRIES => Some(WHOLE),
             _ => None,
         }

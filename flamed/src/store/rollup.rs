@@ -24,20 +24,26 @@ use crate::time::{Span, nanos};
 pub struct Level {
     file: &'static str,
     pub period: Duration,
-    /// More rows than this are thinned.
-    pub rows: usize,
+    pub budget: Budget,
+    /// That of zstd. Small values need little memory at a high one.
+    compression: i32,
 }
 
 pub const MINUTES: Level = Level {
     file: "minutes",
     period: Duration::from_secs(60),
-    rows: 2048,
+    budget: Budget::of_rows(2048),
+    compression: 14,
 };
 
 pub const HOURS: Level = Level {
     file: "hours",
     period: Duration::from_secs(3600),
-    rows: 16_384,
+    budget: Budget {
+        keeps_threads: false,
+        ..Budget::of_rows(16_384)
+    },
+    compression: value::QUICK_COMPRESSION,
 };
 
 pub const DAYS: Level = Level {
@@ -194,9 +200,10 @@ impl Builder {
     fn close(&mut self, tables: &Tables) {
         if let Some((mut totals, mut sum)) = self.open.take() {
             totals.resolution = totals.resolution.max(self.level.period);
-            sum.thin(tables, Budget::of_rows(self.level.rows), totals.span);
+            sum.thin(tables, self.level.budget, totals.span);
             let record = renumbered(tables, totals, &sum, &mut self.dictionary);
-            self.values.push(value::encode(&record));
+            self.values
+                .push(value::encode_at(self.level.compression, &record));
         }
     }
 

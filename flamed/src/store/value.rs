@@ -12,8 +12,8 @@ use zstd::bulk::Decompressor;
 
 use super::ShardError;
 
-/// Higher levels cost megabytes of memory and gain little on values this small.
-const ZSTD_LEVEL: i32 = 6;
+/// Higher levels of zstd take six times as long, and tens of megabytes for a large value.
+pub const QUICK_COMPRESSION: i32 = 6;
 
 /// A plain file of values.
 #[derive(Message)]
@@ -26,7 +26,11 @@ pub struct Values {
 }
 
 pub fn encode(message: &impl Message) -> io::Result<Vec<u8>> {
-    let compressed = zstd::bulk::compress(&message.encode_to_vec(), ZSTD_LEVEL)?;
+    encode_at(QUICK_COMPRESSION, message)
+}
+
+pub fn encode_at(compression: i32, message: &impl Message) -> io::Result<Vec<u8>> {
+    let compressed = zstd::bulk::compress(&message.encode_to_vec(), compression)?;
     Ok(with_checksum(&compressed))
 }
 
