@@ -63,6 +63,8 @@ pub struct Rows {
     /// Each row's stack less that of the row before.
     #[prost(bytes = "vec", tag = "1")]
     pub stack_steps: Vec<u8>,
+    /// Each row's label set, or with `last_label_set` twice that, or twice its distance from the
+    /// last plus one. Lasting processes have the first sets, and brief ones the last.
     #[prost(bytes = "vec", tag = "2")]
     pub label_sets: Vec<u8>,
     #[prost(bytes = "vec", tag = "3")]
@@ -76,6 +78,9 @@ pub struct Rows {
     /// Each row's variance from thinning, over its time, in periods. Empty when none has any.
     #[prost(bytes = "vec", tag = "6")]
     pub grains: Vec<u8>,
+    /// Not in format 1.
+    #[prost(uint32, optional, tag = "7")]
+    pub last_label_set: Option<u32>,
 }
 
 impl Record {
@@ -103,11 +108,14 @@ impl Rows {
             true => pack(rows.iter().map(of)),
             false => Vec::new(),
         };
+        let last = rows.iter().map(|row| row.labels).max().unwrap_or(0);
+        let label_set = |row: &Row| (2 * row.labels).min(2 * (last - row.labels) + 1);
         let mut previous = 0;
         let step = |row: &Row| row.stack - std::mem::replace(&mut previous, row.stack);
         Self {
             stack_steps: pack(rows.iter().map(step)),
-            label_sets: pack(rows.iter().map(|row| row.labels)),
+            label_sets: pack(rows.iter().map(label_set)),
+            last_label_set: Some(last),
             samples: pack(rows.iter().map(samples)),
             period_ns,
             times_ns: column(!rows.iter().all(regular), &time),
@@ -139,7 +147,15 @@ impl Rows {
                 .iter()
                 .all(|column| [0, count].contains(&varints::count(column)))
             && last_stack < stacks as u64
-            && unpack(&self.label_sets).all(|set| set < label_sets as u64)
+            && self.label_sets().all(|set| set < label_sets as u64)
+    }
+
+    fn label_sets(&self) -> impl Iterator<Item = u64> {
+        unpack(&self.label_sets).map(|code| match self.last_label_set {
+            None => code,
+            Some(_) if code % 2 == 0 => code / 2,
+            Some(last) => u64::from(last).wrapping_sub(code / 2),
+        })
     }
 
     /// The rows, which must [`fit`](Self::fit).
@@ -147,7 +163,7 @@ impl Rows {
         let (mut times, mut grains) = (unpack(&self.times_ns), unpack(&self.grains));
         let (mut stack, period) = (0, self.period_ns as f64);
         let columns = unpack(&self.stack_steps)
-            .zip(unpack(&self.label_sets))
+            .zip(self.label_sets())
             .zip(unpack(&self.samples));
         columns.map(move |((step, labels), samples)| {
             stack += step as u32;

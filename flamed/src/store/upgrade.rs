@@ -1,6 +1,6 @@
 //! From format 1 to format 2.
 //!
-//! Windows and imports are the same in both. Format 1 shortened large roll-ups where format 2 thins
+//! The windows and imports of format 1 are read as they are. It shortened large roll-ups where format 2 thins
 //! them, and had overviews of them, which lack rare functions. Its days were such overviews.
 //!
 //! Days and overviews were only short cuts, and are deleted. A roll-up is made anew while its
