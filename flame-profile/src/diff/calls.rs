@@ -28,9 +28,13 @@ impl Comparison {
         let changed = self.changed_calls(tree, &ends, &calls)?;
         let growth = |call: &Call| call.weights[1] - call.weights[0];
         let largest = changed.iter().map(growth).fold(0.0, f64::max);
+        let mut depths = vec![0_u32; tree.len()];
+        for node in ROOT + 1..tree.len() {
+            depths[node] = depths[tree.parent(node)] + 1;
+        }
         let blamed = (changed.iter())
             .filter(|call| largest > 0.0 && growth(call) >= HELD_SHARE * largest)
-            .max_by_key(|call| tree.ancestry(call.node).count())?;
+            .max_by_key(|call| depths[call.node])?;
         let [before, after] = blamed.weights;
         Some(Change {
             function: function_at(tree, blamed.node).into(),

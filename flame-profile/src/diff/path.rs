@@ -5,6 +5,10 @@ use std::collections::BTreeMap;
 use super::function_at;
 use crate::tree::{CallTree, ROOT};
 
+/// Past so many callers only the heaviest stack is followed, or deep recursion would take
+/// quadratic time.
+const MOST_VOTES: usize = 256;
+
 /// Goes from a function towards the root, each time to the caller through which most of the
 /// change came. `stacks` holds the function's nodes with their parts in the change.
 pub(super) fn explaining_callers(tree: &CallTree, mut stacks: Vec<(usize, f64)>) -> Vec<String> {
@@ -24,5 +28,8 @@ pub(super) fn explaining_callers(tree: &CallTree, mut stacks: Vec<(usize, f64)>)
         };
         stacks.retain(|&(node, _)| name_of(node) == Some(caller));
         path.push(caller.to_owned());
+        if path.len() == MOST_VOTES {
+            stacks = Vec::from_iter(stacks.into_iter().max_by(|a, b| a.1.total_cmp(&b.1)));
+        }
     }
 }

@@ -2,13 +2,14 @@
 
 use super::{Basis, CompareError, Exposure};
 use crate::tree::{CallTree, Leaves};
-use crate::{Frame, Metric, Profile, RARE_CALL, SHORTENED, Unit, thin};
+use crate::{Frame, Metric, Profile, RARE_CALL, Row, SHORTENED, Unit, thin};
 
 pub(super) struct Side<'a> {
     profile: &'a Profile,
     column: usize,
     /// The weight that makes one unit of the basis.
     divisor: f64,
+    basis: Basis,
 }
 
 impl<'a> Side<'a> {
@@ -21,6 +22,7 @@ impl<'a> Side<'a> {
             profile,
             column,
             divisor: duration.as_nanos() as f64,
+            basis: Basis::Cores,
         })
     }
 
@@ -33,12 +35,16 @@ impl<'a> Side<'a> {
                 profile,
                 column,
                 divisor,
+                basis: Basis::Share,
             }),
         }
     }
 
     pub fn weights(&self, tree: &CallTree, leaves: &Leaves) -> Vec<f64> {
-        let mut weights = tree.self_weights(self.profile, leaves, self.column);
+        let mut weights = vec![0.0; tree.len()];
+        for (leaf, value) in leaves.nodes().zip(self.values()) {
+            weights[leaf] += value;
+        }
         for weight in &mut weights {
             *weight /= self.divisor;
         }
@@ -46,9 +52,19 @@ impl<'a> Side<'a> {
     }
 
     pub fn row_weights(&self) -> Vec<f64> {
-        let rows = self.profile.rows();
-        rows.map(|row| row.values[self.column] / self.divisor)
-            .collect()
+        self.values().map(|value| value / self.divisor).collect()
+    }
+
+    /// Time in which a thread had nothing to run takes no cores.
+    fn values(&self) -> impl Iterator<Item = f64> {
+        let is_idle = |row: &Row<'_>| self.basis == Basis::Cores && self.profile.waits(row);
+        (self.profile.rows()).map(move |row| {
+            if is_idle(&row) {
+                0.0
+            } else {
+                row.values[self.column]
+            }
+        })
     }
 
     /// What a nanosecond of the profile's time weighs.
@@ -67,7 +83,7 @@ impl<'a> Side<'a> {
         (self.profile.rows()).map_while(move |row| Some(row.values[column?]))
     }
 
-    /// A call can be left out once in a roll-up, and once more in a sum of roll-ups.
+    /// Format 1 could leave a call out once in a roll-up, and once more in a sum of roll-ups.
     pub fn hidden_weight(&self) -> f64 {
         let is_marker = |frame: &Frame| self.profile.name(frame.function) == SHORTENED;
         match self.profile.frame_table().any(is_marker) {

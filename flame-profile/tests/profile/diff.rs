@@ -319,3 +319,23 @@ fn a_change_of_frequency_makes_no_shift_of_a_few_slow_samples() {
     };
     assert_eq!([shifts(3.0), shifts(300.0)], [0, 2]);
 }
+
+#[test]
+fn idle_time_takes_no_cores() {
+    let before = sampled(10, 1000.0, "work 6000\n(idle) 4000");
+    let comparison = compare(&before, &sampled(10, 1000.0, "work 1000\n(idle) 9000"));
+    assert_eq!(comparison.totals(), [0.6, 0.1]);
+    let functions = Vec::from_iter(comparison.changes().into_iter().map(|it| it.function));
+    assert_eq!(functions, ["work"]);
+}
+
+#[test]
+fn the_path_through_deep_recursion_is_that_of_a_stack_which_grew() {
+    let line = |depth: usize, samples| format!("main{} {samples}\n", ";walk".repeat(depth));
+    let before = sampled(10, 1000.0, &line(1, 1));
+    let after =
+        String::from_iter((1..=600).map(|depth| line(depth, if depth == 500 { 900 } else { 1 })));
+    let comparison = compare(&before, &sampled(10, 1000.0, &after));
+    let path = comparison.path(&comparison.changes()[0]);
+    assert_eq!((path.len(), &*path[0]), (500, "main"));
+}

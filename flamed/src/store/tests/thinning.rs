@@ -167,7 +167,8 @@ fn days_are_thinned_from_thinned_hours_and_the_same_query_gives_the_same_answer(
     for (round, hour) in (0..).zip(starts) {
         store.append(&busy(hour * HOUR, round, 18_000)).unwrap();
     }
-    let of_day = |store: &Store| sum(&store.snapshot(), 24 * HOUR, 48 * HOUR);
+    let of_day =
+        |store: &Store| (store.snapshot()).answer(&query(24 * HOUR, 48 * HOUR, &[("comm", "app")]));
     roll_up(&mut store);
     roll_up(&mut store);
     let day = of_day(&store);
