@@ -11,12 +11,13 @@ use std::time::{Duration, Instant};
 use bytemuck::Zeroable;
 use flame_ebpf::{Note, note};
 use flame_unwind::walk::WalkEnd;
+use foldhash::HashMap;
 use looks::Looks;
 pub(crate) use remote::{Inbox, Remote, Request};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use crate::kernel::{Order, ProcessMap, monotonic_nanoseconds};
-use crate::resolve::{Message, Placed, Queue};
+use crate::resolve::{Message, Placed, Queue, Replacement};
 use crate::sample::Sample;
 use crate::sampler::Allocators;
 use crate::source::Source;
@@ -45,6 +46,8 @@ pub(crate) struct Collector {
     /// Events and notes newer than the last samples read, which must wait for any before them.
     early_events: Vec<Event>,
     notes: Vec<Note>,
+    /// By pid. The resolver hears of them after the samples that came before.
+    replaced: HashMap<u32, Replacement>,
     lost_events: u64,
     /// Whether a note was lost since the open waits were last checked.
     doubts_waits: bool,
@@ -74,6 +77,7 @@ impl Collector {
             looks: Looks::new(options),
             early_events: Vec::new(),
             notes: Vec::new(),
+            replaced: HashMap::default(),
             lost_events: 0,
             doubts_waits: false,
             paused_at: None,
@@ -239,6 +243,9 @@ impl Collector {
             self.apply(event);
         }
         self.early_events.extend(events);
+        if !self.replaced.is_empty() {
+            (self.queue).send(Message::Replaced(std::mem::take(&mut self.replaced)));
+        }
 
         self.feed.take_notes(&mut self.notes);
         self.notes.sort_by_key(|note| note.time);
@@ -252,6 +259,13 @@ impl Collector {
             self.forget_processes();
         } else if self.processes.apply(&event).replaced_code {
             self.code.remove(event.pid);
+            let earlier = self.replaced.get(&event.pid);
+            let since = earlier.map_or(event.time, |it| it.unnoticed.start);
+            let replacement = Replacement {
+                unnoticed: since..monotonic_nanoseconds(),
+                space: self.processes.space_of(event.pid),
+            };
+            self.replaced.insert(event.pid, replacement);
         }
         self.follow_heap(&event);
     }
@@ -291,8 +305,8 @@ impl Collector {
             WalkEnd::NoUserStack => Arc::default(),
             _ => self.processes.space_of(sample.task.pid),
         };
-        if let Some(stale) = space.first_frame_in_newer_code(&sample.user_frames, sample.generation)
-        {
+        let addresses = sample.user_frames.iter().map(|frame| frame.code_address);
+        if let Some(stale) = space.first_in_newer_code(addresses, sample.generation) {
             // The kernel stepped out of that frame with the table of the file that was there before.
             self.code.remove(sample.task.pid);
             sample.user_frames.truncate(stale + 1);

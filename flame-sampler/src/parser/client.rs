@@ -130,6 +130,10 @@ impl Parser {
             Ok(response) => return readable(file).map(|_| response),
             Err(error) => {
                 Shortfall::UnreadableFiles.count();
+                let error = match error.kind() {
+                    io::ErrorKind::WouldBlock => format!("it took over {TIME_LIMIT:?}"),
+                    _ => error.to_string(),
+                };
                 tracing::warn!("the parser failed on {:?}: {error}", open.path);
             }
         }

@@ -4,6 +4,7 @@ mod debug_file;
 mod debuginfod;
 mod frames;
 mod heap;
+mod known;
 mod labels;
 mod late_names;
 mod names;
@@ -22,8 +23,9 @@ use std::time::{Duration, Instant};
 
 use flame_ebpf::{Note, activity, note};
 use flame_unwind::walk::WalkEnd;
-use foldhash::HashMap;
 use heap::Heap;
+use known::KnownStacks;
+pub(crate) use known::Replacement;
 use pending::{Charge, Pending};
 use profile_builder::ProfileBuilder;
 pub(crate) use queue::{Message, Messages, Placed, Queue, queue};
@@ -51,8 +53,7 @@ pub(crate) struct Resolver {
     collector: Remote,
     parser: Parser,
     walker: Walker,
-    /// The stacks that the kernel's counts and notes can refer to.
-    known: HashMap<SlotKey, Arc<Stack>>,
+    known: KnownStacks,
     waits: Waits,
     heap: Heap,
     pending: Pending,
@@ -71,7 +72,7 @@ impl Resolver {
             collector,
             parser: Parser::start_within(TimeBudget::of_users(options.is_unhurried())),
             walker: Walker::new(maps),
-            known: HashMap::default(),
+            known: KnownStacks::default(),
             waits: Waits::new(options.walk_budget.is_some()),
             heap: match options.mode {
                 Mode::Alloc { sample_bytes } => Heap::new(sample_bytes),
@@ -119,15 +120,12 @@ impl Resolver {
                 let stack = Arc::new(Stack::without_frames(task, cgroup));
                 self.add_ticks(&stack, None, samples, self.period);
             }
+            Message::Replaced(by_pid) => self.known.doubt(&by_pid),
             Message::Repeats { table, repeats } => {
                 for (slot, samples) in repeats {
-                    match self.known.remove(&slot) {
-                        Some(stack) => self.add_ticks(&stack, None, samples, self.period),
-                        None => self.stats.lost_samples += samples,
-                    }
+                    self.add_repeats(slot, samples);
                 }
-                self.known
-                    .retain(|(_, slot_table, _), _| *slot_table != table);
+                self.known.forget_table(table);
             }
             Message::Drain {
                 is_last,
@@ -185,12 +183,29 @@ impl Resolver {
         if let Some(amount) = amount {
             self.add_ticks(&stack, Some(time), 1, amount);
         }
-        self.known.extend(slot.map(|slot| (slot, stack)));
+        if let Some(slot) = slot {
+            self.known.insert(slot, stack);
+        }
+    }
+
+    fn add_repeats(&mut self, slot: SlotKey, repeats: u64) {
+        let (mode, period) = (self.mode, self.period);
+        let at_most_in = move |nanoseconds: u64| match mode {
+            Mode::Event(_) => u64::MAX,
+            // Ticks come at random.
+            _ => 2 * nanoseconds.div_ceil(period.max(1)),
+        };
+        let Some(shares) = self.known.take(slot, repeats, at_most_in) else {
+            return self.stats.lost_samples += repeats;
+        };
+        for (stack, samples) in shares.into_iter().flatten() {
+            self.add_ticks(&stack, None, samples, period);
+        }
     }
 
     fn add_note(&mut self, note: &Note) {
         let key = (note.hash != 0).then_some((note.lane, note.table, note.hash));
-        let stack = key.and_then(|key| self.known.get(&key).cloned());
+        let stack = key.and_then(|key| self.known.at(key, note.time));
         let pending = &mut self.pending;
         match (note.what, stack) {
             (note::TICK, Some(stack)) => self.add_ticks(&stack, Some(note.time), 1, note.amount),

@@ -5,8 +5,9 @@ use std::sync::{Arc, mpsc};
 
 use flame_ebpf::{Note, Task};
 use flame_unwind::walk::WalkEnd;
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
+use super::known::Replacement;
 use crate::Batch;
 use crate::jit::JitProcess;
 use crate::sample::{Sample, SlotKey, StackPages};
@@ -41,6 +42,8 @@ pub(crate) enum Message {
         cgroup: Option<Arc<str>>,
         samples: u64,
     },
+    /// By pid.
+    Replaced(HashMap<u32, Replacement>),
     /// The contents of one count table of each CPU. Their slots start afresh.
     Repeats {
         table: u32,

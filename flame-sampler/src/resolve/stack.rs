@@ -75,6 +75,16 @@ impl Stack {
         }
     }
 
+    /// Cut at the user frame at `position`, which becomes `[unknown]`.
+    pub fn unknown_from(&self, position: usize) -> Self {
+        Self {
+            user_frames: [&self.user_frames[..position], &[0]].concat(),
+            python_calls: Vec::new(),
+            is_whole: false,
+            ..self.clone()
+        }
+    }
+
     fn identity(&self) -> (&Task, [u64; 3], [&[u64]; 2], &[PythonCall]) {
         let facts = [
             self.activity.into(),

@@ -3,8 +3,6 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use flame_ebpf::UserFrame;
-
 use super::MappedFile;
 
 /// What a mapping holds.
@@ -115,19 +113,20 @@ impl AddressSpace {
         replaced
     }
 
-    /// The first of `frames` whose code was replaced after `generation`.
-    pub fn first_frame_in_newer_code(
+    /// The first of `addresses` whose code was replaced after `generation`.
+    pub fn first_in_newer_code(
         &self,
-        frames: &[UserFrame],
+        addresses: impl IntoIterator<Item = u64>,
         generation: u64,
     ) -> Option<usize> {
         if generation >= self.generation {
             return None;
         }
-        frames.iter().position(|frame| {
-            self.find(frame.code_address)
+        let is_newer = |address| {
+            self.find(address)
                 .is_some_and(|it| it.replaced_at > generation)
-        })
+        };
+        addresses.into_iter().position(is_newer)
     }
 }
 
@@ -189,12 +188,8 @@ mod tests {
         space.insert(mapping(100..200, 1), 1);
         space.insert(mapping(300..400, 2), 2);
         space.insert(mapping(300..400, 3), 3);
-        let frames = [150, 350].map(|code_address| UserFrame {
-            code_address,
-            stack_pointer: 0,
-        });
 
-        assert_eq!(space.first_frame_in_newer_code(&frames, 0), Some(1));
-        assert_eq!(space.first_frame_in_newer_code(&frames, 3), None);
+        assert_eq!(space.first_in_newer_code([150, 350], 0), Some(1));
+        assert_eq!(space.first_in_newer_code([150, 350], 3), None);
     }
 }

@@ -97,6 +97,25 @@ fn plugins_that_take_each_others_place_keep_their_own_tables_and_names() {
 }
 
 #[test]
+fn samples_of_a_plugin_never_count_for_the_one_that_had_its_addresses() {
+    let Some(lab) = Lab::open(&[]) else { return };
+    for name in ["red", "blue"] {
+        let define = format!("-DNAME=in_{name}");
+        let flags = ["-shared", "-fPIC", "-DPLUGIN", "-DFRAME=200", &define];
+        lab.build_with("cc", "worker.c", &format!("{name}.so"), &flags);
+    }
+    lab.build("swap", &[]);
+
+    let recording = lab.record(&["--", "./swap"]);
+
+    let addresses = HashSet::<&str>::from_iter(recording.stdout.lines());
+    assert_eq!(addresses.len(), 1, "no address was reused");
+    // Red ran for 200 of 800.
+    let (red, all) = (recording.count_with("in_red"), recording.samples());
+    assert!((1..300).contains(&red) && all > 600, "{red} of {all}");
+}
+
+#[test]
 fn a_binary_that_is_deleted_or_replaced_keeps_its_names() {
     let Some(lab) = Lab::open(&[]) else { return };
     for change in [&["rm", "red"][..], &["mv", "blue", "red"]] {
