@@ -16,9 +16,11 @@ use foldhash::HashMap;
 use super::{Allocator, HELPER_NAME, Request, Response, Retry, wire};
 use crate::Shortfall;
 use crate::budget::TimeBudget;
-use crate::track::{FileKey, MappedFile, OpenFile};
+use crate::track::{FileKey, MappedFile, OpenFile, procfs};
 
 const TIME_LIMIT: Duration = Duration::from_secs(30);
+/// Smaller files, such as libc, have an account of their own that the large ones cannot spend.
+const LARGE_FILE_BYTES: u64 = 4 << 20;
 const MAX_FAILED_FILES: usize = 16_384;
 const MAX_NAME_BYTES: usize = 2048;
 /// jemalloc with its C++ operators needs about 100.
@@ -117,14 +119,13 @@ impl Parser {
         request: &Request,
     ) -> Result<Response, Retry> {
         let open = readable(file)?;
-        if !self.budget.allows(self.user.into()) {
+        let account = u64::from(self.user) << 1 | u64::from(file.key.size > LARGE_FILE_BYTES);
+        if !self.budget.allows(account) {
             Shortfall::ParserTime.count_spent("a user's share of the parser's time");
             return Err(Retry::AtOnce);
         }
-        let started = Instant::now();
         let files = [&open.file].into_iter().chain(debug_file);
-        let response = self.exchange(request, &Vec::from_iter(files.map(File::as_fd)));
-        self.budget.charge(self.user.into(), started.elapsed());
+        let response = self.exchange(account, request, &Vec::from_iter(files.map(File::as_fd)));
         match response {
             Ok(Response::Failed(reason)) => tracing::debug!("{:?}: {reason}", open.path),
             Ok(response) => return readable(file).map(|_| response),
@@ -149,13 +150,23 @@ impl Parser {
         Retry::after(*failures - 1)
     }
 
-    fn exchange(&mut self, request: &Request, files: &[BorrowedFd<'_>]) -> io::Result<Response> {
+    fn exchange(
+        &mut self,
+        account: u64,
+        request: &Request,
+        files: &[BorrowedFd<'_>],
+    ) -> io::Result<Response> {
         // A helper that was killed while idle is not this file's fault.
         self.helper
             .take_if(|helper| !matches!(helper.process.try_wait(), Ok(None)));
-        let helper = self.helper.take().map_or_else(Helper::start, Ok)?;
-        wire::send(&helper.socket, request, files)?;
-        let (response, _) = wire::receive(&helper.socket)?;
+        let mut helper = self.helper.take().map_or_else(Helper::start, Ok)?;
+        let started = Instant::now();
+        let answer =
+            wire::send(&helper.socket, request, files).and_then(|()| wire::receive(&helper.socket));
+        // A host that is short of CPU is not this user's fault, as a slow file system may be.
+        let spent = started.elapsed().saturating_sub(helper.take_time_starved());
+        self.budget.charge(account, spent);
+        let (response, _) = answer?;
         self.helper = Some(helper);
         Ok(response)
     }
@@ -188,6 +199,7 @@ fn checked((mut location, &file_offset): (Location, &u64)) -> Location {
 struct Helper {
     process: Child,
     socket: UnixStream,
+    starved: Duration,
 }
 
 impl Helper {
@@ -205,7 +217,17 @@ impl Helper {
             // After Ctrl-C there are still frames to name.
             .process_group(0)
             .spawn()?;
-        Ok(Self { process, socket })
+        Ok(Self {
+            process,
+            socket,
+            starved: Duration::ZERO,
+        })
+    }
+
+    /// How long it has waited for a CPU since the last call.
+    fn take_time_starved(&mut self) -> Duration {
+        let total = procfs::time_starved(self.process.id()).unwrap_or(self.starved);
+        total.saturating_sub(std::mem::replace(&mut self.starved, total))
     }
 }
 

@@ -108,9 +108,6 @@ impl Names {
                 }
             }
         }
-        // Small files come first, as a large one may spend its user's share.
-        let mut missing = Vec::from_iter(missing);
-        missing.sort_unstable_by_key(|((key, _), _)| key.size);
         for ((_, user), (file, offsets)) in missing {
             parser.user = user;
             self.learn_file(file, offsets, parser);

@@ -74,6 +74,12 @@ pub(crate) fn start_time_of(thread: u32) -> Option<u64> {
     Some(monotonic_nanoseconds().saturating_sub(age))
 }
 
+/// How long a thread has waited for a CPU in all.
+pub(crate) fn time_starved(thread: u32) -> Option<Duration> {
+    let times = fs::read_to_string(format!("/proc/{thread}/schedstat")).ok()?;
+    Some(Duration::from_nanos(times.split(' ').nth(1)?.parse().ok()?))
+}
+
 /// The real user id.
 pub(crate) fn user_of(thread: u32) -> Option<u32> {
     let ids = status_field(thread, "Uid:")?;
