@@ -1,6 +1,10 @@
 //! flamed on the whole host.
 
 use std::path::Path;
+use std::thread::sleep;
+use std::time::Duration;
+
+use jiff::Timestamp;
 
 use crate::guest;
 use crate::lab::{FLAMECTL, wait_until};
@@ -21,16 +25,18 @@ fn top_shows_what_the_daemon_sampled() {
     wait_for_cpu_time(&[&busy.pid()]);
     drop(busy);
 
-    // Parsing takes seconds here, and a query leaves out what waits for that.
-    let taken_by_now = 97;
-    wait_until("the first samples are named", || {
-        let status = lab.command(FLAMECTL).args(["status", "--json"]).output();
-        let status: serde_json::Value = serde_json::from_slice(&status.unwrap().stdout).unwrap();
-        status["samples"].as_u64().unwrap() >= taken_by_now
+    // Parsing can take minutes here, and a query leaves out what waits for that.
+    let ended = Timestamp::now();
+    let is_named = (0..300).any(|_| {
+        sleep(Duration::from_secs(1));
+        let status = lab.run(&[FLAMECTL, "status", "--json"]);
+        let status: serde_json::Value = serde_json::from_str(&status).unwrap();
+        (status["store"]["newest"].as_str()).is_some_and(|it| ended <= it.parse().unwrap())
     });
+    assert!(is_named, "the samples were never named");
 
     let mut top = lab.command(FLAMECTL);
-    let output = top.args(["top", "5m", "--comm=split"]).output().unwrap();
+    let output = top.args(["top", "15m", "--comm=split"]).output().unwrap();
 
     assert!(output.status.success(), "{output:?}");
     let table = String::from_utf8(output.stdout).unwrap();

@@ -16,7 +16,8 @@ fn programs_in_an_overlay_are_named_whether_copied_up_or_not() {
     for name in ["below", "copied"] {
         let recording = lab.record(&[HZ, "--", &format!("merged/{name}"), "3"]);
 
-        recording.assert_whole_with(40.0, "seventy");
+        recording.assert_whole_with(50.0, "main;round_of_work");
+        assert_eq!(recording.count_with(&format!("[{name}]")), 0);
     }
     lab.run(&["umount", "merged", "layers"]);
 }
