@@ -79,7 +79,8 @@ impl Ticker {
 pub(crate) fn random_period(longest: u64) -> u64 {
     let draw = || fastrand::u64(longest.div_ceil(2)..=longest);
     // A count of events would otherwise keep step with short loops.
-    let has_no_small_factor = |period: &u64| [2, 3, 5, 7].iter().all(|it| period % it != 0);
+    let has_no_small_factor =
+        |period: &u64| [2, 3, 5, 7].iter().all(|it| !period.is_multiple_of(*it));
     let mut draws = std::iter::repeat_with(draw).take(64);
     draws.find(has_no_small_factor).unwrap_or_else(draw)
 }
