@@ -7,8 +7,11 @@ use anyhow::{Result, bail, ensure};
 use super::{
     server::Server,
     sql::Name,
-    tables::{OLDEST_WRITER, OUTLINES, TABLES, THINNING, Table, VERSION, WINDOWS},
+    tables::{
+        OLDEST_WRITER, OUTLINES, TABLES, THINNING, TICKS_A_DAY, Table, VERSION, WINDOWS, tick,
+    },
 };
+use crate::time::Moment;
 
 /// Has a row for each version and retention that was set; the last `serial` counts.
 const VERSIONS: &str = "versions";
@@ -26,6 +29,11 @@ pub struct Retention {
 impl Retention {
     pub fn is_set(self) -> bool {
         self.serial > 0
+    }
+
+    /// By the earlier of two clocks, so that no wrong one can drop the history of all.
+    fn first_day(self, todays: [u32; 2]) -> u32 {
+        todays[0].min(todays[1]).saturating_sub(self.days)
     }
 
     /// What follows this one when a daemon wishes for so many days.
@@ -47,7 +55,7 @@ pub struct Database {
     /// By name, the statement that would make each.
     tables: BTreeMap<String, String>,
     pub retention: Retention,
-    /// By the server's clock, so that no host's can drop the history of all.
+    /// By the server's clock.
     today: u32,
 }
 
@@ -104,7 +112,8 @@ impl Database {
 
     /// The oldest that is kept.
     pub fn first_day(&self) -> u32 {
-        self.today.saturating_sub(self.retention.days)
+        let own_today = tick(Moment::now().wall) / TICKS_A_DAY;
+        self.retention.first_day([self.today, own_today])
     }
 
     /// Makes what is missing, and nothing else, so a user who may only read and insert will do later.
@@ -213,5 +222,18 @@ impl Database {
 
     pub fn is_sharded(&self) -> bool {
         (TABLES.iter()).any(|it| self.has(&format!("{ON_ALL_SHARDS}{}", it.name)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_clock_that_is_ahead_drops_no_day() {
+        let retention = Retention::default().changed_to(Some(30));
+        for todays in [[1000, 1000], [1400, 1000], [1000, 1400]] {
+            assert_eq!(retention.first_day(todays), 970);
+        }
     }
 }
