@@ -1,6 +1,10 @@
 //! Getting a window to a backend in as many requests as that takes, each of them once.
 
-use std::time::{Duration, Instant};
+use std::{
+    panic::resume_unwind,
+    thread,
+    time::{Duration, Instant},
+};
 
 use flame_profile::{Profile, Row};
 use ring::digest::{SHA256, digest};
@@ -20,8 +24,10 @@ const MOST_ROWS: usize = 8000;
 /// How long a request that may itself be at fault holds up the windows behind it. They must still be
 /// under an hour old for Pyroscope.
 const PATIENCE: Duration = Duration::from_mins(15);
+/// The most requests that are under way at once.
+const MOST_AT_ONCE: usize = 32;
 
-pub trait Backend: Send + 'static {
+pub trait Backend: Send + Sync + 'static {
     /// The positions of the rows that may share a request.
     fn groups(&self, profile: &Profile, rows: &[Row]) -> Vec<Vec<usize>>;
 
@@ -62,13 +68,19 @@ pub struct Delivery<B> {
     /// So many requests get no patience, as the last window's did not pass while others did. Else one
     /// bad series would hold up every window.
     hopeless: u32,
+    /// How many groups have a request under way. It doubles when a window takes half its own length
+    /// to send, as with many series and a distant server, and a failure takes it back to one.
+    at_once: usize,
     /// Outlives a failure, so that the next try starts with the request that failed.
     window: Option<Unfinished>,
 }
 
+/// The number of a group, and the positions of some of its rows.
+type Request = (usize, Vec<usize>);
+
 struct Unfinished {
-    /// The rows of each request, the next one last, with the number of their group.
-    waiting: Vec<(usize, Vec<usize>)>,
+    /// The next one is the last.
+    waiting: Vec<Request>,
     /// For each group.
     finished: Vec<u32>,
     in_doubt_since: Option<Instant>,
@@ -83,6 +95,7 @@ impl<B> Delivery<B> {
             backend,
             patience: PATIENCE,
             hopeless: 0,
+            at_once: 1,
             window: None,
         }
     }
@@ -99,46 +112,83 @@ impl<B: Backend> Sink for Delivery<B> {
         let rows = Vec::from_iter(profile.rows());
         let groups = || Unfinished::from(self.backend.groups(profile, &rows));
         let window = self.window.get_or_insert_with(groups);
-        while let Some((group, positions)) = window.waiting.last() {
-            let part = Part {
+        let started = Instant::now();
+        while !window.waiting.is_empty() {
+            let requests = window.take_requests(self.at_once);
+            let parts = requests.iter().map(|(group, positions)| Part {
                 profile,
                 span,
                 rows: positions.iter().map(|&it| rows[it]).collect(),
                 nth: window.finished[*group],
-            };
-            let all = samples(&part.rows);
-            match self.backend.send(&part) {
-                Outcome::Taken => {
-                    window.is_any_taken = true;
-                    window.finish_request();
-                }
-                Outcome::Partly(refused, why) => window.refuse(refused, why),
-                Outcome::TooLarge(_) if positions.len() > 1 => window.halve_request(),
-                Outcome::TooLarge(why) | Outcome::Refused(why) => window.refuse(all, why),
-                Outcome::WindowRefused(why) => {
-                    let left = window.waiting.drain(..).flat_map(|(_, it)| it);
-                    let left = Vec::from_iter(left.map(|it| rows[it]));
-                    window.refuse(samples(&left), why);
-                }
-                Outcome::Later(retry) => {
-                    window.in_doubt_since = None;
-                    return Err(retry);
-                }
-                Outcome::Doubtful(retry) => {
-                    let since = window.in_doubt_since.get_or_insert_with(Instant::now);
-                    if since.elapsed() < self.patience && window.given_up >= self.hopeless {
-                        return Err(retry);
+            });
+            let outcomes = send_at_once(&self.backend, parts.collect());
+            let (mut failure, mut is_doubted, mut refusal) = (None, false, None);
+            for (request, (all, outcome)) in requests.into_iter().zip(outcomes) {
+                let group = request.0;
+                match outcome {
+                    Outcome::Taken => {
+                        window.is_any_taken = true;
+                        window.finished[group] += 1;
                     }
-                    window.given_up += 1;
-                    window.refuse(all, format!("gave up on a request: {:#}", retry.cause));
+                    Outcome::Partly(refused, why) => window.refuse(group, refused, why),
+                    Outcome::TooLarge(_) if request.1.len() > 1 => window.halve(request),
+                    Outcome::TooLarge(why) | Outcome::Refused(why) => {
+                        window.refuse(group, all, why)
+                    }
+                    Outcome::WindowRefused(why) => {
+                        window.waiting.push(request);
+                        refusal = Some((group, why));
+                    }
+                    Outcome::Doubtful(retry)
+                        if !window.has_patience(self.patience, self.hopeless) =>
+                    {
+                        window.given_up += 1;
+                        window.refuse(
+                            group,
+                            all,
+                            format!("gave up on a request: {:#}", retry.cause),
+                        );
+                    }
+                    Outcome::Doubtful(retry) => {
+                        window.waiting.push(request);
+                        (failure, is_doubted) = (Some(retry), true);
+                    }
+                    Outcome::Later(retry) => {
+                        window.waiting.push(request);
+                        failure = Some(retry);
+                    }
                 }
             }
+            window.in_doubt_since.take_if(|_| !is_doubted);
+            if let Some((group, why)) = refusal {
+                let left = window.waiting.drain(..).flat_map(|(_, it)| it);
+                let left = Vec::from_iter(left.map(|it| rows[it]));
+                window.refuse(group, samples(&left), why);
+            } else if let Some(retry) = failure {
+                self.at_once = 1;
+                return Err(retry);
+            }
+        }
+        if started.elapsed() > batch[0].window.resolution / 2 {
+            self.at_once = MOST_AT_ONCE.min(2 * self.at_once);
         }
         if !window.receipt.is_blank {
             self.hopeless = window.given_up * u32::from(window.is_any_taken);
         }
         Ok(self.window.take().map(|it| it.receipt).unwrap_or_default())
     }
+}
+
+/// The samples and the outcome of each.
+fn send_at_once(backend: &impl Backend, parts: Vec<Part>) -> Vec<(u64, Outcome)> {
+    thread::scope(|scope| {
+        let send = |part: Part| (samples(&part.rows), backend.send(&part));
+        let calls = Vec::from_iter(parts.into_iter().map(|it| scope.spawn(move || send(it))));
+        let ended = calls.into_iter().map(|call| call.join());
+        ended
+            .map(|it| it.unwrap_or_else(|panic| resume_unwind(panic)))
+            .collect()
+    })
 }
 
 impl From<Vec<Vec<usize>>> for Unfinished {
@@ -161,26 +211,33 @@ impl From<Vec<Vec<usize>>> for Unfinished {
 }
 
 impl Unfinished {
-    fn finish_request(&mut self) {
-        self.in_doubt_since = None;
-        if let Some((group, _)) = self.waiting.pop() {
-            self.finished[group] += 1;
+    /// The next ones, of which no two have one group, as those are numbered in order.
+    fn take_requests(&mut self, most: usize) -> Vec<Request> {
+        let mut taken: Vec<Request> = Vec::new();
+        while taken.len() < most
+            && let Some(next) = (self.waiting).pop_if(|next| taken.iter().all(|it| it.0 != next.0))
+        {
+            taken.push(next);
         }
+        taken
     }
 
-    fn refuse(&mut self, samples: u64, why: String) {
+    fn has_patience(&mut self, patience: Duration, hopeless: u32) -> bool {
+        let since = self.in_doubt_since.get_or_insert_with(Instant::now);
+        since.elapsed() < patience && self.given_up >= hopeless
+    }
+
+    fn refuse(&mut self, group: usize, samples: u64, why: String) {
         self.receipt.refused_samples += samples;
         if samples > 0 || self.receipt.complaint.is_none() {
             self.receipt.complaint = Some(why);
         }
-        self.finish_request();
+        self.finished[group] += 1;
     }
 
-    fn halve_request(&mut self) {
-        if let Some((group, rows)) = self.waiting.last_mut() {
-            let first_half = (*group, rows.drain(..rows.len() / 2).collect());
-            self.waiting.push(first_half);
-        }
+    fn halve(&mut self, (group, mut rows): Request) {
+        let second_half = rows.split_off(rows.len() / 2);
+        self.waiting.extend([(group, second_half), (group, rows)]);
     }
 }
 
@@ -226,7 +283,7 @@ mod tests {
             idle_labels: None,
             window: Window {
                 span: Span { start: 0, end: 1 },
-                resolution: Duration::ZERO,
+                resolution: Duration::from_hours(1),
                 profile,
                 labels: Default::default(),
                 stats: Default::default(),
@@ -276,6 +333,38 @@ mod tests {
         assert_eq!(refused(Duration::ZERO), Some(3));
         assert_eq!(refused(PATIENCE), Some(3));
         assert_eq!(refused(PATIENCE), None);
+    }
+
+    /// Has a series for each row, and notes the most requests that it had at once.
+    #[derive(Default)]
+    struct Distant(Mutex<(usize, usize, u64)>);
+
+    impl Backend for Distant {
+        fn groups(&self, _: &Profile, rows: &[Row]) -> Vec<Vec<usize>> {
+            (0..rows.len()).map(|row| vec![row]).collect()
+        }
+
+        fn send(&self, part: &Part) -> Outcome {
+            self.0.lock().unwrap().0 += 1;
+            thread::sleep(Duration::from_millis(100));
+            let (under_way, most, taken) = &mut *self.0.lock().unwrap();
+            (*most, *taken) = ((*most).max(*under_way), *taken + samples(&part.rows));
+            *under_way -= 1;
+            Outcome::Taken
+        }
+    }
+
+    #[test]
+    fn series_go_side_by_side_once_a_window_takes_too_long() {
+        let (mut delivery, mut batch) = (Delivery::to(Distant::default()), batch());
+        batch[0].window.resolution = Duration::from_millis(10);
+        let mut windows = 0;
+        while delivery.backend.0.lock().unwrap().1 < 3 {
+            assert!(windows < 50 && delivery.send(&batch).is_ok());
+            windows += 1;
+        }
+        assert!(windows >= 3, "it starts with one, and then has two");
+        assert_eq!(delivery.backend.0.lock().unwrap().2, 7 * windows);
     }
 
     #[test]

@@ -4,7 +4,7 @@ mod encode;
 mod grpc;
 mod message;
 
-use std::{cell::Cell, cmp::Reverse, path::PathBuf};
+use std::{cmp::Reverse, path::PathBuf, sync::OnceLock};
 
 use anyhow::{Context, Result, anyhow};
 use clap::ArgAction;
@@ -67,7 +67,7 @@ pub struct Otlp {
     client: Client,
     grpc: Option<grpc::Caller>,
     /// Absent until the server has shown which it takes.
-    protocol: Cell<Option<Protocol>>,
+    protocol: OnceLock<Protocol>,
     host: String,
     is_per_process: bool,
 }
@@ -88,7 +88,7 @@ impl Otlp {
                 None if !url.path().is_empty() => None,
                 _ => Some(grpc::Caller::new(url, ca)?),
             },
-            protocol: Cell::new(args.otlp_protocol),
+            protocol: args.otlp_protocol.map(OnceLock::from).unwrap_or_default(),
             host: host_name(),
             is_per_process: args.otlp_per_process,
         }))
@@ -117,7 +117,9 @@ impl Otlp {
             },
             posted => (Protocol::Http, posted),
         };
-        self.protocol.set(response.is_ok().then_some(protocol));
+        if response.is_ok() {
+            self.protocol.get_or_init(|| protocol);
+        }
         response
     }
 
