@@ -8,7 +8,7 @@ use std::{
 use super::{
     PROGRAMS,
     cluster::{Shard, shards},
-    member::{Member, shipped_range},
+    member::{Member, flags_for, shipped_range},
 };
 use crate::host::{Host, Process, wait_until};
 
@@ -27,6 +27,7 @@ fn a_query_ends_on_every_shard_and_gives_up_its_turn() {
     members[0].start();
     members[0].host.wait_for_samples(20);
     shipped_range(&members);
+    members[0].flags = flags_for(&shards, Shard::url);
     members[0].flags.push("--no-sampling".into());
     members[0].start();
     for shard in &shards {

@@ -46,7 +46,9 @@ pub fn check_upgrade(host: &Host, shards: &[Shard; 1]) {
     let (store, member) = (members[0].host.path("store"), &mut members[0]);
     let fixture = format!("{TESTS}/store-v1-shortened");
     succeed(Command::new("cp").args(["-R", &fixture]).arg(&store));
-    let clickhouse = std::mem::replace(&mut member.flags[0], "--retention=36500d".into());
+    let for_the_fleet = |flag: &mut String| flag.starts_with("--clickhouse");
+    let clickhouse = Vec::from_iter(member.flags.extract_if(.., for_the_fleet));
+    member.flags.push("--retention=36500d".into());
     member.start();
     let own = |member: &Member, range| stacks(&member.host, &[range]);
     let (shortened, whole) = (own(member, SHORTENED), own(member, WHOLE));
@@ -56,7 +58,7 @@ pub fn check_upgrade(host: &Host, shards: &[Shard; 1]) {
     });
     member.daemon = None;
     fs::remove_dir_all(store.join("windows/7200")).unwrap();
-    member.flags.push(clickhouse);
+    member.flags.extend(clickhouse);
     member.start();
     shipped_range(&members);
     insert_old_rows(server, &schema);
