@@ -176,7 +176,7 @@ test("a stack of 20,000 frames scrolls, and thin frames can be reached", () => {
       assert.match(await textOf(page, "#tooltip"), /^bottom /);
       await page.click("#view-table");
       await page.fill("#search", "f4999");
-      assert.deepEqual(await tableRows(page), ["1 sample 0.01% | 1 sample 0.01% | f4999"]);
+      assert.deepEqual(await tableRows(page), ["1 0.01% | 1 0.01% | f4999"]);
     },
   );
 });

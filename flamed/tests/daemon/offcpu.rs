@@ -54,3 +54,19 @@ fn a_daemon_that_keeps_no_waits_names_the_flag() {
     assert!(String::from_utf8_lossy(&output.stderr).contains("--offcpu-budget"));
     assert!(host.json(&["status"])["offcpu"].is_null());
 }
+
+#[test]
+#[ignore = "takes over a minute"]
+fn waits_age_away_once_their_flag_is_dropped() {
+    let Some(host) = Host::new(&[]) else { return };
+    let daemon = host.start_daemon(&["--offcpu-budget=200"]);
+    assert!(daemon.stop(Signal::TERM).success());
+    let started = std::time::Instant::now();
+    let _daemon = host.start_daemon(&["--window=1s", "--retention=1m"]);
+    let waits = host.path("store/offcpu");
+    while waits.exists() && started.elapsed().as_secs() < 60 {
+        std::thread::sleep(std::time::Duration::from_millis(100));
+    }
+    assert!(started.elapsed().as_secs() >= 60);
+    wait_until("the waits are deleted", || !waits.exists());
+}

@@ -120,3 +120,26 @@ fn a_bad_flag_is_wrong_usage_and_says_what_is_allowed() {
         assert!(stderr.contains(advice), "{stderr}");
     }
 }
+
+#[test]
+fn a_recording_outlives_a_filter_that_keeps_nothing() {
+    let Some(host) = Host::new(&[]) else { return };
+    let mut record = host.nsenter();
+    record.arg(host.flamectl(&[]).get_program());
+    record.env("TMPDIR", host.path(""));
+    record.args([
+        "record",
+        "--no-inline",
+        "-d2",
+        "--focus=nothing",
+        "-o-",
+        "--",
+    ]);
+    let output = host.output(record.args(["sh", "-c", "while :; do :; done"]));
+    let said = String::from_utf8(output.stderr).unwrap();
+    assert_eq!(output.status.code(), Some(1), "{said}");
+    let mut lines = said.lines();
+    let kept = lines.find_map(|line| line.strip_prefix("kept the recording in "));
+    let top = host.json(&["top", kept.expect(&said), "--group-by=comm"]);
+    assert_eq!(top["groups"][0]["group"], "sh");
+}
