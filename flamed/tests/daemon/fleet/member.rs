@@ -1,7 +1,7 @@
 //! One host of a fleet: a PID namespace with a service in it, and a daemon that ships.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fs::{self, File},
     process::Command,
 };
@@ -96,13 +96,20 @@ pub fn flags_for(shards: &[Shard], url: impl Fn(&Shard) -> String) -> Vec<String
 pub fn shipped_range(members: &[Member]) -> String {
     let end = Timestamp::now();
     for member in members {
+        // Where a batch takes longer than a window, some always wait. Then three batches will do: the
+        // one under way, and the short backlog from two of the store's shards.
+        let mut totals_seen = BTreeSet::new();
         wait_until(&format!("{} has shipped", member.name), || {
             let status = member.host.json(&["status"]);
             let newest = status["store"]["newest"].as_str();
             let shipping = &status["destinations"][0];
             assert!(shipping["lost_windows"] == 0 && shipping["refused_samples"] == 0);
-            newest.is_some_and(|it| it.parse::<Timestamp>().unwrap() > end)
-                && shipping["waiting_windows"] == 0
+            let waiting = shipping["waiting_windows"].as_u64().unwrap();
+            if newest.is_none_or(|it| it.parse::<Timestamp>().unwrap() <= end) || waiting > 30 {
+                return false;
+            }
+            totals_seen.insert(shipping["sent_samples"].as_u64().unwrap());
+            waiting == 0 || totals_seen.len() > 3
         });
     }
     format!("1h..{end}")
