@@ -70,6 +70,8 @@ impl Tables {
             self.frames.push(self.profile.intern_frame(Frame {
                 function: entry(&self.names, frame.function, "name")?,
                 module: entry(&self.names, frame.module, "name")?,
+                build: entry(&self.names, frame.build, "name")?,
+                fingerprint: frame.fingerprint,
                 file: entry(&self.names, frame.file, "name")?,
                 line: frame.line,
                 offset: frame.offset,

@@ -127,6 +127,8 @@ impl<'a> Sender<'a> {
         let frame = v1::Frame {
             function: self.name(frame.function),
             module: self.name(frame.module),
+            build: self.name(frame.build),
+            fingerprint: frame.fingerprint,
             file: self.name(frame.file),
             line: frame.line,
             offset: frame.offset,

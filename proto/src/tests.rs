@@ -13,6 +13,8 @@ fn profile(rows: u32) -> Profile {
         for (name, kind) in [(row % 7, FrameKind::Native), (row, FrameKind::Kernel)] {
             let frame = Frame {
                 module: profile.intern_name("libc.so.6"),
+                build: profile.intern_name(["", "0badc0de"][name as usize % 2]),
+                fingerprint: name % 4,
                 line: name % 3,
                 offset: (name % 2 == 0).then_some(name),
                 inlined: name % 5 == 0,
@@ -39,6 +41,7 @@ fn describe(profile: &Profile) -> Vec<String> {
     let frame = |id| {
         let frame = profile.frame(id);
         let names = [frame.function, frame.module, frame.file].map(|name| profile.name(name));
+        let names = (names, profile.name(frame.build), frame.fingerprint);
         (names, frame.line, frame.offset, frame.kind, frame.inlined)
     };
     let rows = profile.rows().map(|row| {

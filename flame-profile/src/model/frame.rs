@@ -34,6 +34,10 @@ pub struct Frame {
     pub function: NameId,
     /// The file name of the executable or library.
     pub module: NameId,
+    /// The module's build: its build id in hex, or a digest that stands for one.
+    pub build: NameId,
+    /// For a function without a name, a hash of its code that a rebuild keeps. Otherwise 0.
+    pub fingerprint: u32,
     /// The source file.
     pub file: NameId,
     /// The source line, or 0.
@@ -52,6 +56,8 @@ impl Frame {
         Self {
             function,
             module: NameId::EMPTY,
+            build: NameId::EMPTY,
+            fingerprint: 0,
             file: NameId::EMPTY,
             line: 0,
             offset: None,

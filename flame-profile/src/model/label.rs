@@ -9,7 +9,17 @@ pub const COMM: &str = "comm";
 /// The thread name.
 pub const THREAD: &str = "thread";
 /// The labels that tell apart the processes and threads of one program.
-pub const TASKS: [&str; 3] = [PID, TID, THREAD];
+pub const TASKS: [&str; 4] = [PID, TID, THREAD, STARTED];
+/// What a person calls the program, such as `python3 shop.py`. It outlasts restarts and new builds.
+pub const SERVICE: &str = "service";
+/// The service that started the process's service, unless that is the service manager.
+pub const STARTER: &str = "starter";
+/// `true` while the first process of the service is under 5 s old.
+pub const BRIEF: &str = "brief";
+/// When the first process of the service began, in seconds since 1970. Absent while [`BRIEF`].
+pub const STARTED: &str = "started";
+/// Twelve hex digits that change with the executable, and with its script or jar.
+pub const BUILD: &str = "build";
 /// The real user id.
 pub const UID: &str = "uid";
 /// The user id, only while the process is that user's own: its real, effective and saved ids agree

@@ -45,6 +45,7 @@ impl Profile {
         let adopted = Frame {
             function: self.intern_name(source.name(frame.function)),
             module: self.intern_name(source.name(frame.module)),
+            build: self.intern_name(source.name(frame.build)),
             file: self.intern_name(source.name(frame.file)),
             ..*frame
         };

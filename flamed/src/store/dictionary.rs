@@ -105,6 +105,8 @@ impl Encoder<'_> {
         let frame = Frame {
             function: self.name(self.profile.name(frame.function)),
             module: self.name(self.profile.name(frame.module)),
+            build: self.name(self.profile.name(frame.build)),
+            fingerprint: frame.fingerprint,
             file: self.name(self.profile.name(frame.file)),
             line: frame.line,
             offset: frame.offset,

@@ -86,6 +86,8 @@ impl<'a> Exporter<'a> {
             let frame = Frame {
                 function: name(stored.function),
                 module: name(stored.module),
+                build: name(stored.build),
+                fingerprint: stored.fingerprint,
                 file: name(stored.file),
                 line: stored.line,
                 offset: stored.offset,

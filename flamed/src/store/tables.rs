@@ -34,7 +34,7 @@ impl Tables {
         let named = |number: u32| (number as usize) < self.names.len();
         for frame in additions.frames {
             require(
-                [frame.function, frame.module, frame.file]
+                [frame.function, frame.module, frame.build, frame.file]
                     .into_iter()
                     .all(named),
             )?;

@@ -136,6 +136,8 @@ impl<'a> Tables<'a> {
                     .is_some_and(|(_, it)| it.module == module && it.kind != FrameKind::Marker);
             let function = Frame {
                 module: NameId::EMPTY,
+                build: NameId::EMPTY,
+                fingerprint: 0,
                 line: 0,
                 offset: frame.offset.filter(|_| self.view.offsets),
                 inlined: frame.inlined && !joins_caller,

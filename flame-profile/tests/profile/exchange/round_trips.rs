@@ -42,13 +42,11 @@ fn profiles() -> impl Strategy<Value = Profile> {
                 let [function, module, file] =
                     [function, module, file].map(|it| profile.intern_name(&it));
                 let frame = profile.intern_frame(Frame {
-                    function,
                     module,
                     file,
                     line,
-                    offset: None,
-                    kind,
                     inlined,
+                    ..Frame::new(function, kind)
                 });
                 stack = profile.push(stack, frame);
             }

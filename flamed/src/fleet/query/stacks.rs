@@ -126,13 +126,12 @@ type FrameColumns = ((String, String, String), u32, i64, u8, u8);
 fn intern(profile: &mut Profile, (names, line, offset, kind, inlined): FrameColumns) -> FrameId {
     let kind = v1::FrameKind::try_from(i32::from(kind)).unwrap_or_default();
     let frame = Frame {
-        function: profile.intern_name(&names.0),
         module: profile.intern_name(&names.1),
         file: profile.intern_name(&names.2),
         line,
         offset: offset.try_into().ok(),
-        kind: kind.into(),
         inlined: inlined != 0,
+        ..Frame::new(profile.intern_name(&names.0), kind.into())
     };
     profile.intern_frame(frame)
 }
