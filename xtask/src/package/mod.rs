@@ -37,6 +37,7 @@ const FILES: [(&str, &str); 9] = [
     ("packaging/deb/copyright", "usr/share/doc/flamed/copyright"),
     ("LICENSE-APACHE", "usr/share/doc/flamed/LICENSE-APACHE"),
     ("LICENSE-MIT", "usr/share/doc/flamed/LICENSE-MIT"),
+    ("CHANGELOG.md", "usr/share/doc/flamed/CHANGELOG.md"),
     ("README.md", "usr/share/doc/flamed/README.md"),
     ("docs", "usr/share/doc/flamed/docs"),
 ];
