@@ -143,6 +143,17 @@ impl Output {
             && selection.group_by.iter().all(|it| *it == GroupBy::Comm)
     }
 
+    pub fn canvas(&self) -> &Canvas {
+        &self.canvas
+    }
+
+    /// Has a picture say that its callers are estimates.
+    pub fn mark_as_thinned(&mut self) {
+        let subtitle = &mut self.canvas.options.subtitle;
+        subtitle
+            .get_or_insert_with(|| "Thinned history: the widths of callers are estimates".into());
+    }
+
     /// Whether only the filters and the roots look at labels.
     pub fn writes_no_labels(&self) -> bool {
         matches!(self.format, Format::Folded | Format::Svg) && !self.needs_order

@@ -121,7 +121,8 @@ impl Selection {
 
     /// The thinning of the result, in which less may be exact than in its source.
     pub fn thinning(&self, of_source: Thinning) -> Thinning {
-        let exact = if self.focus.is_some() || self.ignore.is_some() {
+        let splits_tasks = (self.group_by.iter()).any(|it| label::TASKS.contains(&it.label()));
+        let exact = if self.focus.is_some() || self.ignore.is_some() || splits_tasks {
             Exact::Nothing
         } else if self.looks_at_frames() {
             Exact::Totals

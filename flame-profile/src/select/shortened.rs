@@ -16,6 +16,9 @@ impl Selection {
     /// out: callers, and the ids of minor threads.
     pub fn unknowable_weight(&self, source: &Profile, column: usize) -> f64 {
         let is_marker = |frame: &Frame| source.name(frame.function) == SHORTENED;
+        if !source.frame_table().any(is_marker) {
+            return 0.0;
+        }
         let steps = (source.frame_table()).map(|frame| {
             let starts_anew = (self.skip_after.iter()).any(|it| it == source.name(frame.function));
             (is_marker(frame), self.hides(source, frame), starts_anew)

@@ -60,7 +60,7 @@ pub fn run(args: Args, address: &Address, typed: &Typed) -> Result<ExitCode> {
     if profile.is_empty() {
         bail!(
             "no samples: {}",
-            loader.advice_on_no_samples(coverage.is_incomplete)
+            loader.advice_on_no_samples(coverage.is_incomplete, coverage.thinning.is_thinned())
         );
     }
     if coverage.slices.len() < FEWEST_SLICES {

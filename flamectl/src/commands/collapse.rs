@@ -111,7 +111,12 @@ impl Conversion {
         if default_format == Format::Folded {
             loader.fold(flags.kernel || flags.all, flags.jit || flags.all);
         }
-        output.write(loader.sum(&self.sources)?.profile)?;
+        loader.picture_bases = output.canvas().bases();
+        let sum = loader.sum(&self.sources)?;
+        if sum.is_thinned {
+            output.mark_as_thinned();
+        }
+        output.write(sum.profile)?;
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -74,6 +74,7 @@ pub fn run(args: Args, address: &Address, typed: &Typed) -> Result<ExitCode> {
     loader.detail.fewest_labels = true;
     loader.detail.overview = true;
     loader.detail.whole_stacks |= destination.is_some();
+    loader.picture_bases = canvas.bases();
     loader.sides = args.sides.filters(args.after.is_none())?;
     let mut inputs = loader.pair(&args.before, args.after.as_ref())?;
     let slices = source::both(inputs.each_mut(), |input| input.select(&lens.selection));

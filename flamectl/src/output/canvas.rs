@@ -45,6 +45,12 @@ impl Canvas {
         })
     }
 
+    /// The functions of `--base` and `--sandwich`.
+    pub fn bases(&self) -> Vec<String> {
+        let bases = self.options.base.iter().chain(&self.options.sandwich);
+        bases.cloned().collect()
+    }
+
     pub fn write(&self, picture: &Picture<'_>, destination: &Destination) -> Result<()> {
         picture.warnings().iter().for_each(terminal::warn);
         destination.write(|output| picture.write(output))?;

@@ -127,6 +127,7 @@ impl SourceArgs {
             clock: Clock::system(),
             span: self.span,
             reading,
+            picture_bases: Vec::new(),
             sides: Default::default(),
             detail: Detail {
                 slices: 0,

@@ -19,6 +19,9 @@ const MOST_GAPS_SHOWN: usize = 5;
 /// The column that counts them, in the history of waits.
 const WAITS: &str = "waits";
 
+pub const THINNED_AWAY: &str = "none is left in the thinned history of that time, which can lose \
+                                a brief process; filter by --comm, or choose a newer range";
+
 pub const UNREADABLE: &str = "stored history of that time cannot be read; see the warning above";
 
 /// What an answer rests on.
@@ -39,6 +42,7 @@ pub struct Coverage {
     /// Whether stored history in the range could not be read.
     pub is_incomplete: bool,
     pub warnings: Vec<String>,
+    pub is_imported: bool,
     /// How many were summed, in an answer for the fleet.
     pub hosts: Option<u64>,
     sampled: Duration,
@@ -117,9 +121,6 @@ pub fn query(
         };
         bail!("no data for {}; {advice}", clock.show_range(range));
     };
-    if summary.shortened {
-        refuse_what_shortening_hides(&profile, selection, clock.show_range(resolved))?;
-    }
     let slice_ranges = (summary.slices.iter())
         .map(|slice| slice.range.and_then(from_wire).unwrap_or(resolved))
         .collect();
@@ -129,6 +130,8 @@ pub fn query(
         resolution: daemon::duration(summary.resolution),
         thinning: selection.thinning(summary.thinning.map(Into::into).unwrap_or_default()),
         is_shortened: summary.shortened,
+        is_imported: (profile.rows().next())
+            .is_some_and(|row| profile.label(row.labels, label::IMPORT).is_some()),
         is_incomplete: summary.incomplete,
         resolved,
         available,
@@ -148,24 +151,6 @@ pub fn query(
     Ok((profile, coverage))
 }
 
-fn refuse_what_shortening_hides(
-    profile: &Profile,
-    selection: &Selection,
-    range: String,
-) -> Result<()> {
-    let unknowable = selection.unknowable_weight(profile, 0);
-    if unknowable > 0.0 {
-        let [unknowable, all] =
-            [unknowable, profile.total(0)].map(|it| profile.metrics()[0].describe(it));
-        bail!(
-            "these flags need callers or ids that an older flamed left out of its sums of {range}, \
-             for {unknowable} of {all}; leave out the filters on frames and any --group-by of pids \
-             or threads, or choose a newer range"
-        );
-    }
-    Ok(())
-}
-
 impl Coverage {
     /// The windows that were used, and their samples.
     pub fn headline(&self, clock: &Clock) -> String {
@@ -174,6 +159,7 @@ impl Coverage {
             _ => format!("{words} {}", show_duration(length)),
         };
         let hosts = match self.hosts {
+            None if self.is_imported => " from imports".into(),
             None => String::new(),
             Some(1) => " on 1 host".into(),
             Some(hosts) => format!(" on {hosts} hosts"),
@@ -197,7 +183,7 @@ impl Coverage {
             lines.push(String::from(match self.thinning.exact {
                 Exact::SelfWeights => "thinned: self weights are exact, and callers are estimates",
                 Exact::Totals => "thinned: totals are exact, and functions are estimates",
-                Exact::Nothing => "thinned: all weights are estimates",
+                Exact::Nothing => "thinned: weights are estimates, and light ones may be missing",
             }));
         }
         if self.is_shortened {

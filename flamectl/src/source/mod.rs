@@ -6,6 +6,7 @@ mod file;
 mod history;
 mod metrics;
 mod progress;
+mod shortened;
 mod side;
 
 use std::ffi::OsString;
@@ -113,6 +114,8 @@ pub struct Loader<'a> {
     /// Set `reading.options.keep_order` to get the times of a file's samples.
     pub reading: Reading,
     pub detail: Detail,
+    /// The functions at which a picture cuts its stacks.
+    pub picture_bases: Vec<String>,
     /// The filters that only one side of a comparison has, before and after.
     pub sides: [Vec<SideFilter>; 2],
 }
@@ -151,7 +154,10 @@ impl Loader<'_> {
         }
         unserved.refuse()?;
         if sum.is_empty() && has_history {
-            bail!("no samples: {}", self.advice_on_no_samples(is_incomplete));
+            bail!(
+                "no samples: {}",
+                self.advice_on_no_samples(is_incomplete, is_thinned)
+            );
         }
         // One side of a comparison, asked for by name, is a plain profile.
         if sum.before_and_after().is_some() && self.lens.metric.is_some() {
@@ -200,11 +206,28 @@ impl Loader<'_> {
             _ => [self.one(before, ROLES[0])?, self.one(after, ROLES[1])?],
         };
         if inputs.iter().all(|input| input.profile.is_empty()) {
-            let advice = self.advice_on_no_samples(inputs.iter().any(Input::is_incomplete));
+            let advice = self.advice_on_no_samples(
+                inputs.iter().any(Input::is_incomplete),
+                inputs.iter().any(Input::is_thinned),
+            );
             bail!("no samples on either side: {advice}");
         }
         if (inputs.iter()).any(|input| input.profile.is_empty() && input.is_incomplete()) {
             bail!("no samples on one side: {}", history::UNREADABLE);
+        }
+        let [before, after] = inputs
+            .each_ref()
+            .map(|it| it.coverage.as_ref().map(|it| it.is_imported));
+        if before
+            .zip(after)
+            .is_some_and(|(before, after)| before != after)
+            && self.sides[0] == self.sides[1]
+            && inputs.iter().all(|input| !input.profile.is_empty())
+        {
+            bail!(
+                "the filters find the host's samples on one side and an import on the other; \
+                 to compare those, name the import with --before or --after import=NAME"
+            );
         }
         self.check_contents(inputs.iter().map(Input::content))?;
         if self.lens.metric.is_none() {
@@ -261,14 +284,17 @@ impl Loader<'_> {
     }
 
     fn query_side(&self, range: Range, side: &[SideFilter]) -> Result<(Profile, Coverage)> {
-        history::query(
+        let selection = &self.lens.selection;
+        let (profile, coverage) = history::query(
             self.address,
             range,
-            &self.lens.selection,
+            selection,
             side,
             self.detail,
             &self.clock,
-        )
+        )?;
+        shortened::check(&profile, selection, &self.picture_bases)?;
+        Ok((profile, coverage))
     }
 
     fn one(&self, source: &Source, role: &str) -> Result<Input> {
@@ -279,7 +305,12 @@ impl Loader<'_> {
             Source::Stdin => None,
             Source::File(path) => Some(path.as_path()),
         };
-        file::read(path, &self.reading, &self.lens.selection.labels)
+        let input = file::read(path, &self.reading, &self.lens.selection.labels)?;
+        // A report is short of rare callers by design, and its reader says by how much.
+        if input.format.is_none_or(|it| it.name() != "perf-report") {
+            shortened::check(&input.profile, &self.lens.selection, &self.picture_bases)?;
+        }
+        Ok(input)
     }
 
     fn reported(&self, (profile, coverage): (Profile, Coverage), role: &str) -> Input {
@@ -305,9 +336,11 @@ impl Loader<'_> {
         coverage.warnings.iter().for_each(terminal::warn);
     }
 
-    pub fn advice_on_no_samples(&self, is_incomplete: bool) -> &'static str {
+    pub fn advice_on_no_samples(&self, is_incomplete: bool, is_thinned: bool) -> &'static str {
         if is_incomplete {
             history::UNREADABLE
+        } else if is_thinned {
+            history::THINNED_AWAY
         } else if self.lens.selection.labels.is_empty() && self.sides.iter().all(Vec::is_empty) {
             "nothing used the CPU then; give a longer range"
         } else {

@@ -98,7 +98,6 @@ pub async fn answer(
         let _turn = turn;
         let mut answer = snapshot.answer(&query);
         let mut summary = summary(&answer, range, snapshot.span(), now);
-        summary.warnings.extend(newest.warning);
         if is_for_waits {
             answer.drop_variances();
             history::waits_as_sampled(&mut answer.profile);
@@ -115,6 +114,7 @@ pub async fn answer(
                 slice.move_rows(&moved);
             }
         }
+        summary.warnings.extend(newest.warning);
         (summary, answer)
     });
     let (summary, answer) = read.await?;

@@ -83,32 +83,45 @@ impl Store {
     }
 }
 
-/// Sums the imports that the query names by a label, each profile once for a time, and says whether it is for imports at all.
-pub fn answer(imports: &[Arc<Shard>], query: &Query, answer: &mut Answer) -> bool {
-    let names_imports = query.filters.iter().any(|it| it.requires(label::IMPORT));
-    let (mut failures, mut counted) = (Vec::new(), HashSet::new());
-    for import in imports.iter().filter(|_| !query.filters.is_empty()) {
-        let span = import.manifest().span;
-        let Some(span) = span.filter(|&span| query.range.holds_midpoint_of(span)) else {
+fn is_in_range(import: &Shard, query: &Query) -> bool {
+    (import.manifest().span).is_some_and(|span| query.range.holds_midpoint_of(span))
+}
+
+/// Whether the query names an import of its range by a label.
+pub fn is_any_named(imports: &[Arc<Shard>], query: &Query) -> bool {
+    let is_named = |values: Vec<Vec<u8>>| Ok(header_if_named(&values, query)?.is_some());
+    let mut in_range = imports.iter().filter(|import| is_in_range(import, query));
+    in_range.any(|import| import.read_file(FILE, is_named).unwrap_or(false))
+}
+
+/// Sums the imports that the query names by a label. Of those
+/// with the same rows, labels and start only the newest counts, which may correct a unit or
+/// a duration.
+pub fn answer(imports: &[Arc<Shard>], query: &Query, answer: &mut Answer) {
+    let in_range = imports.iter().filter(|import| is_in_range(import, query));
+    let starts: HashSet<_> = in_range
+        .filter_map(|it| Some(it.manifest().span?.start))
+        .collect();
+    let mut counted = HashSet::new();
+    for import in imports.iter().rev().take_while(|_| !query.is_abandoned()) {
+        let Some(span) = (import.manifest().span).filter(|span| starts.contains(&span.start))
+        else {
             continue;
         };
         match import.read_file(FILE, |values| read_if_named(&values, query)) {
-            Ok(Some(found)) if counted.insert((found.digest, found.is_dated.then_some(span))) => {
-                add(answer, span, found.profile)
+            Ok(Some(found)) => {
+                let is_newest =
+                    counted.insert((found.digest, found.is_dated.then_some(span.start)));
+                if is_newest && is_in_range(import, query) {
+                    add(answer, span, found.profile);
+                }
             }
-            Ok(_) => {}
-            Err(error) => failures.push((import, error)),
+            Ok(None) => {}
+            Err(error) => answer.report(import, &error, false),
         }
     }
-    let is_for_imports = names_imports || answer.windows > 0;
-    if is_for_imports {
-        // Imports are moments, with nothing missing between them.
-        answer.covered.push(query.range);
-        for (import, error) in failures {
-            answer.report(import, &error, false);
-        }
-    }
-    is_for_imports
+    // Imports are moments, with nothing missing between them.
+    answer.covered.push(query.range);
 }
 
 fn add(answer: &mut Answer, span: Span, profile: Profile) {
@@ -137,29 +150,38 @@ struct Found {
     is_dated: bool,
 }
 
-/// The rows that pass the filters, if the import's own labels are asked for and pass them.
-fn read_if_named(values: &[Vec<u8>], query: &Query) -> Result<Option<Found>, ShardError> {
-    let (header, chunks) =
-        (values.split_first()).ok_or_else(|| ShardError::damaged("it is empty"))?;
-    let v1::ImportHeader {
-        labels, undated, ..
-    } = value::decode(header)?;
-    let own_labels = || labels.iter().map(|(key, value)| (&**key, &**value));
+/// The header, if the import's own labels are asked for and pass the filters.
+fn header_if_named(
+    values: &[Vec<u8>],
+    query: &Query,
+) -> Result<Option<v1::ImportHeader>, ShardError> {
+    let header = (values.first()).ok_or_else(|| ShardError::damaged("it is empty"))?;
+    let header: v1::ImportHeader = value::decode(header)?;
+    let labels = || header.labels.iter().map(|(key, value)| (&**key, &**value));
     let mut naming = (query.filters.iter())
-        .filter(|filter| labels.keys().any(|key| filter.requires(key)))
+        .filter(|filter| labels().any(|(key, _)| filter.requires(key)))
         .peekable();
-    if naming.peek().is_none() || !naming.all(|filter| filter.passes(own_labels())) {
+    let is_named = naming.peek().is_some() && naming.all(|filter| filter.passes(labels()));
+    Ok(is_named.then_some(header))
+}
+
+/// The rows that pass the filters, if the import is named and someone still waits for them.
+fn read_if_named(values: &[Vec<u8>], query: &Query) -> Result<Option<Found>, ShardError> {
+    let Some(v1::ImportHeader {
+        labels, undated, ..
+    }) = header_if_named(values, query)?
+    else {
         return Ok(None);
-    }
+    };
+    let own_labels = || labels.iter().map(|(key, value)| (&**key, &**value));
     let (mut receiver, mut digest) = (ProfileReceiver::default(), DefaultHasher::new());
     labels.hash(&mut digest);
-    for chunk in chunks {
-        let mut chunk: v1::ProfileChunk = value::decode(chunk)?;
-        // Without the units, which format 1 gave to numbers that have none.
-        let header = chunk.header.take();
-        for metric in header.iter().flat_map(|header| &header.metrics) {
-            metric.name.hash(&mut digest);
+    for chunk in &values[1..] {
+        if query.is_abandoned() {
+            return Ok(None);
         }
+        let mut chunk: v1::ProfileChunk = value::decode(chunk)?;
+        let header = chunk.header.take();
         chunk.encode_to_vec().hash(&mut digest);
         (receiver.push(v1::ProfileChunk { header, ..chunk })).map_err(ShardError::damaged)?;
     }

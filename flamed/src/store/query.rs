@@ -127,22 +127,25 @@ impl Snapshot {
 
     /// A shard that cannot be read is left out whole, with a warning.
     pub fn answer(&self, query: &Query) -> Answer {
-        let mut imported = Answer::new();
-        let finds_imports = import::answer(&self.imports, query, &mut imported);
-        imported.drop_unneeded_variances();
+        let imported = || {
+            let mut answer = Answer::new();
+            import::answer(&self.imports, query, &mut answer);
+            answer.drop_unneeded_variances();
+            answer
+        };
         if query.filters.iter().any(|it| it.requires(label::IMPORT)) {
-            return imported;
+            return imported();
         }
         // An import can have a label that the host had before a restart, or gets after one.
         let mut own = self.sum_own_samples(query);
-        if finds_imports && own.profile.is_empty() && !own.is_incomplete {
-            return imported;
-        }
-        if finds_imports {
-            own.warn(
-                "imports with the same label are left out; choose one with --label import=NAME"
-                    .into(),
-            );
+        if !query.filters.is_empty() && import::is_any_named(&self.imports, query) {
+            if own.profile.is_empty() && !own.is_incomplete {
+                return imported();
+            }
+            let advice = "choose one with --label import=NAME";
+            own.warn(format!(
+                "imports with the same label are left out; {advice}"
+            ));
         }
         own
     }

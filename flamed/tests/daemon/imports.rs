@@ -58,6 +58,28 @@ fn an_import_is_read_back_once_by_its_label_alone_also_after_a_restart() {
 }
 
 #[test]
+fn one_filter_does_not_compare_an_import_with_the_host_unasked() {
+    let Some(host) = Host::new(&[]) else { return };
+    let path = host.path("old");
+    fs::write(&path, FOLDED).unwrap();
+    let (then, label) = ("2020-01-01 10:00", ["--label", "version=1"]);
+    let daemon = host.start_daemon(&[]);
+    let import = ["import", path.to_str().unwrap(), "--at", then];
+    succeed(host.flamectl(&import).args(label));
+    daemon.stop(rustix::process::Signal::KILL);
+    let _daemon = host.start_daemon(&label);
+    let _busy = host.start(host.nsenter().args(["sh", "-c", "while :; do :; done"]));
+    host.wait_for_samples(5);
+
+    let mut diff = host.flamectl(&["diff", then, "1h"]);
+    let refusal = diff.args(label).output().unwrap();
+
+    assert_eq!(refusal.status.code(), Some(1));
+    assert!(String::from_utf8_lossy(&refusal.stderr).contains("--before or --after import="));
+    succeed(diff.args(["--before", "import=old"]));
+}
+
+#[test]
 fn an_ordinary_user_neither_imports_nor_reads_imports() {
     let Some(host) = Host::with_users(&[]) else {
         return;

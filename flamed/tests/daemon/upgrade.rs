@@ -42,10 +42,16 @@ fn old_rollups_give_bounds_or_a_refusal_and_those_made_anew_give_estimates() {
         host.json(&["top", SHORTENED, "--focus=main"])["total"],
         7200.0
     );
+    let saved = host.path("saved.folded");
+    let saved = saved.to_str().unwrap();
+    succeed(&mut host.flamectl(&["collapse", SHORTENED, "-o", saved]));
     for flags in [
         &["top", SHORTENED, "--focus=alpha"][..],
         &["top", SHORTENED, "--ignore=alpha"],
         &["top", SHORTENED, "--pid=100"],
+        &["flamegraph", SHORTENED, "--base=alpha"],
+        &["flamegraph", SHORTENED, "--sandwich=alpha"],
+        &["top", saved, "--focus=alpha"],
         &["top", SHORTENED, "--group-by=pid"],
         &[
             "diff",
@@ -78,6 +84,10 @@ fn old_rollups_give_bounds_or_a_refusal_and_those_made_anew_give_estimates() {
     );
     let rest = host.json(&["top", REDONE, "--ignore=alpha"]);
     assert_eq!(rest["total"], 7200.0 - samples);
+    assert!(succeed(&mut host.flamectl(&["flamegraph", REDONE])).contains("Thinned history"));
+    let by_pid = host.flamectl(&["top", REDONE, "--group-by=pid"]).output();
+    let notes = String::from_utf8(by_pid.unwrap().stderr).unwrap();
+    assert!(notes.contains("thinned: weights are estimates"), "{notes}");
     let diff = host.json(&["diff", SHORTENED, REDONE]);
     assert_eq!(
         [&diff["before"]["thinned"], &diff["after"]["thinned"]],

@@ -54,7 +54,10 @@ impl Graph {
             (None, &[range]) => {
                 let (profile, coverage) = loader.query(loader.resolve(range)?)?;
                 if profile.is_empty() {
-                    let advice = loader.advice_on_no_samples(coverage.is_incomplete);
+                    let advice = loader.advice_on_no_samples(
+                        coverage.is_incomplete,
+                        coverage.thinning.is_thinned(),
+                    );
                     bail!("no samples: {advice}");
                 }
                 loader.check_contents([Content {
@@ -164,7 +167,7 @@ fn two(ranges: [Range; 2], loader: &mut Loader, lens: &Lens) -> Result<(Subject,
     loader.detail.overview = true;
     let mut sides = [loader.query(ranges[0])?, loader.query(ranges[1])?];
     if (sides.iter()).any(|(profile, coverage)| profile.is_empty() && coverage.is_incomplete) {
-        let advice = loader.advice_on_no_samples(true);
+        let advice = loader.advice_on_no_samples(true, false);
         bail!("no samples on one side: {advice}");
     }
     loader.check_contents(sides.iter().map(|(profile, _)| Content {
@@ -176,7 +179,8 @@ fn two(ranges: [Range; 2], loader: &mut Loader, lens: &Lens) -> Result<(Subject,
             .apply_with_slices(profile, &mut coverage.slices)
     });
     if before.is_empty() && after.is_empty() {
-        let advice = loader.advice_on_no_samples(false);
+        let is_thinned = sides.iter().any(|(_, it)| it.thinning.is_thinned());
+        let advice = loader.advice_on_no_samples(false, is_thinned);
         bail!("no samples on either side: {advice}");
     }
     let slices = sides

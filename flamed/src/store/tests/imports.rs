@@ -130,3 +130,38 @@ fn an_import_never_hides_the_hosts_samples_of_the_same_label() {
         7.0
     );
 }
+
+#[test]
+fn importing_again_corrects_the_duration_and_the_unit() {
+    let dir = tempdir().unwrap();
+    let mut store = open(&dir);
+    import(&mut store, "a", &simple(0, 7)).unwrap();
+    let mut corrected = simple(0, 7);
+    (corrected.span, corrected.profile.duration) = (seconds(0, 60), Some(Duration::from_secs(60)));
+    let mut metrics = corrected.profile.metrics().to_vec();
+    metrics[0].name = "us".into();
+    corrected
+        .profile
+        .keep_columns(metrics.into_iter().enumerate());
+    import(&mut store, "a", &corrected).unwrap();
+
+    let until = |end| store.snapshot().answer(&query(0, end, &[("import", "a")]));
+    let profile = until(60).profile;
+    assert_eq!((profile.total(0), &*profile.metrics()[0].name), (7.0, "us"));
+    assert_eq!(profile.duration, corrected.profile.duration);
+    assert_eq!(until(10).windows, 0);
+}
+
+#[test]
+fn no_import_is_read_for_a_client_that_has_left() {
+    let dir = tempdir().unwrap();
+    let mut store = open(&dir);
+    import(&mut store, "a", &simple(0, 7)).unwrap();
+    for filter in [("import", "a"), ("env", "ci")] {
+        let asked = Query {
+            client: Some(std::sync::Weak::new()),
+            ..query(0, 10, &[filter])
+        };
+        assert_eq!(store.snapshot().answer(&asked).windows, 0);
+    }
+}
