@@ -20,7 +20,7 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 const PROGRAMS: [&str; 2] = ["flamectl", "flamed"];
 
 /// From the workspace's root to the system's.
-const FILES: [(&str, &str); 9] = [
+const FILES: [(&str, &str); 10] = [
     ("packaging/flamed.toml", "etc/flamed/flamed.toml"),
     (
         "packaging/flamed.service",
