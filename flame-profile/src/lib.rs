@@ -1,4 +1,4 @@
-//! The profile model, its file formats, comparisons and pictures.
+//! The profile model and its file formats.
 //!
 //! ```
 //! use flame_profile::{View, formats, top};
@@ -9,22 +9,21 @@
 //! # Ok::<(), formats::ReadError>(())
 //! ```
 
-pub mod changes;
-pub mod diff;
 pub mod formats;
 mod model;
 mod quantity;
-pub mod render;
 pub mod select;
+mod slice;
 pub mod thin;
 mod top;
-mod tree;
+pub mod tree;
 mod view;
-pub mod viewer;
 
 pub use model::{
     Frame, FrameId, FrameKind, LabelsId, Metric, NameId, Profile, RARE_CALL, Row, SHORTENED,
-    StackId, Step, TRUNCATED, Unit, label,
+    StackId, Step, TRUNCATED, Unit, WAITING_FRAME, label,
 };
+pub use quantity::grouped;
+pub use slice::Slice;
 pub use top::{FunctionWeight, GroupWeight, top, top_by_group};
-pub use view::{View, printable};
+pub use view::{INLINED_SUFFIX, JIT_SUFFIX, KERNEL_SUFFIX, View, printable};

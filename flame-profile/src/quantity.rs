@@ -30,7 +30,7 @@ pub(crate) fn tidy(value: f64) -> f64 {
 }
 
 /// With a comma before each three digits.
-pub(crate) fn grouped(value: f64) -> String {
+pub fn grouped(value: f64) -> String {
     // Whole numbers are the rule, and much quicker to print as such.
     let mut text = match value as i64 {
         whole if whole as f64 == value => itoa::Buffer::new().format(whole).to_owned(),

@@ -90,7 +90,7 @@ struct Weights {
 
 impl Tally {
     fn new(profile: &Profile, view: &View) -> (Self, Leaves) {
-        let mut tree = CallTree::new();
+        let mut tree = CallTree::default();
         let leaves = tree.insert(profile, view);
         let mut is_outermost = vec![false; tree.len()];
         let mut is_shortened = vec![false; tree.len()];

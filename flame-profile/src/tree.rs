@@ -9,12 +9,13 @@ use indexmap::IndexSet;
 use crate::{FrameKind, Profile, StackId, View};
 
 /// The node above all stacks. A node's number is always above its parent's.
-pub(crate) const ROOT: usize = 0;
+pub const ROOT: usize = 0;
 
 const NO_FRAMES: &str = "[unknown]";
 
+/// Calls, numbered from [`ROOT`].
 #[derive(Clone, Debug)]
-pub(crate) struct CallTree {
+pub struct CallTree {
     names: IndexSet<String, RandomState>,
     nodes: Vec<Node>,
     /// Holds the first so many nodes, and catches up when it is needed. Most trees never need it.
@@ -29,7 +30,7 @@ struct Node {
 
 /// What a node stands for, wherever it hangs.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Call {
+pub struct Call {
     name: u32,
     kind: FrameKind,
     /// Keeps time off the CPU apart from time on it.
@@ -43,9 +44,10 @@ impl Node {
 }
 
 /// The node of each stack of a profile.
-pub(crate) struct StackNodes(Vec<u32>);
+pub struct StackNodes(Vec<u32>);
 
 impl StackNodes {
+    /// The node at which `stack` ends.
     pub fn get(&self, stack: StackId) -> usize {
         self.0[stack.index()] as usize
     }
@@ -53,9 +55,10 @@ impl StackNodes {
 
 /// The node at which each row of a profile ends.
 #[derive(Debug)]
-pub(crate) struct Leaves(Vec<usize>);
+pub struct Leaves(Vec<usize>);
 
 impl Leaves {
+    /// Row after row.
     pub fn nodes(&self) -> impl Iterator<Item = usize> {
         self.0.iter().copied()
     }
@@ -63,14 +66,15 @@ impl Leaves {
 
 /// A step of a depth-first walk.
 #[derive(Clone, Copy)]
-pub(crate) struct Visit {
+pub struct Visit {
+    /// The node that is reached.
     pub node: usize,
     /// 0 for [`ROOT`].
     pub depth: usize,
 }
 
-impl CallTree {
-    pub fn new() -> Self {
+impl Default for CallTree {
+    fn default() -> Self {
         let all = Call {
             name: 0,
             kind: FrameKind::Marker,
@@ -78,7 +82,9 @@ impl CallTree {
         };
         Self::with_root(IndexSet::from_iter(["all".to_owned()]), all)
     }
+}
 
+impl CallTree {
     /// A tree with nothing but the function of `node`, which takes the calls of this one.
     pub fn sprout(&self, node: usize) -> Self {
         let root = Call {
@@ -97,11 +103,13 @@ impl CallTree {
         }
     }
 
+    /// Adds the stacks of `profile`.
     pub fn insert(&mut self, profile: &Profile, view: &View) -> Leaves {
         let nodes = self.insert_stacks(profile, view);
         Leaves(profile.rows().map(|row| nodes.get(row.stack)).collect())
     }
 
+    /// The same, for a caller who goes by stacks and not by rows.
     pub fn insert_stacks(&mut self, profile: &Profile, view: &View) -> StackNodes {
         let calls: Vec<Call> = profile
             .frame_table()
@@ -213,14 +221,18 @@ impl CallTree {
             .take_while(|&node| node != ROOT)
     }
 
+    /// How many nodes there are, with [`ROOT`].
+    #[expect(clippy::len_without_is_empty, reason = "there is always the root")]
     pub fn len(&self) -> usize {
         self.nodes.len()
     }
 
+    /// How many names there are.
     pub fn name_count(&self) -> usize {
         self.names.len()
     }
 
+    /// The caller of any node but [`ROOT`].
     pub fn parent(&self, node: usize) -> usize {
         self.nodes[node].parent as usize
     }
@@ -230,6 +242,7 @@ impl CallTree {
         self.call(node).name as usize
     }
 
+    /// The text of a node's frame.
     pub fn name(&self, node: usize) -> &str {
         &self.names[self.name_index(node)]
     }
@@ -239,10 +252,12 @@ impl CallTree {
         self.names.iter().map(String::as_str)
     }
 
+    /// What sort of code a node ran.
     pub fn kind(&self, node: usize) -> FrameKind {
         self.call(node).kind
     }
 
+    /// What a node stands for.
     pub fn call(&self, node: usize) -> Call {
         self.nodes[node].call
     }

@@ -5,9 +5,12 @@ use std::fmt::Write;
 
 use crate::{Frame, FrameKind, Profile};
 
-pub(crate) const KERNEL_SUFFIX: &str = "_[k]";
-pub(crate) const JIT_SUFFIX: &str = "_[j]";
-pub(crate) const INLINED_SUFFIX: &str = "_[i]";
+/// Ends the name of a frame in the kernel.
+pub const KERNEL_SUFFIX: &str = "_[k]";
+/// Ends the name of code that was made at run time.
+pub const JIT_SUFFIX: &str = "_[j]";
+/// Ends the name of an inlined function.
+pub const INLINED_SUFFIX: &str = "_[i]";
 
 /// The column and the detail with which a profile is shown. Frames that read alike are merged.
 #[derive(Clone, Copy, Debug, Default)]
@@ -26,7 +29,8 @@ pub struct View {
 }
 
 impl View {
-    pub(crate) fn frame_text(&self, profile: &Profile, frame: &Frame) -> String {
+    /// What `frame` is called.
+    pub fn frame_text(&self, profile: &Profile, frame: &Frame) -> String {
         let mut text = printable(profile.name(frame.function)).into_owned();
         if let Some(offset) = frame.offset.filter(|_| self.offsets) {
             let _ = write!(text, "+{offset:#x}");

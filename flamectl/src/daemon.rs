@@ -12,7 +12,7 @@ use address::Credentials;
 use anyhow::{Context, Result, ensure};
 use failure::failed_call;
 use flame_profile::Profile;
-use flame_profile::diff::Slice;
+use flame_profile::Slice;
 use flame_proto::ProfileReceiver;
 use flame_proto::v1::profiler_client::ProfilerClient;
 use flame_proto::v1::{self, query_response::Part};

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 use clap::builder::NonEmptyStringValueParser as NonEmpty;
-use flame_profile::diff::Slice;
+use flame_profile::Slice;
 use flame_profile::select::{GroupBy, LabelFilter, Selection};
 use flame_profile::{Metric, Profile, View, label};
 use regex::Regex;

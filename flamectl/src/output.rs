@@ -11,9 +11,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use flame_profile::formats::{folded, pprof, speedscope};
-use flame_profile::render::Picture;
 use flame_profile::select::GroupBy;
-use flame_profile::{Profile, View, viewer};
+use flame_profile::{Profile, View};
+use flame_render::svg::Picture;
+use flame_render::viewer;
 
 use canvas::Canvas;
 pub use destination::Destination;

@@ -18,7 +18,7 @@ pub use ids::{FrameId, LabelsId, NameId, StackId};
 pub use metric::{Metric, Unit};
 pub use sequence::Step;
 pub(crate) use stacks::StackTree;
-pub(crate) use waiting::WAITING_FRAME;
+pub use waiting::WAITING_FRAME;
 
 type Interner<T> = indexmap::IndexSet<T, foldhash::fast::RandomState>;
 

@@ -37,7 +37,7 @@ impl Profile {
     }
 
     /// The callers and innermost frame of every stack but the empty one, in the order of their ids.
-    pub(crate) fn stack_table(&self) -> impl ExactSizeIterator<Item = (StackId, FrameId)> {
+    pub fn stack_table(&self) -> impl ExactSizeIterator<Item = (StackId, FrameId)> {
         self.stacks.iter()
     }
 

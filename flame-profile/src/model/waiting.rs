@@ -3,7 +3,7 @@
 use super::{Metric, Profile, Row, label};
 
 /// Ends the waiting stacks of a wall-clock profile, and so outlasts their labels in folded text.
-pub(crate) const WAITING_FRAME: &str = "[waiting]";
+pub const WAITING_FRAME: &str = "[waiting]";
 /// What V8 samples while its thread has nothing to run.
 const IDLE_FRAME: &str = "(idle)";
 

@@ -14,7 +14,7 @@ pub use group::GroupBy;
 pub use labels::LabelFilter;
 pub use origin::has_known_origin;
 
-use crate::diff::Slice;
+use crate::Slice;
 use crate::thin::{Exact, Thinning};
 use crate::{Frame, FrameKind, LabelsId, Profile, StackId, Step, View, label};
 

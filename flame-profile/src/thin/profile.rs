@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use super::{Budget, Row, Table, Thinning, metrics};
-use crate::diff::Slice;
+use crate::Slice;
 use crate::select::{Copier, Selection};
 use crate::{FrameKind, LabelsId, Profile, StackId};
 

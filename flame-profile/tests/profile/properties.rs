@@ -1,6 +1,5 @@
 use std::io::Read;
 
-use flame_profile::diff::Comparison;
 use flame_profile::select::{GroupBy, Selection};
 use flame_profile::{Frame, FrameKind, LabelsId, Profile, StackId, View, formats, top};
 use proptest::collection::vec;
@@ -8,15 +7,8 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use regex::Regex;
 
-use crate::render::{draw, frames};
+use crate::made::lines;
 use crate::{fold, fold_with, parse};
-
-fn lines() -> impl Strategy<Value = Vec<String>> {
-    let name = r"[a-dé解](_\[[kji]\])?";
-    let line = (vec(name, 1..6), 1..1000)
-        .prop_map(|(names, weight)| format!("{} {weight}\n", names.join(";")));
-    vec(line, 1..20)
-}
 
 /// A sample's thread name, period and functions, outermost first.
 fn samples() -> impl Strategy<Value = Vec<(String, u32, Vec<String>)>> {
@@ -48,14 +40,6 @@ impl Read for Pieces<'_> {
     }
 }
 
-fn any_text() -> impl Strategy<Value = String> {
-    vec(
-        prop_oneof![any::<char>(), Just('<'), Just('&'), Just('\u{ffff}')],
-        0..12,
-    )
-    .prop_map(String::from_iter)
-}
-
 proptest! {
     #![proptest_config(ProptestConfig {
         cases: 64,
@@ -65,11 +49,9 @@ proptest! {
     })]
 
     #[test]
-    fn outputs_survive_a_round_trip_and_a_new_order(mut lines in lines()) {
+    fn folded_text_survives_a_round_trip(lines in lines()) {
         let profile = parse(&lines.concat());
         prop_assert_eq!(fold(&parse(&fold(&profile))), fold(&profile));
-        lines.reverse();
-        prop_assert_eq!(draw(&parse(&lines.concat()), |_| {}), draw(&profile, |_| {}));
     }
 
     #[test]
@@ -92,30 +74,6 @@ proptest! {
         let again = parse(&fold(&profile));
         prop_assert_eq!(again.metrics(), profile.metrics());
         prop_assert_eq!(top(&again, &View::default()), top(&profile, &View::default()));
-    }
-
-    #[test]
-    fn a_reversed_graph_is_that_of_the_reversed_stacks(
-        stacks in vec((vec(("[ab]", 1..90_usize), 1..4), 1..50_u32, 1..50_u32), 1..12),
-        has_two_columns: bool,
-        least in 0.0..12.0_f64,
-    ) {
-        let draw_lines = |is_reversed_here: bool| {
-            let lines = stacks.iter().enumerate().map(|(place, (runs, before, after))| {
-                let names = runs.iter().flat_map(|(name, count)| vec![name.clone(); *count]);
-                let mut names = Vec::from_iter([format!("start{place}")].into_iter().chain(names));
-                if is_reversed_here {
-                    names.reverse();
-                }
-                let before = if has_two_columns { before.to_string() } else { String::new() };
-                format!("{} {before} {after}\n", names.join(";"))
-            });
-            draw(&parse(&String::from_iter(lines)), |it| {
-                (it.reverse, it.title) = (!is_reversed_here, Some(String::new()));
-                it.min_frame_width = flame_profile::render::FrameWidth::Percent(least);
-            })
-        };
-        prop_assert_eq!(draw_lines(false), draw_lines(true));
     }
 
     #[test]
@@ -168,38 +126,5 @@ proptest! {
         prop_assert_eq!(total_with(|it, _| it.skip_after = vec!["a".into()]), profile.total(0));
         let focused = total_with(|it, pattern| it.focus = pattern);
         prop_assert_eq!(focused + total_with(|it, pattern| it.ignore = pattern), profile.total(0));
-    }
-
-    #[test]
-    fn swapping_the_sides_negates_a_comparison(before in lines(), after in lines()) {
-        let [before, after] = [before, after].map(|lines| parse(&lines.concat()));
-        let forwards = Comparison::new(&before, &after, &View::default()).unwrap().changes();
-        let backwards = Comparison::new(&after, &before, &View::default()).unwrap().changes();
-        for change in forwards {
-            let twin = backwards.iter().find(|it| it.function == change.function).unwrap();
-            prop_assert!((change.delta() + twin.delta()).abs() < 1e-9);
-            prop_assert_eq!(change.significant, twin.significant);
-        }
-    }
-
-    #[test]
-    fn frames_of_a_row_never_overlap(lines in lines()) {
-        let drawn = frames(&draw(&parse(&lines.concat()), |_| {}));
-        for (index, left) in drawn.iter().enumerate() {
-            for right in drawn[index + 1..].iter().filter(|it| it.y == left.y) {
-                prop_assert!(left.x + left.width <= right.x + 0.01);
-            }
-        }
-    }
-
-    #[test]
-    fn any_name_gives_well_formed_svg_and_one_clean_line(name in any_text(), title in any_text()) {
-        let mut profile = Profile::cpu();
-        let name = profile.intern_name(&name);
-        let frame = profile.intern_frame(Frame::new(name, FrameKind::Native));
-        let stack = profile.push(StackId::EMPTY, frame);
-        profile.add(LabelsId::EMPTY, stack, &[1.0, 1.0]);
-        prop_assert_eq!(frames(&draw(&profile, |it| it.title = Some(title.clone()))).len(), 2);
-        prop_assert_eq!(fold(&profile).matches(char::is_control).collect::<String>(), "\n");
     }
 }

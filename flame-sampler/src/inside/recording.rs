@@ -7,9 +7,8 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use flame_profile::formats::folded;
-use flame_profile::{
-    Frame, FrameId, FrameKind, LabelsId, Profile, StackId, TRUNCATED, View, render,
-};
+use flame_profile::{Frame, FrameId, FrameKind, LabelsId, Profile, StackId, TRUNCATED, View};
+use flame_render::svg;
 use foldhash::{HashMap, HashSet};
 
 use super::feed::Taken;
@@ -107,13 +106,13 @@ impl Recording {
 
     /// Writes a flame graph with threads as roots.
     pub fn write_svg(&self, output: impl Write) -> io::Result<()> {
-        let mut options = render::Options::default();
+        let mut options = svg::Options::default();
         if self.lost_samples() > 0 {
             let (kept, lost) = (self.samples().len(), self.lost_samples());
             options.subtitle = Some(format!("{kept} samples; {lost} more were lost"));
         }
         let mut output = BufWriter::new(output);
-        render::flame_graph(&self.profile(), &View::default(), &options, &mut output)?;
+        svg::flame_graph(&self.profile(), &View::default(), &options, &mut output)?;
         output.flush()
     }
 

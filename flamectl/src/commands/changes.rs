@@ -7,8 +7,8 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use events::{Event, FEWEST_SLICES, SLICES};
-use flame_profile::changes::Shift;
-use flame_profile::diff::Basis;
+use flame_analysis::changes::Shift;
+use flame_analysis::diff::Basis;
 use serde_json::{Value, json};
 
 use crate::daemon::Address;

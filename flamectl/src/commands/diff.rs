@@ -8,9 +8,9 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use flame_profile::diff::{Change, Comparison};
-use flame_profile::render::Picture;
-use flame_profile::viewer;
+use flame_analysis::diff::{Change, Comparison};
+use flame_render::svg::Picture;
+use flame_render::viewer;
 
 use crate::daemon::Address;
 use crate::lens::{Lens, LensArgs};

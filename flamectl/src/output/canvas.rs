@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use flame_profile::render::{ColorMap, FrameAttributes, Options, Picture};
+use flame_render::svg::{ColorMap, FrameAttributes, Options, Picture};
 
 use super::Destination;
 use crate::terminal;

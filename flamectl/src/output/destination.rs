@@ -7,7 +7,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
-use flame_profile::render::PictureError;
+use flame_render::svg::PictureError;
 use tempfile::NamedTempFile;
 
 use crate::terminal;

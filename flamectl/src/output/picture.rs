@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use flame_profile::render::{self, FrameWidth, Order};
+use flame_render::svg::{self, FrameWidth, Order};
 
 use super::canvas::Canvas;
 use super::style::{StyleArgs, number_in};
@@ -19,7 +19,7 @@ pub struct PictureArgs {
     subtitle: Option<String>,
     /// The width in pixels [default: the browser window's, or 1200]
     #[arg(long, value_name = "PIXELS")]
-    #[arg(value_parser = clap::value_parser!(u32).range(i64::from(render::MIN_WIDTH)..))]
+    #[arg(value_parser = clap::value_parser!(u32).range(i64::from(svg::MIN_WIDTH)..))]
     width: Option<u32>,
     /// Leave out narrower frames: pixels, or a share such as 0.5% [default: 0.1]
     #[arg(long, value_name = "WIDTH", value_parser = parse_frame_width)]
@@ -102,7 +102,7 @@ impl PictureArgs {
     }
 }
 
-impl From<PictureArgs> for render::Options {
+impl From<PictureArgs> for svg::Options {
     fn from(args: PictureArgs) -> Self {
         let mut options = Self::default();
         options.title = args.title;

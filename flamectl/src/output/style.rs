@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::ops::RangeInclusive;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use flame_profile::render::{Background, Color, Palette, ParseColorError, Shading, Style};
+use flame_render::svg::{Background, Color, Palette, ParseColorError, Shading, Style};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Colours and type")]

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use flame_profile::diff::Slice;
+use flame_profile::Slice;
 use flame_profile::select::{LabelFilter, Selection};
 use flame_profile::thin::{Exact, Thinning};
 use flame_profile::{Metric, Profile, SHORTENED, Unit, label};

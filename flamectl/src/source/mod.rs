@@ -14,7 +14,7 @@ use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use flame_profile::diff::Slice;
+use flame_profile::Slice;
 use flame_profile::formats::Format;
 use flame_profile::select::Selection;
 use flame_profile::{Profile, View};

@@ -3,8 +3,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use flame_profile::{
-    Profile,
-    diff::Slice,
+    Profile, Slice,
     thin::{self, Thinning},
 };
 use flame_proto::v1::SampleStats;

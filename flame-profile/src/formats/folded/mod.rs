@@ -7,7 +7,7 @@ mod read;
 
 use std::io::{self, Write};
 
-pub use pair::{PairOptions, pair};
+pub use pair::{MissingMetric, PairOptions, pair};
 
 use super::{Format, HEAD_BYTES};
 use crate::quantity::tidy;
@@ -45,7 +45,7 @@ const MAX_EXACT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn write(profile: &Profile, view: &View, mut output: impl Write) -> io::Result<()> {
-    let mut tree = CallTree::new();
+    let mut tree = CallTree::default();
     let leaves = tree.insert(profile, view);
     let metrics = (profile.before_and_after()).map_or_else(|| vec![view.metric], Vec::from);
     let columns: Vec<Vec<f64>> = (metrics.into_iter())

@@ -5,12 +5,16 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::read::classify;
-use crate::diff::CompareError;
 use crate::quantity::tidy;
 use crate::{Frame, FrameId, LabelsId, Metric, Profile, StackId, View};
 
 static HEX_NUMBER: LazyLock<Regex> =
     LazyLock::new(|| Regex::new("0x[0-9a-fA-F]+").expect("the pattern is valid"));
+
+/// The second of two profiles lacks this column of the first.
+#[derive(Debug, thiserror::Error)]
+#[error("only the first profile measures `{0}`; choose a metric that both have")]
+pub struct MissingMetric(pub String);
 
 /// How [`pair`] makes two profiles alike.
 #[derive(Clone, Copy, Debug, Default)]
@@ -44,10 +48,10 @@ pub fn pair(
     after: &Profile,
     view: &View,
     options: &PairOptions,
-) -> Result<Profile, CompareError> {
+) -> Result<Profile, MissingMetric> {
     let metric = &before.metrics()[view.metric];
-    let after_column = (after.metric_index(&metric.name))
-        .ok_or_else(|| CompareError::MissingMetric(metric.name.clone()))?;
+    let after_column =
+        (after.metric_index(&metric.name)).ok_or_else(|| MissingMetric(metric.name.clone()))?;
     let metrics = [Metric::BEFORE, Metric::AFTER].map(|name| Metric {
         name: name.into(),
         unit: metric.unit.clone(),

@@ -1,7 +1,7 @@
 //! From the shifts of single functions to events, each placed as closely as the store allows.
 
 use anyhow::Result;
-use flame_profile::changes::{self, Shift};
+use flame_analysis::changes::{self, Shift};
 use flame_profile::{Profile, View};
 use jiff::{SignedDuration, Timestamp};
 

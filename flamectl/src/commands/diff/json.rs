@@ -1,7 +1,7 @@
 //! A comparison for scripts.
 
+use flame_analysis::diff::{Basis, Change, Comparison, Turnover};
 use flame_profile::Metric;
-use flame_profile::diff::{Basis, Change, Comparison, Turnover};
 use serde_json::{Value, json};
 
 use crate::source::Input;

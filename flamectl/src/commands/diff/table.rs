@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use flame_profile::diff::{Basis, Change, Comparison, Turnover};
+use flame_analysis::diff::{Basis, Change, Comparison, Turnover};
 
 /// Longer names push their callers to the right.
 const WIDEST_NAME_COLUMN: usize = 60;

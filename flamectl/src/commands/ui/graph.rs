@@ -1,10 +1,11 @@
 //! The profile or the comparison that the page has chosen.
 
 use anyhow::{Result, bail};
-use flame_profile::diff::Comparison;
+use flame_analysis::diff::Comparison;
 use flame_profile::formats::{folded, pprof, speedscope};
-use flame_profile::viewer::{self, Data};
-use flame_profile::{Profile, View, render};
+use flame_profile::{Profile, View};
+use flame_render::svg;
+use flame_render::viewer::{self, Data};
 use serde_json::{Value, json};
 
 use super::routes::Question;
@@ -18,7 +19,7 @@ const DIFF_SLICES: u32 = 30;
 
 pub struct Graph {
     subject: Subject,
-    options: render::Options,
+    options: svg::Options,
     /// One for each range.
     coverages: Vec<Coverage>,
     command: String,
@@ -81,7 +82,7 @@ impl Graph {
         };
         let words = [&["flamectl", verb], &sources[..], &["-o", "flame.html"]].concat();
         let flags = question.filters.iter().chain(&site.flags.address);
-        let mut options = render::Options::default();
+        let mut options = svg::Options::default();
         options.title = Some(title);
         Ok(Self {
             subject,
@@ -111,7 +112,7 @@ impl Graph {
         let output = &mut file;
         match &self.subject {
             Subject::Profile(profile, view) => match ending {
-                "svg" => render::flame_graph(profile, view, options, output),
+                "svg" => svg::flame_graph(profile, view, options, output),
                 "html" => viewer::write(profile, view, options, output),
                 "folded" => folded::write(profile, view, output),
                 "pb.gz" => pprof::write(profile, view, output),
@@ -119,7 +120,7 @@ impl Graph {
                 _ => bail!("no format ends in .{ending}; choose one of the page's downloads"),
             },
             Subject::Comparison(comparison) => match ending {
-                "svg" => render::differential(comparison, options, output),
+                "svg" => svg::differential(comparison, options, output),
                 "html" => viewer::write_comparison(comparison, options, output),
                 _ => bail!("a comparison has no .{ending}; download it as .svg or .html"),
             },

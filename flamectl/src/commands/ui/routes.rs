@@ -8,7 +8,7 @@ use axum::http::{StatusCode, header};
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use axum::routing::get;
 use axum::{Json, Router, middleware};
-use flame_profile::viewer;
+use flame_render::viewer;
 use serde_json::json;
 
 use super::graph::Graph;

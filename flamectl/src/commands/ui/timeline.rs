@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use anyhow::{Result, bail};
-use flame_profile::diff::Slice;
+use flame_profile::Slice;
 use flame_profile::{Profile, label, printable};
 use jiff::Timestamp;
 use serde::Serialize;

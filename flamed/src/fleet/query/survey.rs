@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use anyhow::{Result, ensure};
-use flame_profile::{RARE_CALL, diff::Slice};
+use flame_profile::{RARE_CALL, Slice};
 use flame_proto::v1::SampleStats;
 
 use super::{

@@ -1,8 +1,8 @@
 //! Roll-ups and answers that have too many rows to keep them all.
 
+use flame_analysis::diff::Comparison;
 use flame_profile::{
     View,
-    diff::Comparison,
     select::Selection,
     thin::{self, Exact},
 };

@@ -1,0 +1,4 @@
+//! Pictures of profiles and of comparisons.
+
+pub mod svg;
+pub mod viewer;
