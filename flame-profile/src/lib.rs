@@ -20,8 +20,8 @@ pub mod tree;
 mod view;
 
 pub use model::{
-    Frame, FrameId, FrameKind, LabelsId, Metric, NameId, Profile, RARE_CALL, Row, SHORTENED,
-    StackId, Step, TRUNCATED, Unit, WAITING_FRAME, label,
+    BUILD_DIGEST_BYTES, Frame, FrameId, FrameKind, LabelsId, Metric, NameId, Profile, RARE_CALL,
+    Row, SHORTENED, StackId, Step, TRUNCATED, Unit, WAITING_FRAME, label,
 };
 pub use quantity::grouped;
 pub use slice::Slice;

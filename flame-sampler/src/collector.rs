@@ -20,8 +20,9 @@ use crate::kernel::{Order, ProcessMap, monotonic_nanoseconds};
 use crate::resolve::{Message, Placed, Queue, Replacement};
 use crate::sample::Sample;
 use crate::sampler::Allocators;
+use crate::service::{Run, Service, Services, Sighting};
 use crate::source::Source;
-use crate::track::{Change, Event, Processes};
+use crate::track::{AddressSpace, Change, Event, Processes};
 use crate::{Batch, Error, Options};
 
 /// Lets events gather during a fork storm, yet finds the files of a process that lives 10 ms.
@@ -34,6 +35,7 @@ const UPKEEP_INTERVAL: Duration = Duration::from_secs(1);
 pub(crate) struct Collector {
     feed: Box<dyn Source>,
     processes: Processes,
+    services: Services,
     code: Arc<ProcessMap>,
     queue: Queue,
     inbox: Inbox,
@@ -67,6 +69,7 @@ impl Collector {
         Self {
             feed,
             processes,
+            services: Services::default(),
             code,
             queue,
             inbox,
@@ -208,9 +211,17 @@ impl Collector {
         self.collect();
         for (task, samples) in counts.without_stack {
             let cgroup = self.feed.cgroup_path(task.cgroup_id);
+            let run = self.services.run_of(task.pid);
+            let sighting = Sighting {
+                task: &task,
+                cgroup: cgroup.as_deref(),
+                time: monotonic_nanoseconds(),
+            };
+            let service = self.describe(&sighting, run.as_ref(), &AddressSpace::default());
             self.queue.send(Message::WithoutStack {
                 task,
                 cgroup,
+                service,
                 samples,
             });
         }
@@ -231,18 +242,28 @@ impl Collector {
         events.sort_by_key(|event| event.time);
 
         let mut events = events.into_iter().peekable();
-        let mut placed = Vec::with_capacity(samples.len());
+        let mut seen = Vec::with_capacity(samples.len());
         for sample in samples {
             while let Some(event) = events.next_if(|event| event.time <= sample.time) {
                 self.apply(event);
             }
-            placed.push(self.place(sample));
+            seen.push((self.services.run_of(sample.task.pid), self.place(sample)));
         }
-        self.queue.send_samples(placed);
         while let Some(event) = events.next_if(|event| event.time <= horizon) {
             self.apply(event);
         }
         self.early_events.extend(events);
+        let placed = seen.into_iter().map(|(run, mut placed)| {
+            let sighting = Sighting {
+                task: &placed.sample.task,
+                cgroup: placed.cgroup.as_deref(),
+                time: placed.sample.time,
+            };
+            placed.service = self.describe(&sighting, run.as_ref(), &placed.space);
+            placed
+        });
+        let placed = placed.collect();
+        self.queue.send_samples(placed);
         if !self.replaced.is_empty() {
             (self.queue).send(Message::Replaced(std::mem::take(&mut self.replaced)));
         }
@@ -267,7 +288,23 @@ impl Collector {
             };
             self.replaced.insert(event.pid, replacement);
         }
+        (self.services).apply(&event, |pid| self.processes.is_followed(pid));
         self.follow_heap(&event);
+    }
+
+    /// `space` is empty for a sample without a user stack.
+    fn describe(
+        &mut self,
+        sighting: &Sighting<'_>,
+        run: Option<&Arc<Run>>,
+        space: &AddressSpace,
+    ) -> Arc<Service> {
+        self.services
+            .describe(sighting, run, |address, is_running| {
+                let file_in = |space: &AddressSpace| space.find(address)?.file().cloned();
+                let mut current = || is_running.then(|| self.processes.space_of(sighting.task.pid));
+                file_in(space).or_else(|| file_in(&*current()?))
+            })
     }
 
     fn follow_heap(
@@ -282,7 +319,7 @@ impl Collector {
         let Some(allocators) = self.allocators.as_ref().filter(|_| is_followed) else {
             return;
         };
-        if matches!(change, Change::Exec | Change::MainThreadExit) {
+        if matches!(change, Change::Exec { .. } | Change::MainThreadExit) {
             self.notes.push(Note {
                 what: note::HEAP_GONE,
                 time,
@@ -320,6 +357,7 @@ impl Collector {
             sample,
             space,
             cgroup,
+            service: Arc::default(),
         }
     }
 
@@ -327,6 +365,7 @@ impl Collector {
         if self.paused_at.is_none() && self.feed.revive_timers() {
             self.forget_processes();
         }
+        self.services.sweep();
         for pid in self.processes.sweep() {
             self.code.remove(pid);
         }
@@ -334,6 +373,7 @@ impl Collector {
 
     /// Events were missed, so every process is read from `/proc` again at its next sample.
     fn forget_processes(&mut self) {
+        self.services.forget_processes();
         for pid in self.processes.forget_all() {
             self.code.remove(pid);
         }

@@ -19,6 +19,7 @@
 //! | `perf` | the other source of samples: copies of stacks from plain perf events |
 //! | `collector` | thread: merges samples and process events by time, and never waits for a parser |
 //! | `track` | what each process has mapped, with its files found and held open |
+//! | `service` | each process's service, and who started it |
 //! | `resolve` | thread: loads tables, finishes walks, names frames and builds the profile |
 //! | `jit` | names for generated code, from perf maps and jitdump files |
 //! | `parser` | the helper process that parses ELF files without privileges |
@@ -37,6 +38,7 @@ mod perf;
 mod resolve;
 mod sample;
 mod sampler;
+mod service;
 mod shortfall;
 mod source;
 mod stats;

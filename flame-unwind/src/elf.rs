@@ -101,6 +101,11 @@ impl<'data> Elf<'data> {
         }
     }
 
+    /// The note that holds Go's own build id.
+    pub fn go_build_id(&self) -> Option<&'data [u8]> {
+        self.object.section_by_name(".note.go.buildid")?.data().ok()
+    }
+
     /// The file offset and the symbol of each x86-64 function that the file defines. An indirect
     /// function is left out, as its symbol leads to the code that chooses it.
     pub fn functions(&self) -> impl Iterator<Item = (u64, &'data str)> {

@@ -12,6 +12,9 @@ pub const SHORTENED: &str = "[shortened]";
 /// Those roll-ups left out only the calls that have less than this share of all weight.
 pub const RARE_CALL: f64 = 1.0 / 512.0;
 
+/// A [`Frame::build`] of this length is a digest of ours. No linker writes such a build id.
+pub const BUILD_DIGEST_BYTES: usize = 12;
+
 /// What sort of code a frame ran.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum FrameKind {

@@ -13,7 +13,7 @@ mod waiting;
 
 use std::time::Duration;
 
-pub use frame::{Frame, FrameKind, RARE_CALL, SHORTENED, TRUNCATED};
+pub use frame::{BUILD_DIGEST_BYTES, Frame, FrameKind, RARE_CALL, SHORTENED, TRUNCATED};
 pub use ids::{FrameId, LabelsId, NameId, StackId};
 pub use metric::{Metric, Unit};
 pub use sequence::Step;

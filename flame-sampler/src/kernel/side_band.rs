@@ -103,7 +103,11 @@ fn event_of(kind: u32, misc: u16, body: &[u8]) -> Option<Event> {
         _ if pid == 0 => return None,
         PERF_RECORD_FORK if u32_at(8)? == pid => Change::Fork { parent: u32_at(4)? },
         PERF_RECORD_EXIT if u32_at(8)? == pid => Change::MainThreadExit,
-        PERF_RECORD_COMM if misc & PERF_RECORD_MISC_COMM_EXEC != 0 => Change::Exec,
+        PERF_RECORD_COMM if misc & PERF_RECORD_MISC_COMM_EXEC != 0 => {
+            let text = CStr::from_bytes_until_nul(body.get(8..)?).ok()?.to_bytes();
+            let name = std::array::from_fn(|at| text.get(at).copied().unwrap_or(0));
+            Change::Exec { name }
+        }
         PERF_RECORD_MMAP2 => {
             let (start, length) = (u64_at(8)?, u64_at(16)?);
             let path = CStr::from_bytes_until_nul(body.get(64..)?).ok()?;

@@ -13,7 +13,7 @@ use flame_unwind::names::Location;
 use flame_unwind::walk::PythonLayout;
 use foldhash::HashMap;
 
-use super::{Allocator, HELPER_NAME, Request, Response, Retry, wire};
+use super::{Allocator, HELPER_NAME, Request, Response, Retry, build, wire};
 use crate::Shortfall;
 use crate::budget::TimeBudget;
 use crate::track::{FileKey, MappedFile, OpenFile, procfs};
@@ -81,6 +81,13 @@ impl Parser {
     pub fn identity(&mut self, file: &MappedFile) -> Result<Identity, Retry> {
         match self.ask(file, None, &Request::Identity)? {
             Response::Identity(identity) => Ok(identity),
+            _ => Err(self.note_failure(file)),
+        }
+    }
+
+    pub fn build(&mut self, file: &MappedFile) -> Result<Vec<u8>, Retry> {
+        match self.ask(file, None, &Request::Build)? {
+            Response::Build(id) if build::ID_BYTES.contains(&id.len()) => Ok(id),
             _ => Err(self.note_failure(file)),
         }
     }

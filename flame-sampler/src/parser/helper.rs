@@ -7,7 +7,7 @@ use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::time::Instant;
 
-use flame_unwind::names::{Location, locate_once};
+use flame_unwind::names::{Location, add_fingerprints, locate_once};
 use flame_unwind::table::OnDemand;
 use flame_unwind::{Elf, find_python, table};
 use memmap2::{Mmap, MmapOptions, UncheckedAdvice};
@@ -15,7 +15,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::confine::drop_privileges;
 use super::kept::Kept;
-use super::{HELPER_NAME, Request, Response, allocator, wire};
+use super::{HELPER_NAME, Request, Response, allocator, build, wire};
 
 /// Call this first in `main`. The sampler runs the program again as its helper process, and there
 /// this never returns.
@@ -88,6 +88,7 @@ fn answer(request: Request, files: &[File], kept: &mut Kept) -> Result<Response,
         Request::Python => Response::Python(find_python(&elf).map(|it| it.map(bytemuck::cast))),
         Request::Allocator => Response::Allocator(allocator::find(&elf)),
         Request::Identity => Response::Identity(elf.identity()),
+        Request::Build => Response::Build(build::of(&elf, &data)),
         Request::IsDescribed => {
             let candidate = files.get(1).ok_or("the helper has no descriptor left")?;
             // SAFETY: as for the binary itself.
@@ -101,11 +102,14 @@ fn answer(request: Request, files: &[File], kept: &mut Kept) -> Result<Response,
             file_offsets: offsets,
         } => {
             let mut analysis = kept.take_analysis(key);
-            let locations =
+            let mut locations =
                 match locate_in_symbols(&elf, files.get(1), use_dwarf, &mut analysis, &offsets) {
                     Some(locations) => Ok(locations),
                     None => kept.locate((key, &elf, files), use_dwarf, &mut analysis, &offsets),
                 };
+            if let Ok(locations) = &mut locations {
+                add_fingerprints(&elf, &mut analysis, locations);
+            }
             kept.keep_analysis(key, analysis);
             Response::Locations(locations?)
         }

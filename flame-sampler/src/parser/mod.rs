@@ -5,6 +5,7 @@
 //! it dies or takes too long.
 
 mod allocator;
+mod build;
 mod client;
 mod confine;
 mod helper;
@@ -31,6 +32,7 @@ const HELPER_NAME: &str = "flame-parser";
 enum Request {
     Table(FileKey),
     Identity,
+    Build,
     /// Whether the second descriptor is its separate debug file.
     IsDescribed,
     Python,
@@ -47,6 +49,7 @@ enum Request {
 enum Response {
     Table(Vec<u32>),
     Identity(Identity),
+    Build(Vec<u8>),
     IsDescribed(bool),
     /// The words of a `PythonLayout`, or a version that has none.
     Python(Option<Result<[u64; size_of::<PythonLayout>() / 8], String>>),

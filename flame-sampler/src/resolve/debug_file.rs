@@ -10,6 +10,7 @@ use foldhash::HashMap;
 use rustix::fs::{Stat, fstat};
 
 use super::debuginfod::Debuginfod;
+use super::hex;
 use crate::parser::{Parser, Retry};
 use crate::track::{Deadline, FileKey, MappedFile, Root};
 
@@ -113,8 +114,4 @@ impl DebugFiles {
             paths.iter().filter_map(open).collect::<Vec<_>>()
         })
     }
-}
-
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

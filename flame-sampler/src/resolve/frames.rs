@@ -77,6 +77,7 @@ impl Frames {
         let module = &file.module;
         let location = self.names.in_file(file, file_offset).cloned();
         let location = location.unwrap_or_else(|| Location::unknown(file_offset));
+        let build = (self.profile).intern_name(self.names.build_of(file).unwrap_or_default());
         let start = location.function_start;
         let offset =
             start.and_then(|it| u32::try_from(file_offset.checked_sub(it.file_offset)?).ok());
@@ -84,6 +85,7 @@ impl Frames {
         for function in &location.functions {
             let frame = Frame {
                 module: self.profile.intern_name(module),
+                build,
                 file: self.profile.intern_name(&function.file),
                 line: function.line,
                 offset: offset.filter(|_| self.keep_offsets && frames.is_empty()),
@@ -93,19 +95,21 @@ impl Frames {
             frames.push(self.profile.intern_frame(frame));
         }
         let is_named = !frames.is_empty();
+        let mut unnamed = |name: String, offset: Option<u32>| {
+            let frame = Frame {
+                module: self.profile.intern_name(module),
+                build,
+                fingerprint: location.fingerprint,
+                offset: offset.filter(|_| self.keep_offsets),
+                ..Frame::new(self.profile.intern_name(&name), FrameKind::Native)
+            };
+            self.profile.intern_frame(frame)
+        };
         let frame = match start {
             _ if is_named => frames.remove(0),
-            Some(start) => {
-                let name = format!("[{module}+{:#x}]", start.address);
-                self.plain(&name, module, FrameKind::Native, offset)
-            }
+            Some(start) => unnamed(format!("[{module}+{:#x}]", start.address), offset),
             // With no function to count from, the offset is that in the file.
-            None => self.plain(
-                &format!("[{module}]"),
-                module,
-                FrameKind::Native,
-                file_offset.try_into().ok(),
-            ),
+            None => unnamed(format!("[{module}]"), file_offset.try_into().ok()),
         };
         Expansion {
             frame,

@@ -1,18 +1,29 @@
 //! The labels of a sampled task.
 
-use flame_ebpf::Task;
 use flame_profile::{LabelsId, Profile, label};
+use ring::digest::{SHA256, digest};
 
+use super::hex;
+use super::names::Names;
+use super::stack::Stack;
 use crate::sample::task_name;
+use crate::service::Service;
+use crate::track::cgroup_path::{container_id, pod_uid, systemd_unit};
+
+const BUILD_DIGITS: usize = 12;
 
 pub(super) fn intern(
     profile: &mut Profile,
-    task: &Task,
-    cgroup: Option<&str>,
+    names: &Names,
+    stack: &Stack,
     state: Option<&str>,
 ) -> LabelsId {
+    let (task, cgroup, service) = (&stack.task, stack.cgroup.as_deref(), &*stack.service);
     let (pid, uid) = (task.pid.to_string(), task.uid.to_string());
     let (process, thread) = (task_name(&task.process_name), task_name(&task.thread_name));
+    let is_brief = service.brief_until.is_some();
+    let started = (service.started.filter(|_| !is_brief)).map(|it| it.to_string());
+    let (pod, build) = (cgroup.and_then(pod_uid), build(service, names));
     let labels = [
         (label::PID, Some(&*pid)),
         (label::COMM, Some(&*process)),
@@ -23,87 +34,22 @@ pub(super) fn intern(
         (label::CGROUP, cgroup),
         (label::UNIT, cgroup.and_then(systemd_unit)),
         (label::CONTAINER, cgroup.and_then(container_id)),
+        (label::POD, pod.as_deref()),
+        (label::SERVICE, Some(&*service.name)),
+        (label::STARTER, service.starter.as_deref()),
+        (label::BRIEF, is_brief.then_some("true")),
+        (label::STARTED, started.as_deref()),
+        (label::BUILD, build.as_deref()),
     ];
-    let pod = cgroup.and_then(pod_uid);
-    let labels = labels.into_iter().chain([(label::POD, pod.as_deref())]);
-    profile.intern_labels(labels.filter_map(|(key, value)| Some((key, value?))))
+    profile.intern_labels((labels.into_iter()).filter_map(|(key, value)| Some((key, value?))))
 }
 
-/// The innermost unit, so that a user's service is not just `user@1000.service`.
-fn systemd_unit(cgroup: &str) -> Option<&str> {
-    cgroup
-        .rsplit('/')
-        .find(|part| part.ends_with(".service") || part.ends_with(".scope"))
-}
-
-/// Docker, containerd, CRI-O and Podman all put the 64 hex digits in the name of a folder.
-fn container_id(cgroup: &str) -> Option<&str> {
-    cgroup
-        .rsplit('/')
-        // Podman's and CRI-O's monitor has the id of the container that it is not part of.
-        .filter(|part| !part.contains("conmon"))
-        .flat_map(|part| part.split(['-', '.', ':']))
-        .find(|word| word.len() == 64 && word.bytes().all(|byte| byte.is_ascii_hexdigit()))
-}
-
-/// `pod<uid>` under the cgroupfs driver; `kubepods-<class>-pod<uid with _>.slice` under systemd's.
-fn pod_uid(cgroup: &str) -> Option<String> {
-    let (_, below) = cgroup.split_once("kubepods")?;
-    below.split(['/', '.']).find_map(|part| {
-        let (_, uid) = part.rsplit_once("pod")?;
-        let is_uid = uid.len() >= 32
-            && uid
-                .chars()
-                .all(|c| c.is_ascii_hexdigit() || "-_".contains(c));
-        is_uid.then(|| uid.replace('_', "-"))
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    const ID: &str = "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef";
-    const POD: &str = "2c48913c-b29f-11e7-9350-020968147796";
-
-    #[test]
-    fn units_are_the_innermost_service_or_scope() {
-        let nested = "/user.slice/user-1000.slice/user@1000.service/app.slice/sync.service/worker";
-        assert_eq!(systemd_unit(nested), Some("sync.service"));
-        assert_eq!(systemd_unit("/init.scope"), Some("init.scope"));
-        assert_eq!(systemd_unit("/system.slice"), None);
-    }
-
-    #[test]
-    fn containers_are_found_under_every_runtime() {
-        for path in [
-            format!("/docker/{ID}"),
-            format!("/system.slice/docker-{ID}.scope"),
-            format!("/machine.slice/libpod-{ID}.scope/container"),
-            format!("/kubepods.slice/cri-containerd-{ID}.scope"),
-            format!("/system.slice/containerd.service/kubepods-pod1.slice:cri-containerd:{ID}"),
-        ] {
-            assert_eq!(container_id(&path), Some(ID), "{path}");
-        }
-        assert_eq!(
-            container_id(&format!("/machine.slice/libpod-conmon-{ID}.scope")),
-            None
-        );
-        assert_eq!(container_id("/system.slice/docker.service"), None);
-    }
-
-    #[test]
-    fn pods_are_found_under_both_drivers() {
-        let underscored = POD.replace('-', "_");
-        for path in [
-            format!("/kubepods/burstable/pod{POD}/{ID}"),
-            format!("/kubepods.slice/kubepods-pod{underscored}.slice/crio-{ID}.scope"),
-            format!(
-                "/kubepods.slice/kubepods-burstable.slice/kubepods-burstable-pod{underscored}.slice"
-            ),
-        ] {
-            assert_eq!(pod_uid(&path).as_deref(), Some(POD), "{path}");
-        }
-        assert_eq!(pod_uid(&format!("/machine.slice/libpod-{ID}.scope")), None);
-    }
+fn build(service: &Service, names: &Names) -> Option<String> {
+    let own = names.build_of(service.executable.as_ref()?)?;
+    let mut build = match &service.script_digest {
+        Some(script) => hex(digest(&SHA256, &[own.as_bytes(), script].concat()).as_ref()),
+        None => own.into(),
+    };
+    build.truncate(BUILD_DIGITS);
+    Some(build)
 }

@@ -114,10 +114,11 @@ impl Resolver {
             Message::WithoutStack {
                 task,
                 cgroup,
+                service,
                 samples,
             } => {
                 self.stats.stacks_dropped += samples;
-                let stack = Arc::new(Stack::without_frames(task, cgroup));
+                let stack = Arc::new(Stack::without_frames(task, cgroup, service));
                 self.add_ticks(&stack, None, samples, self.period);
             }
             Message::Replaced(by_pid) => self.known.doubt(&by_pid),
@@ -250,4 +251,8 @@ impl Resolver {
         );
         self.stats += self.builder.add(&charged, &mut self.parser);
     }
+}
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -8,6 +8,7 @@ use flame_unwind::names::{KernelNamer, Location};
 use foldhash::HashMap;
 
 use super::debug_file::DebugFiles;
+use super::hex;
 use super::stack::Stack;
 use crate::kernel::KernelSymbols;
 use crate::parser::{Parser, Retry};
@@ -39,6 +40,8 @@ pub(super) struct Names {
 struct FileNames {
     /// By the first file offset that each applies to.
     locations: BTreeMap<u64, Location>,
+    /// In hex.
+    build: Option<String>,
     /// When the file may be read, and when its debug information.
     next_try: Retry,
     next_try_in_full: Retry,
@@ -48,6 +51,17 @@ struct FileNames {
 }
 
 impl FileNames {
+    fn new() -> Self {
+        Self {
+            locations: BTreeMap::new(),
+            build: None,
+            next_try: Retry::AtOnce,
+            next_try_in_full: Retry::AtOnce,
+            searched_in_vain: None,
+            last_used: Instant::now(),
+        }
+    }
+
     fn get(&self, file_offset: u64) -> Option<&Location> {
         let (_, location) = self.locations.range(..=file_offset).next_back()?;
         location
@@ -93,18 +107,16 @@ impl Names {
         // By user too, who pays for the parser's time.
         let mut missing: HashMap<(FileKey, u32), _> = HashMap::default();
         for (stack, _) in stacks {
-            for (file, offset) in stack.file_offsets() {
-                let names = self.files.entry(file.key).or_insert_with(|| FileNames {
-                    locations: BTreeMap::new(),
-                    next_try: Retry::AtOnce,
-                    next_try_in_full: Retry::AtOnce,
-                    searched_in_vain: None,
-                    last_used: now,
-                });
+            let frames = stack.file_offsets().map(|(file, it)| (file, Some(it)));
+            // Its build is a label, also of stacks that have no frame in it.
+            let executable = stack.service.executable.iter().filter(|it| it.is_open());
+            for (file, offset) in frames.chain(executable.map(|file| (file, None))) {
+                let names = self.files.entry(file.key).or_insert_with(FileNames::new);
                 names.last_used = now;
-                if names.get(offset).is_none() {
+                let offset = offset.filter(|offset| names.get(*offset).is_none());
+                if offset.is_some() || names.build.is_none() {
                     let wanted = missing.entry((file.key, stack.task.uid));
-                    wanted.or_insert((file, Vec::new())).1.push(offset);
+                    wanted.or_insert((file, Vec::new())).1.extend(offset);
                 }
             }
         }
@@ -141,6 +153,10 @@ impl Names {
         self.files.get(&file.key)?.get(file_offset)
     }
 
+    pub fn build_of(&self, file: &MappedFile) -> Option<&str> {
+        self.files.get(&file.key)?.build.as_deref()
+    }
+
     pub fn in_kernel(&self, address: u64) -> Option<&KernelName> {
         self.kernel.get(&address)?.as_ref()
     }
@@ -169,6 +185,12 @@ impl Names {
         let Some(names) = (self.files.get_mut(&file.key)).filter(|it| it.next_try.is_due()) else {
             return;
         };
+        if names.build.is_none() {
+            match parser.build(file) {
+                Ok(id) => names.build = Some(hex(&id)),
+                Err(retry) => return names.next_try = retry,
+            }
+        }
         offsets.sort_unstable();
         offsets.dedup();
         offsets.retain(|offset| names.get(*offset).is_none());

@@ -86,14 +86,11 @@ impl ProfileBuilder {
                 activity::RUNNING => label::RUNNING,
                 _ => label::WAITING,
             });
-            let labels = *label_sets.entry((stack.task, state)).or_insert_with(|| {
-                labels::intern(
-                    &mut self.frames.profile,
-                    &stack.task,
-                    stack.cgroup.as_deref(),
-                    state,
-                )
-            });
+            let labels = *label_sets
+                .entry((stack.task, &stack.service, state))
+                .or_insert_with(|| {
+                    labels::intern(&mut self.frames.profile, &self.frames.names, stack, state)
+                });
             rows.push((labels, id));
             stats.samples += samples;
             stats.whole_stacks += samples * u64::from(stack.is_whole);

@@ -11,6 +11,7 @@ use super::known::Replacement;
 use crate::Batch;
 use crate::jit::JitProcess;
 use crate::sample::{Sample, SlotKey, StackPages};
+use crate::service::Service;
 use crate::track::{AddressSpace, MappedFile};
 
 /// Enough to parse the largest binaries while two CPUs are sampled at 999 Hz. Past it samples lose
@@ -22,6 +23,7 @@ pub(crate) struct Placed {
     pub sample: Sample,
     pub space: Arc<AddressSpace>,
     pub cgroup: Option<Arc<str>>,
+    pub service: Arc<Service>,
     /// Present if the process has generated code.
     pub jit: Option<Arc<JitProcess>>,
 }
@@ -40,6 +42,7 @@ pub(crate) enum Message {
     WithoutStack {
         task: Task,
         cgroup: Option<Arc<str>>,
+        service: Arc<Service>,
         samples: u64,
     },
     /// By pid.

@@ -8,6 +8,7 @@ use flame_ebpf::{Task, UserFrame, activity};
 use super::python::{self, PythonCall};
 use super::queue::Placed;
 use crate::jit::JitProcess;
+use crate::service::Service;
 use crate::track::{AddressSpace, MappedFile};
 
 #[derive(Clone)]
@@ -16,6 +17,7 @@ pub(super) struct Stack {
     /// One of [`activity`].
     pub activity: u32,
     pub cgroup: Option<Arc<str>>,
+    pub service: Arc<Service>,
     pub space: Arc<AddressSpace>,
     /// Present if a frame is in generated code.
     pub jit: Option<Arc<JitProcess>>,
@@ -32,6 +34,7 @@ impl Stack {
             sample,
             space,
             cgroup,
+            service,
             jit,
         }: Placed,
     ) -> Self {
@@ -45,6 +48,7 @@ impl Stack {
             task: sample.task,
             activity: sample.activity,
             cgroup,
+            service,
             space,
             kernel_frames: sample.kernel_frames,
             user_frames: sample
@@ -61,11 +65,12 @@ impl Stack {
         }
     }
 
-    pub fn without_frames(task: Task, cgroup: Option<Arc<str>>) -> Self {
+    pub fn without_frames(task: Task, cgroup: Option<Arc<str>>, service: Arc<Service>) -> Self {
         Self {
             task,
             activity: activity::RUNNING,
             cgroup,
+            service,
             space: Arc::default(),
             jit: None,
             kernel_frames: Vec::new(),
@@ -85,11 +90,25 @@ impl Stack {
         }
     }
 
-    fn identity(&self) -> (&Task, [u64; 3], [&[u64]; 2], &[PythonCall]) {
+    /// The same at a later time, if its service has stopped being brief by then.
+    pub fn matured_by(&self, time: u64) -> Option<Self> {
+        self.service.brief_until.filter(|until| *until <= time)?;
+        let service = Service {
+            brief_until: None,
+            ..Service::clone(&self.service)
+        };
+        Some(Self {
+            service: Arc::new(service),
+            ..self.clone()
+        })
+    }
+
+    fn identity(&self) -> (&Task, [u64; 4], [&[u64]; 2], &[PythonCall]) {
         let facts = [
             self.activity.into(),
             self.space.generation,
             self.is_whole.into(),
+            self.service.brief_until.is_some().into(),
         ];
         let frames = [&self.kernel_frames[..], &self.user_frames];
         (&self.task, facts, frames, &self.python_calls)

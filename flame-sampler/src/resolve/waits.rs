@@ -85,6 +85,9 @@ impl Waits {
 
 impl Wait {
     fn charge(&mut self, until: u64, pending: &mut Pending) {
+        if let Some(matured) = self.stack.matured_by(until) {
+            self.stack = Arc::new(matured);
+        }
         let nanoseconds = until.saturating_sub(self.since) as f64 * self.scale as f64;
         let waits = if self.is_counted { 0 } else { self.scale };
         let charge = Charge {
@@ -105,7 +108,11 @@ mod tests {
 
     #[test]
     fn a_wait_whose_end_was_lost_is_charged_no_further() {
-        let stack = Arc::new(Stack::without_frames(Zeroable::zeroed(), None));
+        let stack = Arc::new(Stack::without_frames(
+            Zeroable::zeroed(),
+            None,
+            Arc::default(),
+        ));
         let (mut waits, mut pending) = (Waits::new(false), Pending::default());
         // The first still sleeps, the second has woken, and the third is newer than the list.
         for (thread, time) in [(1, 1000), (2, 2000), (3, 6000)] {

@@ -32,6 +32,14 @@ pub(crate) fn folder_of(path: &Path) -> Result<PathBuf, Error> {
         .ok_or_else(|| Error::NoSuchCgroup(path.into()))
 }
 
+/// Those of the cgroup itself that this PID namespace sees, given its path inside the hierarchy.
+pub(crate) fn processes_in(path: &Path) -> Option<Vec<u32>> {
+    let folder = mount_point()?.join(path.strip_prefix("/").ok()?);
+    let pids = std::fs::read_to_string(folder.join("cgroup.procs")).ok()?;
+    let pids = pids.lines().filter_map(|it| it.parse().ok());
+    Some(pids.filter(|pid| *pid != 0).collect())
+}
+
 /// Finds paths by id, so that a process which has ended or moved still gets the right one.
 pub(crate) struct CgroupPaths {
     mount: Option<(PathBuf, File)>,

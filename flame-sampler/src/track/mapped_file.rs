@@ -78,14 +78,13 @@ pub(crate) struct OpenFile {
 
 impl MappedFile {
     pub fn unopened((device, inode): FileId, path: &Path) -> Self {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
         Self {
             key: FileKey {
                 device,
                 inode,
                 ..FileKey::default()
             },
-            module: name.strip_suffix(" (deleted)").unwrap_or(&name).to_owned(),
+            module: super::file_name(path),
             open: None,
         }
     }

@@ -1,6 +1,7 @@
 //! What each process has mapped, kept up to date from the kernel's events.
 
 mod address_space;
+pub(crate) mod cgroup_path;
 pub(crate) mod cgroups;
 mod deadline;
 mod descriptors;
@@ -15,7 +16,7 @@ mod search;
 mod vdso;
 
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub(crate) use address_space::{AddressSpace, Backing, Mapping};
 pub(crate) use deadline::Deadline;
@@ -36,7 +37,10 @@ pub(crate) enum Change {
     Fork {
         parent: u32,
     },
-    Exec,
+    Exec {
+        /// The start of the name of the file that was executed, ending at the first zero byte.
+        name: [u8; 16],
+    },
     Map {
         thread: u32,
         entry: MapEntry,
@@ -64,6 +68,12 @@ impl MapEntry {
     fn id(&self) -> FileId {
         (self.device, self.inode)
     }
+}
+
+/// Without its folder, and without the mark that the kernel gives a file that is gone.
+pub(crate) fn file_name(path: &Path) -> String {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    name.strip_suffix(" (deleted)").unwrap_or(&name).to_owned()
 }
 
 /// A device and an inode number.

@@ -98,7 +98,7 @@ impl Processes {
                     self.inherit(pid, *parent);
                 }
             }
-            Change::Exec if self.is_followed(pid) => {
+            Change::Exec { .. } if self.is_followed(pid) => {
                 if self
                     .by_pid
                     .get(&pid)
@@ -124,7 +124,7 @@ impl Processes {
                 self.exiting.insert(pid);
                 self.note_alive_until(pid, event.time);
             }
-            Change::Exec | Change::MainThreadExit | Change::Lost(_) => {}
+            Change::Exec { .. } | Change::MainThreadExit | Change::Lost(_) => {}
         }
         Outcome::default()
     }

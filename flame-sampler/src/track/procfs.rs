@@ -1,20 +1,27 @@
 //! What `/proc` says about processes.
 
-use std::ffi::OsStr;
-use std::fs;
+use std::ffi::{CStr, OsStr};
+use std::fs::{self, File};
+use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use foldhash::HashMap;
+use procfs::FromRead;
+use procfs::process::{Process, Stat};
 use rustix::io::Errno;
 use rustix::param::clock_ticks_per_second;
 use rustix::process::{Pid, test_kill_process};
 use rustix::time::{ClockId, clock_gettime};
 
-use super::MapEntry;
+use super::{MapEntry, file_name};
 use crate::Error;
 use crate::kernel::monotonic_nanoseconds;
+
+/// Room for a long class path.
+const MAX_ARGUMENT_BYTES: u64 = 256 << 10;
 
 /// The executable mappings of a process, and the thread through which they were read.
 pub(super) struct Code {
@@ -63,15 +70,87 @@ pub(crate) fn name_of(thread: u32) -> Option<Vec<u8>> {
     Some(line.strip_suffix(b"\n")?.into())
 }
 
-/// In monotonic nanoseconds. `/proc` has it in clock ticks that include suspension.
+pub(crate) fn stat(thread: u32) -> Option<Stat> {
+    Stat::from_file(format!("/proc/{thread}/stat")).ok()
+}
+
 pub(crate) fn start_time_of(thread: u32) -> Option<u64> {
-    let stat = fs::read(format!("/proc/{thread}/stat")).ok()?;
-    let after_name = std::str::from_utf8(stat.rsplit(|byte| *byte == b')').next()?).ok()?;
-    let ticks: u64 = after_name.split_whitespace().nth(19)?.parse().ok()?;
-    let started = Duration::from_secs(ticks) / clock_ticks_per_second() as u32;
-    let now = Duration::try_from(clock_gettime(ClockId::Boottime)).ok()?;
-    let age = now.saturating_sub(started).as_nanos() as u64;
-    Some(monotonic_nanoseconds().saturating_sub(age))
+    Some(start_time(&stat(thread)?))
+}
+
+/// In monotonic nanoseconds.
+pub(crate) fn start_time(stat: &Stat) -> u64 {
+    let now = Duration::try_from(clock_gettime(ClockId::Boottime)).unwrap_or_default();
+    let age = (now.as_nanos() as u64).saturating_sub(start_since_boot(stat));
+    monotonic_nanoseconds().saturating_sub(age)
+}
+
+/// In nanoseconds that include suspension, rounded down to a clock tick.
+pub(crate) fn start_since_boot(stat: &Stat) -> u64 {
+    (Duration::from_secs(stat.starttime) / clock_ticks_per_second() as u32).as_nanos() as u64
+}
+
+/// A thread that has not exited, and the name of the process's executable.
+pub(crate) fn executable_of(pid: u32) -> Option<(u32, String)> {
+    let read = |thread| {
+        let path = fs::read_link(format!("/proc/{thread}/exe")).ok()?;
+        Some((thread, file_name(&path)))
+    };
+    read(pid).or_else(|| threads(pid).find_map(read))
+}
+
+/// The path that `execve` was given. The kernel keeps it above the arguments and the environment,
+/// where no title reaches. It can block.
+pub(crate) fn executed_path(thread: u32) -> Option<PathBuf> {
+    let process = Process::new(thread as i32).ok()?;
+    let address = *process.auxv().ok()?.get(&libc::AT_EXECFN)?;
+    let mut path = [0; libc::PATH_MAX as usize];
+    let length = process.mem().ok()?.read_at(&mut path, address).ok()?;
+    let path = CStr::from_bytes_until_nul(&path[..length]).ok()?;
+    Some(OsStr::from_bytes(path.to_bytes()).into())
+}
+
+/// The first arguments, or whatever the process has written over them. It can block.
+pub(crate) fn arguments(thread: u32) -> Option<Vec<Vec<u8>>> {
+    let text = start_of(thread, "cmdline").filter(|it| !it.is_empty())?;
+    let words = text.split_inclusive(|byte| *byte == 0);
+    Some(Vec::from_iter(
+        words.filter_map(|it| Some(it.strip_suffix(b"\0")?.into())),
+    ))
+}
+
+/// The working folder that a shell gave the process. It can block.
+pub(crate) fn first_folder_of(thread: u32) -> Option<PathBuf> {
+    let text = start_of(thread, "environ")?;
+    let path = (text.split(|byte| *byte == 0)).find_map(|it| it.strip_prefix(b"PWD="))?;
+    Some(OsStr::from_bytes(path).into())
+}
+
+fn start_of(thread: u32, file: &str) -> Option<Vec<u8>> {
+    let (file, mut text) = (
+        File::open(format!("/proc/{thread}/{file}")).ok()?,
+        Vec::new(),
+    );
+    file.take(MAX_ARGUMENT_BYTES).read_to_end(&mut text).ok()?;
+    Some(text)
+}
+
+/// The real ids.
+pub(crate) fn user_and_group_of(thread: u32) -> Option<(u32, u32)> {
+    let groups = status_field(thread, "Gid:")?;
+    Some((
+        user_of(thread)?,
+        groups.split_whitespace().next()?.parse().ok()?,
+    ))
+}
+
+/// The user whose own the process is, if any. `None` if it is gone.
+pub(crate) fn owner_of(pid: u32) -> Option<Option<u32>> {
+    // The files of a process that is not dumpable, or has exited, are root's.
+    let owner = fs::metadata(format!("/proc/{pid}/status")).ok()?.uid();
+    let ids = status_field(pid, "Uid:")?;
+    let mut ids = ids.split_whitespace().take(3);
+    Some(ids.all(|id| id.parse() == Ok(owner)).then_some(owner))
 }
 
 /// How long a thread has waited for a CPU in all.

@@ -85,6 +85,7 @@ impl FileNamer {
                 file_offset: offsets.start,
             }),
             functions: found.functions,
+            fingerprint: 0,
         }
     }
 

@@ -3,6 +3,7 @@
 mod demangle;
 mod exports;
 mod file;
+mod fingerprint;
 mod go;
 mod kernel;
 pub(crate) mod plt;
@@ -11,6 +12,7 @@ mod scan;
 use std::ops::Range;
 
 pub use file::{FileNamer, Source};
+pub use fingerprint::add_fingerprints;
 pub use kernel::{KernelNamer, are_kernel_symbols_shown, parse_kernel_symbol};
 pub use scan::locate_once;
 use serde::{Deserialize, Serialize};
@@ -24,6 +26,8 @@ pub struct Location {
     pub function_start: Option<FunctionStart>,
     /// The function and then those inlined into it, outermost first. Empty for code with no name.
     pub functions: Vec<Function>,
+    /// What [`add_fingerprints`] makes of a function without a name; else 0.
+    pub fingerprint: u32,
 }
 
 /// The first instruction of a function.
@@ -70,6 +74,7 @@ impl Location {
             applies_to: file_offset..file_offset.saturating_add(1),
             function_start: None,
             functions: Vec::new(),
+            fingerprint: 0,
         }
     }
 }

@@ -157,6 +157,8 @@ impl Encoder<'_> {
         let labels = self
             .profile
             .labels(id)
+            // The daemon's own `--label service=…` goes before the sampler's.
+            .filter(|(key, _)| !self.common_labels.contains_key(*key))
             .chain(common)
             .map(|(key, value)| Label {
                 key: self.name(key),

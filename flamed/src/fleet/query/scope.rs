@@ -1,45 +1,111 @@
 //! A query's filters and labels, as SQL.
 
+use anyhow::Result;
 use flame_profile::label;
 use flame_proto::v1::LabelMatch;
 
 use crate::{
     filter::Filter,
-    fleet::{sql, tables::PROCESS_LABELS},
+    fleet::{
+        database::Database,
+        sql,
+        tables::{PROCESS_LABELS, WINDOWS, within},
+    },
+    store::Query,
 };
 
-/// Whether it has a value for each group of a window, and so needs `ARRAY JOIN`.
-pub fn is_of_processes(key: &str) -> bool {
-    PROCESS_LABELS.contains(&key)
+/// Rates are over the time of the hosts that pass, so a filter on hosts is not one on processes.
+pub struct Scope<'a> {
+    pub of_hosts: Vec<&'a Filter>,
+    pub of_processes: Vec<&'a Filter>,
+    has_services: bool,
 }
 
-/// The value of a label, or `''`.
-pub fn label(key: &str) -> String {
-    let mut columns = PROCESS_LABELS.into_iter().chain([label::HOST]);
-    match columns.find(|column| *column == key) {
-        Some(column) => column.into(),
-        None => format!("label_values[indexOf(label_keys, {})]", sql::text(key)),
+impl<'a> Scope<'a> {
+    pub fn of(database: &Database, query: &'a Query) -> Result<Self> {
+        let mut scope = Self {
+            of_hosts: Vec::new(),
+            of_processes: Vec::new(),
+            has_services: database.is_current(),
+        };
+        for filter in &query.filters {
+            let is_of_processes = PROCESS_LABELS.contains(&&*filter.key)
+                || (scope.is_of_services(&filter.key) && !names_a_host(database, query, filter)?);
+            match is_of_processes {
+                true => scope.of_processes.push(filter),
+                false => scope.of_hosts.push(filter),
+            }
+        }
+        Ok(scope)
+    }
+
+    /// What `ARRAY JOIN` needs for a label that has a value in each group of a window.
+    pub fn joined(&self, key: &str) -> Option<String> {
+        match self.is_of_services(key) {
+            // They are empty in a row of version 1.
+            true => Some(format!("arrayResize({key}, length(period)) AS own_{key}")),
+            false => PROCESS_LABELS.contains(&key).then(|| key.into()),
+        }
+    }
+
+    /// The value of a label in a group, or `''`.
+    pub fn label(&self, key: &str) -> String {
+        match key {
+            _ if PROCESS_LABELS.contains(&key) => key.into(),
+            _ if self.is_of_services(key) => {
+                format!("if(own_{key} = '', {}, own_{key})", label_of_host(key))
+            }
+            _ => label_of_host(key),
+        }
+    }
+
+    pub fn passing_hosts(&self) -> String {
+        all(self.of_hosts.iter().map(|it| passing(it, &label_of_host(&it.key))))
+    }
+
+    /// Passes the groups that all of `filters` pass.
+    pub fn passing_groups(&self, filters: &[&Filter]) -> String {
+        all(filters.iter().map(|it| passing(it, &self.label(&it.key))))
+    }
+
+    fn is_of_services(&self, key: &str) -> bool {
+        self.has_services && label::OF_SERVICES.contains(&key)
     }
 }
 
-/// Passes what all of `filters` pass.
-pub fn passing<'a>(filters: impl Iterator<Item = &'a Filter>) -> String {
-    let all = filters.map(condition).chain(["1".into()]);
-    Vec::from_iter(all).join(" AND ")
+/// Whether it speaks of a daemon's own label, such as that of `--label build=canary`.
+fn names_a_host(database: &Database, query: &Query, filter: &Filter) -> Result<bool> {
+    let (table, label) = (database.table(WINDOWS), label_of_host(&filter.key));
+    let (range, matching) = (within(query.range), matching(filter, &label));
+    let found = format!("tick FROM {table} WHERE {range} AND {label} != '' AND ({matching}) LIMIT 1");
+    Ok(!database.server.all::<u32>(&found, &[])?.is_empty())
 }
 
-fn condition(filter: &Filter) -> String {
-    let label = label(&filter.key);
+fn label_of_host(key: &str) -> String {
+    match key {
+        label::HOST => key.into(),
+        _ => format!("label_values[indexOf(label_keys, {})]", sql::text(key)),
+    }
+}
+
+fn all(conditions: impl Iterator<Item = String>) -> String {
+    Vec::from_iter(conditions.chain(["1".into()])).join(" AND ")
+}
+
+fn passing(filter: &Filter, label: &str) -> String {
+    let not = if filter.is_negated() { "NOT " } else { "" };
+    format!("({not}({}))", matching(filter, label))
+}
+
+fn matching(filter: &Filter, label: &str) -> String {
     let starts = |text: &str, start: &str| format!("startsWith({text}, {})", sql::text(start));
     let any = filter.values.iter().map(|value| match filter.comparison {
         LabelMatch::Equal | LabelMatch::NotEqual => format!("{label} = {}", sql::text(value)),
-        LabelMatch::Prefix | LabelMatch::NotPrefix => starts(&label, value),
+        LabelMatch::Prefix | LabelMatch::NotPrefix => starts(label, value),
         LabelMatch::Subtree | LabelMatch::NotSubtree => starts(
             &format!("concat({label}, '/')"),
             &format!("{}/", value.trim_end_matches('/')),
         ),
     });
-    let any = Vec::from_iter(any.chain(["0".into()])).join(" OR ");
-    let not = if filter.is_negated() { "NOT " } else { "" };
-    format!("({not}({any}))")
+    Vec::from_iter(any.chain(["0".into()])).join(" OR ")
 }

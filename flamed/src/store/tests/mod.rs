@@ -94,6 +94,7 @@ fn describe(profile: &Profile) -> BTreeMap<String, Vec<f64>> {
     let frame = |id| {
         let frame = profile.frame(id);
         let names = [frame.function, frame.module, frame.file].map(|name| profile.name(name));
+        let names = (names, profile.name(frame.build), frame.fingerprint);
         (names, frame.line, frame.offset, frame.kind, frame.inlined)
     };
     let rows = profile.rows().map(|row| {

@@ -1,0 +1,149 @@
+//! Which service a sampled process belongs to, who started it, and when.
+//!
+//! Events only keep the family tree. Whatever takes a look at `/proc` waits for a sample.
+
+mod ancestry;
+mod container;
+mod interpreter;
+mod lineage;
+mod program;
+mod script;
+mod unit;
+
+use std::sync::Arc;
+
+use container::Containers;
+use flame_ebpf::Task;
+use lineage::Lineage;
+pub(crate) use lineage::Run;
+use program::{Program, Programs};
+use unit::Units;
+
+use crate::sample::task_name;
+use crate::track::{Event, MappedFile, cgroup_path};
+
+const SECOND: u64 = 1_000_000_000;
+/// How long a service counts as brief.
+const BRIEF: u64 = 5 * SECOND;
+
+/// What a process's samples are labelled with.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Service {
+    pub name: String,
+    pub starter: Option<String>,
+    /// Seconds since 1970.
+    pub started: Option<u64>,
+    /// In monotonic nanoseconds. `None` if that is past.
+    pub brief_until: Option<u64>,
+    /// `None` also if it runs a script whose version is not known.
+    pub executable: Option<Arc<MappedFile>>,
+    /// Of the script or jar.
+    pub script_digest: Option<[u8; 32]>,
+}
+
+/// Who ran, and when.
+pub(crate) struct Sighting<'a> {
+    pub task: &'a Task,
+    pub cgroup: Option<&'a str>,
+    /// Monotonic nanoseconds.
+    pub time: u64,
+}
+
+#[derive(Default)]
+pub(crate) struct Services {
+    lineage: Lineage,
+    programs: Programs,
+    units: Units,
+    containers: Containers,
+}
+
+impl Services {
+    pub fn apply(&mut self, event: &Event, is_followed: impl Fn(u32) -> bool) {
+        self.lineage.apply(event, is_followed);
+    }
+
+    /// What the process ran as of the events applied so far.
+    pub fn run_of(&mut self, pid: u32) -> Option<Arc<Run>> {
+        self.lineage.run_of(pid)
+    }
+
+    /// Call it once the events that followed the sample are applied: they name the executable of a
+    /// process that was inside `execve`, and say whether `/proc` still speaks of `run`.
+    ///
+    /// `file_at` gets an address, and whether the process still runs that program.
+    pub fn describe(
+        &mut self,
+        sighting: &Sighting<'_>,
+        run: Option<&Arc<Run>>,
+        file_at: impl FnOnce(u64, bool) -> Option<Arc<MappedFile>>,
+    ) -> Arc<Service> {
+        let Sighting { task, cgroup, time } = *sighting;
+        let Some(run) = run else {
+            // An executed name has no slash, so one that has is a kernel thread's.
+            let name = task_name(&task.process_name);
+            let name = name.split('/').next().unwrap_or_default();
+            return Arc::new(Service {
+                name: self.qualified(name, cgroup),
+                ..Service::default()
+            });
+        };
+        if let Some(known) = self.lineage.recall(task, run, time) {
+            return known;
+        }
+        let is_running = self.lineage.is_in(task.pid, run);
+        let member = (self.lineage.member_of(run, task.pid)).or(is_running.then_some(task.pid));
+        let program = match run.is_kernel {
+            true => Arc::new(Program::of_kernel_thread(&task_name(&task.process_name))),
+            false => self.programs.of(run, member),
+        };
+        let (leader, starter) =
+            ancestry::trace(&self.lineage, &mut self.programs, sighting, run, &program);
+        let brief_until = Some(leader.began + BRIEF).filter(|until| time < *until);
+        let executable = (run.executable.get()).filter(|_| program.has_known_version);
+        let service = Arc::new(Service {
+            name: self.qualified(&program.name, cgroup),
+            starter: starter.map(|it| self.qualified(&it.name, cgroup)),
+            started: Some(match brief_until {
+                Some(_) => lineage::unix_seconds(leader.began),
+                None => self.lineage.started(leader, task.pid),
+            }),
+            brief_until,
+            executable: executable.and_then(|it| file_at(it.code_address, is_running)),
+            script_digest: program.script_digest,
+        });
+        if program.is_final {
+            // Ancestors grow up and end, and a unit's main program can change.
+            let until = brief_until.unwrap_or(u64::MAX).min(time + SECOND);
+            self.lineage.remember(task, run, &service, until);
+        }
+        service
+    }
+
+    pub fn sweep(&mut self) {
+        self.lineage.sweep();
+        self.units.sweep();
+    }
+
+    /// Events were missed, so the tree is read from `/proc` again.
+    pub fn forget_processes(&mut self) {
+        self.lineage.forget_all();
+    }
+
+    fn qualified(&mut self, program: &str, cgroup: Option<&str>) -> String {
+        let cgroup = cgroup.unwrap_or_default();
+        let group = match cgroup_path::container_id(cgroup) {
+            Some(id) => self.containers.name_of(id),
+            None => {
+                let unit = unit::service_name(cgroup);
+                let (lineage, programs) = (&mut self.lineage, &mut self.programs);
+                match unit {
+                    Some(unit) if self.units.is_main(program, cgroup, lineage, programs) => {
+                        return unit;
+                    }
+                    unit => unit,
+                }
+            }
+        };
+        group.map_or_else(|| program.into(), |group| format!("{group}/{program}"))
+    }
+}
