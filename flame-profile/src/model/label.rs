@@ -20,6 +20,8 @@ pub const BRIEF: &str = "brief";
 pub const STARTED: &str = "started";
 /// Twelve hex digits that change with the executable, and with its script or jar.
 pub const BUILD: &str = "build";
+/// The labels that say what a process is part of. A daemon's own label of such a key replaces it.
+pub const OF_SERVICES: [&str; 5] = [SERVICE, STARTER, BRIEF, STARTED, BUILD];
 /// The real user id.
 pub const UID: &str = "uid";
 /// The user id, only while the process is that user's own: its real, effective and saved ids agree

@@ -65,10 +65,12 @@ impl Program {
     }
 
     fn native(name: &str, executable: &str) -> Self {
+        // `#!/usr/bin/env` runs for a moment under the name of the script.
+        let name = if executable == "env" { "env" } else { name };
         let role = match name {
             _ if is_listed(MANAGERS, name) => Role::Manager,
             _ if is_listed(LAUNCHERS, name) => Role::Launcher,
-            _ if is_listed(WRAPPERS, name) || executable == "env" => Role::Wrapper,
+            _ if is_listed(WRAPPERS, name) => Role::Wrapper,
             _ => Role::Plain,
         };
         Self::new(script::without_version(name).into(), role)

@@ -1,6 +1,7 @@
 //! Getting a window to a backend in as many requests as that takes, each of them once.
 
 use std::{
+    collections::BTreeMap,
     panic::resume_unwind,
     thread,
     time::{Duration, Instant},
@@ -9,7 +10,7 @@ use std::{
 use flame_profile::{Profile, Row};
 use ring::digest::{SHA256, digest};
 
-use super::outcome::Outcome;
+use super::{outcome::Outcome, relabel};
 use crate::{
     ship::{Receipt, Retry, Sink},
     store::Entry,
@@ -64,6 +65,8 @@ pub fn id_of(bytes: &[u8]) -> [u8; 16] {
 
 pub struct Delivery<B> {
     backend: B,
+    /// The daemon's own.
+    labels: BTreeMap<String, String>,
     patience: Duration,
     /// So many requests get no patience, as the last window's did not pass while others did. Else one
     /// bad series would hold up every window.
@@ -90,9 +93,10 @@ struct Unfinished {
 }
 
 impl<B> Delivery<B> {
-    pub fn to(backend: B) -> Self {
+    pub fn to(backend: B, labels: BTreeMap<String, String>) -> Self {
         Self {
             backend,
+            labels,
             patience: PATIENCE,
             hopeless: 0,
             at_once: 1,
@@ -108,7 +112,8 @@ impl<B: Backend> Sink for Delivery<B> {
     }
 
     fn send(&mut self, batch: &[Entry]) -> Result<Receipt, Retry> {
-        let (profile, span) = (&batch[0].window.profile, batch[0].window.span);
+        let profile = &relabel::for_backends(&batch[0].window.profile, &self.labels);
+        let span = batch[0].window.span;
         let rows = Vec::from_iter(profile.rows());
         let groups = || Unfinished::from(self.backend.groups(profile, &rows));
         let window = self.window.get_or_insert_with(groups);
@@ -294,7 +299,8 @@ mod tests {
     /// The refused samples and the requests of that window.
     fn deliver(patience: Duration, script: Vec<Outcome>) -> (u64, Requests) {
         let batch = batch();
-        let mut delivery = Delivery::to(Scripted(Mutex::new((script, Vec::new()))));
+        let mut delivery =
+            Delivery::to(Scripted(Mutex::new((script, Vec::new()))), BTreeMap::new());
         delivery.patience = patience;
         let receipt = std::iter::repeat_with(|| delivery.send(&batch)).find_map(Result::ok);
         let (_, seen) = delivery.backend.0.into_inner().unwrap();
@@ -325,7 +331,8 @@ mod tests {
     fn a_series_that_always_fails_holds_up_one_window_and_a_failing_server_all() {
         let (bad, good) = (|| Outcome::Doubtful(again()), || Outcome::Taken);
         let script = vec![bad(), good(), bad(), good(), bad(), bad()];
-        let mut delivery = Delivery::to(Scripted(Mutex::new((script, Vec::new()))));
+        let mut delivery =
+            Delivery::to(Scripted(Mutex::new((script, Vec::new()))), BTreeMap::new());
         let mut refused = |patience| {
             delivery.patience = patience;
             delivery.send(&batch()).ok().map(|it| it.refused_samples)
@@ -356,7 +363,8 @@ mod tests {
 
     #[test]
     fn series_go_side_by_side_once_a_window_takes_too_long() {
-        let (mut delivery, mut batch) = (Delivery::to(Distant::default()), batch());
+        let (mut delivery, mut batch) =
+            (Delivery::to(Distant::default(), BTreeMap::new()), batch());
         batch[0].window.resolution = Duration::from_millis(10);
         let mut windows = 0;
         while delivery.backend.0.lock().unwrap().1 < 3 {

@@ -5,6 +5,7 @@ mod origin;
 mod otlp;
 mod outcome;
 mod pyroscope;
+mod relabel;
 mod symbols;
 
 use std::{io::Write, time::Duration};
@@ -47,7 +48,7 @@ fn destination(name: &'static str, backend: impl Backend, settings: &Settings) -
         name,
         start: Start::Now,
         interval: settings.window.min(LONGEST_INTERVAL),
-        sink: Box::new(Delivery::to(backend)),
+        sink: Box::new(Delivery::to(backend, settings.labels())),
     }
 }
 

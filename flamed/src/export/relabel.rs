@@ -38,7 +38,11 @@ mod tests {
         for labels in [
             [("service", "shop"), ("started", "17"), ("build", "v2")],
             [("service", "shop"), ("started", "99"), ("build", "v2")],
-            [("service", "sh tmp.Xk3"), ("brief", "true"), ("starter", "cron")],
+            [
+                ("service", "sh tmp.Xk3"),
+                ("brief", "true"),
+                ("starter", "cron"),
+            ],
         ] {
             let labels = whole.intern_labels(labels);
             whole.add(labels, StackId::EMPTY, &[1.0, 5.0]);
@@ -46,7 +50,9 @@ mod tests {
 
         let sent = for_backends(&whole, &BTreeMap::from([("build".into(), "v2".into())]));
 
-        let rows = sent.rows().map(|it| (BTreeMap::from_iter(sent.labels(it.labels)), it.values[0]));
+        let rows = sent
+            .rows()
+            .map(|it| (BTreeMap::from_iter(sent.labels(it.labels)), it.values[0]));
         let shop = BTreeMap::from([("build", "v2"), (SERVICE, "shop")]);
         assert_eq!(Vec::from_iter(rows), [(shop, 2.0), (BTreeMap::new(), 1.0)]);
     }

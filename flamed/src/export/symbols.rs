@@ -3,7 +3,7 @@
 
 use std::hash::Hash;
 
-use flame_profile::{FrameKind, Profile, StackId, TRUNCATED, printable};
+use flame_profile::{BUILD_DIGEST_BYTES, FrameKind, Profile, StackId, TRUNCATED, printable};
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 
@@ -32,6 +32,13 @@ impl<T: Eq + Hash> Table<T> {
 pub struct Function {
     pub name: u32,
     pub file: u32,
+}
+
+#[derive(Default, PartialEq, Eq, Hash)]
+pub struct Module {
+    pub name: u32,
+    /// The GNU build id in hex, or nothing.
+    pub build_id: String,
 }
 
 /// The same on the wire in both formats, as is [`Line`].
@@ -63,8 +70,7 @@ pub struct Location {
 #[derive(Default)]
 pub struct Symbols {
     pub strings: Table<String>,
-    /// The name of each.
-    pub modules: Table<u32>,
+    pub modules: Table<Module>,
     pub functions: Table<Function>,
     pub locations: Table<Location>,
 }
@@ -99,6 +105,13 @@ impl Symbols {
             if frame.inlined && caller.is_some_and(|it| it.module == frame.module) {
                 continue;
             }
+            // Our digests mean nothing to a backend.
+            let build_id =
+                Some(profile.name(frame.build)).filter(|it| it.len() != 2 * BUILD_DIGEST_BYTES);
+            let module = Module {
+                name: module,
+                build_id: build_id.unwrap_or_default().into(),
+            };
             locations.push(self.locations.position(Location {
                 module: self.modules.position(module),
                 lines: std::mem::take(&mut lines),

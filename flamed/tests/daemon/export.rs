@@ -139,7 +139,7 @@ impl Scene {
 
 fn every_sample_arrives_once_despite_outages_limits_and_restarts(otlp: Protocol) {
     use Reply::{NotFound, Take, Throttle, TooLarge, Unavailable, WebPage};
-    let Some(mut scene) = Scene::new(otlp, &[GO]) else {
+    let Some(mut scene) = Scene::new(otlp, &[GO, "readelf"]) else {
         return;
     };
     let maze = scene.host.build("maze.c", "maze");
@@ -199,6 +199,29 @@ fn every_sample_arrives_once_despite_outages_limits_and_restarts(otlp: Protocol)
     let maze = maze.unwrap();
     assert!(maze.labels["label_1st_zone"] == "é 1" && maze.labels["host"] == host);
     assert!(!maze.labels.contains_key("pid") && !maze.labels.contains_key("thread"));
+    let notes = succeed(
+        Command::new("readelf")
+            .arg("-n")
+            .arg(scene.host.path("maze")),
+    );
+    let build_id = notes
+        .split_once("Build ID: ")
+        .unwrap()
+        .1
+        .lines()
+        .next()
+        .unwrap();
+    for (taken, service) in [
+        (&collector.taken, "flame.service"),
+        (&pyroscope.taken, "flame_service"),
+    ] {
+        assert!(taken.iter().any(|it| it.build_ids.contains(build_id)));
+        let mut services = taken.iter().filter_map(|it| it.labels.get(service));
+        assert!(services.any(|it| it.ends_with("spinner")));
+        for key in ["service", "starter", "brief", "started", "build"] {
+            assert!(!taken.iter().any(|it| it.labels.contains_key(key)), "{key}");
+        }
+    }
     let moments = BTreeSet::from_iter(pyroscope.taken.iter().map(|it| (&it.labels, it.start)));
     assert_eq!(moments.len(), pyroscope.taken.len());
 

@@ -14,6 +14,7 @@ use crate::export::{
 };
 
 const PROGRAM: &str = "process.executable.name";
+const BUILD_ID: &str = "process.executable.build_id.gnu";
 
 /// A label, its attribute, and whether that is an integer. Their values keep changing, and would soon
 /// use up Pyroscope's 5,000 series.
@@ -159,15 +160,22 @@ impl Tables {
                 attributes: frame_type.into_iter().collect(),
             }
         }));
-        let mappings =
-            (self.symbols.modules.into_values()).map(|filename| message::Mapping { filename });
+        let modules = std::mem::take(&mut self.symbols.modules).into_values();
+        let mappings = Vec::from_iter(modules.map(|module| {
+            let build_id = Some(module.build_id).filter(|it| !it.is_empty());
+            let build_id = build_id.map(|it| self.attribute(BUILD_ID, Value::Text(it)));
+            message::Mapping {
+                filename: module.name,
+                attributes: build_id.into_iter().collect(),
+            }
+        }));
         let functions = (self.symbols.functions.into_values()).map(|it| message::Function {
             name: it.name,
             system_name: 0,
             filename: it.file,
         });
         message::Dictionary {
-            mappings: mappings.collect(),
+            mappings,
             locations,
             functions: functions.collect(),
             links: (),

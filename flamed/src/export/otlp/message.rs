@@ -130,6 +130,8 @@ pub struct Dictionary {
 pub struct Mapping {
     #[prost(uint32, tag = "4")]
     pub filename: u32,
+    #[prost(uint32, repeated, tag = "5")]
+    pub attributes: Vec<u32>,
 }
 
 #[derive(Message)]

@@ -7,7 +7,7 @@ use flame_profile::label;
 
 use crate::export::origin::Origin;
 
-/// Of its 30, we set up to six, and the server adds some.
+/// Of its 30, we set up to seven, and the server adds some.
 const MOST_GIVEN: usize = 20;
 const LONGEST_NAME_BYTES: usize = 1024;
 const LONGEST_VALUE_BYTES: usize = 2048;

@@ -27,12 +27,13 @@ pub fn encode(part: &Part) -> Vec<u8> {
     let sample_types = [SAMPLES, CPU_TIME].map(|it| symbols.value_type(it)).into();
     let period_type = symbols.value_type(CPU_TIME);
     // Every location has a mapping, if only the nameless one.
-    let mappings = (1..).zip(symbols.modules.into_values());
-    let mappings = mappings.map(|(id, filename)| Mapping {
+    let mappings = (1..).zip(std::mem::take(&mut symbols.modules).into_values());
+    let mappings = Vec::from_iter(mappings.map(|(id, module)| Mapping {
         id,
-        filename,
+        filename: module.name,
+        build_id: symbols.string(&module.build_id),
         has_functions: true,
-    });
+    }));
     let locations = (0..).zip(symbols.locations.into_values()).skip(1);
     let locations = locations.map(|(id, location)| Location {
         id,
@@ -48,7 +49,7 @@ pub fn encode(part: &Part) -> Vec<u8> {
     let profile = Profile {
         sample_types,
         samples: samples.collect(),
-        mappings: mappings.collect(),
+        mappings,
         locations: locations.collect(),
         functions: functions.collect(),
         strings: symbols.strings.into_values().collect(),
@@ -99,6 +100,8 @@ struct Mapping {
     id: u32,
     #[prost(uint32, tag = "5")]
     filename: u32,
+    #[prost(uint32, tag = "6")]
+    build_id: u32,
     #[prost(bool, tag = "7")]
     has_functions: bool,
 }

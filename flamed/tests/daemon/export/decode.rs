@@ -19,6 +19,8 @@ pub struct Received {
     pub stacks: Vec<(String, u64)>,
     /// The distinct sets of attributes of its samples.
     pub attributes: BTreeSet<String>,
+    /// Those of the request's mappings.
+    pub build_ids: BTreeSet<String>,
     /// Gzipped, if it came as that.
     pub pprof: Vec<u8>,
     pub pprof_size: usize,
@@ -97,6 +99,13 @@ pub fn otlp(request: &[u8], before: u64) -> Vec<Received> {
             number(&sample["values"][0]),
         )
     };
+    let build_ids = list(&tables["mapping_table"]).iter().filter_map(|it| {
+        Some(
+            attributes(it)["process.executable.build_id.gnu"]["string_value"]
+                .as_str()?
+                .into(),
+        )
+    });
     let mut received = Vec::new();
     for resource in list(&request["resource_profiles"]) {
         let labels = list(&resource["resource"]["attributes"]).iter();
@@ -115,6 +124,7 @@ pub fn otlp(request: &[u8], before: u64) -> Vec<Received> {
                 attributes: (list(&profile["samples"]).iter())
                     .map(|it| attributes(it).to_string())
                     .collect(),
+                build_ids: build_ids.clone().collect(),
                 pprof: Vec::new(),
                 pprof_size: 0,
             });
@@ -182,6 +192,7 @@ fn pprof(raw: &Value, labels: &BTreeMap<String, String>) -> Received {
         labels: labels.clone(),
         stacks: stacks.collect(),
         attributes: BTreeSet::new(),
+        build_ids: (mappings.values().map(|it| string(&it["build_id"]))).collect(),
         pprof: bytes(&raw["raw_profile"]),
         pprof_size: plain.len(),
     }
