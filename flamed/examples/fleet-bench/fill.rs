@@ -7,8 +7,8 @@ use anyhow::Result;
 use crate::{
     cluster::Shard,
     fleet::{
-        encode::{Dictionary, Encoder, Windows},
-        tables::{FRAMES, STACKS, WINDOWS, insert_into},
+        encode::{Dictionary, Encoder},
+        tables::{FRAMES, STACKS, WINDOWS},
     },
     replay::{Replay, WINDOW_SECONDS},
     store::Entry,
@@ -30,8 +30,7 @@ pub fn fill(server: &Shard, hosts: u64, start: i64) -> Result<()> {
             }
         });
         for some in Vec::from_iter(0..hosts).chunks(HOSTS_AN_INSERT) {
-            let (mut frames, mut stacks, mut windows) =
-                (Vec::new(), Vec::new(), Windows::default());
+            let (mut frames, mut stacks, mut windows) = (Vec::new(), Vec::new(), Vec::new());
             for &host in some {
                 let mut host = Host::new(host);
                 host.encode(0..WINDOWS_A_HOST, start, &mut replay, &mut windows);
@@ -39,7 +38,7 @@ pub fn fill(server: &Shard, hosts: u64, start: i64) -> Result<()> {
                 frames.extend(dictionary.frame_rows);
                 stacks.extend(dictionary.stack_rows);
             }
-            sender.send([frames, stacks, windows.whole])?;
+            sender.send([frames, stacks, windows])?;
         }
         drop(sender);
         Ok(())
@@ -60,14 +59,11 @@ pub fn ship_like_a_daemon(server: &Shard, host: u64, start: i64, minutes: u64) -
                 ));
             }
         }
-        let (positions, mut windows) = (
-            minute * a_minute..(minute + 1) * a_minute,
-            Windows::default(),
-        );
+        let (positions, mut windows) = (minute * a_minute..(minute + 1) * a_minute, Vec::new());
         host.encode(positions, start, &mut replay, &mut windows);
         let new = &mut host.dictionary;
         let [frames, stacks] = [&mut new.frame_rows, &mut new.stack_rows].map(std::mem::take);
-        insert(server, [frames, stacks, windows.whole]);
+        insert(server, [frames, stacks, windows]);
     }
     Ok(())
 }
@@ -75,7 +71,7 @@ pub fn ship_like_a_daemon(server: &Shard, host: u64, start: i64, minutes: u64) -
 fn insert(server: &Shard, rows: [Vec<u8>; 3]) {
     for (table, rows) in [FRAMES, STACKS, WINDOWS].iter().zip(rows) {
         let name = format!("flamed.all_{}", table.name);
-        server.post(&insert_into(&name, &[table.columns]), &rows);
+        server.post(&table.insert_into(&name, false), &rows);
     }
 }
 
@@ -104,7 +100,7 @@ impl Host {
         positions: Range<u64>,
         start: i64,
         replay: &mut Replay,
-        rows: &mut Windows,
+        rows: &mut Vec<u8>,
     ) {
         for position in positions {
             let second = start + position as i64 * WINDOW_SECONDS;

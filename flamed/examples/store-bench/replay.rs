@@ -22,6 +22,8 @@ pub const SAMPLES_A_WINDOW: usize = 16 * HZ * WINDOW_SECONDS as usize;
 /// These run as several workers for ever. Every other program has a new pid in each window.
 const SERVICES: [&str; 3] = ["api", "indexer", "jobs"];
 const WORKERS: usize = 4;
+/// About when they started, in seconds since 1970.
+const STARTED: usize = 1_700_000_000;
 
 /// A recorded stack, split where it leaves all others.
 struct Recorded {
@@ -187,7 +189,19 @@ impl Copy<'_> {
             };
             let pid = self.first_pid + born + process.index() * WORKERS + worker;
             let pid = (pid % (1 << 22)).to_string();
+            let service = format!("app.service/{name}");
+            let build = format!(
+                "{:012x}",
+                fastrand::Rng::with_seed(process.index() as u64).u64(..1 << 48)
+            );
+            let started = (STARTED + self.first_pid).to_string();
+            let of_its_kind = match SERVICES.contains(&name) {
+                true => [(label::STARTED, &*started), (label::STARTER, "app.service")],
+                false => [(label::BRIEF, "true"), (label::STARTER, "app.service/jobs")],
+            };
             let own = [
+                (label::SERVICE, &*service),
+                (label::BUILD, &*build),
                 (label::PID, &*pid),
                 (label::COMM, name),
                 (label::THREAD, name),
@@ -195,7 +209,8 @@ impl Copy<'_> {
                 (label::CGROUP, "/system.slice/app.service"),
                 (label::UNIT, "app.service"),
             ];
-            (self.to).intern_labels(own.into_iter().chain(self.host_labels.iter().copied()))
+            let own = own.into_iter().chain(of_its_kind);
+            (self.to).intern_labels(own.chain(self.host_labels.iter().copied()))
         })
     }
 }

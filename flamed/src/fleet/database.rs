@@ -8,7 +8,7 @@ use super::{
     server::Server,
     sql::Name,
     tables::{
-        OLDEST_WRITER, OUTLINES, TABLES, THINNING, TICKS_A_DAY, Table, VERSION, WINDOWS, tick,
+        OLDEST_WRITER, OUTLINES, TABLES, TICKS_A_DAY, Table, VERSION, WINDOWS, each_of, tick,
     },
 };
 use crate::time::Moment;
@@ -127,10 +127,11 @@ impl Database {
         }
         for table in TABLES {
             let local = table.name;
-            let columns = &match local == WINDOWS.name {
-                true => [table.columns, OUTLINES, THINNING].join(", "),
-                false => table.columns.into(),
-            };
+            let unused = if local == WINDOWS.name { OUTLINES } else { "" };
+            let columns = [table.columns, unused, table.added]
+                .into_iter()
+                .flat_map(each_of);
+            let columns = &Vec::from_iter(columns).join(", ");
             let Table {
                 day, key, granule, ..
             } = table;
@@ -157,28 +158,33 @@ impl Database {
         Ok(())
     }
 
-    /// Gives tables of version 1 the columns of version 2. Until then, all else works as well.
+    /// Gives tables of version 1 the columns of version 2. Until then, they get rows of version 1.
     pub fn migrate(&self) -> Result<()> {
-        let added = Vec::from_iter(THINNING.split(", ").map(|it| format!("ADD COLUMN {it}")));
-        for table in self.tables_of_version_1() {
-            let alter = format!("ALTER TABLE `{}`.{table} {}", self.name, added.join(", "));
+        for (name, table) in self.tables_of_version_1() {
+            let added = Vec::from_iter(each_of(table.added).map(|it| format!("ADD COLUMN {it}")));
+            let alter = format!("ALTER TABLE `{}`.{name} {}", self.name, added.join(", "));
             self.server.execute(&alter, &[])?;
         }
         Ok(())
     }
 
-    pub fn has_thinning(&self) -> bool {
+    pub fn is_current(&self) -> bool {
         self.tables_of_version_1().next().is_none()
     }
 
-    fn tables_of_version_1(&self) -> impl Iterator<Item = String> {
-        let names = ["", ON_ALL_SHARDS].map(|start| format!("{start}{}", WINDOWS.name));
-        let is_old = |name: &String| {
-            self.tables
-                .get(name)
-                .is_some_and(|it| !it.contains("grain_ns"))
+    fn tables_of_version_1(&self) -> impl Iterator<Item = (String, Table)> {
+        let names = |start| TABLES.map(|table| (format!("{start}{}", table.name), table));
+        let is_old = |(name, table): &(String, Table)| {
+            let first_added = table.added.split_once(' ').map(|(column, _)| column);
+            let made = self.tables.get(name).and_then(|it| it.split_once('('));
+            (made.zip(first_added)).is_some_and(|((_, columns), added)| {
+                !columns.split([' ', '`']).any(|word| word == added)
+            })
         };
-        names.into_iter().filter(is_old)
+        ["", ON_ALL_SHARDS]
+            .into_iter()
+            .flat_map(names)
+            .filter(is_old)
     }
 
     /// The cluster's definition can change after the tables are made.

@@ -7,11 +7,11 @@ use anyhow::{Result, ensure};
 use super::{
     Fleet,
     database::Database,
-    encode::{Dictionary, Encoder, Windows, window_id},
+    encode::{Dictionary, Encoder, is_thinned, window_id},
     identity::Identity,
     server::Settings as SqlSettings,
     sql,
-    tables::{FRAMES, STACKS, THINNING, TICKS_A_DAY, WINDOWS, insert_into, tick, within},
+    tables::{FRAMES, STACKS, TICKS_A_DAY, WINDOWS, tick, within},
 };
 use crate::{
     settings::Settings,
@@ -22,6 +22,8 @@ use crate::{
 
 /// A link looks for clones after 1, 2, 4… batches, and then after each so many.
 const BATCHES_A_LOOK: u32 = 64;
+/// A link to tables of version 1 lasts for so many.
+const BATCHES_OF_VERSION_1: u32 = 8;
 
 /// A shard that is down holds up only its own hosts.
 const ANY_SHARDS: SqlSettings = &[("skip_unavailable_shards", "1")];
@@ -76,7 +78,9 @@ impl Sink for ClickHouse {
     fn send(&mut self, batch: &[Entry]) -> Result<Receipt, Retry> {
         let mut link = self.link.take().map_or_else(|| self.connect(), Ok)?;
         let receipt = link.send(batch)?;
-        self.link = Some(link);
+        // Another daemon may have upgraded the tables by now.
+        let is_outdated = !link.database.is_current() && link.batches >= BATCHES_OF_VERSION_1;
+        self.link = Some(link).filter(|_| !is_outdated);
         Ok(receipt)
     }
 }
@@ -106,29 +110,29 @@ impl Link {
             self.dictionary.forget();
         }
         self.dictionary.store = self.identity.number();
-        let mut windows = Windows::default();
-        for entry in batch {
-            (self.encoder).encode(entry, &mut self.dictionary, &mut windows);
-        }
+        let is_version_1 = !self.database.is_current();
+        self.dictionary.is_version_1 = is_version_1;
         ensure!(
-            windows.thinned.is_empty() || self.database.has_thinning(),
+            !is_version_1 || !batch.iter().any(|it| is_thinned(it)),
             "the fleet's tables are of version 1, which has no place for thinned minutes; start \
              one flamed as a --clickhouse-user who may add columns"
         );
+        let mut windows = Vec::new();
+        for entry in batch {
+            (self.encoder).encode(entry, &mut self.dictionary, &mut windows);
+        }
         let Dictionary {
             frame_rows,
             stack_rows,
             ..
         } = &mut self.dictionary;
-        for (table, more, rows) in [
-            (FRAMES, None, mem::take(frame_rows)),
-            (STACKS, None, mem::take(stack_rows)),
-            (WINDOWS, None, windows.whole),
-            (WINDOWS, Some(THINNING), windows.thinned),
+        for (table, rows) in [
+            (FRAMES, mem::take(frame_rows)),
+            (STACKS, mem::take(stack_rows)),
+            (WINDOWS, windows),
         ] {
             if !rows.is_empty() {
-                let columns = Vec::from_iter([table.columns].into_iter().chain(more));
-                let statement = insert_into(&self.database.table(table), &columns);
+                let statement = table.insert_into(&self.database.table(table), is_version_1);
                 self.database.server.insert(&statement, &rows)?;
             }
         }

@@ -14,9 +14,13 @@
 //!
 //! `leaves` has for each stack a number that only those share which end in the same frame.
 //!
-//! Version 2 adds the columns of [`THINNING`] and leaves those of [`OUTLINES`] empty. In all else a
+//! Version 2 has the columns in [`Table::added`] and leaves those of [`OUTLINES`] empty. In all else a
 //! row of version 1 is one of version 2, so daemons of both can write side by side. Where
 //! `shortened_ns` is set, a roll-up of store format 1 has `[shortened]` for some callers.
+//!
+//! Each of [`label::OF_SERVICES`] has a column too, in which `''` yields to the daemon's own label.
+//! `grains` is empty unless the window is a thinned minute. A stack's variance is its samples times
+//! its grain, and `grain_ns` is the time of the largest grain.
 
 use flame_profile::label;
 
@@ -32,7 +36,7 @@ pub const TICKS_A_DAY: u32 = 24 * TICKS_AN_HOUR;
 /// The stack of the group that tells how long a window sampled.
 pub const SAMPLED_TIME: u64 = 0;
 
-/// Each has a column of its name. Any other label is the same all through a window.
+/// Each has a column of its name. Others, but for those of services, are the same all through a window.
 pub const PROCESS_LABELS: [&str; 9] = [
     label::PID,
     label::COMM,
@@ -62,6 +66,8 @@ pub struct Table {
     pub name: &'static str,
     /// As `name Type`, between commas.
     pub columns: &'static str,
+    /// Those that version 2 has besides.
+    pub added: &'static str,
     /// The days since 1970.
     pub day: &'static str,
     pub key: &'static str,
@@ -79,14 +85,13 @@ pub const WINDOWS: Table = Table {
         owner Array(String), cgroup Array(String), unit Array(String), container Array(String), \
         pod Array(String), period Array(UInt64), stacks Array(Array(UInt64)), \
         leaves Array(Array(UInt64)), samples Array(Array(UInt32))",
+    added: "grain_ns UInt64, grains Array(Array(UInt32)), service Array(String), \
+        starter Array(String), brief Array(String), started Array(String), build Array(String)",
     day: "intDiv(tick, 8640)",
     key: "tick, store, id",
     granule: 128,
 };
 
-/// Further columns of `windows`, for thinned minutes. A stack's variance is its samples times its
-/// grain, and `grain_ns` is the time of the largest grain.
-pub const THINNING: &str = "grain_ns UInt64, grains Array(Array(UInt32))";
 /// Further columns of `windows` that version 1 writes, and nothing reads.
 pub const OUTLINES: &str = "outlined_ns UInt64, outlines Array(Array(UInt64))";
 
@@ -95,6 +100,7 @@ pub const OUTLINES: &str = "outlined_ns UInt64, outlines Array(Array(UInt64))";
 pub const STACKS: Table = Table {
     name: "stacks",
     columns: "hour UInt32, store UInt64, id UInt64, rare UInt8, base UInt64, frames Array(UInt64)",
+    added: "",
     day: "intDiv(hour, 24)",
     key: "hour, rare, id",
     granule: 256,
@@ -105,6 +111,7 @@ pub const FRAMES: Table = Table {
     name: "frames",
     columns: "hour UInt32, store UInt64, id UInt64, name String, module String, file String, \
         line UInt32, code_offset Int64, kind UInt8, inlined UInt8",
+    added: "build String, fingerprint UInt32",
     day: "intDiv(hour, 24)",
     key: "hour, id",
     granule: 256,
@@ -113,9 +120,17 @@ pub const FRAMES: Table = Table {
 /// Each refers only to those after it.
 pub const TABLES: [Table; 3] = [WINDOWS, STACKS, FRAMES];
 
-/// The statement that rows with these lists of columns follow, for the table of this full name.
-pub fn insert_into(table: &str, columns: &[&str]) -> String {
-    let columns = columns.iter().flat_map(|it| it.split(", "));
-    let names = Vec::from_iter(columns.filter_map(|column| column.split(' ').next()));
-    format!("INSERT INTO {table} ({}) FORMAT RowBinary", names.join(","))
+impl Table {
+    /// The statement that rows of that version follow, given the table's full name.
+    pub fn insert_into(self, name: &str, is_version_1: bool) -> String {
+        let added = if is_version_1 { "" } else { self.added };
+        let columns = each_of(self.columns).chain(each_of(added));
+        let names = Vec::from_iter(columns.filter_map(|column| column.split(' ').next()));
+        format!("INSERT INTO {name} ({}) FORMAT RowBinary", names.join(","))
+    }
+}
+
+/// The columns in a list, each as `name Type`.
+pub fn each_of(columns: &str) -> impl Iterator<Item = &str> {
+    columns.split_terminator(", ")
 }

@@ -13,4 +13,4 @@ mod tables;
 mod upgrade;
 
 /// What every test here needs.
-const PROGRAMS: [&str; 3] = [cluster::SERVER, "setpriv", "hostname"];
+const PROGRAMS: [&str; 4] = [cluster::SERVER, "setpriv", "hostname", "strip"];

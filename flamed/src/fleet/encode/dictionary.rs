@@ -19,6 +19,8 @@ const EMPTY_PATH: Path = 0;
 #[derive(Default)]
 pub struct Dictionary {
     pub store: u64,
+    /// Then rows go without the columns that version 2 adds.
+    pub is_version_1: bool,
     pub frame_rows: Vec<u8>,
     pub stack_rows: Vec<u8>,
     hour: u32,
@@ -55,6 +57,9 @@ impl Dictionary {
         if self.witness.is_none() {
             let key = (hour, self.store, *self.witness.insert(fastrand::u64(..)));
             (key, ("", "", ""), (0u32, -1i64, 0u8, 0u8)).put(&mut self.frame_rows);
+            if !self.is_version_1 {
+                ("", 0u32).put(&mut self.frame_rows);
+            }
             (key, 1u8, 0u64, Vec::<u64>::new()).put(&mut self.stack_rows);
         }
     }
@@ -69,6 +74,9 @@ impl Dictionary {
         let (kind, inlined) = (v1::FrameKind::from(frame.kind) as u8, frame.inlined as u8);
         self.columns.clear();
         (<(_, _, _)>::from(names), frame.line, offset, kind, inlined).put(&mut self.columns);
+        if !self.is_version_1 {
+            (profile.name(frame.build), frame.fingerprint).put(&mut self.columns);
+        }
         if let Some(&id) = self.frames.get(&*self.columns) {
             return id;
         }

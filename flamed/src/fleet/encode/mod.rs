@@ -29,14 +29,6 @@ struct Item {
     grain: u32,
 }
 
-/// Rows of `windows`.
-#[derive(Default)]
-pub struct Windows {
-    pub whole: Vec<u8>,
-    /// With the columns of [`THINNING`](super::tables::THINNING) too.
-    pub thinned: Vec<u8>,
-}
-
 pub struct Encoder {
     host: String,
     /// The daemon's, as they are now.
@@ -56,14 +48,8 @@ impl Encoder {
         }
     }
 
-    /// Adds the row of `entry` to `rows`, and what is new in it to `dictionary`.
-    pub fn encode(&mut self, entry: &Entry, dictionary: &mut Dictionary, rows: &mut Windows) {
-        let is_thinned = entry.window.profile.metric_index(thin::VARIANCE).is_some();
-        let row = if is_thinned {
-            &mut rows.thinned
-        } else {
-            &mut rows.whole
-        };
+    /// Adds the row of `entry` to `row`, and what is new in it to `dictionary`.
+    pub fn encode(&mut self, entry: &Entry, dictionary: &mut Dictionary, row: &mut Vec<u8>) {
         let (window, profile) = (&entry.window, &entry.window.profile);
         let (span, stats) = (window.span, window.stats);
         let tick = tick(span.midpoint());
@@ -103,11 +89,19 @@ impl Encoder {
         nested(&groups, |it| it.ids.stack).put(row);
         nested(&groups, |it| it.ids.leaf).put(row);
         nested(&groups, |it| it.samples).put(row);
-        if is_thinned {
-            let grains = groups.iter().flat_map(|(&(_, period), items)| {
-                items.iter().map(move |it| u64::from(it.grain) * period)
-            });
-            (grains.max().unwrap_or(0), nested(&groups, |it| it.grain)).put(row);
+        if dictionary.is_version_1 {
+            return;
+        }
+        let grains = groups.iter().flat_map(|(&(_, period), items)| {
+            items.iter().map(move |it| u64::from(it.grain) * period)
+        });
+        grains.max().unwrap_or(0).put(row);
+        let grains = is_thinned(entry).then(|| nested(&groups, |it| it.grain));
+        grains.unwrap_or_default().put(row);
+        for key in label::OF_SERVICES {
+            let is_sampled = !labels.contains_key(key);
+            let value = |&(labels, _): &_| profile.label(labels, key).filter(|_| is_sampled);
+            Vec::from_iter(groups.keys().map(|it| value(it).unwrap_or_default())).put(row);
         }
     }
 
@@ -115,7 +109,17 @@ impl Encoder {
     fn follow_labels(&mut self, entry: &Entry) {
         let (span, profile) = (entry.window.span, &entry.window.profile);
         if let Some(row) = profile.rows().next() {
-            let labels = (profile.labels(row.labels)).filter(|it| !PROCESS_LABELS.contains(&it.0));
+            // The window may be from before the daemon had a label with the key of a sampled one.
+            let is_the_daemons = |&(key, value): &(&str, &str)| match label::OF_SERVICES
+                .contains(&key)
+            {
+                true => {
+                    self.labels.contains_key(key)
+                        && (profile.rows()).all(|it| profile.label(it.labels, key) == Some(value))
+                }
+                false => !PROCESS_LABELS.contains(&key),
+            };
+            let labels = profile.labels(row.labels).filter(is_the_daemons);
             self.last.1 = labels.map(|(k, v)| (k.into(), v.into())).collect();
         } else if let Some(labels) = &entry.idle_labels {
             self.last.1.clone_from(labels);
@@ -124,6 +128,10 @@ impl Encoder {
         }
         self.last.0 = span.end;
     }
+}
+
+pub fn is_thinned(entry: &Entry) -> bool {
+    entry.window.profile.metric_index(thin::VARIANCE).is_some()
 }
 
 /// The same each time that an entry is read, whatever the host is called by then. Copies of one

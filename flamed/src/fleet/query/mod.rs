@@ -13,6 +13,7 @@ use anyhow::{Context, Result};
 use flame_profile::thin::{self, Budget, Exact, Thinning};
 use pools::Pools;
 use scan::{Scan, Sum};
+use scope::Scope;
 use stacks::{MISSING, Stacks};
 use survey::Survey;
 
@@ -49,14 +50,15 @@ pub struct FleetAnswer {
 }
 
 pub fn answer(database: &Database, query: &Query) -> Result<FleetAnswer> {
-    let mut survey = Survey::take(database, query)?;
+    let scope = Scope::of(database, query)?;
+    let mut survey = Survey::take(database, query, &scope)?;
     let starts_late = (survey.answer.resolved).is_none_or(|it| it.start > query.range.start);
     let available = match starts_late {
         true => survey::history(database)?,
         false => None,
     };
     if survey.answer.resolved.is_some() {
-        add_samples(database, query, &mut survey)?;
+        add_samples(database, query, &scope, &mut survey)?;
     }
     survey.answer.drop_unneeded_variances();
     Ok(FleetAnswer {
@@ -66,9 +68,14 @@ pub fn answer(database: &Database, query: &Query) -> Result<FleetAnswer> {
     })
 }
 
-fn add_samples(database: &Database, query: &Query, survey: &mut Survey) -> Result<()> {
-    let scan = Scan::new(database, survey, query)?;
-    if scan.lacks_tasks(query)? {
+fn add_samples(
+    database: &Database,
+    query: &Query,
+    scope: &Scope,
+    survey: &mut Survey,
+) -> Result<()> {
+    let scan = Scan::new(database, survey, query, scope)?;
+    if scan.lacks_tasks()? {
         survey.answer.lacks_tasks = true;
         return Ok(());
     }
@@ -136,7 +143,7 @@ fn finest_sum(scan: &Scan, survey: &Survey, query: &Query) -> Result<(Sum, Optio
         Err(error) if error.is::<TooLarge>() => Ok(None),
         sum => sum.map(Some),
     };
-    let is_narrowed = (query.filters.iter()).any(|it| scope::is_of_processes(&it.key));
+    let is_narrowed = !scan.scope.of_processes.is_empty();
     let may_fit_whole =
         is_narrowed || survey.rows <= FEW_ROWS || (query.whole_stacks && survey.rows <= MANY_ROWS);
     if may_fit_whole && let Some(sum) = if_it_fits(scan.sum(None, MOST_WHOLE_ROWS))? {

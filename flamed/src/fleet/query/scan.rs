@@ -12,7 +12,7 @@ use indexmap::IndexMap;
 
 use super::{
     pools::{self, ByLeaf, Pools, Sighting},
-    scope,
+    scope::Scope,
     survey::Survey,
 };
 use crate::{
@@ -67,6 +67,7 @@ pub struct SliceSum {
 pub struct Scan<'a> {
     database: &'a Database,
     survey: &'a Survey,
+    pub scope: &'a Scope<'a>,
     /// Those of the labels that are kept.
     keys: BTreeSet<String>,
     /// The columns to take apart into groups.
@@ -75,7 +76,12 @@ pub struct Scan<'a> {
 }
 
 impl<'a> Scan<'a> {
-    pub fn new(database: &'a Database, survey: &'a Survey, query: &Query) -> Result<Self> {
+    pub fn new(
+        database: &'a Database,
+        survey: &'a Survey,
+        query: &Query,
+        scope: &'a Scope,
+    ) -> Result<Self> {
         let mut keys = BTreeSet::from_iter(query.label_keys.iter().cloned());
         if keys.is_empty() {
             let (table, windows) = (database.table(WINDOWS), &survey.windows);
@@ -84,18 +90,21 @@ impl<'a> Scan<'a> {
             keys.extend(
                 PROCESS_LABELS
                     .into_iter()
+                    .chain(label::OF_SERVICES)
                     .chain([label::HOST])
                     .map(Into::into),
             );
         }
-        let filters = (query.filters.iter()).filter(|it| scope::is_of_processes(&it.key));
-        let is_used = |key: &&str| keys.contains(*key) || filters.clone().any(|it| it.key == *key);
-        let joined = PROCESS_LABELS.into_iter().filter(is_used).chain(["period"]);
+        let filtered = scope.of_processes.iter().map(|it| &it.key);
+        let used = BTreeSet::from_iter(keys.iter().chain(filtered));
+        let joined = used.into_iter().filter_map(|key| scope.joined(key));
+        let joined = joined.chain(["period".into()]);
         Ok(Self {
             database,
             survey,
             joined: Vec::from_iter(joined).join(", "),
-            passing: scope::passing(filters),
+            scope,
+            passing: scope.passing_groups(&scope.of_processes),
             keys,
         })
     }
@@ -211,20 +220,20 @@ impl<'a> Scan<'a> {
     }
 
     /// Whether a roll-up of store format 1 has left out pids or threads that a filter asks for.
-    pub fn lacks_tasks(&self, query: &Query) -> Result<bool> {
-        let filters = (query.filters.iter()).filter(|it| scope::is_of_processes(&it.key));
+    pub fn lacks_tasks(&self) -> Result<bool> {
+        let filters = self.scope.of_processes.iter().copied();
         let (on_tasks, others): (Vec<_>, Vec<_>) = filters.partition(|it| it.is_on_tasks());
         if on_tasks.is_empty() || !self.survey.answer.is_shortened {
             return Ok(false);
         }
-        let missing = (on_tasks.iter()).map(|it| format!("{} = ''", scope::label(&it.key)));
+        let missing = (on_tasks.iter()).map(|it| format!("{} = ''", self.scope.label(&it.key)));
         let query = format!(
             "period FROM {} ARRAY JOIN {} WHERE {} AND shortened_ns > 0 AND period > 0 \
              AND {} AND ({}) LIMIT 1",
             self.database.table(WINDOWS),
             self.joined,
             self.survey.windows,
-            scope::passing(others.into_iter()),
+            self.scope.passing_groups(&others),
             Vec::from_iter(missing).join(" OR "),
         );
         Ok(!self.database.server.all::<u64>(&query, &[])?.is_empty())
@@ -235,7 +244,7 @@ impl<'a> Scan<'a> {
         let values = self
             .keys
             .iter()
-            .map(|it| format!("any({})", scope::label(it)));
+            .map(|it| format!("any({})", self.scope.label(it)));
         let query = format!(
             "bitShiftRight(bitShiftLeft({}, {SLICE_BITS}), {SLICE_BITS}) AS kind, any(period), \
              [{}] {} GROUP BY kind ORDER BY kind",
@@ -257,7 +266,7 @@ impl<'a> Scan<'a> {
 
     /// Any user can choose a process's name, so it gets a hash that is hard to aim.
     fn group(&self) -> String {
-        let hashes = (self.keys.iter()).map(|key| format!("sipHash64({})", scope::label(key)));
+        let hashes = (self.keys.iter()).map(|key| format!("sipHash64({})", self.scope.label(key)));
         format!("cityHash64(period, {})", Vec::from_iter(hashes).join(", "))
     }
 

@@ -60,7 +60,10 @@ impl<'a> Scope<'a> {
     }
 
     pub fn passing_hosts(&self) -> String {
-        all(self.of_hosts.iter().map(|it| passing(it, &label_of_host(&it.key))))
+        all(self
+            .of_hosts
+            .iter()
+            .map(|it| passing(it, &label_of_host(&it.key))))
     }
 
     /// Passes the groups that all of `filters` pass.
@@ -77,7 +80,8 @@ impl<'a> Scope<'a> {
 fn names_a_host(database: &Database, query: &Query, filter: &Filter) -> Result<bool> {
     let (table, label) = (database.table(WINDOWS), label_of_host(&filter.key));
     let (range, matching) = (within(query.range), matching(filter, &label));
-    let found = format!("tick FROM {table} WHERE {range} AND {label} != '' AND ({matching}) LIMIT 1");
+    let found =
+        format!("tick FROM {table} WHERE {range} AND {label} != '' AND ({matching}) LIMIT 1");
     Ok(!database.server.all::<u32>(&found, &[])?.is_empty())
 }
 

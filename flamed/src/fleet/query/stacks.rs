@@ -52,7 +52,11 @@ impl Stacks {
             bases.retain(|base, _| *base != 0 && !stacks.stored.contains_key(base));
             (wanted, part) = (bases, "AND rare = 0");
         }
-        let columns = "name, module, file, line, code_offset, kind, inlined";
+        let added = match database.is_current() {
+            true => "build, fingerprint",
+            false => "materialize(''), materialize(toUInt32(0))",
+        };
+        let columns = &format!("name, module, file, line, code_offset, kind, inlined, {added}");
         let mut found = BTreeMap::new();
         look_up(database, FRAMES, columns, "", &frames, |id, columns| {
             found.insert(id, columns);
@@ -121,13 +125,16 @@ fn look_up<Columns: Take>(
     Ok(())
 }
 
-type FrameColumns = ((String, String, String), u32, i64, u8, u8);
+type FrameColumns = ((String, String, String), (u32, i64, u8, u8), String, u32);
 
-fn intern(profile: &mut Profile, (names, line, offset, kind, inlined): FrameColumns) -> FrameId {
+fn intern(profile: &mut Profile, columns: FrameColumns) -> FrameId {
+    let (names, (line, offset, kind, inlined), build, fingerprint) = columns;
     let kind = v1::FrameKind::try_from(i32::from(kind)).unwrap_or_default();
     let frame = Frame {
         module: profile.intern_name(&names.1),
         file: profile.intern_name(&names.2),
+        build: profile.intern_name(&build),
+        fingerprint,
         line,
         offset: offset.try_into().ok(),
         inlined: inlined != 0,

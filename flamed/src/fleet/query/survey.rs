@@ -9,7 +9,7 @@ use flame_proto::v1::SampleStats;
 use super::{
     MANY_ROWS,
     hosts::{self, Stint},
-    scope,
+    scope::Scope,
 };
 use crate::{
     fleet::{
@@ -55,9 +55,8 @@ struct Sums {
 }
 
 impl Survey {
-    pub fn take(database: &Database, query: &Query) -> Result<Self> {
-        let of_hosts = (query.filters.iter()).filter(|it| !scope::is_of_processes(&it.key));
-        let passing = scope::passing(of_hosts.clone());
+    pub fn take(database: &Database, query: &Query, scope: &Scope) -> Result<Self> {
+        let passing = scope.passing_hosts();
         let [first, last] = [query.range.start, query.range.end.saturating_sub(1)]
             .map(|time| tick(time) / TICKS_AN_HOUR);
         let mut survey = Self {
@@ -86,7 +85,7 @@ impl Survey {
         }));
         let stores = BTreeSet::from_iter(stints.iter().map(|it| it.store));
         survey.hosts = hosts::count(stints);
-        if of_hosts.count() > 0 && (1..=FEW_STORES).contains(&stores.len()) {
+        if !scope.of_hosts.is_empty() && (1..=FEW_STORES).contains(&stores.len()) {
             let stores = sql::set(stores);
             survey.windows += &format!(" AND store IN {stores}");
         }
@@ -99,7 +98,7 @@ impl Survey {
             end: range.end.saturating_add(REACH),
         });
         let (table, Span { start, end }) = (database.table(WINDOWS), range);
-        let grain = match database.has_thinning() {
+        let grain = match database.is_current() {
             true => "max(grain_ns)",
             false => "materialize(toUInt64(0))",
         };

@@ -1,9 +1,10 @@
 //! What `--fleet` answers, and to whom.
 
 use std::{
+    collections::{BTreeMap, BTreeSet},
     fs,
     io::{BufRead, BufReader},
-    process::Stdio,
+    process::{Command, Stdio},
 };
 
 use rustix::process::Signal;
@@ -13,13 +14,14 @@ use super::{
     PROGRAMS,
     cluster::{Shard, agent, shards},
     member::{
-        Member, assert_fleet_is_the_sum, flags_for, fleet_stacks, local_stacks, shipped_range,
+        Member, Rows, assert_fleet_is_the_sum, flags_for, fleet_stacks, local_stacks,
+        shipped_range, whole_rows,
     },
     proxy::Proxy,
     tables::check_retention,
 };
 use crate::{
-    host::{FLAMED, Host, Process, succeed},
+    host::{FLAMED, Host, Process, succeed, wait_until},
     refusals::assert_refused,
     users::{MEMBER, USER},
 };
@@ -43,7 +45,12 @@ impl Scene {
         let mut members = [("a", "service"), ("b", "service"), ("c", ODD_PROGRAM)]
             .map(|(name, program)| Member::new(&host, name, program, shards));
         members[0].flags.push("--label=track=stable".into());
-        let labels = ["track=canary", ODD_LABEL, &format!("host={ODD_HOST}")];
+        let labels = [
+            "track=canary",
+            "build=next",
+            ODD_LABEL,
+            &format!("host={ODD_HOST}"),
+        ];
         (members[2].flags).extend(labels.map(|it| format!("--label={it}")));
         members[0].start();
         members[1].start();
@@ -61,6 +68,12 @@ impl Scene {
         let _answering = host.start_until_it_answers(&mut flamed);
 
         members[2].host.wait_for_samples(500);
+        let first = &members[0].host;
+        let nameless = first.build("spinner.c", "nameless");
+        succeed(Command::new("strip").arg(&nameless));
+        let nameless = first.start(Command::new(nameless).arg("own"));
+        wait_until("it has run", || nameless.cpu_seconds() > 0.2);
+        drop(nameless);
         members[1].host.wait_for_samples(100);
         Self {
             range: shipped_range(&members),
@@ -104,6 +117,43 @@ impl Scene {
         }
     }
 
+    fn check_services(&self) {
+        let own = self
+            .members
+            .each_ref()
+            .map(|it| whole_rows(&it.host, &self.range, false));
+        let of_the_canary = own[2].keys().map(|(labels, _)| &labels["build"]);
+        assert_eq!(
+            BTreeSet::from_iter(of_the_canary)
+                .into_iter()
+                .collect::<Vec<_>>(),
+            ["next"]
+        );
+        let mut sum = Rows::new();
+        for (row, samples) in own.into_iter().flatten() {
+            *sum.entry(row).or_default() += samples;
+        }
+        for key in ["service", "brief", "started", "build"] {
+            assert!(
+                sum.keys().any(|(labels, _)| labels.contains_key(key)),
+                "{key}"
+            );
+        }
+        let frames = || sum.keys().flat_map(|(_, frames)| frames);
+        assert!(frames().any(|it| it.0 == "main" && it.1.len() == 40));
+        assert!(frames().any(|it| it.0.starts_with("[nameless+") && it.2 != 0));
+        assert!(whole_rows(&self.host, &self.range, true) == sum);
+
+        let build = |(labels, _): &(BTreeMap<String, String>, _)| labels.get("build").cloned();
+        let of_service = sum.keys().filter(|it| it.0["service"].ends_with("service"));
+        let build = format!("build={}", of_service.filter_map(build).next().unwrap());
+        let filter = [&*self.range, "--label", &build];
+        assert_eq!(
+            fleet_stacks(&self.host, &filter),
+            local_stacks(&self.members[..2], &filter)
+        );
+    }
+
     fn check_canary(&self) {
         let range = &*self.range;
         let cores_of = |members: &[Member]| {
@@ -113,8 +163,10 @@ impl Scene {
             sum("total") / 1e9 / sum("seconds")
         };
         let (all, canary) = (&self.members, &self.members[2..]);
-        let cases: [(&[&str], _); 3] = [
+        let cases: [(&[&str], _); 4] = [
             (&["--after", "track=canary"], &all[..2]),
+            // The other hosts have this label from their samplers.
+            (&["--after", "build=next"], &all[..2]),
             (&["--before", &format!("host!={ODD_HOST}")], &all[..2]),
             (
                 &[range, "--before=host=b", "--after", ODD_LABEL],
@@ -178,6 +230,7 @@ fn two_shards_answer_each_command_by_host_and_label_to_those_who_see_the_host() 
     shards.iter_mut().for_each(Shard::start);
     let scene = Scene::new(host, &shards);
     scene.check_filters();
+    scene.check_services();
     scene.check_canary();
     scene.check_pictures();
 
@@ -195,6 +248,7 @@ fn two_shards_answer_each_command_by_host_and_label_to_those_who_see_the_host() 
 pub fn check_commands_and_retention(host: Host, shards: &[Shard; 1]) {
     let mut scene = Scene::new(host, shards);
     scene.check_filters();
+    scene.check_services();
     scene.check_canary();
     scene.check_pictures();
     check_retention(&shards[0], &mut scene.members[0]);

@@ -6,8 +6,14 @@ use std::{
     process::Command,
 };
 
+use flame_profile::label;
+use flame_proto::{
+    ProfileReceiver,
+    v1::{self, profiler_client::ProfilerClient, query_response::Part},
+};
 use jiff::Timestamp;
 use serde_json::Value;
+use tonic::transport::Endpoint;
 
 use super::{
     cluster::{CLUSTER, Shard},
@@ -16,6 +22,9 @@ use super::{
 use crate::host::{Host, Process, succeed, wait_until};
 
 pub type Stacks = BTreeMap<String, u64>;
+
+/// Samples by their labels of services, and by the name, build and fingerprint of each frame.
+pub type Rows = BTreeMap<(BTreeMap<String, String>, Vec<(String, String, u32)>), u64>;
 
 pub struct Member {
     pub name: &'static str,
@@ -119,6 +128,45 @@ pub fn stacks(host: &Host, args: &[&str]) -> Stacks {
     let folded = succeed(host.flamectl(&["collapse"]).args(args));
     let lines = folded.lines().map(|line| line.rsplit_once(' ').unwrap());
     (lines.map(|(stack, weight)| (stack.into(), weight.parse().unwrap()))).collect()
+}
+
+/// Up to the end of `range`, as gRPC gives them.
+pub fn whole_rows(host: &Host, range: &str, fleet: bool) -> Rows {
+    let end: Timestamp = range.split_once("..").unwrap().1.parse().unwrap();
+    let at = |seconds, nanos| Some(flame_proto::Timestamp { seconds, nanos });
+    let request = v1::QueryRequest {
+        range: Some(v1::TimeRange {
+            start: at(end.as_second() - 3600, 0),
+            end: at(end.as_second(), end.subsec_nanosecond()),
+        }),
+        label_keys: label::OF_SERVICES.map(Into::into).into(),
+        whole_stacks: true,
+        fleet,
+        ..Default::default()
+    };
+    let mut receiver = ProfileReceiver::default();
+    tokio::runtime::Runtime::new().unwrap().block_on(async {
+        let endpoint = Endpoint::from_shared(format!("unix://{}", host.socket().display()));
+        let mut client = ProfilerClient::new(endpoint.unwrap().connect().await.unwrap());
+        let mut stream = client.query(request).await.unwrap().into_inner();
+        while let Some(message) = stream.message().await.unwrap() {
+            if let Some(Part::Chunk(chunk)) = message.part {
+                receiver.push(chunk).unwrap();
+            }
+        }
+    });
+    let (profile, mut rows) = (receiver.finish().unwrap(), Rows::new());
+    for row in profile.rows() {
+        let labels = (profile.labels(row.labels)).map(|(key, value)| (key.into(), value.into()));
+        let frames = profile.frames_leaf_first(row.stack).map(|id| {
+            let (it, name) = (profile.frame(id), |id| profile.name(id).into());
+            (name(it.function), name(it.build), it.fingerprint)
+        });
+        *rows
+            .entry((labels.collect(), frames.collect()))
+            .or_default() += row.values[0] as u64;
+    }
+    rows
 }
 
 /// What the members' own stores hold, each under its name.
