@@ -31,14 +31,15 @@ pub struct View {
 impl View {
     /// What `frame` is called.
     pub fn frame_text(&self, profile: &Profile, frame: &Frame) -> String {
-        let mut text = printable(profile.name(frame.function)).into_owned();
+        let (name, telling_path) = profile.bare_name(frame);
+        let mut text = printable(name).into_owned();
         if let Some(offset) = frame.offset.filter(|_| self.offsets) {
             let _ = write!(text, "+{offset:#x}");
         }
-        let file = profile.name(frame.file);
+        let file = telling_path.unwrap_or(profile.name(frame.file));
         // Scripts reuse names such as `run` and `<module>`, so the file is part of the name.
         let wants_file = self.lines || self.files || frame.kind == FrameKind::Interpreted;
-        if wants_file && !file.is_empty() {
+        if (wants_file || telling_path.is_some()) && !file.is_empty() {
             let _ = match frame.line {
                 line @ 1.. if self.lines => write!(text, " ({}:{line})", printable(file)),
                 _ => write!(text, " ({})", printable(file)),

@@ -4,10 +4,10 @@ use flame_profile::formats::folded::MissingMetric;
 
 use super::{Basis, CompareError, Exposure};
 use flame_profile::tree::{CallTree, Leaves};
-use flame_profile::{Frame, Metric, Profile, RARE_CALL, Row, SHORTENED, Unit, thin};
+use flame_profile::{Frame, Metric, Profile, RARE_CALL, Row, SHORTENED, Unit};
 
 pub(super) struct Side<'a> {
-    profile: &'a Profile,
+    pub profile: &'a Profile,
     column: usize,
     /// The weight that makes one unit of the basis.
     divisor: f64,
@@ -78,12 +78,6 @@ impl<'a> Side<'a> {
         }
     }
 
-    /// What thinning has given each row; nothing where the profile does not say.
-    pub fn variances(&self) -> impl Iterator<Item = f64> {
-        let column = self.profile.metric_index(thin::VARIANCE);
-        (self.profile.rows()).map_while(move |row| Some(row.values[column?]))
-    }
-
     /// Format 1 could leave a call out once in a roll-up, and once more in a sum of roll-ups.
     pub fn hidden_weight(&self) -> f64 {
         let is_marker = |frame: &Frame| self.profile.name(frame.function) == SHORTENED;
@@ -93,17 +87,8 @@ impl<'a> Side<'a> {
         }
     }
 
-    /// The number of samples behind the compared column. Fractions are not counts, and the
-    /// number of samples says little about the noise in a column such as bytes.
     fn samples(&self) -> Option<f64> {
-        let samples = self.profile.metric_index(Metric::SAMPLES)?;
-        let compared = self.profile.metrics()[self.column].name.as_str();
-        let counts = matches!(compared, Metric::SAMPLES | Metric::TIME)
-            && self
-                .profile
-                .rows()
-                .all(|row| row.values[samples].fract() == 0.0);
-        counts.then(|| self.profile.total(samples))
+        self.profile.sample_count(self.column)
     }
 }
 

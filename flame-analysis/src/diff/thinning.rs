@@ -1,7 +1,7 @@
 //! What [thinning](flame_profile::thin) adds to the noise of a comparison.
 
 use super::{Side, Slice};
-use flame_profile::thin::{Exact, Thinning};
+use flame_profile::thin::Exact;
 
 /// The kinds of sum that are tested.
 #[derive(Clone, Copy)]
@@ -24,7 +24,7 @@ pub(super) struct Thinned {
 
 impl Thinned {
     pub fn of(side: &Side<'_>, slices: &[Slice]) -> Self {
-        let mut thinning = Thinning::default();
+        let mut thinning = side.profile.thinning;
         slices.iter().for_each(|it| thinning.include(it.thinning));
         if !thinning.is_thinned() {
             return Self::default();
@@ -33,7 +33,9 @@ impl Thinned {
         Self {
             exact: thinning.exact,
             grain: thinning.grain * scale,
-            variances: Vec::from_iter(side.variances().map(|it| it * scale * scale)),
+            variances: Vec::from_iter(
+                (side.profile.thinning_variances()).map(|it| it * scale * scale),
+            ),
         }
     }
 

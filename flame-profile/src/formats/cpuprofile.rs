@@ -8,7 +8,7 @@ mod tree;
 use std::io::Read;
 use std::time::Duration;
 
-use super::speedscope::json::{Json, Number, has_key, starts_object};
+use super::json::{Json, Number, has_key, starts_object};
 use super::{Format, Head, Loaded, ReadError, ReadOptions};
 use crate::{Frame, FrameKind, Metric, StackId, Unit};
 use recording::Recording;
@@ -22,7 +22,7 @@ pub(super) const FORMAT: Format = Format {
 
 fn detect(head: &Head) -> bool {
     let has = |key| has_key(head.text, key);
-    let text = super::speedscope::json::without_banner(head.text);
+    let text = super::json::without_banner(head.text);
     match text.trim_start().strip_prefix('[') {
         Some(first_item) => starts_object(first_item) && has("ph"),
         None => {
@@ -67,6 +67,7 @@ fn read(input: &mut dyn Read, options: &ReadOptions) -> Result<Loaded, ReadError
         end = end.max(added.map_err(|cause| json.invalid(cause))?);
     }
     profile.duration = (end > origin).then(|| microseconds(end - origin));
+    profile.tell_namesakes_apart();
     Loaded::new(profile, Vec::new())
 }
 

@@ -18,6 +18,18 @@ pub(super) const FORMAT: Format = Format {
 
 /// DTrace indents frames by 14 columns, and a key that is a string by 2.
 const FRAME_INDENTATION: usize = 8;
+const NO_VALUE: &str = "a stack with no value";
+/// The core of illumos, the BSDs, macOS, Linux and Windows, in which a kernel stack starts.
+const KERNELS: [&str; 8] = [
+    "unix",
+    "genunix",
+    "kernel",
+    "netbsd",
+    "mach_kernel",
+    "vmlinux",
+    "nt",
+    "ntoskrnl",
+];
 
 fn detect(head: &Head) -> bool {
     let mut follows_frame = false;
@@ -39,6 +51,10 @@ fn read(input: &mut dyn Read, options: &ReadOptions) -> Result<Loaded, ReadError
         keeps_offsets: options.offsets,
         symbols: HashMap::default(),
         backtrace: Backtrace::default(),
+        earlier: None,
+        is_kernel: false,
+        blank_lines: 0,
+        is_single_spaced: false,
         keys: Vec::new(),
         lone_value: None,
         distribution: None,
@@ -46,7 +62,8 @@ fn read(input: &mut dyn Read, options: &ReadOptions) -> Result<Loaded, ReadError
         drops: 0.0,
         malformed: Malformed::new("a frame, or the value that ends a stack"),
     };
-    input::for_each_line(input, |number, line| reader.line(number, line))?;
+    let lines = input::for_each_line(input, |number, line| reader.line(number, line))?;
+    reader.malformed.refuse_most_of(lines)?;
     reader.finish()
 }
 
@@ -56,6 +73,15 @@ struct Reader {
     /// The frames in a line's text, innermost first.
     symbols: HashMap<Box<str>, Box<[FrameId]>>,
     backtrace: Backtrace,
+    /// The stack before the one at hand, if it has no value yet. Only one of the kernel and one of
+    /// a program share a value.
+    earlier: Option<Stack>,
+    /// Whether the stack at hand is the kernel's.
+    is_kernel: bool,
+    /// Since the last line of text.
+    blank_lines: u32,
+    /// Whether two lines of text have met. Until then a blank line may follow every line.
+    is_single_spaced: bool,
     /// The lines since the last value that may be keys such as `execname`.
     keys: Vec<String>,
     /// A number without frames: a key if frames follow at once, else the value of an empty stack.
@@ -65,6 +91,12 @@ struct Reader {
     last_line: u64,
     drops: f64,
     malformed: Malformed,
+}
+
+struct Stack {
+    backtrace: Backtrace,
+    is_kernel: bool,
+    last_line: u64,
 }
 
 impl Reader {
@@ -81,7 +113,14 @@ impl Reader {
                 return Ok(());
             }
         }
-        let has_frames = self.backtrace.depth() > 0;
+        if text.is_empty() {
+            self.blank_lines += u32::from(self.blank_lines < 2);
+        } else if let gap @ 1.. = std::mem::take(&mut self.blank_lines) {
+            self.follow_gap(gap, text, indentation);
+        } else {
+            self.is_single_spaced |= number > 1;
+        }
+        let has_frames = self.backtrace.depth() > 0 || self.earlier.is_some();
         if let Some(value) = self.lone_value.take() {
             if is_code(text) {
                 self.keys.push(value.to_string());
@@ -106,11 +145,11 @@ impl Reader {
             self.take_stack();
             self.malformed.skip(number, line);
         } else if is_probe_title(text) || is_probe(text) {
+            self.drop_stacks();
             self.keys.clear();
         } else if is_distribution_title(text) {
             self.distribution = Some(self.take_stack()).filter(|_| has_frames);
         } else if is_code(text) || indentation >= FRAME_INDENTATION && !text.contains(" |") {
-            self.last_line = number;
             self.frame(number, text)?;
         } else if indentation == 0 {
             // What comes before the first stack is a title.
@@ -129,8 +168,48 @@ impl Reader {
         Ok(())
     }
 
+    /// Acts on the blank lines before `text`. One comes before each stack, an empty one included.
+    fn follow_gap(&mut self, blank_lines: u32, text: &str, indentation: usize) {
+        let is_value = number::is_digits(text)
+            || is_other_value(text)
+            || is_distribution_title(text)
+            || keyed(text).is_some();
+        if !self.is_single_spaced || self.backtrace.depth() == 0 || is_value || indentation == 0 {
+            return;
+        }
+        let is_frame = is_code(text) || indentation >= FRAME_INDENTATION;
+        if blank_lines > 1 || !is_frame {
+            return self.drop_stacks();
+        }
+        let stack = Stack {
+            backtrace: std::mem::take(&mut self.backtrace),
+            is_kernel: std::mem::take(&mut self.is_kernel),
+            last_line: self.last_line,
+        };
+        self.drop_earlier();
+        self.earlier = Some(stack);
+    }
+
+    fn drop_earlier(&mut self) {
+        if let Some(stack) = self.earlier.take() {
+            self.malformed.skip(stack.last_line, NO_VALUE);
+            self.keys.clear();
+        }
+    }
+
+    fn drop_stacks(&mut self) {
+        self.drop_earlier();
+        if std::mem::take(&mut self.backtrace).depth() > 0 {
+            self.malformed.skip(self.last_line, NO_VALUE);
+            self.keys.clear();
+        }
+        self.is_kernel = false;
+    }
+
     fn frame(&mut self, number: u64, text: &str) -> Result<(), ReadError> {
-        let is_leaf = self.backtrace.depth() == 0;
+        self.last_line = number;
+        self.is_kernel |= is_in_kernel(text);
+        let is_leaf = self.backtrace.depth() == 0 && self.earlier.is_none();
         let text = match self.keeps_offsets && !is_leaf {
             true => text,
             false => symbol::split_offset(text).0,
@@ -143,6 +222,10 @@ impl Reader {
     }
 
     fn take_stack(&mut self) -> StackId {
+        let is_kernel = std::mem::take(&mut self.is_kernel);
+        if (self.earlier.as_ref()).is_some_and(|it| it.is_kernel == is_kernel) {
+            self.drop_earlier();
+        }
         let mut root = StackId::EMPTY;
         let keys = self.keys.iter().flat_map(|line| line.split("  "));
         for key in (keys.map(str::trim).filter(|key| !key.is_empty())).take(MAX_DEPTH) {
@@ -150,7 +233,10 @@ impl Reader {
             root = self.profile.push(root, marker);
         }
         self.keys.clear();
-        self.backtrace.take(&mut self.profile, root)
+        let callers = self.backtrace.take(&mut self.profile, root);
+        (self.earlier.take()).map_or(callers, |mut it| {
+            it.backtrace.take(&mut self.profile, callers)
+        })
     }
 
     fn end_stack(&mut self, value: f64) {
@@ -162,9 +248,7 @@ impl Reader {
         if let Some(value) = self.lone_value {
             self.end_stack(value);
         }
-        if self.backtrace.depth() > 0 {
-            self.malformed.skip(self.last_line, "a stack with no value");
-        }
+        self.drop_stacks();
         let mut loaded = self.malformed.finish(self.profile)?;
         if self.drops > 0.0 {
             loaded.warnings.push(Warning::Incomplete(format!(
@@ -212,6 +296,14 @@ fn without_last_list(name: &str) -> &str {
         (!starts_a_name).then_some(at)
     });
     start.map_or(name, |at| name[..at].trim_end())
+}
+
+fn is_in_kernel(frame: &str) -> bool {
+    match frame.split_once('`') {
+        // As in `kernel.release.t6000`.
+        Some((module, _)) => KERNELS.contains(&module.split('.').next().unwrap_or(module)),
+        None => frame.len() == "0xffffffff81000000".len() && frame.starts_with("0xff"),
+    }
 }
 
 fn is_code(text: &str) -> bool {

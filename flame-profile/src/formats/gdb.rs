@@ -35,7 +35,8 @@ fn read(input: &mut dyn Read, options: &ReadOptions) -> Result<Loaded, ReadError
         missing_frames: None,
         malformed: Malformed::new("`#level address in function (arguments)`"),
     };
-    input::for_each_line(input, |number, line| reader.line(number, line))?;
+    let lines = input::for_each_line(input, |number, line| reader.line(number, line))?;
+    reader.malformed.refuse_most_of(lines)?;
     reader.finish()
 }
 
@@ -118,6 +119,7 @@ impl Reader {
                 self.profile.add(LabelsId::EMPTY, stack, &[count]);
             }
         }
+        self.profile.tell_namesakes_apart();
         let mut loaded = self.malformed.finish(self.profile)?;
         let gap = |line| Warning::Incomplete(format!("frames are missing before line {line}"));
         loaded.warnings.extend(self.missing_frames.map(gap));

@@ -35,7 +35,7 @@ fn read(input: &mut dyn Read, options: &ReadOptions) -> Result<Loaded, ReadError
     let mut malformed = Malformed::new("a cost centre, its module and its costs");
     let mut has_text = false;
 
-    input::for_each_line(input, |number, line| {
+    let lines = input::for_each_line(input, |number, line| {
         has_text |= !line.is_empty();
         if let Some(header) = Columns::parse(line) {
             profile.get_or_insert_with(|| options.profile(header.metrics()));
@@ -56,6 +56,7 @@ fn read(input: &mut dyn Read, options: &ReadOptions) -> Result<Loaded, ReadError
         }
         Ok(())
     })?;
+    malformed.refuse_most_of(lines)?;
 
     match profile {
         Some(profile) => malformed.finish(profile),

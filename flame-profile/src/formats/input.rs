@@ -65,24 +65,27 @@ pub(super) fn text(input: &mut dyn Read) -> impl BufRead {
 }
 
 /// Calls `visit` with each line's number, from 1, and its text without the white space at its end.
+/// Returns how many lines are not blank.
 pub(super) fn for_each_line(
     input: &mut dyn Read,
     mut visit: impl FnMut(u64, &str) -> Result<(), ReadError>,
-) -> Result<(), ReadError> {
+) -> Result<u64, ReadError> {
     let mut blocks = Blocks::new(input, BLOCK_BYTES);
     let mut block = Block::default();
-    let mut number = 0;
+    let (mut number, mut with_text) = (0, 0);
     loop {
         match blocks.fill(&mut block)? {
             Filled::Lines => {}
-            Filled::End => return Ok(()),
+            Filled::End => return Ok(with_text),
             Filled::LineTooLong => return Err(ReadError::LineTooLong { line: number + 1 }),
         }
         let (text, _) = encoding_rs::UTF_8.decode_without_bom_handling(block.bytes());
         for span in line_spans(text.as_bytes()) {
             number += 1;
             // Files joined with `cat` have byte-order marks in their middle.
-            visit(number, text[span].trim_start_matches('\u{feff}').trim_end())?;
+            let line = text[span].trim_start_matches('\u{feff}').trim_end();
+            with_text += u64::from(!line.is_empty());
+            visit(number, line)?;
         }
     }
 }

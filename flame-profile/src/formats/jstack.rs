@@ -85,7 +85,8 @@ fn read(input: &mut dyn Read, options: &ReadOptions) -> Result<Loaded, ReadError
         backtrace: Backtrace::default(),
         malformed: Malformed::new("`at method(source)`"),
     };
-    input::for_each_line(input, |number, line| reader.line(number, line))?;
+    let lines = input::for_each_line(input, |number, line| reader.line(number, line))?;
+    reader.malformed.refuse_most_of(lines)?;
     reader.finish()
 }
 

@@ -4,6 +4,8 @@ use super::{Loaded, ReadError, Warning};
 use crate::{Profile, printable};
 
 const EXCERPT_CHARS: usize = 60;
+/// A short file may have more lines of banner than of stacks, up to this many.
+pub(super) const BANNER_LINES: u64 = 10;
 
 pub(super) struct Malformed {
     expected: &'static str,
@@ -40,6 +42,15 @@ impl Malformed {
             }),
             _ => Ok(()),
         }
+    }
+
+    /// Fails if most of a file's `lines` were skipped.
+    pub fn refuse_most_of(&self, lines: u64) -> Result<(), ReadError> {
+        self.refuse_over(BANNER_LINES.max(lines / 2))
+    }
+
+    pub fn count(&self) -> u64 {
+        self.count
     }
 
     /// `profile` with a warning about the skipped lines, or an error if it is empty.

@@ -21,29 +21,35 @@
 mod blocks;
 mod bpftrace;
 mod call_tree;
+mod columns;
 mod cpuprofile;
 mod dtrace;
 mod error;
 pub mod folded;
+mod foreign;
 mod gdb;
 mod ghcprof;
 mod input;
 mod instruments;
+mod json;
 mod jstack;
 mod malformed;
 mod perf;
 mod perf_data;
+mod perf_events;
 mod perf_report;
 pub mod pprof;
 mod sample;
 pub mod speedscope;
 mod symbol;
+mod thinning_note;
 mod vsprof;
 mod vtune;
 mod xctrace;
 
 use std::io::{Read, Seek};
 use std::num::NonZeroUsize;
+use std::time::SystemTime;
 
 pub use error::{ReadError, Warning};
 
@@ -73,8 +79,17 @@ struct Head<'a> {
 }
 
 const HEAD_BYTES: u64 = 256 << 10;
+/// So many of [`Format::ALL`] are not text, and come first.
+const BINARY_FORMATS: usize = 2;
 
 impl<'a> Head<'a> {
+    /// Text has a stray control character at most. A binary file may hold any text.
+    fn is_binary(&self) -> bool {
+        // A log that was truncated under its writer starts with a hole.
+        let start = self.text.trim_start_matches('\0').bytes().take(4096);
+        start.filter(|byte| *byte < 8).count() > 32
+    }
+
     /// Every line that is not cut short.
     fn whole_lines(&self) -> impl Iterator<Item = &'a str> {
         let is_cut = self.bytes.len() as u64 == HEAD_BYTES;
@@ -116,14 +131,25 @@ impl Format {
         self.name
     }
 
-    fn of(bytes: &[u8]) -> Self {
+    fn of(bytes: &[u8]) -> Result<Self, ReadError> {
         let (mut text, ..) = encoding_rs::UTF_8.decode(bytes);
         if text.contains('\r') {
             text = text.replace("\r\n", "\n").replace('\r', "\n").into();
         }
         let head = Head { bytes, text: &text };
-        let found = Self::ALL.iter().find(|format| (format.detect)(&head));
-        *found.unwrap_or(&folded::FORMAT)
+        let first_of = |formats: &[Self]| formats.iter().copied().find(|it| (it.detect)(&head));
+        let (binary, textual) = Self::ALL.split_at(BINARY_FORMATS);
+        if let Some(format) = first_of(binary) {
+            return Ok(format);
+        }
+        foreign::refuse(&head)?;
+        if head.is_binary() {
+            return Err(ReadError::Broken {
+                cause: "it is binary, and in no known format".into(),
+                advice: "convert it to pprof or folded stacks, or if it is text, to UTF-8",
+            });
+        }
+        Ok(first_of(textual).unwrap_or(folded::FORMAT))
     }
 }
 
@@ -149,8 +175,10 @@ pub struct ReadOptions {
     pub folded_metric: Option<Metric>,
     /// Keeps the order and the times of the samples, for [`Profile::steps`].
     pub keep_order: bool,
-    /// perf: the event to keep, in place of the first.
+    /// perf: the event to keep, in place of the one with the most samples.
     pub event: Option<String>,
+    /// `perf.data`: when the file was last written. A later perf map may be of another process.
+    pub written: Option<SystemTime>,
     /// perf: names an unknown function with its address.
     pub addresses: bool,
     /// `perf script`: reads kernel frames as native ones, so that they get no `_[k]`.
@@ -211,6 +239,11 @@ impl Loaded {
             format: folded::FORMAT,
         })
     }
+
+    fn read_as(mut self, format: Format) -> Self {
+        columns::put_weight_first(&mut self);
+        Self { format, ..self }
+    }
 }
 
 /// Reads a profile, which may be compressed with gzip or zstd. `input` needs no buffer.
@@ -222,10 +255,10 @@ pub fn read(input: impl Read, options: &ReadOptions) -> Result<Loaded, ReadError
     let mut input = input::decompressed(input)?;
     let mut bytes = Vec::new();
     input.by_ref().take(HEAD_BYTES).read_to_end(&mut bytes)?;
-    let format = options.format.unwrap_or_else(|| Format::of(&bytes));
-    let is_last_resort = options.format.is_none() && format.name == folded::FORMAT.name;
+    let format = options.format.map_or_else(|| Format::of(&bytes), Ok)?;
+    let is_last_resort = options.format.is_none() && format.name.ends_with(folded::FORMAT.name);
     match (format.read)(&mut bytes.as_slice().chain(input), options) {
-        Ok(loaded) => Ok(Loaded { format, ..loaded }),
+        Ok(loaded) => Ok(loaded.read_as(format)),
         Err(ReadError::Unrecognized { line, found, .. }) if is_last_resort => {
             Err(ReadError::UnknownFormat { line, found })
         }
@@ -244,10 +277,7 @@ pub fn read_file(mut file: impl Read + Seek, options: &ReadOptions) -> Result<Lo
         .is_none_or(|format| format.name == perf_data::FORMAT.name)
         && let Some(loaded) = perf_data::read_in_place(&mut file, options)?
     {
-        return Ok(Loaded {
-            format: perf_data::FORMAT,
-            ..loaded
-        });
+        return Ok(loaded.read_as(perf_data::FORMAT));
     }
     read(&mut file, options)
 }

@@ -1,14 +1,13 @@
 //! speedscope's JSON, which py-spy, rbspy, dotnet-trace and pyinstrument also write.
 
-pub(super) mod json;
 mod read;
 mod track;
 mod write;
 
 pub use write::write;
 
+use super::json::{self, has_key, starts_object};
 use super::{Format, Head};
-use json::{has_key, starts_object};
 
 pub(super) const FORMAT: Format = Format {
     name: "speedscope",

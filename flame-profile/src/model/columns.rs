@@ -1,5 +1,6 @@
 //! Choosing among the value columns.
 
+use super::thinning::grain_column;
 use super::{Metric, Profile};
 
 impl Profile {
@@ -11,6 +12,9 @@ impl Profile {
         let (positions, metrics): (Vec<usize>, Vec<Metric>) = columns.into_iter().unzip();
         let width = self.metrics.len();
         assert!(positions.iter().all(|&position| position < width));
+        if let Some(&position) = positions.get(grain_column(&metrics)) {
+            self.thinning = self.thinning_in(position);
+        }
         let moves_values = !positions.iter().copied().eq(0..width);
         let sequence = self.sequence.as_mut().map(|it| &mut it.values);
         for values in sequence

@@ -16,6 +16,10 @@ impl Profile {
             .map(|metric| other.metric_index(&metric.name))
             .collect();
 
+        if let Some(&Some(column)) = columns.get(self.grain_column()) {
+            self.thinning.include(other.thinning_in(column));
+        }
+
         let start = self.duration.unwrap_or_default();
         let mut values = Vec::new();
         for Step { at, row } in other.steps() {

@@ -6,9 +6,12 @@ mod ids;
 pub mod label;
 mod merge;
 mod metric;
+mod namesakes;
+mod sample_count;
 mod sequence;
 mod stacks;
 mod tables;
+mod thinning;
 mod waiting;
 
 use std::time::Duration;
@@ -16,8 +19,10 @@ use std::time::Duration;
 pub use frame::{BUILD_DIGEST_BYTES, Frame, FrameKind, RARE_CALL, SHORTENED, TRUNCATED};
 pub use ids::{FrameId, LabelsId, NameId, StackId};
 pub use metric::{Metric, Unit};
+pub(crate) use sample_count::SHORTEST_PERIOD;
 pub use sequence::Step;
 pub(crate) use stacks::StackTree;
+pub use thinning::{Exact, Thinning, VARIANCE};
 pub use waiting::WAITING_FRAME;
 
 type Interner<T> = indexmap::IndexSet<T, foldhash::fast::RandomState>;
@@ -30,6 +35,9 @@ type Interner<T> = indexmap::IndexSet<T, foldhash::fast::RandomState>;
 pub struct Profile {
     /// How long sampling ran, where the source knows. Gaps do not count.
     pub duration: Option<Duration>,
+    /// What thinning has done to the rows. Without a column of time, the grain is in the unit of
+    /// the first.
+    pub thinning: Thinning,
     metrics: Vec<Metric>,
     names: Interner<Box<str>>,
     frames: Interner<Frame>,
@@ -57,6 +65,7 @@ impl Profile {
     pub fn new(metrics: Vec<Metric>) -> Self {
         Self {
             duration: None,
+            thinning: Thinning::default(),
             metrics,
             names: Interner::from_iter([Box::default()]),
             frames: Interner::default(),

@@ -44,6 +44,13 @@ impl Profile {
         position
     }
 
+    /// Takes away all weight, and keeps the stacks.
+    pub(crate) fn clear_rows(&mut self) {
+        self.rows.clear();
+        self.values.clear();
+        self.sequence = self.sequence.take().map(|_| Sequence::default());
+    }
+
     /// Whether [`Self::keep_order`] was called.
     pub fn keeps_order(&self) -> bool {
         self.sequence.is_some()

@@ -28,6 +28,7 @@ impl<'a> Copier<'a> {
     pub fn new(source: &'a Profile, selection: &Selection) -> Self {
         let mut target = Profile::new(source.metrics().to_vec());
         target.duration = source.duration;
+        target.thinning = selection.thinning(source.thinning);
         if source.keeps_order() {
             target.keep_order();
         }

@@ -9,16 +9,12 @@ mod order;
 mod profile;
 mod run;
 
+pub use crate::model::{Exact, Thinning, VARIANCE};
 pub use profile::profile;
 
 use order::Kin;
 
 use crate::{Metric, Unit};
-
-/// The name of the column that holds [`Row::variance`]. It follows those of [`Profile::cpu`].
-///
-/// [`Profile::cpu`]: crate::Profile::cpu
-pub const VARIANCE: &str = "thinning_variance";
 
 /// The columns of [`Row::values`].
 pub fn metrics() -> Vec<Metric> {
@@ -90,41 +86,6 @@ impl Budget {
             keeps_threads: true,
             keeps_user_leaves: true,
         }
-    }
-}
-
-/// Which sums of thinned rows are what they were, from the fewest to the most.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Exact {
-    /// None, as when a filter has chosen among the rows by their callers.
-    Nothing,
-    /// The total under each label but `pid` and `thread`.
-    Totals,
-    /// Also each function's self weight there.
-    #[default]
-    SelfWeights,
-}
-
-/// What thinning has done to some rows. The default is nothing.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Thinning {
-    /// In nanoseconds. A sum's variance is at most about this times its time, also where no row of
-    /// it is left.
-    pub grain: f64,
-    /// What it has not touched.
-    pub exact: Exact,
-}
-
-impl Thinning {
-    /// Whether any row has taken the weight of another.
-    pub fn is_thinned(self) -> bool {
-        self.grain > 0.0
-    }
-
-    /// Takes in that of further rows, or of a further pass over the same.
-    pub fn include(&mut self, other: Self) {
-        self.grain = self.grain.max(other.grain);
-        self.exact = self.exact.min(other.exact);
     }
 }
 

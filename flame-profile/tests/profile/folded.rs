@@ -62,8 +62,10 @@ fn repeats_add_up_and_fractions_are_kept() {
 
 #[test]
 fn malformed_lines_are_counted_from_the_first() {
-    let loaded = read(&b"a 1\n\nno weight\nb -1\nc NaN\nd inf\n7\na 2"[..]).unwrap();
-    assert_eq!(fold(&loaded.profile), "a 3\n");
+    let loaded =
+        read(b"a 1\n\nno weight\nb -1\nc NaN\nd inf\n7\na 2"[..].chain(&b"\na;b 1".repeat(3)[..]))
+            .unwrap();
+    assert_eq!(fold(&loaded.profile), "a 3\na;b 3\n");
     assert_eq!(
         loaded.warnings[0].to_string(),
         "skipped 5 malformed lines, starting at line 3: expected `root;…;leaf weight`, found `no weight`"
@@ -116,16 +118,6 @@ fn input_without_stacks_is_an_error() {
     assert!(matches!(read(&b"\n# nothing\n"[..]), Err(ReadError::Empty)));
     assert!(matches!(
         read(&b"\n<html>"[..]),
-        Err(ReadError::UnknownFormat { line: 2, .. })
-    ));
-}
-
-#[test]
-fn another_format_is_refused_though_a_line_ends_in_a_number() {
-    let report = |lines| format!("Process 41\n{}", "  in main+0x10\n".repeat(lines));
-    assert!(read(report(10).as_bytes()).is_ok());
-    assert!(matches!(
-        read(report(11).as_bytes()),
         Err(ReadError::UnknownFormat { line: 2, .. })
     ));
 }

@@ -1,11 +1,13 @@
 //! The public interface of flame-profile.
 
+mod detection;
 mod exchange;
 mod folded;
 mod made;
 mod perf_script;
 mod properties;
 mod reports;
+mod sample_counts;
 mod select;
 mod thin;
 mod top;

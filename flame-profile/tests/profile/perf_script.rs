@@ -250,6 +250,37 @@ fn samples_and_periods_are_columns_of_their_own() {
 }
 
 #[test]
+fn the_default_event_has_the_most_samples_on_all_kinds_of_core_in_any_order() {
+    let mut events = vec![
+        "faults",
+        "faults",
+        "cpu_atom/cycles/P",
+        "cpu_core/cycles:u/",
+        "cpu_core/cycles/P",
+        "cpu_core/instructions/P",
+    ];
+    for keeps_order in [false, true].repeat(events.len()) {
+        events.rotate_left(usize::from(keeps_order));
+        let text = String::from_iter(
+            events
+                .iter()
+                .map(|it| HEADER.replace("cpu-clock", it) + FRAMES),
+        );
+        let profile = try_read(text.as_bytes(), |it| it.keep_order = keeps_order)
+            .unwrap()
+            .profile;
+        assert_eq!(
+            (profile.total(0), &*profile.metrics()[1].name),
+            (3.0, "cycles")
+        );
+        assert_eq!(profile.steps().count(), if keeps_order { 3 } else { 1 });
+    }
+    let idle = HEADER.replace("250000 cpu-clock", "     0 faults");
+    let profile = read(&[&idle, &idle, HEADER].concat()).profile;
+    assert_eq!(profile.metrics()[1], Metric::time());
+}
+
+#[test]
 fn one_event_is_kept_and_the_others_are_counted() {
     let events = ["io:open", "io:close", "io:close", "cycles:u", "cycles:k"];
     let text = events
@@ -258,8 +289,8 @@ fn one_event_is_kept_and_the_others_are_counted() {
     assert_eq!(
         warnings(&read(&text)),
         [
-            "kept the event io:open and left out 2 samples of io:close, 1 sample of cycles:u, \
-          1 sample of cycles:k; choose another with --event-filter"
+            "kept the event cycles and left out 1 sample of io:open, 2 samples of io:close; \
+             choose another with --event-filter"
         ]
     );
     let filtered = |event: &str| try_read(text.as_bytes(), |it| it.event = Some(event.into()));

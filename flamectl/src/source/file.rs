@@ -36,11 +36,13 @@ pub fn read(path: Option<&Path>, reading: &Reading, filters: &[LabelFilter]) -> 
         .metadata()
         .ok()
         .filter(|it| it.is_file() && it.len() > 0);
+    let mut options = reading.options.clone();
+    options.written = metadata.as_ref().and_then(|it| it.modified().ok());
     let size = metadata.filter(|_| path.is_some()).map(|it| it.len());
     let mut input = Progress::new(file, size, !reading.is_quiet);
     let outcome = match size {
-        Some(_) => formats::read_file(&mut input, &reading.options),
-        None => formats::read(&mut input, &reading.options),
+        Some(_) => formats::read_file(&mut input, &options),
+        None => formats::read(&mut input, &options),
     };
     let bytes = input.finish();
     let warn = |warning: &dyn std::fmt::Display| {
@@ -107,6 +109,12 @@ fn check_filters(name: &str, profile: &Profile, filters: &[LabelFilter]) -> Resu
 fn open(path: &Path) -> Result<File> {
     let name = path.display();
     if path.is_dir() {
+        if path.extension().is_some_and(|it| it == "trace") || path.join("form.template").exists() {
+            bail!(
+                "{name} is an Instruments .trace bundle, which is not read; convert it with \
+                 `xctrace export --input {name} --xpath '//table[@schema=\"time-profile\"]'`"
+            );
+        }
         bail!("{name} is a directory; name a profile in it");
     }
     File::open(path).map_err(|error| match error.kind() {

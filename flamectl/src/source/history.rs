@@ -103,7 +103,7 @@ pub fn query(
             Vec::new()
         },
     };
-    let (summary, profile, slices) = Daemon::connect(address)?.query(request)?;
+    let (summary, mut profile, slices) = Daemon::connect(address)?.query(request)?;
     if detail.fleet && summary.fleet.is_none() {
         bail!("flamed on {address} is too old to answer for a fleet; upgrade it");
     }
@@ -121,6 +121,11 @@ pub fn query(
         };
         bail!("no data for {}; {advice}", clock.show_range(range));
     };
+    let thinning = summary.thinning.map(Into::into).unwrap_or_default();
+    // The grain is in nanoseconds.
+    if profile.metric_index(Metric::TIME).is_some() {
+        profile.thinning = thinning;
+    }
     let slice_ranges = (summary.slices.iter())
         .map(|slice| slice.range.and_then(from_wire).unwrap_or(resolved))
         .collect();
@@ -128,7 +133,7 @@ pub fn query(
         slices,
         slice_ranges,
         resolution: daemon::duration(summary.resolution),
-        thinning: selection.thinning(summary.thinning.map(Into::into).unwrap_or_default()),
+        thinning: selection.thinning(thinning),
         is_shortened: summary.shortened,
         is_imported: (profile.rows().next())
             .is_some_and(|row| profile.label(row.labels, label::IMPORT).is_some()),

@@ -9,7 +9,7 @@ use crate::lens::Lens;
 use crate::terminal;
 
 /// Adds `next` to `sum`, which keeps only the columns that both have.
-pub fn add(sum: &mut Profile, next: Profile, lens: &Lens) -> Result<()> {
+pub fn add(sum: &mut Profile, mut next: Profile, lens: &Lens) -> Result<()> {
     let is_blank = |profile: &Profile| profile.is_empty() && profile.duration.is_none();
     if is_blank(&next) {
         return Ok(());
@@ -25,6 +25,7 @@ pub fn add(sum: &mut Profile, next: Profile, lens: &Lens) -> Result<()> {
     }
     let all_timed = sum.duration.is_some() && next.duration.is_some();
     sum.keep_columns(sum.columns_shared_with(&next));
+    sum.name_alike(&mut next);
     sum.merge(&next);
     sum.duration = sum.duration.filter(|_| all_timed);
     Ok(())

@@ -88,7 +88,8 @@ impl Input {
     }
 
     pub fn is_thinned(&self) -> bool {
-        (self.coverage.as_ref()).is_some_and(|coverage| coverage.thinning.is_thinned())
+        self.profile.thinning.is_thinned()
+            || (self.coverage.as_ref()).is_some_and(|coverage| coverage.thinning.is_thinned())
     }
 
     fn is_incomplete(&self) -> bool {
@@ -230,8 +231,9 @@ impl Loader<'_> {
             );
         }
         self.check_contents(inputs.iter().map(Input::content))?;
+        let [before, after] = &mut inputs;
+        before.profile.name_alike(&mut after.profile);
         if self.lens.metric.is_none() {
-            let [before, after] = &mut inputs;
             metrics::align(&mut before.profile, &mut after.profile);
         }
         Ok(inputs)

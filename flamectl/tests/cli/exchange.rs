@@ -192,3 +192,49 @@ fn the_idle_time_of_node_is_no_cpu_time() {
         assert!(shown.contains(", 0.250 cores"), "{shown}");
     }
 }
+
+#[test]
+fn functions_of_one_name_in_different_files_stay_apart_and_compare_alike() {
+    let scratch = Scratch::new();
+    let speedscope = |files: &[&str]| {
+        let frames = files
+            .iter()
+            .map(|file| serde_json::json!({"name": "run", "file": file, "line": 4}));
+        let samples = Vec::from_iter((0..files.len()).map(|it| [it]));
+        let profile = serde_json::json!({"unit": "none", "samples": samples, "weights": vec![5; files.len()]});
+        serde_json::json!({"profiles": [profile], "shared": {"frames": Vec::from_iter(frames)}})
+    };
+    let v8 = |files: &[&str]| {
+        let nodes = files.iter().enumerate().map(|(id, url)| {
+            serde_json::json!({"id": id, "hitCount": 5, "callFrame": {"functionName": "run", "url": url, "lineNumber": 3}})
+        });
+        serde_json::json!({"nodes": Vec::from_iter(nodes)})
+    };
+    for file in [speedscope, v8] {
+        scratch.write(
+            "two",
+            &file(&["/v1/bill/index.js", "/v1/mail/index.js"]).to_string(),
+        );
+        scratch.write("one", &file(&["/v2/mail/index.js"]).to_string());
+        for (command, expected) in [
+            (
+                "collapse two",
+                "run (bill/index.js) 5\nrun (mail/index.js) 5\n",
+            ),
+            (
+                "collapse two --lines",
+                "run (bill/index.js:4) 5\nrun (mail/index.js:4) 5\n",
+            ),
+            (
+                "collapse one two",
+                "run (bill/index.js) 5\nrun (mail/index.js) 10\n",
+            ),
+            (
+                "diff-folded one two",
+                "run (bill/index.js) 0 5\nrun (mail/index.js) 5 5\n",
+            ),
+        ] {
+            assert_eq!(scratch.stdout(&format!("flamectl {command}")), expected);
+        }
+    }
+}

@@ -113,3 +113,35 @@ fn completions_load_in_bash() {
     let script = "flamectl completions bash > script; bash -c '. ./script; complete -p flamectl'";
     assert!(Scratch::new().stdout(script).contains("_flamectl"));
 }
+
+#[test]
+fn an_instruments_bundle_is_refused_with_the_command_that_converts_it() {
+    Scratch::new().refuses(
+        "mkdir run.trace; flamectl top run.trace",
+        1,
+        "xctrace export --input run.trace",
+    );
+}
+
+#[test]
+fn one_sample_of_folded_periods_is_no_regression() {
+    let scratch = Scratch::new();
+    scratch.write("a", "main;price 20020020\nmain;tax 9009009\n");
+    scratch.write("b", "main;price 19019019\nmain;tax 10010010\n");
+    let report = scratch.json("flamectl diff a b --json --fail-over 1%");
+    assert_eq!(report["changes"][0]["significant"], false);
+}
+
+#[test]
+fn saved_history_that_was_thinned_is_compared_with_its_added_variance() {
+    let scratch = Scratch::new();
+    for (exact, is_significant) in [("self", true), ("nothing", false)] {
+        let report = scratch.json(&format!(
+            "for side in a b; do
+                 echo '# thinned by flamed: grain=100 exact={exact} 0' | cat - $side > $side.thin
+             done
+             flamectl diff a.thin b.thin --json"
+        ));
+        assert_eq!(report["changes"][0]["significant"], is_significant);
+    }
+}

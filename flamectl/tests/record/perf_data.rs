@@ -207,7 +207,7 @@ fn one_event_is_kept_and_the_others_are_counted() {
     assert!(
         by_clock
             .stderr
-            .contains(&format!("left out {faults} of page-faults")),
+            .contains(&format!("left out {faults} samples of page-faults")),
         "{}",
         by_clock.stderr
     );
@@ -250,7 +250,20 @@ fn javascript_is_named_from_the_perf_map() {
     perf(&lab, &format!("-N -g sh -c 'echo $$ >pid; exec {node}'"));
 
     let recording = collapse(&lab, "perf.data");
+    let stale = ["1 hour ago", "now"].map(|time| {
+        succeed(&lab, &format!("touch -d '{time}' /tmp/perf-$(cat pid).map"));
+        collapse(&lab, "perf.data")
+    });
     succeed(&lab, "rm /tmp/perf-$(cat pid).map");
+
+    for stale in stale {
+        assert!(!format!("{:?}", stale.stacks).contains("checksum"));
+        assert!(
+            stale.stderr.contains("not written while"),
+            "{}",
+            stale.stderr
+        );
+    }
 
     recording.assert_share(50.0, "named", |stack| {
         stack.contains("checksum") && stack.contains("_[j]")

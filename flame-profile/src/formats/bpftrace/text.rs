@@ -22,7 +22,8 @@ pub fn read(input: &mut dyn Read, options: &ReadOptions) -> Result<Loaded, ReadE
         open: None,
         histogram: None,
     };
-    input::for_each_line(input, |number, line| reader.line(number, line))?;
+    let lines = input::for_each_line(input, |number, line| reader.line(number, line))?;
+    reader.maps.malformed.refuse_most_of(lines)?;
     reader.drop_open_key();
     reader.maps.finish(options)
 }

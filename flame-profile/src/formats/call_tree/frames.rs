@@ -31,6 +31,37 @@ pub fn located(profile: &mut Profile, name: &str, module: &str, source: &str) ->
     profile.intern_frame(frame)
 }
 
+/// A JavaScript function that starts at `line`, or 0, of the script at `url`.
+pub fn script(profile: &mut Profile, name: &str, url: &str, line: u32) -> FrameId {
+    let name = match name {
+        // The line is all that tells one callback of a file from another.
+        "" if line > 0 => profile.intern_name(&format!("(anonymous:{line})")),
+        "" => profile.intern_name("(anonymous)"),
+        name => profile.intern_name(name),
+    };
+    let (folder, file) = split_url(url);
+    let frame = Frame {
+        module: profile.intern_name(folder),
+        file: profile.intern_name(file),
+        line,
+        ..Frame::new(name, FrameKind::Interpreted)
+    };
+    profile.intern_frame(frame)
+}
+
+/// A script's folder, and the last part of its address, which is the same in every checkout.
+fn split_url(url: &str) -> (&str, &str) {
+    match url.split_once(':') {
+        Some(("node", _)) => ("", url),
+        Some(("data", _)) => ("", "data:"),
+        _ => {
+            let path = url.split(['?', '#']).next().unwrap_or(url);
+            let path = path.trim_end_matches(['/', '\\']);
+            path.split_at(path.rfind(['/', '\\']).map_or(0, |at| at + 1))
+        }
+    }
+}
+
 /// The parts of `file:line`.
 pub fn split_line_number(source: &str) -> Option<(&str, u32)> {
     let (file, line) = source.rsplit_once(':')?;

@@ -178,7 +178,7 @@ pub fn read<T: Table>(input: &mut dyn Read, options: &ReadOptions) -> Result<Loa
     let mut has_text = false;
     let mut width = 0;
 
-    input::for_each_line(input, |number, line| {
+    let lines = input::for_each_line(input, |number, line| {
         has_text |= !line.is_empty();
         let Some((table, splitter, header_line)) = &mut layout else {
             if let Some((header, splitter)) = Header::parse::<T>(line) {
@@ -220,6 +220,7 @@ pub fn read<T: Table>(input: &mut dyn Read, options: &ReadOptions) -> Result<Loa
         };
         table.row(&row, profile, options)
     })?;
+    malformed.refuse_most_of(lines)?;
 
     let Some((mut table, ..)) = layout else {
         return Err(if has_text {
@@ -233,6 +234,7 @@ pub fn read<T: Table>(input: &mut dyn Read, options: &ReadOptions) -> Result<Loa
     };
     let mut profile = profile.unwrap_or_else(Profile::cpu);
     table.end(&mut profile);
+    profile.tell_namesakes_apart();
     let mut loaded = malformed.finish(profile)?;
     if table.folds_by_last_metric() {
         loaded.folding_metric = loaded.profile.metrics().len() - 1;

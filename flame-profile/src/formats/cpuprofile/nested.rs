@@ -1,7 +1,7 @@
 //! The call tree under `head`, which nests as deeply as the program's stacks.
 
 use super::tree::Node;
-use crate::formats::speedscope::json::Json;
+use crate::formats::json::Json;
 use crate::formats::{MAX_DEPTH, ReadError};
 
 pub(super) fn read(json: &mut Json) -> Result<Vec<Node>, ReadError> {

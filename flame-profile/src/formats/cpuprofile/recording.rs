@@ -2,7 +2,7 @@
 
 use super::microseconds;
 use super::tree::{self, Node};
-use crate::formats::speedscope::json::Number;
+use crate::formats::json::Number;
 use crate::{LabelsId, Profile, StackId};
 
 /// Times are in microseconds.

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::recording::Recording;
 use super::tree::Node;
 use crate::formats::ReadError;
-use crate::formats::speedscope::json::{Json, Number};
+use crate::formats::json::{Json, Number};
 
 /// A process and a thread.
 type Thread = (i64, i64);

@@ -4,8 +4,9 @@ use foldhash::HashMap;
 use serde::Deserialize;
 
 use crate::formats::MAX_DEPTH;
-use crate::formats::speedscope::json::Number;
-use crate::{Frame, FrameId, FrameKind, Profile, StackId};
+use crate::formats::call_tree::frames;
+use crate::formats::json::Number;
+use crate::{FrameId, Profile, StackId};
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -91,33 +92,7 @@ fn parents(nodes: &[Node]) -> Result<Vec<Option<usize>>, String> {
 }
 
 fn intern(profile: &mut Profile, call: &CallFrame) -> FrameId {
-    let file = file_name(call.url.as_deref().unwrap_or_default());
-    let line = call
-        .line_number
-        .and_then(|it| u32::try_from(it.checked_add(1)?).ok());
-    let line = line.unwrap_or(0);
-    let name = match &*call.function_name {
-        // The line is all that tells one callback of a file from another.
-        "" if line > 0 => profile.intern_name(&format!("(anonymous:{line})")),
-        "" => profile.intern_name("(anonymous)"),
-        name => profile.intern_name(name),
-    };
-    let frame = Frame {
-        file: profile.intern_name(file),
-        line,
-        ..Frame::new(name, FrameKind::Interpreted)
-    };
-    profile.intern_frame(frame)
-}
-
-/// The last part of a script's address, which is the same in every checkout and release.
-fn file_name(url: &str) -> &str {
-    match url.split_once(':') {
-        Some(("node", _)) => url,
-        Some(("data", _)) => "data:",
-        _ => {
-            let path = url.split(['?', '#']).next().unwrap_or(url);
-            (path.rsplit(['/', '\\']).find(|part| !part.is_empty())).unwrap_or_default()
-        }
-    }
+    let line = (call.line_number).and_then(|it| u32::try_from(it.checked_add(1)?).ok());
+    let url = call.url.as_deref().unwrap_or_default();
+    frames::script(profile, &call.function_name, url, line.unwrap_or(0))
 }

@@ -3,12 +3,10 @@
 use foldhash::HashSet;
 
 use crate::formats::Head;
+use crate::formats::malformed::BANNER_LINES;
 
 /// Above any 64-bit counter, and low enough that sums stay finite.
 const MAX_WEIGHT: f64 = 1e20;
-
-/// A short file may have more lines of banner than of stacks, up to this many.
-pub(super) const BANNER_LINES: u64 = 10;
 
 pub(super) fn is_comment(line: &str) -> bool {
     line.is_empty() || line == "#" || line.starts_with("# ")

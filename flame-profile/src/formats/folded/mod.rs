@@ -1,6 +1,7 @@
 //! Folded stacks: a line `root;…;leaf weight` for each stack, or `root;…;leaf before after`.
 
 mod columns;
+mod evidence;
 mod frames;
 mod pair;
 mod read;
@@ -9,7 +10,7 @@ use std::io::{self, Write};
 
 pub use pair::{MissingMetric, PairOptions, pair};
 
-use super::{Format, HEAD_BYTES};
+use super::{Format, HEAD_BYTES, thinning_note};
 use crate::quantity::tidy;
 use crate::tree::{CallTree, Visit};
 use crate::{Profile, View};
@@ -75,8 +76,13 @@ pub fn write(profile: &Profile, view: &View, mut output: impl Write) -> io::Resu
         // This fails once the head is full.
         let _ = lines.write(false, &mut room);
         let length = HEAD_BYTES as usize - room.len();
-        ends_stacks =
-            (Format::of(&head[..length]).name == DIFF_FORMAT.name) != (lines.columns.len() == 2);
+        let seems_two = Format::of(&head[..length]).is_ok_and(|it| it.name == DIFF_FORMAT.name);
+        ends_stacks = seems_two != (lines.columns.len() == 2);
+    }
+    let note = thinning_note::text(profile.thinning_in(view.metric));
+    if let (Some(note), 1) = (note, lines.columns.len()) {
+        // To a script that knows no comments, this is a stack of no weight.
+        writeln!(output, "# {note} 0")?;
     }
     lines.write(ends_stacks, &mut output)
 }

@@ -2,21 +2,19 @@
 
 use std::io::Read;
 
-use super::columns::{BANNER_LINES, is_caption, is_comment, split_number, split_weight};
+use super::columns::{is_caption, is_comment, split_number, split_weight};
+use super::evidence::Evidence;
 use super::frames::{Found, Frames};
 use crate::formats::malformed::Malformed;
-use crate::formats::{Loaded, ReadError, ReadOptions, Warning, input};
+use crate::formats::{Loaded, ReadError, ReadOptions, Warning, input, thinning_note};
 use crate::model::WAITING_FRAME;
 use crate::view::{INLINED_SUFFIX, JIT_SUFFIX, KERNEL_SUFFIX};
 use crate::{FrameKind, LabelsId, Metric, Profile, SHORTENED, StackId, TRUNCATED};
 
-/// With so many more bad lines than good ones, the rest of a file is not read.
-const HOPELESS_LINES: u64 = 10_000;
-
 pub(super) fn one_column(input: &mut dyn Read, options: &ReadOptions) -> Result<Loaded, ReadError> {
     let (mut stacks, mut numbered) = (0_u64, 0_u64);
     let profile = options.profile(vec![metric(options)]);
-    let mut loaded = read(input, profile, "`root;…;leaf weight`", |line| {
+    let mut loaded = read(input, options, profile, "`root;…;leaf weight`", |line| {
         let (names, weight) = split_weight(line)?;
         if options.format.is_none() && is_caption(names) {
             return None;
@@ -40,11 +38,17 @@ pub(super) fn two_columns(
         unit: metric(options).unit,
     });
     let profile = options.profile(metrics.into());
-    read(input, profile, "`root;…;leaf before after`", |line| {
-        let (rest, after) = split_weight(line)?;
-        let (names, before) = split_weight(rest)?;
-        Some((names, [before, after]))
-    })
+    read(
+        input,
+        options,
+        profile,
+        "`root;…;leaf before after`",
+        |line| {
+            let (rest, after) = split_weight(line)?;
+            let (names, before) = split_weight(rest)?;
+            Some((names, [before, after]))
+        },
+    )
 }
 
 fn metric(options: &ReadOptions) -> Metric {
@@ -53,6 +57,7 @@ fn metric(options: &ReadOptions) -> Metric {
 
 fn read<const COLUMNS: usize>(
     input: &mut dyn Read,
+    options: &ReadOptions,
     profile: Profile,
     shape: &'static str,
     mut split: impl FnMut(&str) -> Option<(&str, [f64; COLUMNS])>,
@@ -64,23 +69,24 @@ fn read<const COLUMNS: usize>(
         previous_frames: Vec::new(),
     };
     let mut malformed = Malformed::new(shape);
-    let mut stacks = 0;
+    let mut evidence = Evidence::new(shape, options.format.is_some());
     input::for_each_line(input, |number, line| {
         let line = line.trim_start();
         if is_comment(line) {
+            let note = line.trim_start_matches("# ");
+            reader.profile.thinning.include(thinning_note::parse(note));
             return Ok(());
         }
         let Some((names, weights)) = split(line) else {
             malformed.skip(number, line);
-            return malformed.refuse_over(stacks + HOPELESS_LINES);
+            return evidence.refuse_early(&malformed);
         };
-        stacks += 1;
+        evidence.add_stack(number, line, names, &malformed);
         let stack = reader.stack(number, names)?;
         reader.profile.add(LabelsId::EMPTY, stack, &weights);
         Ok(())
     })?;
-    // Text in another format has a few lines that happen to end in a number.
-    malformed.refuse_over(stacks.max(BANNER_LINES))?;
+    evidence.judge(&malformed)?;
     malformed.finish(reader.profile)
 }
 

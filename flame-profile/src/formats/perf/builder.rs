@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
+use super::aside::Aside;
 use super::dictionary::{Dictionary, Task};
-use super::events::Events;
 use super::header::Certainty;
 use super::lexer::{Batch, HeaderToken, Token};
 use super::span::Span;
 use crate::formats::blocks::first_line;
 use crate::formats::malformed::Malformed;
+use crate::formats::perf_events::Events;
 use crate::formats::{Loaded, ReadError, ReadOptions, Warning};
 use crate::{Frame, FrameId, LabelsId, Metric, Profile, StackId};
 
@@ -22,11 +23,13 @@ pub(super) struct Builder {
     dictionaries: Vec<Dictionary>,
     without_ids: bool,
     events: Events,
-    span: Span,
+    /// By group of events: its span, and whether its samples have periods.
+    groups: Vec<(Span, bool)>,
+    aside: Aside,
     malformed: Malformed,
     lines_read: u64,
+    blank_lines: u64,
     lost: u64,
-    has_periods: bool,
     has_samples: bool,
     /// That of the last header that proved to be one.
     layout: Option<Certainty>,
@@ -67,11 +70,12 @@ impl Builder {
             dictionaries: Vec::new(),
             without_ids: options.without_ids,
             events: Events::new(options.event.clone()),
-            span: Span::default(),
+            groups: Vec::new(),
+            aside: Aside::default(),
             malformed: Malformed::new(LINE_SHAPE),
             lines_read: 0,
+            blank_lines: 0,
             lost: 0,
-            has_periods: false,
             has_samples: false,
             layout: None,
             follows_blank: false,
@@ -106,6 +110,7 @@ impl Builder {
             match token {
                 Token::Blank => {
                     self.follows_blank = true;
+                    self.blank_lines += 1;
                     continue;
                 }
                 Token::Aside => continue,
@@ -126,22 +131,29 @@ impl Builder {
 
     pub fn finish(mut self) -> Result<Loaded, ReadError> {
         self.close();
-        let left_out = self.events.warning()?;
-        let period = self.has_periods.then(|| self.events.metric());
+        (self.malformed).refuse_most_of(self.lines_read - self.blank_lines)?;
+        let choice = self.events.choose()?;
+        self.aside.keep(choice.group, &mut self.profile);
+        let (span, has_periods) = self
+            .groups
+            .into_iter()
+            .nth(choice.group)
+            .unwrap_or_default();
+        let period = has_periods.then_some(choice.period);
         let lead = match &period {
             Some(metric) if *metric == Metric::time() => {
                 self.profile.total(PERIOD_COLUMN) / self.profile.total(0)
             }
             _ => 0.0,
         };
-        self.profile.duration = self.span.duration(Duration::from_nanos(lead as u64));
+        self.profile.duration = span.duration(Duration::from_nanos(lead as u64));
         (self.profile).keep_columns([Metric::samples()].into_iter().chain(period).enumerate());
 
         let mut loaded = self.malformed.finish(self.profile)?;
-        if self.has_periods {
+        if has_periods {
             loaded.folding_metric = PERIOD_COLUMN;
         }
-        loaded.warnings.extend(left_out);
+        loaded.warnings.extend(choice.warning);
         if self.lost > 0 {
             loaded.warnings.push(Warning::Incomplete(format!(
                 "perf lost {} records; record with a lower -F or a larger -m",
@@ -285,20 +297,25 @@ impl Builder {
     fn count(&mut self, header: Option<(HeaderToken, Task)>) {
         let (header, task) = header.unzip();
         let event = task.map_or_else(|| self.events.id(String::new()), |task| task.event);
-        if !self.events.admit(event) {
+        let period = header.and_then(|header| header.period);
+        let Some(group) = self.events.admit(event, 1, period != Some(0)) else {
             return;
-        }
+        };
         if task.is_some_and(|task| task.is_java) {
             for position in 0..self.frames.len() {
                 self.frames[position] = self.in_java(self.frames[position]);
             }
         }
         let stack = self.stack();
-        let period = header.and_then(|header| header.period);
-        self.has_periods |= period.is_some();
-        let at = header.and_then(|header| Some(self.span.add(header.nanoseconds?)));
+        if group == self.groups.len() {
+            self.groups.push(Default::default());
+        }
+        let (span, has_periods) = &mut self.groups[group];
+        *has_periods |= period.is_some();
+        let at = header.and_then(|header| Some(span.add(header.nanoseconds?)));
         let labels = task.map_or(LabelsId::EMPTY, |task| task.labels);
-        (self.profile).add_at(at, labels, stack, &[1.0, period.unwrap_or(1) as f64]);
+        let values = [1.0, period.unwrap_or(1) as f64];
+        (self.aside).add(&mut self.profile, (group, labels, stack), at, values);
     }
 
     fn stack(&mut self) -> StackId {

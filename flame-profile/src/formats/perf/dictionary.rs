@@ -1,8 +1,8 @@
 //! What the numbers in one lexer's tokens stand for in the profile.
 
-use super::events::{EventId, Events};
 use super::lexer::Definition;
 use super::site::Site;
+use crate::formats::perf_events::{EventId, Events};
 use crate::{Frame, FrameId, LabelsId, NameId, Profile, label};
 
 pub(super) struct Dictionary {

@@ -3,9 +3,9 @@
 //! A [`Lexer`] turns each line into a token without looking at any other line, so the input can be
 //! cut anywhere and shared among threads. One [`Builder`] then puts the tokens together in order.
 
+mod aside;
 mod builder;
 mod dictionary;
-mod events;
 mod header;
 mod lexer;
 mod line;
@@ -13,9 +13,6 @@ mod recent;
 mod site;
 mod span;
 mod words;
-
-#[cfg(feature = "perf-data")]
-pub(super) use events::is_called;
 
 use std::num::NonZeroUsize;
 use std::sync::mpsc::{self, Receiver, Sender};

@@ -7,6 +7,7 @@ mod container;
 mod header;
 mod kallsyms;
 mod kernel;
+mod map_age;
 mod modules;
 mod names;
 mod order;

@@ -11,12 +11,14 @@ mod style;
 use std::io::Read;
 
 use columns::Columns;
+use foldhash::HashMap;
 use report::Report;
 
 use super::call_tree::{lines, number};
 use super::malformed::Malformed;
+use super::perf_events::{Events, Group};
 use super::{Format, Head, Loaded, ReadError, ReadOptions, Warning, input};
-use crate::{Profile, printable};
+use crate::Profile;
 
 pub(super) const FORMAT: Format = Format {
     name: "perf-report",
@@ -39,28 +41,23 @@ fn read(input: &mut dyn Read, options: &ReadOptions) -> Result<Loaded, ReadError
     let mut reader = Reader {
         options,
         report: Report::default(),
-        event: options.event.clone(),
-        other_events: Vec::new(),
-        is_skipping: false,
-        profile: None,
+        events: Events::new(options.event.clone()),
+        groups: HashMap::default(),
         lost_samples: 0.0,
-        cut_percent: 0.0,
         malformed: Malformed::new("an entry or a line of its call chains"),
     };
-    input::for_each_line(input, |number, line| reader.line(number, line))?;
+    let lines = input::for_each_line(input, |number, line| reader.line(number, line))?;
+    reader.malformed.refuse_most_of(lines)?;
     reader.finish()
 }
 
 struct Reader<'a> {
     options: &'a ReadOptions,
     report: Report,
-    /// The one to keep.
-    event: Option<String>,
-    other_events: Vec<String>,
-    is_skipping: bool,
-    profile: Option<Profile>,
+    events: Events,
+    /// Each with the percentage of its weight that lacks callers.
+    groups: HashMap<Group, (Profile, f64)>,
     lost_samples: f64,
-    cut_percent: f64,
     malformed: Malformed,
 }
 
@@ -69,15 +66,9 @@ impl Reader<'_> {
         if let Some(title) = line.strip_prefix("# Samples: ") {
             self.end_report()?;
             self.report = Report::titled(title);
-            let event = self.report.event.as_str();
-            let wanted = self.event.get_or_insert_with(|| event.into());
-            self.is_skipping = event != wanted && event.split(':').next() != Some(wanted.as_str());
-            if self.is_skipping && self.other_events.len() < 10 {
-                self.other_events.push(printable(event).into_owned());
-            }
         } else if let Some(count) = line.strip_prefix("# Total Lost Samples: ") {
             self.lost_samples += number::digits(count).unwrap_or(0.0);
-        } else if !self.is_skipping && !self.report.line(number, line)? {
+        } else if !self.report.line(number, line)? {
             self.malformed.skip(number, line);
         }
         Ok(())
@@ -88,38 +79,39 @@ impl Reader<'_> {
         if report.entries.is_empty() {
             return Ok(());
         }
+        let event = self.events.id(report.event.clone());
+        let (samples, has_weight) = (
+            report.samples.unwrap_or(1.0),
+            report.event_count != Some(0.0),
+        );
+        let Some(group) = self.events.admit(event, samples as u64, has_weight) else {
+            return Ok(());
+        };
         report.separate_flat_chains();
         let style = style::infer(&report)?;
-        let profile = (self.profile)
-            .get_or_insert_with(|| self.options.profile(stacks::metrics(&report, &style)));
-        self.cut_percent = stacks::add(&report, &style, profile).max(self.cut_percent);
+        let (profile, cut_percent) = (self.groups.entry(group))
+            .or_insert_with(|| (self.options.profile(stacks::metrics(&report, &style)), 0.0));
+        *cut_percent = stacks::add(&report, &style, profile).max(*cut_percent);
         Ok(())
     }
 
     fn finish(mut self) -> Result<Loaded, ReadError> {
         self.end_report()?;
-        let others = self.other_events.join(", ");
-        if self.profile.is_none() && !others.is_empty() {
-            return Err(ReadError::Broken {
-                cause: format!("it has entries only for {others}"),
-                advice: "name one of them with --event-filter",
-            });
-        }
+        let choice = self.events.choose()?;
+        let kept = self.groups.remove(&choice.group);
+        let (profile, cut_percent) = kept.unwrap_or((Profile::cpu(), 0.0));
         let mut warnings = Vec::new();
-        if !others.is_empty() {
-            warnings.push(format!("left out {others}; choose with --event-filter"));
-        }
         if self.lost_samples > 0.0 {
             warnings.push(format!("perf lost {} samples", self.lost_samples));
         }
-        if self.cut_percent >= 0.05 {
+        if cut_percent >= 0.05 {
             warnings.push(format!(
-                "{:.1}% of the weight lacks some of its callers; \
-                 `perf report -g graph,0` hides no rare ones",
-                self.cut_percent
+                "{cut_percent:.1}% of the weight lacks some of its callers; \
+                 `perf report -g graph,0` hides no rare ones"
             ));
         }
-        let mut loaded = (self.malformed).finish(self.profile.unwrap_or_else(Profile::cpu))?;
+        let mut loaded = self.malformed.finish(profile)?;
+        loaded.warnings.extend(choice.warning);
         (loaded.warnings).extend(warnings.into_iter().map(Warning::Incomplete));
         Ok(loaded)
     }

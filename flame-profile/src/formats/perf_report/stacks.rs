@@ -5,6 +5,7 @@ use foldhash::{HashMap, HashSet};
 use super::report::{Entry, Report};
 use super::style::{self, ROUNDING, Style, Values};
 use crate::formats::call_tree::{add_weight, frames};
+use crate::formats::perf_events::period_metric;
 use crate::{FrameId, Metric, Profile, SHORTENED, StackId, Unit};
 
 /// perf's default threshold: it hides the branches with a smaller percentage.
@@ -16,16 +17,7 @@ pub fn metrics(report: &Report, style: &Style) -> Vec<Metric> {
     let counts = style.values == Values::Samples || report.entries[0].samples.is_some();
     let mut metrics = Vec::from_iter(counts.then(Metric::samples));
     if report.event_count.is_some() || report.entries[0].period.is_some() {
-        let event = report.event.split(':').next().unwrap_or_default();
-        let counter = |name: &str| Metric {
-            name: name.into(),
-            unit: Unit::Count,
-        };
-        metrics.push(match event {
-            "cpu-clock" | "task-clock" => Metric::time(),
-            "" | Metric::SAMPLES | Metric::TIME | PERCENT => counter("period"),
-            name => counter(name),
-        });
+        metrics.push(period_metric(&report.event));
     } else if !counts {
         metrics.push(Metric {
             name: PERCENT.into(),

@@ -2,6 +2,7 @@
 
 use super::{broken, message};
 use crate::formats::ReadError;
+use crate::model::SHORTEST_PERIOD;
 use crate::{Metric, Unit};
 
 /// Real profiles have up to about twenty, and every row holds a value for each.
@@ -86,11 +87,21 @@ pub(super) fn unit_name(unit: &Unit) -> &str {
 }
 
 /// The columns, the one to show first, and the position of the default sample type.
-pub(super) fn of(file: &message::Profile) -> Result<(Vec<Column>, usize), ReadError> {
+/// `rows` are the values of each stack.
+pub(super) fn of(
+    file: &message::Profile,
+    rows: &[&[f64]],
+) -> Result<(Vec<Column>, usize), ReadError> {
     if !(1..=MAX_SAMPLE_TYPES).contains(&file.sample_types.len()) {
         return Err(broken(format_args!(
             "it has {} sample types, not 1 to {MAX_SAMPLE_TYPES}",
             file.sample_types.len()
+        )));
+    }
+    if let Some(row) = rows.iter().find(|it| it.len() != file.sample_types.len()) {
+        let (values, types) = (row.len(), file.sample_types.len());
+        return Err(broken(format_args!(
+            "a sample has {values} values for {types} sample types"
         )));
     }
     let types = file.sample_types.iter().enumerate();
@@ -100,7 +111,8 @@ pub(super) fn of(file: &message::Profile) -> Result<(Vec<Column>, usize), ReadEr
     let named = position(&columns, &file.text(file.default_sample_type)?);
     let default = named.unwrap_or(columns.len() - 1);
     let is_cpu = columns[default].cpu_nanoseconds().is_some();
-    add_samples_and_time(file, &mut columns)?;
+    add_samples_and_time(file, rows, &mut columns)?;
+    doubt_samples(rows, &mut columns);
 
     let first = position(&columns, Metric::SAMPLES).filter(|_| is_cpu);
     let first = first.unwrap_or(default);
@@ -115,6 +127,7 @@ pub(super) fn of(file: &message::Profile) -> Result<(Vec<Column>, usize), ReadEr
 /// Gives a CPU profile the two columns that comparisons of rates need.
 fn add_samples_and_time(
     file: &message::Profile,
+    rows: &[&[f64]],
     columns: &mut Vec<Column>,
 ) -> Result<(), ReadError> {
     let period_type = Column::of(file, file.period_type.unwrap_or_default(), 0)?;
@@ -130,8 +143,30 @@ fn add_samples_and_time(
     };
     let count = (cpu.zip(period).filter(|_| samples.is_none()))
         .map(|((cpu, unit), period)| cpu.scaled(Metric::samples(), unit, period));
+    // Some writers measure the time, and state a period of 1 or one that they did not keep to.
+    let count = count.filter(|count| {
+        period >= Some(SHORTEST_PERIOD as f64)
+            && rows.iter().all(|it| count.value(it).fract() == 0.0)
+    });
     columns.extend(count.into_iter().chain(time));
     Ok(())
+}
+
+/// Converters call any weight `samples`. It is not taken for a count where most stacks weigh as
+/// much as a period, unless the time beside it bears that out.
+fn doubt_samples(rows: &[&[f64]], columns: &mut [Column]) {
+    let Some(samples) = position(columns, Metric::SAMPLES) else {
+        return;
+    };
+    let values = |column: usize| rows.iter().map(|row| columns[column].value(row)).collect();
+    let (counts, shortest): (Vec<f64>, _) = (values(samples), SHORTEST_PERIOD as f64);
+    let is_borne_out = position(columns, Metric::TIME).is_some_and(|time| {
+        values(time).iter().sum::<f64>() >= shortest * counts.iter().sum::<f64>()
+    });
+    let heavy = counts.iter().filter(|&&count| count >= shortest).count();
+    if heavy * 2 > counts.len() && !is_borne_out && columns[samples].metric.unit == Unit::Count {
+        columns[samples].metric = Metric::unstated();
+    }
 }
 
 fn position(columns: &[Column], name: &str) -> Option<usize> {

@@ -126,6 +126,13 @@ fn function(
     })
 }
 
+/// Whether we wrote the file.
+pub(super) fn are_ours(file: &message::Profile) -> bool {
+    let name = file.functions.first().map(|it| file.text(it.system_name));
+    let name = name.and_then(Result::ok).unwrap_or_default();
+    (KIND_TAGS.iter()).any(|(_, tag)| name.trim_end_matches(INLINED_TAG).ends_with(tag))
+}
+
 /// By frame: whether the file asks to drop it with all that it calls, such as an allocator's
 /// insides. A pattern that does not compile drops nothing.
 pub(super) fn dropped(file: &message::Profile, profile: &Profile) -> Result<Vec<bool>, ReadError> {

@@ -30,6 +30,8 @@ pub struct Profile {
     pub period_type: Option<ValueType>,
     #[prost(int64, tag = "12")]
     pub period: i64,
+    #[prost(uint64, repeated, tag = "13")]
+    pub comments: Vec<u64>,
     #[prost(uint64, tag = "14")]
     pub default_sample_type: u64,
 }

@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use prost::Message;
 
 use super::{broken, columns, fields, frames, message};
-use crate::formats::{Loaded, MAX_DEPTH, ReadError, ReadOptions, Warning};
+use crate::formats::{Loaded, MAX_DEPTH, ReadError, ReadOptions, Warning, thinning_note};
 use crate::{FrameId, FrameKind, LabelsId, Profile, StackId, label};
 
 /// The summed values of each list of locations under each list of labels.
@@ -20,21 +20,20 @@ pub(super) fn read(input: &mut dyn Read, options: &ReadOptions) -> Result<Loaded
     if sums.is_empty() {
         return Err(ReadError::Empty);
     }
-    let (columns, folding_metric) = columns::of(&file)?;
+    let (columns, folding_metric) =
+        columns::of(&file, &Vec::from_iter(sums.values().map(Vec::as_slice)))?;
     let mut profile = options.profile(columns.iter().map(|it| it.metric.clone()).collect());
     profile.duration =
         (file.duration_nanos > 0).then(|| Duration::from_nanos(file.duration_nanos as u64));
+    for &comment in &file.comments {
+        let note = file.text(comment).unwrap_or_default();
+        profile.thinning.include(thinning_note::parse(&note));
+    }
     let locations = frames::of(&file, &mut profile)?;
     let dropped = frames::dropped(&file, &profile)?;
 
     let (mut from_root, mut negative_count) = (Vec::new(), 0);
     for ((ids, labels), values) in sums {
-        if values.len() != file.sample_types.len() {
-            let (values, types) = (values.len(), file.sample_types.len());
-            return Err(broken(format_args!(
-                "a sample has {values} values for {types} sample types"
-            )));
-        }
         from_root.clear();
         for id in ids.iter().rev() {
             let frames = locations.get(id);
@@ -53,6 +52,11 @@ pub(super) fn read(input: &mut dyn Read, options: &ReadOptions) -> Result<Loaded
         negative_count += usize::from(values.iter().any(|value| *value < 0.0));
         let values = Vec::from_iter(columns.iter().map(|it| it.value(&values).max(0.0)));
         profile.add(labels, stack, &values);
+    }
+
+    // Our own frames have the file of their line, which differs within a function.
+    if !frames::are_ours(&file) {
+        profile.tell_namesakes_apart();
     }
 
     let warning = (negative_count > 0).then(|| {

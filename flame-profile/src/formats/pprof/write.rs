@@ -10,6 +10,7 @@ use prost::Message;
 
 use super::columns::{MILLIONTHS, unit_name};
 use super::{INLINED_TAG, KIND_TAGS, message};
+use crate::formats::thinning_note;
 use crate::{Frame, FrameKind, NameId, Profile, StackId, Unit, View, printable};
 
 /// Writes gzipped pprof with every column, and the view's column as the default sample type.
@@ -98,7 +99,9 @@ impl<'a> Tables<'a> {
         });
         let sample_types = Vec::from_iter(types);
         let nanoseconds = self.profile.duration.unwrap_or_default().as_nanos();
+        let note = thinning_note::text(self.profile.thinning);
         message::Profile {
+            comments: Vec::from_iter(note.map(|note| self.string(&note))),
             default_sample_type: sample_types[self.view.metric].name,
             sample_types,
             duration_nanos: nanoseconds.try_into().unwrap_or(i64::MAX),

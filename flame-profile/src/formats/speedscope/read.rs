@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::json::Json;
 use super::track::Track;
-use crate::formats::{Loaded, ReadError, ReadOptions, Warning};
+use crate::formats::json::Json;
+use crate::formats::{Loaded, ReadError, ReadOptions, Warning, thinning_note};
 use crate::view::{INLINED_SUFFIX, JIT_SUFFIX, KERNEL_SUFFIX};
 use crate::{Frame, FrameId, FrameKind, LabelsId, Metric, Profile, StackId, Unit, printable};
 
@@ -16,6 +16,7 @@ struct File {
     frames: Vec<SharedFrame>,
     tracks: Vec<Track>,
     active: usize,
+    note: String,
 }
 
 #[derive(Deserialize)]
@@ -73,6 +74,11 @@ pub(super) fn read(input: &mut dyn Read, options: &ReadOptions) -> Result<Loaded
         }
         add_weights(&mut profile, track, &stacks, origin, own_unit);
     }
+    profile.thinning = thinning_note::parse(&file.note);
+    // Our own frames that read alike are one.
+    if active.metric.is_none() {
+        profile.tell_namesakes_apart();
+    }
     let mut loaded = Loaded::new(profile, warnings)?;
     loaded.folding_metric = usize::from(own_unit.is_some());
     Ok(loaded)
@@ -89,6 +95,7 @@ fn parse(json: &mut Json, keep_order: bool) -> Result<File, ReadError> {
             "activeProfileIndex" => {
                 file.active = json.value::<Option<f64>>()?.unwrap_or(0.0) as usize
             }
+            "flameNote" => file.note = json.value()?,
             "shared" => {
                 json.open(b'{')?;
                 while let Some(key) = json.next_key()? {

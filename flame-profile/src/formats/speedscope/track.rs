@@ -4,7 +4,7 @@ use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
 use serde::Deserialize;
 
-use super::json::{Json, Number};
+use crate::formats::json::{Json, Number};
 use crate::formats::{MAX_DEPTH, ReadError};
 
 /// Entry `i` is stack `i + 1`, as its callers and the position of its frame. Stack 0 is empty.

@@ -8,6 +8,7 @@ use indexmap::IndexMap;
 use serde_json::json;
 
 use super::SCHEMA;
+use crate::formats::thinning_note;
 use crate::quantity::tidy;
 use crate::{FrameKind, Profile, Step, Unit, View, label, printable};
 
@@ -31,11 +32,13 @@ pub fn write(profile: &Profile, view: &View, output: impl Write) -> io::Result<(
         }
         _ => String::new(),
     };
+    let note = thinning_note::text(profile.thinning_in(view.metric));
+    let note = note.map_or(String::new(), |it| format!(r#""flameNote":"{it}","#));
     let name = json!(printable(metric.shown_name()));
     let total = weights.iter().fold(0.0, |sum, weight| sum + weight);
     write!(
         output,
-        r#"{{"$schema":"{SCHEMA}","exporter":"flamed@{}","profiles":[{{"type":"sampled","name":{name},"flameMetric":{name},{own_unit}"unit":"{unit}","startValue":0,"endValue":{total},"samples":["#,
+        r#"{{"$schema":"{SCHEMA}","exporter":"flamed@{}",{note}"profiles":[{{"type":"sampled","name":{name},"flameMetric":{name},{own_unit}"unit":"{unit}","startValue":0,"endValue":{total},"samples":["#,
         env!("CARGO_PKG_VERSION")
     )?;
 

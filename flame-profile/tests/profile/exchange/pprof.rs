@@ -206,3 +206,18 @@ fn a_deep_stack_is_written_and_read() {
     let profile = parse(&format!("{}leaf 1", "f;".repeat(100_000)));
     assert_eq!(fold(&load(written(&profile)).profile), fold(&profile));
 }
+
+#[test]
+fn samples_are_derived_only_from_whole_periods() {
+    for (period, time, count) in [
+        (1_000_000, 7_000_000, Some(7.0)),
+        (1_000_000, 7_300_000, None),
+        (1, 7_000_000, None),
+    ] {
+        let types = [1, 11].map(|field| value_type(field, "cpu", "nanoseconds"));
+        let parts = [types.concat(), number(12, period), sample(&[1], &[time])];
+        let profile = load(file(&parts)).profile;
+        let column = profile.metric_index("time").unwrap();
+        assert_eq!(profile.sample_count(column), count);
+    }
+}

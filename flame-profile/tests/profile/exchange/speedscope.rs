@@ -68,6 +68,23 @@ fn several_profiles_get_roots_and_a_column_for_each_kind_of_unit() {
 }
 
 #[test]
+fn the_default_column_is_one_with_weight() {
+    let loaded = load(file(&[
+        sampled("heap", "bytes", json!([[1]]), json!([0])),
+        sampled("cpu", "nanoseconds", json!([[0]]), json!([5])),
+    ]));
+    assert_eq!(
+        (columns(&loaded.profile), loaded.folding_metric),
+        (vec!["time", "bytes"], 0)
+    );
+    assert!(
+        loaded.warnings[1]
+            .to_string()
+            .starts_with("`bytes` is 0 throughout")
+    );
+}
+
+#[test]
 fn a_file_reads_alike_with_a_byte_order_mark_and_in_utf_16() {
     let text = format!(
         "\u{feff}\r\n{}\r\n",

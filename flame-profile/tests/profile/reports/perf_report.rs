@@ -66,9 +66,29 @@ fn only_one_event_is_kept() {
     let text = format!("{TITLE}{entry}hash\n{misses}{entry}copy\n");
     let first = load(&text);
     assert_eq!(folded(&first), ["shop;hash 1000000"]);
-    assert_says(&warnings(&first), "left out cache-misses:u");
+    assert_says(&warnings(&first), "samples of cache-misses:u");
     let second = load_with(&text, |it| it.event = Some("cache-misses".into()));
     assert_eq!(folded_by(&second, "cache-misses"), ["shop;copy 1000000"]);
+}
+
+#[test]
+fn the_kinds_of_core_of_a_hybrid_cpu_add_up() {
+    let report = |event, symbol| {
+        TITLE.replace("cycles:u", event)
+            + "   100.00%  shop      shop           [.] "
+            + symbol
+            + "\n"
+    };
+    let events = [
+        ("faults", "grow"),
+        ("cpu_atom/cycles/P", "hash"),
+        ("cpu_core/cycles/P", "copy"),
+    ];
+    let loaded = load(&events.map(|(event, symbol)| report(event, symbol)).concat());
+    assert_eq!(
+        folded_by(&loaded, "cycles"),
+        ["shop;copy 1000000", "shop;hash 1000000"]
+    );
 }
 
 #[test]

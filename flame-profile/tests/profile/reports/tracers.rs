@@ -53,6 +53,32 @@ fn dtrace_drops_and_a_stack_that_is_cut_short_are_reported() {
 }
 
 #[test]
+fn a_dtrace_stack_without_a_value_joins_no_other() {
+    let stack =
+        |module: &str, leaf| format!("\n{0:14}{module}`{leaf}+0x1\n{0:14}{module}`top\n", "");
+    let [lost, lost_in_kernel] = [stack("a", "lost"), stack("unix", "lost")];
+    let (user, kernel) = (stack("a", "f"), stack("unix", "g"));
+    let both = "a`top;a`f;unix`top;unix`g 7";
+    for (parts, expected) in [
+        (&[&*lost, &user][..], "a`top;a`f 7"),
+        (&[&lost, &kernel, &user], both),
+        (&[&lost_in_kernel, &kernel, &user], both),
+        (&[&lost_in_kernel, &lost, &kernel, &user], both),
+        (&[&lost_in_kernel, "\n", &user], "a`top;a`f 7"),
+        (&["  cron", &lost, "\n  shop", &user], "shop;a`top;a`f 7"),
+    ] {
+        let loaded = load(&(parts.concat() + "                7\n"));
+        assert_eq!(folded(&loaded), [expected]);
+        assert_says(&warnings(&loaded), "a stack with no value");
+    }
+    let text = fixture("dtrace/profile.txt");
+    assert_eq!(
+        folded(&load(&text.replace('\n', "\r\r\n"))),
+        folded(&load(&text))
+    );
+}
+
+#[test]
 fn the_values_of_tracers_can_be_given_a_unit() {
     for name in ["dtrace/profile.txt", "bpftrace/text.txt"] {
         let loaded = load_with(&fixture(name), |it| it.folded_metric = Some(Metric::time()));

@@ -12,6 +12,7 @@ use object::{Object, ObjectSymbol};
 use super::binary::{Binary, in_cache};
 use super::header::Header;
 use super::kernel::Kernel;
+use super::map_age::Lives;
 use super::modules::{Lack, Module};
 use super::perf_map;
 use super::stacks::{Place, Places};
@@ -26,6 +27,7 @@ pub(super) struct Namer<'a> {
     pub header: &'a Header,
     pub kernel: &'a Kernel,
     pub modules: &'a [Module],
+    pub lives: &'a Lives,
     pub options: &'a ReadOptions,
 }
 
@@ -110,9 +112,15 @@ impl Namer<'_> {
                 let is_jitted = is_jitted(&module.file_name());
                 (module.find(self.header)).map_or(Job::None, |it| Job::File(&it.binary, is_jitted))
             }
+            Place::Jit { pid, .. } if self.has_stale_map(pid) => Job::None,
             Place::Jit { pid, .. } => Job::PerfMap(pid),
             Place::Unmapped(_) | Place::Truncated => Job::None,
         }
+    }
+
+    fn has_stale_map(&self, pid: i32) -> bool {
+        let changed = perf_map::last_change(pid);
+        changed.is_some_and(|changed| self.lives.rules_out(pid, changed, self.options.written))
     }
 
     fn module_and_kind(&self, place: Place) -> (String, FrameKind) {
@@ -148,16 +156,21 @@ impl Namer<'_> {
     }
 
     fn warn_of_files(&self, groups: &[&[Place]]) -> impl Iterator<Item = Warning> {
-        const FAULTS: [&str; 3] = [
+        const FAULTS: [&str; 4] = [
             "changed since the recording, and so left without names: {}; \
              put the recorded build in perf's cache with `perf buildid-cache --add`",
             "not found here, and so left without names: {}; \
              run `perf archive` where it was recorded, and unpack that into ~/.debug",
             "named as they are now, since the recording has no build id to check them by: {}; \
              record with `perf record --buildid-mmap`",
+            "not written while the recorded process ran, and so not used for names: {}; \
+             if it is a copy of the right map, date it with `touch -r perf.data`",
         ];
-        let mut lists: [Vec<String>; 3] = Default::default();
+        let mut lists: [Vec<String>; 4] = Default::default();
         for group in groups {
+            if let Place::Jit { pid, .. } = group[0] {
+                lists[3].extend(self.has_stale_map(pid).then(|| perf_map::path(pid)));
+            }
             let Place::File { module, .. } = group[0] else {
                 continue;
             };

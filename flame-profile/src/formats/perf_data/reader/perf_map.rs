@@ -1,15 +1,25 @@
 //! `/tmp/perf-PID.map`, in which a runtime lists the code that it has made: `START SIZE name`.
 
 use std::io::Read;
+use std::time::SystemTime;
 
 use super::binary::open_regular;
 use crate::formats::input;
+
+pub(super) fn path(pid: i32) -> String {
+    format!("/tmp/perf-{pid}.map")
+}
+
+/// `None` if there is no map.
+pub(super) fn last_change(pid: i32) -> Option<SystemTime> {
+    std::fs::metadata(path(pid)).ok()?.modified().ok()
+}
 
 /// The function at each of the ascending `addresses`, and the offset in it. Runtimes reuse their
 /// memory, and the file has no times, so the last line to cover an address wins.
 pub(super) fn names(pid: i32, addresses: &[u64]) -> Vec<Option<(String, u64)>> {
     let mut names = vec![None; addresses.len()];
-    let Some(file) = open_regular(format!("/tmp/perf-{pid}.map").as_ref()) else {
+    let Some(file) = open_regular(path(pid).as_ref()) else {
         return names;
     };
     // The runtime may still be writing.

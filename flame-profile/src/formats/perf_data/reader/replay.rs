@@ -11,6 +11,7 @@ use super::binary::Inode;
 use super::bytes::Fields;
 use super::header::{Header, build_id};
 use super::kernel::{self, Kernel};
+use super::map_age::Lives;
 use super::modules::{Modules, Version};
 use super::names::Namer;
 use super::records::Record;
@@ -40,6 +41,7 @@ pub(super) struct Replay<'a> {
     kernel: Kernel,
     modules: Modules,
     tasks: Tasks,
+    lives: Lives,
     stacks: Stacks,
     tally: Tally<'a>,
     /// The kernel reports its losses as they happen, and perf their sum at the end.
@@ -65,6 +67,7 @@ impl<'a> Replay<'a> {
             kernel: Kernel::default(),
             modules: Modules::default(),
             tasks: Tasks::default(),
+            lives: Lives::default(),
             stacks: Stacks::default(),
             tally: Tally::new(options),
             lost_records: 0,
@@ -76,13 +79,14 @@ impl<'a> Replay<'a> {
     pub fn apply(&mut self, (time, record): (u64, Record)) {
         if time != 0 {
             self.tally.note_time(time);
+            self.lives.note_time(time);
         }
         self.malformed += u64::from(self.try_apply(&record).is_none());
     }
 
     pub fn finish(mut self) -> Result<Loaded, ReadError> {
-        let (mut profile, left_out) = self.tally.begin(&self.header.events)?;
-        let mut warnings = Vec::from_iter(left_out.into_iter().chain(self.losses()));
+        let (mut profile, choice) = self.tally.begin()?;
+        let mut warnings = Vec::from_iter(choice.warning.into_iter().chain(self.losses()));
         let listed = self.header.build_ids.get(kernel::CORE.as_bytes());
         self.kernel.build_id = self.kernel.build_id.or(listed.copied());
         self.kernel.release = self.header.kernel_release.clone();
@@ -90,6 +94,7 @@ impl<'a> Replay<'a> {
             header: &self.header,
             kernel: &self.kernel,
             modules: &self.modules.all,
+            lives: &self.lives,
             options: self.options,
         };
         let frames = namer.frames(&self.stacks.places, &mut profile, &mut warnings);
@@ -97,7 +102,7 @@ impl<'a> Replay<'a> {
         for (callers, place) in self.stacks.tree.iter() {
             stacks.push(profile.push(stacks[callers.index()], frames[place.index()]));
         }
-        self.tally.fill(&mut profile, &stacks);
+        self.tally.fill(choice.group, &mut profile, &stacks);
         let mut loaded = Loaded::new(profile, warnings)?;
         loaded.folding_metric = 1;
         Ok(loaded)
@@ -135,7 +140,9 @@ impl<'a> Replay<'a> {
             RecordType::MMAP | RecordType::MMAP2 => {
                 self.map(Mapping::of(raw.parse().ok()?)?, record.misc)
             }
-            RecordType::COMM | RecordType::FORK => self.follow_task(raw.parse().ok()?, record.misc),
+            RecordType::COMM | RecordType::FORK | RecordType::EXIT => {
+                self.follow_task(raw.parse().ok()?, record.misc)
+            }
             _ => {}
         }
         Some(())
@@ -143,15 +150,16 @@ impl<'a> Replay<'a> {
 
     fn add_sample(&mut self, position: usize, record: &Record) -> Option<()> {
         let event = &self.header.events[position];
-        if self.tally.wants(position, event) {
-            let sample = Sample::parse(&record.body, event)?;
+        let sample = Sample::parse(&record.body, event)?;
+        if let Some(group) = self.tally.admit(position, event, &sample) {
             let context = Context {
                 mappings: self.tasks.mappings(sample.pid),
                 modules: &self.modules.all,
                 header: &self.header,
             };
             let stack = self.stacks.intern(&sample, record.misc, &context);
-            self.tally.add(&sample, self.tasks.name(sample.tid), stack);
+            self.tally
+                .add(group, &sample, self.tasks.name(sample.tid), stack);
         }
         Some(())
     }
@@ -161,6 +169,7 @@ impl<'a> Replay<'a> {
             EventRecord::Comm(comm) => {
                 if comm.is_execve {
                     self.tasks.exec(comm.pid);
+                    self.lives.begin(comm.pid);
                 }
                 // As the reader of `perf script` has it.
                 let name = String::from_utf8_lossy(&comm.name.as_slice()).replace(' ', "_");
@@ -171,8 +180,10 @@ impl<'a> Replay<'a> {
                 // perf makes up such a record for a process that it found running.
                 if fork.pid != fork.ppid && misc & PERF_RECORD_MISC_FORK_EXEC == 0 {
                     self.tasks.fork(fork.pid, fork.ppid);
+                    self.lives.begin(fork.pid);
                 }
             }
+            EventRecord::Exit(exit) if exit.pid == exit.tid => self.lives.end(exit.pid),
             _ => {}
         }
     }

@@ -3,13 +3,15 @@
 use std::rc::Rc;
 use std::time::Duration;
 
+use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
 
 use super::header::Event;
 use super::sample::Sample;
-use crate::formats::{ReadError, ReadOptions, Warning, perf};
-use crate::{Metric, Profile, StackId, Unit, label, printable};
+use crate::formats::perf_events::{Choice, EventId, Events, Group};
+use crate::formats::{ReadError, ReadOptions};
+use crate::{Metric, Profile, StackId, label};
 
 #[derive(PartialEq, Eq, Hash)]
 struct Thread {
@@ -18,14 +20,14 @@ struct Thread {
     name: Rc<str>,
 }
 
-/// A position in the threads, and a stack.
-type Row = (u32, StackId);
+/// With a position in the threads.
+type Row = (Group, u32, StackId);
 
 pub(super) struct Tally<'a> {
     options: &'a ReadOptions,
-    chosen: Option<usize>,
-    /// Samples of the other events.
-    left_out: IndexMap<usize, u64, RandomState>,
+    events: Events,
+    /// By position in the header.
+    event_ids: HashMap<usize, EventId>,
     threads: IndexSet<Thread, RandomState>,
     /// The samples and their periods.
     rows: IndexMap<Row, [f64; 2], RandomState>,
@@ -41,8 +43,8 @@ impl<'a> Tally<'a> {
     pub fn new(options: &'a ReadOptions) -> Self {
         Self {
             options,
-            chosen: None,
-            left_out: IndexMap::default(),
+            events: Events::new(options.event.clone()),
+            event_ids: HashMap::default(),
             threads: IndexSet::default(),
             rows: IndexMap::default(),
             steps: Vec::new(),
@@ -56,25 +58,20 @@ impl<'a> Tally<'a> {
         self.span = Some((first.min(time), last.max(time)));
     }
 
-    /// Whether to add a sample of this event. If not, it counts as left out.
-    pub fn wants(&mut self, position: usize, event: &Event) -> bool {
-        let is_asked_for = |wanted: &str| perf::is_called(&event.name, wanted);
-        if self.chosen.is_none() && self.options.event.as_deref().is_none_or(is_asked_for) {
-            self.chosen = Some(position);
-        }
-        if self.chosen != Some(position) {
-            *self.left_out.entry(position).or_default() += 1;
-        }
-        self.chosen == Some(position)
+    /// Counts a sample of the event at `position`, and gives its group unless it is left out.
+    pub fn admit(&mut self, position: usize, event: &Event, sample: &Sample) -> Option<Group> {
+        let id =
+            (self.event_ids.entry(position)).or_insert_with(|| self.events.id(event.name.clone()));
+        self.events.admit(*id, 1, sample.period > 0)
     }
 
-    pub fn add(&mut self, sample: &Sample, name: Rc<str>, stack: StackId) {
+    pub fn add(&mut self, group: Group, sample: &Sample, name: Rc<str>, stack: StackId) {
         let (pid, tid) = (sample.pid, sample.tid);
         let thread = Thread { pid, tid, name };
         if self.threads.get_index(self.thread) != Some(&thread) {
             self.thread = self.threads.insert_full(thread).0;
         }
-        let row = (self.thread as u32, stack);
+        let row = (group, self.thread as u32, stack);
         if self.options.keep_order {
             return self.steps.push((row, sample.time, sample.period));
         }
@@ -83,43 +80,17 @@ impl<'a> Tally<'a> {
         *period += sample.period as f64;
     }
 
-    /// A profile with no rows yet, and what to say about the other events.
-    pub fn begin(&self, events: &[Event]) -> Result<(Profile, Option<Warning>), ReadError> {
-        let name = |position: usize| printable(&events[position].name);
-        let others = self
-            .left_out
-            .iter()
-            .map(|(event, count)| format!("{count} of {}", name(*event)));
-        let others = Vec::from_iter(others).join(", ");
-        let chosen = match (self.chosen, &self.options.event) {
-            (Some(chosen), _) if !self.threads.is_empty() => chosen,
-            (None, Some(wanted)) if !others.is_empty() => {
-                return Err(ReadError::Broken {
-                    cause: format!("it has no samples of {}, but {others}", printable(wanted)),
-                    advice: "name one of those with --event-filter",
-                });
-            }
-            _ => return Err(ReadError::Empty),
-        };
-        let period = match &events[chosen] {
-            event if event.is_clock() => Metric::time(),
-            event => Metric {
-                name: printable(without_modifiers(&event.name)).into(),
-                unit: Unit::Count,
-            },
-        };
-        let mut profile = self.options.profile(vec![Metric::samples(), period]);
+    /// A profile with no rows yet, and the events whose rows it is to get.
+    pub fn begin(&self) -> Result<(Profile, Choice), ReadError> {
+        let choice = self.events.choose()?;
+        let mut profile = (self.options).profile(vec![Metric::samples(), choice.period.clone()]);
         let span = self.span.filter(|(first, last)| first < last);
         profile.duration = span.map(|(first, last)| Duration::from_nanos(last - first));
-        let warning = (!others.is_empty()).then(|| {
-            let kept = name(chosen);
-            format!("kept the samples of {kept}, and left out {others}; choose with --event-filter")
-        });
-        Ok((profile, warning.map(Warning::Incomplete)))
+        Ok((profile, choice))
     }
 
     /// `stacks` has the profile's id for each of our stacks.
-    pub fn fill(&self, profile: &mut Profile, stacks: &[StackId]) {
+    pub fn fill(&self, kept: Group, profile: &mut Profile, stacks: &[StackId]) {
         let intern = |Thread { pid, tid, name }: &Thread| {
             profile.intern_labels([
                 (label::COMM, &**name),
@@ -133,19 +104,11 @@ impl<'a> Tally<'a> {
         let rows = self.rows.iter().map(|(&row, &values)| (row, None, values));
         let steps =
             (self.steps.iter()).map(|&(row, time, period)| (row, time, [1.0, period as f64]));
-        for ((thread, stack), time, values) in rows.chain(steps) {
+        let kept = rows.chain(steps).filter(|((group, ..), ..)| *group == kept);
+        for ((_, thread, stack), time, values) in kept {
             let at = time.and_then(|time| time.checked_sub(start));
             let (labels, stack) = (labels[thread as usize], stacks[stack.index()]);
             profile.add_at(at.map(Duration::from_nanos), labels, stack, &values);
         }
     }
-}
-
-/// `cycles:ppp` becomes `cycles`, and `sched:sched_switch` stays.
-fn without_modifiers(event: &str) -> &str {
-    let is_modifiers = |text: &str| text.bytes().all(|byte| b"ukhIGHpPSDWeb".contains(&byte));
-    let parts = event
-        .rsplit_once(':')
-        .filter(|(_, last)| is_modifiers(last));
-    parts.map_or(event, |(name, _)| name)
 }

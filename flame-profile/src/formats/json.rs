@@ -17,18 +17,18 @@ const MAX_SCALAR_BYTES: usize = 1024;
 /// The largest weight or time: above any 64-bit counter, and low enough that sums stay finite.
 const MAX_NUMBER: f64 = 1e20;
 
-pub(in crate::formats) fn starts_object(text: &str) -> bool {
+pub(super) fn starts_object(text: &str) -> bool {
     (text.trim_start().strip_prefix('{')).is_some_and(|rest| rest.trim_start().starts_with('"'))
 }
 
 /// `text` from the line in which its JSON starts.
-pub(in crate::formats) fn without_banner(text: &str) -> &str {
+pub(super) fn without_banner(text: &str) -> &str {
     let lines = text.split_inclusive('\n').take(BANNER_LINES);
     let banner = lines.take_while(|line| !line.trim_start().starts_with(['{', '[']));
     &text[banner.map(str::len).sum()..]
 }
 
-pub(in crate::formats) fn has_key(text: &str, key: &str) -> bool {
+pub(super) fn has_key(text: &str, key: &str) -> bool {
     let quoted = format!("\"{key}\"");
     (text.split(&quoted).skip(1)).any(|rest| rest.trim_start().starts_with(':'))
 }
@@ -36,7 +36,7 @@ pub(in crate::formats) fn has_key(text: &str, key: &str) -> bool {
 /// A number that is safe to add up.
 #[derive(Clone, Copy, Default, Deserialize)]
 #[serde(try_from = "f64")]
-pub(in crate::formats) struct Number(pub f64);
+pub(super) struct Number(pub f64);
 
 impl TryFrom<f64> for Number {
     type Error = String;
@@ -48,7 +48,7 @@ impl TryFrom<f64> for Number {
 }
 
 /// The caller opens the outer objects and arrays, and takes the values in them through serde.
-pub(in crate::formats) struct Json<'a> {
+pub(super) struct Json<'a> {
     text: Text<'a>,
     format: &'static str,
     has_just_opened: bool,
