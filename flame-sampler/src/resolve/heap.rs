@@ -322,7 +322,7 @@ mod tests {
     #[test]
     fn allocations_past_either_limit_are_lost_and_a_free_makes_room() {
         let stack = |frame| {
-            let mut stack = Stack::without_frames(Zeroable::zeroed(), None);
+            let mut stack = Stack::without_frames(Zeroable::zeroed(), None, Arc::default());
             stack.user_frames.push(frame);
             Arc::new(stack)
         };

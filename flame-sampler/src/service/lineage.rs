@@ -25,8 +25,10 @@ pub(crate) struct Run {
     pub(super) founder: u32,
     /// Monotonic nanoseconds.
     pub(super) began: u64,
-    /// The name of the file that was executed. The kernel's record has its first 15 bytes.
+    /// The name of the file that was executed.
     pub(super) executed: String,
+    /// Whether that may be only its start. The kernel's record has 15 bytes of it.
+    pub(super) is_cut: bool,
     pub(super) is_kernel: bool,
     pub(super) executable: OnceLock<Executable>,
     /// The script, if this was found by its `#!/usr/bin/env`.
@@ -57,6 +59,7 @@ impl Run {
             founder,
             began,
             executed,
+            is_cut: false,
             is_kernel: false,
             executable: OnceLock::new(),
             through_env: None,
@@ -117,7 +120,7 @@ impl Lineage {
                 }
             }
             Change::Exec { name } if self.by_pid.contains_key(&pid) || is_followed(pid) => {
-                self.exec(pid, task_name(name).into(), event.time);
+                self.exec(pid, name, event.time);
             }
             // The kernel maps the executable before the dynamic linker.
             Change::Map { entry, .. } if entry.inode != 0 => {
@@ -203,7 +206,7 @@ impl Lineage {
         self.by_pid.clear();
     }
 
-    fn exec(&mut self, pid: u32, executed: String, time: u64) {
+    fn exec(&mut self, pid: u32, name: &[u8; 16], time: u64) {
         let old = self.by_pid.remove(&pid);
         let through_env = old.as_ref().and_then(|it| it.run.script_of_env());
         let parent_pid = match &old {
@@ -220,8 +223,13 @@ impl Lineage {
             Some(old) => Some(as_parent(old.run)),
             None => self.run_of(parent_pid).map(as_parent),
         };
+        // The cut can fall inside a character.
+        let executed = task_name(name)
+            .trim_end_matches(char::REPLACEMENT_CHARACTER)
+            .into();
         let run = Run {
             through_env,
+            is_cut: !name[..15].contains(&0),
             ..Run::new(pid, time, executed, parent)
         };
         self.insert(pid, Arc::new(run), parent_pid, true);

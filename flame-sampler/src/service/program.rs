@@ -8,8 +8,6 @@ use super::lineage::Run;
 use super::script::{self, Script};
 use crate::track::{Deadline, file_name, procfs};
 
-/// The kernel keeps so much of a process's name.
-const KEPT_NAME_BYTES: usize = 15;
 const MAX_NAME_BYTES: usize = 128;
 
 /// They run a command for someone else.
@@ -124,9 +122,8 @@ impl Programs {
         };
         // Through `/proc/self/exe` or a descriptor.
         let is_nameless = run.executed == "exe" || run.executed.parse::<u32>().is_ok();
-        let is_cut = run.executed.len() == KEPT_NAME_BYTES;
         let executed = match &*run.executed {
-            name if is_nameless || (is_cut && executable.starts_with(name)) => executable,
+            name if is_nameless || (run.is_cut && executable.starts_with(name)) => executable,
             name => name,
         };
         if let Some((name, interpreter)) = Interpreter::behind(executed, executable) {
@@ -134,7 +131,7 @@ impl Programs {
             let by_shebang = (by_shebang.flatten()).find(|it| Interpreter::called(it).is_none());
             return self.interpreted(run, member, (name, interpreter), by_shebang);
         }
-        if !is_cut || executed == executable {
+        if !run.is_cut || executed == executable {
             return Program::native(executed, executable);
         }
         let read = |pid: u32| (self.memory).run(pid.into(), move || procfs::executed_path(pid));

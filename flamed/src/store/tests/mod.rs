@@ -46,8 +46,9 @@ fn window(start: i64, samples: &[Sample]) -> Window {
                 function: profile.intern_name(&format!("fn;\n{}é", seed / 2)),
                 module: profile.intern_name(["", "libc.so.6"][seed as usize % 2]),
                 file: profile.intern_name(["", "a.c", "b.c"][seed as usize % 3]),
-                build: profile.intern_name(["", "0badc0de"][seed as usize % 2]),
-                fingerprint: seed % 6,
+                // The fixtures of format 1, which had neither, use small seeds.
+                build: profile.intern_name(if seed < 100 { "" } else { "0badc0de" }),
+                fingerprint: seed / 100,
                 line: seed % 4,
                 offset: (seed % 5 == 0).then_some(seed),
                 kind: kinds[seed as usize % 3],

@@ -239,3 +239,27 @@ fn rows_that_differ_only_in_labels_which_were_not_asked_for_are_one() {
         [("comm", "app")]
     );
 }
+
+#[test]
+fn builds_and_fingerprints_are_kept_by_windows_rollups_and_imports() {
+    let dir = tempdir().unwrap();
+    let built = || window(0, &[(1, vec![1, 100, 4_000_000_000], 3, 150)]);
+    let expected = describe(&built().profile);
+    let mut store = long_history(&dir, [built()]);
+    let stored = |store: &Store| describe(&sum(&store.snapshot(), 0, 12 * HOUR).profile);
+    assert_eq!(stored(&store), expected);
+
+    roll_up(&mut store);
+    without_windows(&store);
+    assert_eq!(stored(&store), expected);
+
+    imports::import(&mut store, "a", &built()).unwrap();
+    let imported = store.snapshot().answer(&query(0, 10, &[("import", "a")]));
+    let frames = |rows: BTreeMap<String, _>| {
+        Vec::from_iter(
+            rows.keys()
+                .map(|it| it.split_once("} ").unwrap().1.to_owned()),
+        )
+    };
+    assert_eq!(frames(describe(&imported.profile)), frames(expected));
+}
