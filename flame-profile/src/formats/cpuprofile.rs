@@ -1,15 +1,17 @@
 //! V8's profiles: `.cpuprofile` and `.heapprofile` from Chrome and Node, and Chrome's traces.
 
+mod chunks;
 mod nested;
 mod recording;
+mod spans;
 mod trace;
 mod tree;
 
 use std::io::Read;
 use std::time::Duration;
 
-use super::json::{Json, Number, has_key, starts_object};
-use super::{Format, Head, Loaded, ReadError, ReadOptions};
+use super::json::{Json, Number, has_key, starts_object, without_banner};
+use super::{Format, Head, Loaded, ReadError, ReadOptions, Warning};
 use crate::{Frame, FrameKind, Metric, StackId, Unit};
 use recording::Recording;
 use trace::Trace;
@@ -22,7 +24,7 @@ pub(super) const FORMAT: Format = Format {
 
 fn detect(head: &Head) -> bool {
     let has = |key| has_key(head.text, key);
-    let text = super::json::without_banner(head.text);
+    let text = without_banner(head.text);
     match text.trim_start().strip_prefix('[') {
         Some(first_item) => starts_object(first_item) && has("ph"),
         None => {
@@ -39,7 +41,13 @@ fn detect(head: &Head) -> bool {
 
 fn read(input: &mut dyn Read, options: &ReadOptions) -> Result<Loaded, ReadError> {
     let mut json = Json::new(input, "Chrome or Node profile")?;
-    let recordings = parse(&mut json)?;
+    let (recordings, warnings) = match parse(&mut json, options)? {
+        (recording, None) => (vec![recording], Vec::new()),
+        (_, Some(mut trace)) => match trace.take_recordings() {
+            none if none.is_empty() => return trace.into_spans(),
+            recordings => (recordings, trace.warnings),
+        },
+    };
     let metrics = if recordings.iter().any(Recording::is_heap) {
         vec![Metric {
             name: "bytes".into(),
@@ -68,19 +76,25 @@ fn read(input: &mut dyn Read, options: &ReadOptions) -> Result<Loaded, ReadError
     }
     profile.duration = (end > origin).then(|| microseconds(end - origin));
     profile.tell_namesakes_apart();
-    Loaded::new(profile, Vec::new())
+    Loaded::new(profile, warnings)
 }
 
-fn parse(json: &mut Json) -> Result<Vec<Recording>, ReadError> {
+/// The recording is empty if the file is a trace.
+fn parse(json: &mut Json, options: &ReadOptions) -> Result<(Recording, Option<Trace>), ReadError> {
     if json.peek()? == Some(b'[') {
-        let trace = Trace::read(json, true)?;
+        let trace = Trace::read(json, options)?;
         json.finish()?;
-        return trace.into_recordings();
+        return Ok((Recording::default(), Some(trace)));
     }
-    let (mut recording, mut trace) = (Recording::default(), None);
+    let (mut recording, mut trace) = (Recording::default(), None::<Trace>);
     json.open(b'{')?;
     let mut open_objects = 1;
     while open_objects > 0 {
+        if let (Some(trace), None) = (&mut trace, json.peek()?) {
+            let text = "it is cut short, so its last events may be missing";
+            trace.warnings.insert(0, Warning::Incomplete(text.into()));
+            break;
+        }
         match json.next_key()?.as_deref() {
             None => open_objects -= 1,
             // The inspector's answer to `Profiler.stop`, saved whole.
@@ -88,7 +102,7 @@ fn parse(json: &mut Json) -> Result<Vec<Recording>, ReadError> {
                 json.open(b'{')?;
                 open_objects += 1;
             }
-            Some("traceEvents") => trace = Some(Trace::read(json, false)?),
+            Some("traceEvents") => trace = Some(Trace::read(json, options)?),
             Some("nodes") => recording.nodes = json.list()?,
             Some("head") => {
                 recording.nodes = nested::read(json)?;
@@ -107,7 +121,7 @@ fn parse(json: &mut Json) -> Result<Vec<Recording>, ReadError> {
         }
     }
     json.finish()?;
-    trace.map_or(Ok(vec![recording]), Trace::into_recordings)
+    Ok((recording, trace))
 }
 
 fn microseconds(count: f64) -> Duration {

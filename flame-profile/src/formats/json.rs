@@ -4,7 +4,8 @@ use std::fmt::Display;
 use std::io::{self, BufRead, Read};
 
 use serde::Deserialize;
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::{DeserializeOwned, Deserializer, Error, IgnoredAny};
+use serde_json::Value;
 
 use crate::formats::{MAX_LINE_BYTES, ReadError, input};
 
@@ -33,17 +34,32 @@ pub(super) fn has_key(text: &str, key: &str) -> bool {
     (text.split(&quoted).skip(1)).any(|rest| rest.trim_start().starts_with(':'))
 }
 
-/// A number that is safe to add up.
-#[derive(Clone, Copy, Default, Deserialize)]
-#[serde(try_from = "f64")]
+/// A number that is safe to add up. Some writers, .NET's among them, put it in quotes.
+#[derive(Clone, Copy, Default)]
 pub(super) struct Number(pub f64);
 
-impl TryFrom<f64> for Number {
-    type Error = String;
+impl<'de> Deserialize<'de> for Number {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let json = Value::deserialize(deserializer)?;
+        match json.as_f64().or_else(|| json.as_str()?.parse().ok()) {
+            Some(value) if value.abs() <= MAX_NUMBER => Ok(Self(value)),
+            Some(value) => Err(D::Error::custom(format_args!("{value:e} is too large"))),
+            None => Err(D::Error::custom(format_args!("{json} is no number"))),
+        }
+    }
+}
 
-    fn try_from(value: f64) -> Result<Self, String> {
-        let is_usable = value.abs() <= MAX_NUMBER;
-        (is_usable.then_some(Self(value))).ok_or_else(|| format!("{value:e} is too large"))
+/// A name, which is a number where a writer has only the id of a thread. A null is empty.
+#[derive(Default)]
+pub(super) struct Name(pub String);
+
+impl<'de> Deserialize<'de> for Name {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(Self(match Value::deserialize(deserializer)? {
+            Value::Null => String::new(),
+            Value::String(text) => text,
+            other => other.to_string(),
+        }))
     }
 }
 
@@ -192,14 +208,15 @@ impl<'a> Json<'a> {
 
     fn continues_before(&mut self, closing: u8) -> Result<bool, ReadError> {
         let is_first = std::mem::take(&mut self.has_just_opened);
-        if self.peek()? == Some(closing) {
-            self.advance();
-            return Ok(false);
-        }
-        if !is_first {
+        // Writers that print piece by piece leave a comma after the last.
+        if !is_first && self.peek()? != Some(closing) {
             self.expect(b',')?;
         }
-        Ok(true)
+        let has_ended = self.peek()? == Some(closing);
+        if has_ended {
+            self.advance();
+        }
+        Ok(!has_ended)
     }
 
     fn expect(&mut self, wanted: u8) -> Result<(), ReadError> {

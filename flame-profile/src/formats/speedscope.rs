@@ -1,5 +1,6 @@
 //! speedscope's JSON, which py-spy, rbspy, dotnet-trace and pyinstrument also write.
 
+mod events;
 mod read;
 mod track;
 mod write;

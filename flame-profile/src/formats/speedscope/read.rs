@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use super::track::Track;
-use crate::formats::json::Json;
+use crate::formats::json::{Json, Name, Number};
 use crate::formats::{Loaded, ReadError, ReadOptions, Warning, thinning_note};
 use crate::view::{INLINED_SUFFIX, JIT_SUFFIX, KERNEL_SUFFIX};
 use crate::{Frame, FrameId, FrameKind, LabelsId, Metric, Profile, StackId, Unit, printable};
@@ -19,11 +19,12 @@ struct File {
     note: String,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
+#[serde(default)]
 struct SharedFrame {
-    name: Option<String>,
-    file: Option<String>,
-    line: Option<f64>,
+    name: Name,
+    file: Name,
+    line: Name,
 }
 
 pub(super) fn read(input: &mut dyn Read, options: &ReadOptions) -> Result<Loaded, ReadError> {
@@ -93,7 +94,7 @@ fn parse(json: &mut Json, keep_order: bool) -> Result<File, ReadError> {
                 json.for_each(|it| Track::read(it, keep_order).map(|it| file.tracks.push(it)))?;
             }
             "activeProfileIndex" => {
-                file.active = json.value::<Option<f64>>()?.unwrap_or(0.0) as usize
+                file.active = json.value::<Option<Number>>()?.unwrap_or_default().0 as usize
             }
             "flameNote" => file.note = json.value()?,
             "shared" => {
@@ -155,16 +156,16 @@ fn column(track: &Track) -> (Metric, Option<f64>) {
 
 fn nanoseconds(unit: &str) -> Option<f64> {
     match unit {
-        "nanoseconds" => Some(1.0),
-        "microseconds" => Some(1e3),
-        "milliseconds" => Some(1e6),
-        "seconds" => Some(1e9),
+        "nanoseconds" | "ns" => Some(1.0),
+        "microseconds" | "us" => Some(1e3),
+        "milliseconds" | "ms" => Some(1e6),
+        "seconds" | "s" => Some(1e9),
         _ => None,
     }
 }
 
 fn intern(profile: &mut Profile, shared: &SharedFrame) -> FrameId {
-    let text = shared.name.as_deref().filter(|name| !name.is_empty());
+    let text = Some(&*shared.name.0).filter(|name| !name.is_empty());
     let text = text.unwrap_or("[unknown]");
     let suffixes = [
         (KERNEL_SUFFIX, FrameKind::Kernel, false),
@@ -175,8 +176,8 @@ fn intern(profile: &mut Profile, shared: &SharedFrame) -> FrameId {
         .find_map(|(suffix, kind, inlined)| Some((text.strip_suffix(suffix)?, kind, inlined)))
         .unwrap_or((text, FrameKind::Native, false));
     let frame = Frame {
-        file: profile.intern_name(shared.file.as_deref().unwrap_or_default()),
-        line: shared.line.unwrap_or(0.0) as u32,
+        file: profile.intern_name(&shared.file.0),
+        line: shared.line.0.parse().unwrap_or(0.0) as u32,
         inlined,
         ..Frame::new(profile.intern_name(name), kind)
     };

@@ -1,14 +1,11 @@
 //! One entry of a speedscope file's `profiles`, whose frames may be named only later in the file.
 
 use foldhash::fast::RandomState;
-use indexmap::{IndexMap, IndexSet};
-use serde::Deserialize;
+use indexmap::IndexMap;
 
-use crate::formats::json::{Json, Number};
+use super::events::{Event, OpenFrames, Stacks, position};
+use crate::formats::json::{Json, Name, Number};
 use crate::formats::{MAX_DEPTH, ReadError};
-
-/// Entry `i` is stack `i + 1`, as its callers and the position of its frame. Stack 0 is empty.
-pub(super) type Stacks = IndexSet<(usize, u32), RandomState>;
 
 #[derive(Default)]
 pub(super) struct Track {
@@ -26,43 +23,29 @@ pub(super) struct Track {
     keep_order: bool,
 }
 
-#[derive(Deserialize)]
-struct Event {
-    #[serde(rename = "type")]
-    kind: EventKind,
-    at: Number,
-    frame: u32,
-}
-
-#[derive(Deserialize)]
-enum EventKind {
-    #[serde(rename = "O")]
-    Open,
-    #[serde(rename = "C")]
-    Close,
-}
-
 impl Track {
     pub fn read(json: &mut Json, keep_order: bool) -> Result<Self, ReadError> {
         let mut track = Self {
             keep_order,
             ..Self::default()
         };
-        let (mut samples, mut weights) = (Vec::new(), Vec::<Number>::new());
+        let (mut samples, mut weights) = (Vec::new(), None::<Vec<Number>>);
         json.open(b'{')?;
         while let Some(key) = json.next_key()? {
             match &*key {
-                "name" => track.name = json.value::<Option<_>>()?.unwrap_or_default(),
+                _ if json.peek()? == Some(b'n') => json.skip()?,
+                "name" => track.name = json.value::<Name>()?.0,
                 "unit" => track.unit = json.value()?,
                 "flameMetric" => track.metric = json.value()?,
                 "flameUnit" => track.own_unit = json.value()?,
                 "startValue" => track.start = json.value::<Number>()?.0,
                 "events" => track.read_events(json)?,
                 "samples" => json.for_each(|it| track.read_stack(it).map(|it| samples.push(it)))?,
-                "weights" => weights = json.list()?,
+                "weights" => weights = Some(json.list()?),
                 _ => json.skip()?,
             }
         }
+        let weights = weights.unwrap_or_else(|| vec![Number(1.0); samples.len()]);
         if samples.len() != weights.len() {
             let (samples, weights) = (samples.len(), weights.len());
             return Err(json.invalid_here(format_args!("{samples} samples have {weights} weights")));
@@ -83,7 +66,7 @@ impl Track {
         json.for_each(|json| {
             depth += 1;
             check_depth(json, depth)?;
-            stack = self.stacks.insert_full((stack, json.value()?)).0 + 1;
+            stack = self.stacks.insert_full((stack, position(json.value()?))).0 + 1;
             Ok(())
         })?;
         Ok(stack)
@@ -91,29 +74,33 @@ impl Track {
 
     fn read_events(&mut self, json: &mut Json) -> Result<(), ReadError> {
         self.is_evented = true;
-        let (mut stack, mut depth, mut last) = (0_usize, 0, f64::MIN);
+        let (mut open, mut last) = (OpenFrames::default(), f64::MIN);
         json.for_each(|json| {
             let event: Event = json.value()?;
-            let (at, frame) = (event.at.0, event.frame);
+            let at = event.at.0;
             if at < last {
                 return Err(json.invalid_here("an event is earlier than the one before it"));
             }
-            if stack != 0 && at > last {
-                self.add(stack, last, at - last);
+            if at > last {
+                let stack = open.settle(&mut self.stacks);
+                match stack.map_err(|cause| json.invalid_here(cause))? {
+                    0 => {}
+                    stack => self.add(stack, last, at - last),
+                }
             }
             last = at;
-            (stack, depth) = match (event.kind, stack.checked_sub(1).map(|it| self.stacks[it])) {
-                (EventKind::Open, _) => (self.stacks.insert_full((stack, frame)).0 + 1, depth + 1),
-                (EventKind::Close, Some((callers, open))) if open == frame => (callers, depth - 1),
-                (EventKind::Close, _) => {
-                    let cause = format_args!("frame {frame} closes but is not the innermost one");
-                    return Err(json.invalid_here(cause));
-                }
-            };
-            check_depth(json, depth)
+            open.apply(&event);
+            check_depth(json, open.depth())
         })?;
-        match stack.checked_sub(1).map(|it| self.stacks[it]) {
-            Some((_, frame)) => Err(json.invalid(format_args!("frame {frame} is never closed"))),
+        let stack = open.settle(&mut self.stacks);
+        match stack
+            .map_err(|cause| json.invalid_here(cause))?
+            .checked_sub(1)
+        {
+            Some(stack) => {
+                let (_, frame) = self.stacks[stack];
+                Err(json.invalid(format_args!("frame {frame} is never closed")))
+            }
             None => Ok(()),
         }
     }

@@ -52,6 +52,28 @@ fn events_give_self_time_in_order() {
 }
 
 #[test]
+fn files_that_are_looser_than_the_schema_are_read() {
+    // .NET's tools have quoted the start, and opened a frame before closing the one that it follows.
+    let mut dotnet = evented(&[
+        ("O", 0, 10.0),
+        ("O", 1, 10.0),
+        ("O", 2, 11.0),
+        ("C", 1, 11.0),
+        ("C", 0, 14.0),
+        ("C", 2, 14.0),
+    ]);
+    dotnet["startValue"] = "10".into();
+    assert_eq!(
+        fold_by(&load(file(&[dotnet])).profile, "milliseconds"),
+        "main;parse 1\nmain;é: 3\n"
+    );
+
+    let text = r#"{"profiles": [{"name": 7, "unit": null, "startValue": null, "samples": [[0.0], ["0"],]}],
+                   "shared": {"frames": [{"name": "main", "file": null, "line": "3"},]}}"#;
+    assert_eq!(fold(&load(text).profile), "main 2\n");
+}
+
+#[test]
 fn several_profiles_get_roots_and_a_column_for_each_kind_of_unit() {
     let loaded = load(file(&[
         sampled("one", "seconds", json!([[0]]), json!([2])),
