@@ -126,7 +126,7 @@ fn fuzz_one(program: &Path, target: &str, seconds: u32) -> Result<bool> {
     let mut fuzzer = Command::new(program);
     fuzzer.arg(format!("-max_total_time={seconds}"));
     fuzzer.arg(format!("-artifact_prefix={}/", folder.display()));
-    fuzzer.args(["-timeout=20", "-max_len=16384"]).arg(corpus);
+    fuzzer.args(["-timeout=20", "-max_len=32768"]).arg(corpus);
     match target {
         DETECTION => fuzzer.env_remove("FLAME_FUZZ_FORMAT").arg(fixtures()),
         format => (fuzzer.env("FLAME_FUZZ_FORMAT", format)).arg(fixtures().join(format)),

@@ -1,7 +1,16 @@
 //! What to do with the columns that a file gave no weight.
 
 use super::{Loaded, Warning};
-use crate::printable;
+use crate::{Profile, printable};
+
+/// For a reader that learns only from the rows which of its columns a file has.
+pub(super) fn drop_empty(profile: &mut Profile) {
+    let columns = profile.metrics().iter().cloned().enumerate();
+    let used = Vec::from_iter(columns.filter(|&(column, _)| profile.total(column) != 0.0));
+    if !used.is_empty() {
+        profile.keep_columns(used);
+    }
+}
 
 /// Makes sure that the default columns have weight, if any has.
 pub(super) fn put_weight_first(loaded: &mut Loaded) {

@@ -58,12 +58,15 @@ impl Malformed {
         if profile.is_empty() {
             self.refuse_over(0)?;
         }
-        let warning = self.first.map(|(line, found)| Warning::MalformedLines {
+        Loaded::new(profile, Vec::from_iter(self.warning()))
+    }
+
+    pub fn warning(self) -> Option<Warning> {
+        self.first.map(|(line, found)| Warning::MalformedLines {
             count: self.count,
             line,
             expected: self.expected,
             found,
-        });
-        Loaded::new(profile, Vec::from_iter(warning))
+        })
     }
 }

@@ -18,6 +18,7 @@
 //! # Ok::<(), formats::ReadError>(())
 //! ```
 
+mod bcc;
 mod blocks;
 mod bpftrace;
 mod call_tree;
@@ -25,12 +26,14 @@ mod columns;
 mod cpuprofile;
 mod dtrace;
 mod error;
+mod firefox;
 pub mod folded;
 mod foreign;
 mod gdb;
 mod ghcprof;
 mod input;
 mod instruments;
+mod jfr;
 mod json;
 mod jstack;
 mod malformed;
@@ -80,7 +83,7 @@ struct Head<'a> {
 
 const HEAD_BYTES: u64 = 256 << 10;
 /// So many of [`Format::ALL`] are not text, and come first.
-const BINARY_FORMATS: usize = 2;
+const BINARY_FORMATS: usize = 3;
 
 impl<'a> Head<'a> {
     /// Text has a stray control character at most. A binary file may hold any text.
@@ -102,9 +105,12 @@ impl Format {
     /// Every format that can be read, in the order in which they are tried.
     pub const ALL: &[Self] = &[
         perf_data::FORMAT,
+        jfr::FORMAT,
         pprof::FORMAT,
+        firefox::FORMAT,
         speedscope::FORMAT,
         cpuprofile::FORMAT,
+        jfr::TEXT_FORMAT,
         xctrace::FORMAT,
         ghcprof::FORMAT,
         sample::FORMAT,
@@ -115,6 +121,7 @@ impl Format {
         jstack::FORMAT,
         gdb::FORMAT,
         bpftrace::FORMAT,
+        bcc::FORMAT,
         perf::FORMAT,
         dtrace::FORMAT,
         folded::DIFF_FORMAT,
@@ -170,7 +177,7 @@ impl Format {
 pub struct ReadOptions {
     /// The format, where the caller knows it.
     pub format: Option<Format>,
-    /// Folded stacks, DTrace and bpftrace: what the weights count. Without it they are
+    /// Folded stacks, DTrace, bpftrace and bcc: what the weights count. Without it they are
     /// [`Metric::unstated`].
     pub folded_metric: Option<Metric>,
     /// Keeps the order and the times of the samples, for [`Profile::steps`].

@@ -4,7 +4,7 @@
 mod reader;
 
 #[cfg(feature = "perf-data")]
-pub(super) use reader::read_in_place;
+pub(super) use reader::{functions_in_build, read_in_place};
 
 use super::Format;
 
@@ -21,6 +21,12 @@ pub(super) const FORMAT: Format = Format {
         })
     },
 };
+
+/// This build reads no ELF files.
+#[cfg(not(feature = "perf-data"))]
+pub(super) fn functions_in_build(_: &str, _: &str, _: &[u64]) -> Option<Vec<String>> {
+    None
+}
 
 const MAGIC: &[u8] = b"PERFILE2";
 const BIG_ENDIAN_MAGIC: &[u8] = b"2ELIFREP";

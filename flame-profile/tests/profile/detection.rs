@@ -65,6 +65,8 @@ fn lines_that_merely_end_in_a_number_are_no_stacks() {
         "Process 41\n  in main+0x10\n  in start+0x10\n",
         "r  b  free\n1  0  4096\n2  0  4000\n3  1  17\n",
         "16 20\n17 40\n",
+        "{\n  \"ports\": [\n    80\n  ]\n}\n",
+        "server:\n  port:\n    80\n",
         "a;b 1\nsee\nthe\nlog\n",
     ] {
         assert!(refusal(text).contains("no known format"), "{text}");

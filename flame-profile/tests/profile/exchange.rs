@@ -1,14 +1,21 @@
 //! The formats that other profilers' viewers read too.
 
 mod cpuprofile;
+mod firefox;
+mod jfr;
 mod pprof;
 mod round_trips;
 mod speedscope;
+mod traces;
 
 use flame_profile::formats::{self, Loaded, ReadOptions};
 use flame_profile::{Profile, View};
 
 use crate::fold_with;
+
+fn fixture(name: &str) -> Vec<u8> {
+    std::fs::read(crate::reports::fixtures().join(name)).unwrap()
+}
 
 fn load(bytes: impl AsRef<[u8]>) -> Loaded {
     formats::read(bytes.as_ref(), &ReadOptions::default()).unwrap()

@@ -1,6 +1,7 @@
 //! The reports of other profilers and debuggers.
 
 mod apple;
+mod bcc;
 mod dumps;
 mod perf_report;
 mod robustness;
@@ -15,7 +16,7 @@ use flame_profile::formats::{self, Loaded, ReadOptions};
 
 use crate::fold_with;
 
-fn fixtures() -> PathBuf {
+pub fn fixtures() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures")
 }
 

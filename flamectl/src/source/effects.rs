@@ -67,8 +67,8 @@ const PERF: &[&str] = &["perf", "perf-data"];
 const NEEDS: &[Need] = &[
     Need {
         flags: &["unit"],
-        is_met: |it| it.is(&["folded", "diff-folded", "dtrace", "bpftrace"]),
-        otherwise: "only folded stacks, DTrace and bpftrace leave their unit open; \
+        is_met: |it| it.is(&["folded", "diff-folded", "dtrace", "bpftrace", "bcc"]),
+        otherwise: "only folded stacks, DTrace, bpftrace and bcc leave their unit open; \
                     choose a column with --metric",
     },
     Need {

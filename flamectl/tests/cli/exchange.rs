@@ -238,3 +238,43 @@ fn functions_of_one_name_in_different_files_stay_apart_and_compare_alike() {
         }
     }
 }
+
+#[test]
+#[cfg(feature = "perf-data")]
+fn samplys_addresses_are_named_only_from_the_recorded_build() {
+    const BUILD: &str = "0123456789abcdef0123456789abcdef01234567";
+    let scratch = Scratch::new();
+    scratch.write(
+        "shop.c",
+        "int price(void) { return 3; } int main(void) { return price(); }",
+    );
+    for (flag, base) in [("-pie", 0), ("-no-pie", 0x40_0000)] {
+        let symbols = scratch.stdout(&format!(
+            "cc {flag} -Wl,--build-id=0x{BUILD} shop.c -o shop && nm shop"
+        ));
+        let price = symbols.lines().find_map(|it| it.strip_suffix(" T price"));
+        let address = u64::from_str_radix(price.unwrap(), 16).unwrap() - base + 2;
+        let profile = serde_json::json!({
+            "libs": [{"name": "shop", "path": scratch.path("shop"), "codeId": BUILD}],
+            "threads": [{
+                "name": "shop",
+                "samples": {"stack": [0]},
+                "stackTable": {"frame": [0], "prefix": [null]},
+                "frameTable": {"func": [0], "address": [address]},
+                "funcTable": {"name": [0], "resource": [0]},
+                "resourceTable": {"lib": [0]},
+                "stringArray": [format!("{address:#x}")],
+            }],
+        });
+        scratch.write("right", &profile.to_string());
+        scratch.write("other", &profile.to_string().replace(BUILD, "c0de"));
+
+        assert_eq!(scratch.stdout("flamectl collapse right"), "shop;price 1\n");
+        let other = scratch.run("flamectl collapse other");
+        assert_eq!(other.stdout, format!("shop;[shop+{address:#x}] 1\n"));
+        assert!(
+            other.stderr.contains("left without names: shop"),
+            "{other:?}"
+        );
+    }
+}

@@ -2,6 +2,7 @@
 //! each sample becomes a stack of places in files. Each distinct place is named once, at the end.
 
 mod binary;
+mod builds;
 mod bytes;
 mod container;
 mod header;
@@ -22,6 +23,7 @@ mod tasks;
 use std::io::{Read, Seek};
 
 use crate::formats::{Loaded, ReadError, ReadOptions, Warning};
+pub use builds::functions_in_build;
 use order::Order;
 use records::{FINISHED_ROUND, FIRST_TOOL_KIND, Records};
 use replay::Replay;

@@ -7,12 +7,14 @@ use proptest::test_runner::RngSeed;
 
 use super::*;
 
-const FORMATS: [&str; 11] = [
+const FORMATS: [&str; 13] = [
+    "bcc",
     "bpftrace",
     "dtrace",
     "gdb",
     "ghcprof",
     "instruments",
+    "jfr-print",
     "jstack",
     "perf-report",
     "sample",
@@ -249,7 +251,7 @@ fn stray_lines_inside_a_stack_become_no_frames_and_are_reported() {
 
 #[test]
 fn a_banner_before_json_changes_nothing() {
-    for format in ["speedscope", "cpuprofile"] {
+    for format in ["speedscope", "cpuprofile", "firefox"] {
         for entry in std::fs::read_dir(fixtures().join(format)).unwrap() {
             let text = std::fs::read_to_string(entry.unwrap().path()).unwrap();
             assert_eq!(

@@ -40,11 +40,20 @@ enum Job<'a> {
 }
 
 #[derive(Clone, Default)]
-struct Name {
+pub(super) struct Name {
     function: Option<String>,
     /// The address of a function with no name.
     start: Option<u64>,
     offset: Option<u64>,
+}
+
+impl Name {
+    pub fn text(self, module: &str) -> String {
+        self.function.unwrap_or_else(|| match self.start {
+            Some(start) => format!("[{module}+{start:#x}]"),
+            None => format!("[{module}]"),
+        })
+    }
 }
 
 impl Namer<'_> {
@@ -148,11 +157,10 @@ impl Namer<'_> {
             Place::Unmapped(_) => "unknown",
             _ => module,
         };
-        name.function.unwrap_or_else(|| match name.start {
-            _ if self.options.addresses => format!("[{module} <{:x}>]", split(place).1),
-            Some(start) => format!("[{module}+{start:#x}]"),
-            None => format!("[{module}]"),
-        })
+        match name.function.is_none() && self.options.addresses {
+            true => format!("[{module} <{:x}>]", split(place).1),
+            false => name.text(module),
+        }
     }
 
     fn warn_of_files(&self, groups: &[&[Place]]) -> impl Iterator<Item = Warning> {
@@ -217,7 +225,7 @@ impl Job<'_> {
     }
 }
 
-fn names_in_file(binary: &Binary, offsets: &[u64]) -> Option<Vec<Name>> {
+pub(super) fn names_in_file(binary: &Binary, offsets: &[u64]) -> Option<Vec<Name>> {
     let elf = Elf::parse(&binary.bytes).ok()?;
     let mut candidates = binary.identity.debug_file_paths(&binary.path);
     candidates.extend(
