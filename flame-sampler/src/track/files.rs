@@ -114,7 +114,7 @@ impl Files {
                 let same = self
                     .open
                     .remove(&key)
-                    .filter(|(known, _)| known.key == file.key);
+                    .filter(|(known, _)| known.key == file.key && known.has_current_key());
                 let file = same.map_or_else(|| Arc::new(file), |(known, _)| known);
                 self.open.insert(key, (Arc::clone(&file), now));
                 return file;

@@ -1,17 +1,15 @@
 //! A file that holds code, and what tells it from every other.
 
 use std::fs::File;
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{Hash, Hasher};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{AtFlags, Statx, StatxFlags, makedev, statx};
 use serde::{Deserialize, Serialize};
 
-use super::{Claim, FileId, FileTime, Root};
-
-/// Linkers put the headers and the build id there.
-const HEAD_BYTES: usize = 1024;
+use super::{Claim, FileId, FileTime, Root, content};
+use crate::kernel::monotonic_nanoseconds;
 
 /// What makes two mappings the same file. A build id does not: any user can copy one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -20,8 +18,8 @@ pub(crate) struct FileKey {
     pub inode: u64,
     pub size: u64,
     changed: FileTime,
-    /// A hash of the first bytes. Images with fixed times can take turns on one loop device.
-    head: u64,
+    /// A hash. Images with fixed times can take turns on one loop device.
+    content: u64,
 }
 
 impl FileKey {
@@ -32,13 +30,13 @@ impl FileKey {
         Some(Self::new((device, stat.stx_ino), &stat, 0))
     }
 
-    fn new((device, inode): FileId, stat: &Statx, head: u64) -> Self {
+    fn new((device, inode): FileId, stat: &Statx, content: u64) -> Self {
         Self {
             device,
             inode,
             size: stat.stx_size,
             changed: stat.stx_ctime.into(),
-            head,
+            content,
         }
     }
 }
@@ -73,6 +71,9 @@ pub(crate) struct OpenFile {
     pub root: Option<Root>,
     pub(super) is_elf: bool,
     modified: FileTime,
+    is_deleted: bool,
+    /// Whether the last change was so long before the open that another must get a later time.
+    is_settled: bool,
     _descriptors: Claim,
 }
 
@@ -101,20 +102,21 @@ impl MappedFile {
     }
 
     pub(super) fn opened(id: FileId, path: &Path, file: File, claim: Claim) -> Option<Self> {
-        let stat = cached_stat(&file)?;
-        let (mut head, mut hasher) = ([0; HEAD_BYTES], DefaultHasher::new());
+        let (now, stat, mut magic) = (monotonic_nanoseconds(), cached_stat(&file)?, [0; 4]);
         // What cannot be read is no ELF file.
-        let _ = file.read_at(&mut head, 0);
-        hasher.write(&head);
+        let _ = file.read_at(&mut magic, 0);
+        let key = FileKey::new(id, &stat, content::hash(&file, stat.stx_size));
         Some(Self {
-            key: FileKey::new(id, &stat, hasher.finish()),
+            key,
             open: Some(OpenFile {
-                is_elf: head.starts_with(b"\x7fELF"),
+                is_elf: &magic == b"\x7fELF",
                 file,
                 owner: stat.stx_uid,
                 path: path.into(),
                 root: None,
                 modified: stat.stx_mtime.into(),
+                is_deleted: stat.stx_nlink == 0,
+                is_settled: !key.changed.may_be_after(now),
                 _descriptors: claim,
             }),
             ..Self::unopened(id, path)
@@ -123,17 +125,20 @@ impl MappedFile {
 
     /// The open file, unless it has been written to since it was opened. Deleting it is no change.
     pub fn unchanged(&self) -> Option<&OpenFile> {
-        self.open.as_ref().filter(|open| {
-            cached_stat(&open.file).is_some_and(|stat| {
-                (stat.stx_size, stat.stx_mtime.into()) == (self.key.size, open.modified)
-            })
-        })
+        let (open, key) = (self.open.as_ref()?, self.key);
+        let stat = cached_stat(&open.file)?;
+        let has_same_content =
+            || content::hash_in_time(&open.file, key.size, key.device) == Some(key.content);
+        let looks_the_same = (stat.stx_size, stat.stx_mtime.into()) == (key.size, open.modified);
+        (looks_the_same && (self.has_current_key() || has_same_content())).then_some(open)
     }
 
+    /// Whether its times alone show that nothing has happened to it since it was opened.
     pub(super) fn has_current_key(&self) -> bool {
-        let stat = self.open.as_ref().and_then(|open| cached_stat(&open.file));
+        let open = self.open.as_ref().filter(|open| open.is_settled);
+        let stat = open.and_then(|open| cached_stat(&open.file));
         let id = (self.key.device, self.key.inode);
-        stat.is_some_and(|stat| FileKey::new(id, &stat, self.key.head) == self.key)
+        stat.is_some_and(|stat| FileKey::new(id, &stat, self.key.content) == self.key)
     }
 
     /// Whether its inode may have held another program at `time`. No user can set a change time.
@@ -146,9 +151,11 @@ impl MappedFile {
         !self.key.changed.is_rounded() && !self.key.changed.is_after(time)
     }
 
-    /// Unlike the change time, this is not moved by deleting or renaming.
+    /// What it held then is not known, so any change but its deletion counts as a write.
     pub(super) fn was_written_since(&self, time: u64) -> bool {
-        self.elf().is_some_and(|open| open.modified.is_after(time))
+        self.elf().is_some_and(|open| {
+            open.modified.is_after(time) || (self.key.changed.is_after(time) && !open.is_deleted)
+        })
     }
 
     /// The others, such as a jitdump, are meant to grow while they are mapped.
@@ -170,4 +177,43 @@ pub(super) fn is_shared_memory(path: &Path) -> bool {
 fn cached_stat(file: &File) -> Option<Statx> {
     let flags = AtFlags::EMPTY_PATH | AtFlags::STATX_DONT_SYNC;
     statx(file, "", flags, StatxFlags::BASIC_STATS).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    use super::*;
+
+    #[test]
+    fn only_other_bytes_change_an_open_file() {
+        let changes = [
+            ("cp -p other file", false),
+            ("cp -p other file; rm file", false),
+            ("cp -p file same; cp -p same file", true),
+            ("chmod 700 file; ln file link; mv file moved", true),
+            ("mv other file", true),
+        ];
+        for (size, difference) in [(100, 50), (100_000, 70_000), (1 << 20, 1_000_000)] {
+            for (change, is_same) in changes {
+                let folder = tempfile::TempDir::new().unwrap();
+                let mut bytes = vec![0; size];
+                for name in ["file", "other"] {
+                    std::fs::write(folder.path().join(name), &bytes).unwrap();
+                    bytes[difference] = 1;
+                }
+                let run = |script| {
+                    let mut shell = Command::new("sh");
+                    let status = shell.args(["-ec", script]).current_dir(&folder).status();
+                    assert!(status.unwrap().success());
+                };
+                run("touch -r file other");
+                let file = MappedFile::at(&folder.path().join("file")).unwrap();
+
+                run(change);
+
+                assert_eq!(file.unchanged().is_some(), is_same, "{size}: {change}");
+            }
+        }
+    }
 }

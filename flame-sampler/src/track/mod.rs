@@ -3,6 +3,7 @@
 mod address_space;
 pub(crate) mod cgroup_path;
 pub(crate) mod cgroups;
+mod content;
 mod deadline;
 mod descriptors;
 mod file_id;

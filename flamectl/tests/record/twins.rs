@@ -2,7 +2,7 @@
 
 use crate::lab::Lab;
 use crate::lifecycle::build_workers;
-use crate::recording::Recording;
+use crate::recording::{Recording, assert_near};
 
 /// `late` runs a command while the recorder cannot, so that it finds the processes gone.
 const PRELUDE: &str = r#"late() { kill -STOP $PPID; "$@"; kill -CONT $PPID; sleep 0.5; }
@@ -99,4 +99,18 @@ fn programs_in_an_overlay_are_named_after_they_have_ended() {
 
     recording.assert_whole_with(35.0, "enter;in_red");
     recording.assert_whole_with(35.0, "enter;in_blue");
+}
+
+#[test]
+fn a_copy_of_the_same_size_and_date_over_an_open_file_lends_it_no_names() {
+    let Some(lab) = open(&[]) else { return };
+    // Names are looked up at the end, when the file that was opened holds blue.
+    let script = r#"truncate -s 32K red blue; touch -r red blue
+        cp -p red here/twin; here/twin 0.3; cp -p blue here/twin
+        cp -p red there/twin; there/twin 0.3; chmod 700 there/twin; mv blue there/twin"#;
+
+    let recording = record(&lab, script);
+
+    assert_eq!(recording.count_with("in_blue"), 0, "{:?}", recording.stacks);
+    assert_near("red", recording.count_with("in_red"), 300, 35.0);
 }
