@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 
+use super::disks::Disks;
 use super::mapped_file::is_shared_memory;
 use super::search::{Miss, Search};
 use super::{Backing, Claim, Deadline, FileId, MapEntry, MappedFile, vdso};
@@ -29,6 +30,7 @@ pub(super) struct Files {
     open: HashMap<IdAndPath, (Arc<MappedFile>, u64)>,
     vdso: Option<Arc<MappedFile>>,
     deadline: Deadline,
+    disks: Arc<Disks>,
     /// How many files were given up on for now, and are worth another try.
     pub postponed: u64,
 }
@@ -91,6 +93,8 @@ impl Files {
         let now = monotonic_nanoseconds();
         if let Some((file, checked)) = self.open.get_mut(&(entry.id(), path))
             && !file.may_have_changed_since(mapped_at)
+            && !file.may_have_arrived_since(mapped_at)
+            && !file.is_not_of(entry.generation)
         {
             if mapped_at < *checked {
                 return Arc::clone(file);
@@ -105,6 +109,7 @@ impl Files {
             mapped_at,
             thread,
             ancestors: ancestors.collect(),
+            disks: Arc::clone(&self.disks),
         };
         let found = Claim::within_budget()
             .and_then(|_room| self.deadline.run(entry.device, move || search.run()));

@@ -71,6 +71,10 @@ pub(crate) struct OpenFile {
     pub root: Option<Root>,
     pub(super) is_elf: bool,
     modified: FileTime,
+    /// `None` where the file system does not say.
+    pub(super) generation: Option<u64>,
+    /// Since when its disk is known to have been there, in monotonic nanoseconds.
+    pub(super) disk_since: u64,
     is_deleted: bool,
     /// Whether the last change was so long before the open that another must get a later time.
     is_settled: bool,
@@ -115,6 +119,8 @@ impl MappedFile {
                 path: path.into(),
                 root: None,
                 modified: stat.stx_mtime.into(),
+                generation: None,
+                disk_since: 0,
                 is_deleted: stat.stx_nlink == 0,
                 is_settled: !key.changed.may_be_after(now),
                 _descriptors: claim,
@@ -144,6 +150,17 @@ impl MappedFile {
     /// Whether its inode may have held another program at `time`. No user can set a change time.
     pub(super) fn may_have_changed_since(&self, time: u64) -> bool {
         self.elf().is_some() && self.key.changed.may_be_after(time)
+    }
+
+    /// Whether its device may have held another disk at `time`.
+    pub(super) fn may_have_arrived_since(&self, time: u64) -> bool {
+        self.open.as_ref().is_some_and(|it| it.disk_since > time)
+    }
+
+    /// Whether a mapping of this `generation`, which is 0 if it is not known, is of another file.
+    pub(super) fn is_not_of(&self, generation: u64) -> bool {
+        let own = self.open.as_ref().and_then(|open| open.generation);
+        generation != 0 && own.is_some_and(|own| own != generation)
     }
 
     /// Whether the change is dated before `time`, and to a tick of the clock.

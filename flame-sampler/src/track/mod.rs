@@ -6,6 +6,7 @@ pub(crate) mod cgroups;
 mod content;
 mod deadline;
 mod descriptors;
+mod disks;
 mod file_id;
 mod file_time;
 mod files;

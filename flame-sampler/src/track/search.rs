@@ -5,15 +5,17 @@
 //! device and inode, and then one of two things must hold:
 //!
 //! - The process still maps it, and it has not been written since.
-//! - Those numbers name one file only, and it has not changed since. So it is no later file that
-//!   was given the same inode.
+//! - Those numbers name one file only, and neither it nor its disk has changed since. So it is no
+//!   later file that was given the same inode.
 
 use std::cell::LazyCell;
 use std::ops::Range;
 use std::os::fd::OwnedFd;
+use std::sync::Arc;
 
 use rustix::fs::{FsWord, OFlags, Stat, fstat, fstatfs, major};
 
+use super::disks::Disks;
 use super::open::{handle, reopen};
 use super::{Claim, MapEntry, MappedFile, Root, file_id, procfs};
 
@@ -26,6 +28,7 @@ pub(super) struct Search {
     pub thread: u32,
     /// If the process is gone, one of these probably has the same root.
     pub ancestors: Vec<u32>,
+    pub disks: Arc<Disks>,
 }
 
 pub(super) enum Miss {
@@ -51,11 +54,12 @@ impl Search {
             else {
                 continue;
             };
-            if !is_unique || !self.is_unchanged(&file) {
+            let is_another = file.is_not_of(self.entry.generation);
+            if !is_unique || is_another || !self.is_unchanged(&file) {
                 if route != Route::Mapping && !*is_still_mapped {
                     continue;
                 }
-                if file.was_written_since(self.mapped_at) {
+                if is_another || file.was_written_since(self.mapped_at) {
                     return Err(Miss::Rewritten);
                 }
             }
@@ -110,7 +114,10 @@ impl Search {
             return None;
         }
         let id = if is_unique { id } else { own_id };
-        let file = MappedFile::opened(id, &self.entry.path, file, Claim::regardless())?;
+        let mut file = MappedFile::opened(id, &self.entry.path, file, Claim::regardless())?;
+        let open = file.open.as_mut()?;
+        open.generation = file_id::generation(&open.file);
+        open.disk_since = self.disks.present_since(self.entry.device);
         Some((file, is_unique))
     }
 
@@ -127,12 +134,9 @@ impl Search {
 
     /// A file that is run as soon as it is written has a change time too near to tell by.
     fn is_unchanged(&self, file: &MappedFile) -> bool {
-        let is_same_generation = || {
-            let own = (file.open.as_ref()).and_then(|open| file_id::generation(&open.file));
-            self.entry.generation == 0 || own.is_none_or(|it| it == self.entry.generation)
-        };
-        !file.may_have_changed_since(self.mapped_at)
-            || (file.has_changed_just_before(self.mapped_at) && is_same_generation())
+        let time = self.mapped_at;
+        !file.may_have_arrived_since(time)
+            && (!file.may_have_changed_since(time) || file.has_changed_just_before(time))
     }
 
     /// While it is, no other file can be given its inode.

@@ -87,6 +87,26 @@ fn a_file_that_took_the_inode_later_is_not_the_one_that_ran() {
 }
 
 #[test]
+fn an_image_that_took_the_loop_device_later_is_not_the_one_that_ran() {
+    let Some(lab) = open(&["/sbin/mkfs.ext4", "/sbin/losetup"]) else {
+        return;
+    };
+    // The second image is a copy of the first, so even the generations are the same.
+    let script = r#"truncate -s 16M first; /sbin/mkfs.ext4 -q -I 256 first
+        mount -o loop first here; cp red here/twin; umount here; cp first second
+        mount -o loop second here; cp blue here/twin; umount here
+        device=$(/sbin/losetup --find --show first); trap "/sbin/losetup -d $device" EXIT
+        swapped() {
+            mount $device here; here/twin 0.3; umount here; /sbin/losetup -d $device
+            until /sbin/losetup $device second; do sleep 0.1; done; mount $device here
+        }
+        late swapped
+        mount -o loop first there; there/twin 0.1; late there/twin 0.2"#;
+
+    assert_red_or_unnamed(&record(&lab, script));
+}
+
+#[test]
 fn programs_in_an_overlay_are_named_after_they_have_ended() {
     let Some(lab) = open(&[]) else { return };
     let script = r#"mkdir lower lower/red lower/blue; cp red lower/red/twin; cp blue lower/blue/twin
