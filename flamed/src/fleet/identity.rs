@@ -9,13 +9,16 @@ use std::{
 
 use anyhow::{Context, Result};
 
-/// In the store's folder.
+use crate::time::WallTime;
+
+/// In the store's folder. A line is a number, and after a former one the end of its use.
 const FILE: &str = "fleet-id";
 
 pub struct Identity {
     path: PathBuf,
-    /// The one in use, and then those that earlier windows were sent under.
-    pub numbers: Vec<u64>,
+    /// The one in use, and then those that earlier windows were sent under. Each has the time from
+    /// which windows under it are another store's.
+    pub numbers: Vec<(u64, WallTime)>,
 }
 
 impl Identity {
@@ -26,26 +29,31 @@ impl Identity {
             Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
             text => text.with_context(|| format!("cannot read {}", path.display()))?,
         };
-        let numbers: Result<_, _> = text.split_whitespace().map(str::parse).collect();
+        let lines = text.lines().map(str::trim).filter(|it| !it.is_empty());
+        let numbers: Result<_> = lines.map(parse).collect();
         let numbers =
             numbers.with_context(|| format!("{} holds no number; delete it", path.display()))?;
         let mut identity = Self { path, numbers };
         if identity.numbers.is_empty() {
-            identity.renew()?;
+            identity.renew(WallTime::MIN)?;
         }
         Ok(identity)
     }
 
     pub fn number(&self) -> u64 {
-        self.numbers[0]
+        self.numbers[0].0
     }
 
-    /// Takes a number that no other store has.
-    pub fn renew(&mut self) -> Result<()> {
+    /// Takes a number that no other store has. What was sent under the last one ends at `sent_until`.
+    pub fn renew(&mut self, sent_until: WallTime) -> Result<()> {
         let mut bytes = [0; 8];
         let random = ring::rand::SecureRandom::fill(&ring::rand::SystemRandom::new(), &mut bytes);
         random.ok().context("the kernel gave no random bytes")?;
-        let numbers = [&[u64::from_le_bytes(bytes)], &self.numbers[..]].concat();
+        let mut numbers = vec![(u64::from_le_bytes(bytes), WallTime::MAX)];
+        numbers.extend(&self.numbers);
+        if let Some((_, until)) = numbers.get_mut(1) {
+            *until = sent_until;
+        }
         write(&self.path, &numbers)
             .with_context(|| format!("cannot write {}", self.path.display()))?;
         self.numbers = numbers;
@@ -53,11 +61,21 @@ impl Identity {
     }
 }
 
-fn write(path: &Path, numbers: &[u64]) -> std::io::Result<()> {
+fn parse(line: &str) -> Result<(u64, WallTime)> {
+    Ok(match line.split_once(' ') {
+        Some((number, until)) => (number.parse()?, until.parse()?),
+        None => (line.parse()?, WallTime::MAX),
+    })
+}
+
+fn write(path: &Path, numbers: &[(u64, WallTime)]) -> std::io::Result<()> {
     let draft = path.with_extension("new");
     let mut file = File::create(&draft)?;
-    for number in numbers {
-        writeln!(file, "{number}")?;
+    for (number, until) in numbers {
+        match *until {
+            WallTime::MAX => writeln!(file, "{number}")?,
+            _ => writeln!(file, "{number} {until}")?,
+        }
     }
     file.sync_all()?;
     fs::rename(draft, path)?;

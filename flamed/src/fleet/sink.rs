@@ -91,14 +91,15 @@ impl Link {
         let first_day = self.database.first_day();
         let is_too_old = |entry: &&Entry| tick_of(entry) / TICKS_A_DAY < first_day;
         let (expired, mut batch): (Vec<_>, Vec<_>) = batch.iter().partition(is_too_old);
-        if self.has_a_clone()? {
-            self.identity.renew()?;
-            self.dictionary.forget();
-            tracing::info!("another host has this store's fleet-id, so it took a new one");
-        }
         // The time of a minute may hold our own windows, from before it was rolled up.
         let spans = batch.iter().filter(|it| it.windows == 1);
         let sent = spans.map(|it| it.window.span).reduce(Span::hull);
+        if let Some(last) = self.span_shared_with_a_clone()? {
+            // This batch may have arrived too, without an answer.
+            (self.identity).renew(sent.map_or(last, |it| it.hull(last)).end)?;
+            self.dictionary.forget();
+            tracing::info!("another host has this store's fleet-id, so it took a new one");
+        }
         let sent = sent.map(|span| (span, batch.iter().map(|it| window_id(it)).collect()));
         let may_repeat = |it: &&Entry| self.batches == 0 || it.window.span.end <= self.made;
         if batch.iter().any(may_repeat) {
@@ -151,19 +152,19 @@ impl Link {
         })
     }
 
-    /// Whether windows that are not ours lie among our last ones under our number, as when hosts
-    /// start from one image.
-    fn has_a_clone(&self) -> Result<bool> {
+    /// The time of our last windows, if others lie among them under our number, as when hosts start
+    /// from one image.
+    fn span_shared_with_a_clone(&self) -> Result<Option<Span>> {
         let is_due = self.batches.is_power_of_two() || self.batches.is_multiple_of(BATCHES_A_LOOK);
         let Some((span, ids)) = self.last_batch.as_ref().filter(|_| is_due) else {
-            return Ok(false);
+            return Ok(None);
         };
         let (table, store) = (self.database.table(WINDOWS), self.identity.number());
         let (time, ids) = (within(*span), sql::set(ids.iter().copied()));
         let query =
             format!("id FROM {table} WHERE {time} AND store = {store} AND id NOT IN {ids} LIMIT 1");
         let others: Vec<u64> = self.database.server.all(&query, ANY_SHARDS)?;
-        Ok(!others.is_empty())
+        Ok((!others.is_empty()).then_some(*span))
     }
 
     /// A daemon that has lost its cursor reads as minutes what it once sent as windows, which have
@@ -173,11 +174,16 @@ impl Link {
         let Some(all) = minutes.map(|it| it.window.span).reduce(Span::hull) else {
             return Ok(0);
         };
-        let (table, stores) = (self.database.table(WINDOWS), self.stores());
+        let own = (self.identity.numbers.iter())
+            .map(|(number, until)| format!("(store = {number} AND middle_ns < {until})"));
+        let (table, own) = (
+            self.database.table(WINDOWS),
+            Vec::from_iter(own).join(" OR "),
+        );
         let (first, last) = (tick(all.start), tick(all.end));
         let query = format!(
             "middle_ns, any(stats[1]) FROM {table} WHERE tick BETWEEN {first} AND {last} \
-             AND store IN {stores} AND summed = 1 GROUP BY middle_ns"
+             AND ({own}) AND summed = 1 GROUP BY middle_ns"
         );
         let sent: Vec<(WallTime, u64)> = self.database.server.all(&query, ANY_SHARDS)?;
         let mut stranded = 0;
@@ -185,7 +191,9 @@ impl Link {
             let Span { start, end } = entry.window.span;
             let is_part = |it: &&(WallTime, u64)| entry.windows > 1 && (start..end).contains(&it.0);
             let arrived = sent.iter().filter(is_part).map(|it| it.1).reduce(u64::add);
-            stranded += arrived.map_or(0, |it| entry.window.stats.samples.saturating_sub(it));
+            // More than the minute holds is a clone's, so none of ours is known to be there.
+            let samples = entry.window.stats.samples;
+            stranded += arrived.map_or(0, |it| samples.checked_sub(it).unwrap_or(samples));
             arrived.is_none()
         });
         Ok(stranded)
@@ -193,17 +201,14 @@ impl Link {
 
     /// `FINAL` hides a repeat only under the number and on the shard of the first, which can change.
     fn arrived(&self, batch: &[&Entry]) -> Result<Vec<u64>> {
-        let (windows, stores) = (self.database.table(WINDOWS), self.stores());
+        let windows = self.database.table(WINDOWS);
+        let stores = sql::set(self.identity.numbers.iter().map(|(number, _)| *number));
         let ticks = sql::set(batch.iter().map(|entry| tick_of(entry)));
         let ids = sql::set(batch.iter().map(|entry| window_id(entry)));
         let query = format!(
             "id FROM {windows} WHERE tick IN {ticks} AND store IN {stores} AND id IN {ids}"
         );
         self.database.server.all(&query, ANY_SHARDS)
-    }
-
-    fn stores(&self) -> String {
-        sql::set(self.identity.numbers.iter().copied())
     }
 
     /// Another daemon may have made a dropped table anew, so that no insert fails.

@@ -1,6 +1,9 @@
 //! Whatever dies in the middle of a batch, the fleet ends up with each sample once.
 
-use std::fs;
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 use super::{
     PROGRAMS,
@@ -28,6 +31,13 @@ fn members_of(host: &Host, shards: &mut [Shard; 2]) -> [Member; 2] {
         assert_eq!(hosts, member.name);
     }
     members
+}
+
+/// The folder of some windows that are also there as minutes.
+fn rolled_up(store: &Path) -> Option<PathBuf> {
+    let names = fs::read_dir(store.join("rollups")).into_iter().flatten();
+    let mut folders = names.map(|it| store.join("windows").join(it.unwrap().file_name()));
+    folders.find(|it| it.exists())
 }
 
 #[test]
@@ -101,19 +111,14 @@ fn windows_that_were_sent_do_not_come_again_as_minutes() {
     // It closes a shard after a few seconds.
     a.flags.push("--retention=1m".into());
     a.start();
-    let rolled_up = || {
-        let names = fs::read_dir(store.join("rollups")).into_iter().flatten();
-        let mut names = names.map(|it| it.unwrap().file_name());
-        names.find(|it| store.join("windows").join(it).exists())
-    };
-    wait_until("a shard is rolled up", || rolled_up().is_some());
+    wait_until("a shard is rolled up", || rolled_up(&store).is_some());
     let range = shipped_range(&members);
     let before = fleet_stacks(&members[0].host, &[&range]);
 
     let a = &mut members[0];
     a.daemon = None;
     a.flags.pop();
-    fs::remove_dir_all(store.join("windows").join(rolled_up().unwrap())).unwrap();
+    fs::remove_dir_all(rolled_up(&store).unwrap()).unwrap();
     fs::remove_file(store.join("cursors/clickhouse")).unwrap();
     a.start();
     shipped_range(&members);
@@ -136,7 +141,7 @@ fn hosts_from_one_image_part_ways_and_each_counts_once() {
     shards[0].start();
     let ids = |member: &Member| fs::read_to_string(member.host.path("store/fleet-id")).unwrap();
     wait_until("one has a new id", || {
-        members.iter().any(|it| ids(it).ends_with("\n7\n"))
+        members.iter().any(|it| ids(it).contains("\n7 "))
     });
     shipped_range(&members);
     // What they sent under the old one must not count again.
@@ -157,4 +162,38 @@ fn hosts_from_one_image_part_ways_and_each_counts_once() {
     let range = shipped_range(&members);
     let diff = members[0].host.json(&["diff", "--fleet", &range, &range]);
     assert_eq!(diff["after"]["hosts"], 2);
+}
+
+#[test]
+fn a_host_that_has_left_an_id_to_its_clone_still_sends_its_minutes() {
+    let Some(host) = Host::new(&PROGRAMS) else {
+        return;
+    };
+    let mut shards = shards::<1>(&host.path(""), "");
+    let mut members = ["a", "b"].map(|name| Member::new(&host, name, "service", &shards));
+    members[0].start();
+    members[0].wait_for_problem("cannot reach");
+    fs::write(members[0].host.path("store/fleet-id"), "7\n").unwrap();
+    shards[0].start();
+    shipped_range(&members[..1]);
+    let left_at = jiff::Timestamp::now().as_nanosecond();
+    // The other ships nothing until some of its windows are left only as minutes.
+    let (store, b) = (members[1].host.path("store"), &mut members[1]);
+    let shipping = std::mem::take(&mut b.flags);
+    b.flags = Vec::from(["--hz=199", "--window=1s", "--retention=1m"].map(Into::into));
+    b.start();
+    // The first shard may hold a single window.
+    let rollups = || fs::read_dir(store.join("rollups")).map_or(0, Iterator::count);
+    wait_until("shards are rolled up", || rollups() > 1);
+    b.daemon = None;
+    while let Some(windows) = rolled_up(&store) {
+        fs::remove_dir_all(windows).unwrap();
+    }
+    fs::write(store.join("fleet-id"), format!("8\n7 {left_at}\n")).unwrap();
+    b.flags = shipping;
+    b.start();
+
+    assert_fleet_is_the_sum(&members[0].host, &members, &shipped_range(&members));
+    let minutes = "SELECT DISTINCT host FROM flamed.windows WHERE summed > 1";
+    assert_eq!(shards[0].sql(minutes), "b");
 }
