@@ -96,13 +96,13 @@ impl Otlp {
 
     /// The body of a success. Parca has one port, on which HTTP gets its web page.
     fn export(&self, request: &mut message::Request) -> Result<Vec<u8>, Outcome> {
-        let post = |request: &message::Request| self.post(&gzip(&request.encode_to_vec()));
+        let post = |request: &message::Request| self.post(&gzipped(request)?);
         let (Some(caller), None | Some(Protocol::Grpc)) = (&self.grpc, self.protocol.get()) else {
             return post(request);
         };
         let call = |request: &mut message::Request| {
             encode::double_functions(&mut request.dictionary);
-            caller.export(&self.client.headers, &gzip(&request.encode_to_vec()))
+            caller.export(&self.client.headers, &gzipped(request)?)
         };
         if self.protocol.get().is_some() {
             return call(request);
@@ -174,11 +174,15 @@ impl Backend for Otlp {
 
     fn send(&self, part: &Part) -> Outcome {
         let mut request = encode::request(part, &self.host, self.is_per_process);
-        if request.encoded_len() > LARGEST_REQUEST_BYTES {
-            return Outcome::over_our_limit();
-        }
         let response = self.export(&mut request);
         response.map_or_else(|failure| failure, |body| self.receipt(&request, &body))
+    }
+}
+
+fn gzipped(request: &message::Request) -> Result<Vec<u8>, Outcome> {
+    match request.encoded_len() {
+        ..=LARGEST_REQUEST_BYTES => Ok(gzip(&request.encode_to_vec())),
+        _ => Err(Outcome::over_our_limit()),
     }
 }
 
@@ -206,6 +210,29 @@ fn headers(text: &str, source: &str) -> Result<Headers> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_limit_holds_for_what_grpc_sends_with_its_doubled_functions() {
+        let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://{}", server.local_addr().unwrap());
+        let args = Args {
+            otlp: Some(url.parse().unwrap()),
+            otlp_protocol: Some(Protocol::Grpc),
+            otlp_per_process: false,
+            otlp_headers_file: None,
+            otlp_ca: None,
+        };
+        let mut request = message::Request::default();
+        request.dictionary.functions = Vec::from_iter((0..100_000).map(|name| message::Function {
+            name,
+            ..Default::default()
+        }));
+        assert!(request.encoded_len() < LARGEST_REQUEST_BYTES);
+
+        let outcome = Otlp::new(&args).unwrap().unwrap().export(&mut request);
+
+        assert!(matches!(outcome, Err(Outcome::TooLarge(_))));
+    }
 
     #[test]
     fn headers_are_lines_or_the_list_of_an_opentelemetry_variable() {
