@@ -26,6 +26,7 @@
 //!
 //! [`inside`] is for a program that samples itself. It shares `perf` and `track`, and needs no helper.
 
+mod account;
 mod budget;
 mod collector;
 mod error;

@@ -84,6 +84,9 @@ pub struct Options {
     pub offsets: bool,
     /// Whether to ask running JVMs for the names of their code, which sends each one SIGQUIT.
     pub jvm_attach: bool,
+    /// Whether it runs for good, and so gives each user's files a smaller share of a core than a
+    /// recording does.
+    pub is_always_on: bool,
 }
 
 impl Options {
@@ -99,6 +102,7 @@ impl Options {
             source_lines: false,
             offsets: false,
             jvm_attach: false,
+            is_always_on: false,
         }
     }
 

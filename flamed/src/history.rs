@@ -61,6 +61,7 @@ impl Stores {
         let mut options = Options::new(target, settings.hz);
         options.source_lines = settings.source_lines;
         options.jvm_attach = settings.jvm_attach;
+        options.is_always_on = true;
         let cpu = Recorder::start(settings, options.clone(), self.cpu)?;
         let offcpu = self.offcpu.map(|(store, budget)| {
             (options.mode, options.walk_budget) = (Mode::OffCpu, Some(budget));

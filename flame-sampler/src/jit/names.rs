@@ -10,6 +10,7 @@ use super::follower::{Follower, Parse};
 use super::process::Runtime;
 use super::{JitProcess, dump, jvm, perf_map, symbol};
 use crate::Shortfall;
+use crate::account::account_of;
 use crate::budget::TimeBudget;
 use crate::track::{AddressSpace, Deadline, MappedFile, procfs};
 
@@ -147,8 +148,11 @@ impl JitNames {
             let Some(symbols) = self.by_process.get_mut(process) else {
                 return;
             };
-            let (user, follower, started) =
-                (symbols.uid.into(), follower_of(symbols), Instant::now());
+            let (user, follower, started) = (
+                account_of(symbols.uid).into(),
+                follower_of(symbols),
+                Instant::now(),
+            );
             if !self.budget.allows(user) {
                 return Shortfall::ParserTime
                     .count_spent("a user's share of the time for perf maps");

@@ -15,6 +15,7 @@ use foldhash::HashMap;
 
 use super::{Allocator, HELPER_NAME, Request, Response, Retry, build, wire};
 use crate::Shortfall;
+use crate::account::account_of;
 use crate::budget::TimeBudget;
 use crate::track::{FileKey, MappedFile, OpenFile, procfs};
 
@@ -126,7 +127,8 @@ impl Parser {
         request: &Request,
     ) -> Result<Response, Retry> {
         let open = readable(file)?;
-        let account = u64::from(self.user) << 1 | u64::from(file.key.size > LARGE_FILE_BYTES);
+        let account =
+            u64::from(account_of(self.user)) << 1 | u64::from(file.key.size > LARGE_FILE_BYTES);
         if !self.budget.allows(account) {
             Shortfall::ParserTime.count_spent("a user's share of the parser's time");
             return Err(Retry::AtOnce);

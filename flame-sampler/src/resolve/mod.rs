@@ -70,7 +70,7 @@ impl Resolver {
             mode: options.mode,
             period: Ticker::of(options).period.unwrap_or(0),
             collector,
-            parser: Parser::start_within(TimeBudget::of_users(options.is_unhurried())),
+            parser: Parser::start_within(TimeBudget::of_users(options.is_always_on)),
             walker: Walker::new(maps),
             known: KnownStacks::default(),
             waits: Waits::new(options.walk_budget.is_some()),
@@ -82,8 +82,8 @@ impl Resolver {
             builder,
             next_read_ahead: (options.source_lines
                 && options.mode == Mode::Cpu
-                && !options.is_unhurried())
-            .then(|| Instant::now() + READ_AHEAD_INTERVAL),
+                && !options.is_always_on)
+                .then(|| Instant::now() + READ_AHEAD_INTERVAL),
             stats: Stats::default(),
         }
     }

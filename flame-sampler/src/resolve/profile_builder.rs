@@ -45,7 +45,7 @@ impl ProfileBuilder {
                 names: Names::new(options.source_lines, kernel_symbols),
                 jit_names: JitNames::new(
                     options.jvm_attach,
-                    TimeBudget::of_users(options.is_unhurried()),
+                    TimeBudget::of_users(options.is_always_on),
                 ),
                 late_names: LateNames::default(),
                 keep_offsets: options.offsets,

@@ -12,6 +12,7 @@ use super::mapped_file::is_shared_memory;
 use super::search::{Miss, Search};
 use super::{Backing, Claim, Deadline, FileId, MapEntry, MappedFile, vdso};
 use crate::Shortfall;
+use crate::account::account_of;
 use crate::kernel::monotonic_nanoseconds;
 
 /// A build runs the same compiler again and again, but an open file keeps its mount busy.
@@ -131,7 +132,7 @@ impl Files {
     }
 
     fn owner_may_add(&self, new: &MappedFile) -> bool {
-        let owner = |file: &MappedFile| file.open.as_ref().map(|open| open.owner);
+        let owner = |file: &MappedFile| file.open.as_ref().map(|open| account_of(open.owner));
         let of_same_owner = self
             .open
             .values()
