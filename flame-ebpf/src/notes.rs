@@ -67,12 +67,20 @@ pub mod probe {
     pub const MEMALIGN: u64 = 4;
     /// `(&block, alignment, size)`, which returns 0 on success.
     pub const POSIX_MEMALIGN: u64 = 5;
+    /// `(block, count, size)`
+    pub const REALLOCARRAY: u64 = 6;
+    /// `(&block, count, size)`, which returns 0 on success.
+    pub const REALLOCARR: u64 = 7;
+    /// `(block, size)`, which frees the block even if it fails.
+    pub const REALLOCF: u64 = 8;
     /// `(block, …)`
-    pub const FREE: u64 = 6;
+    pub const FREE: u64 = 9;
     /// A return.
-    pub const RETURN: u64 = 7;
+    pub const RETURN: u64 = 10;
     /// A jump to a function that returns its first argument.
-    pub const RETURN_FIRST_ARGUMENT: u64 = 8;
+    pub const RETURN_FIRST_ARGUMENT: u64 = 11;
     /// A jump to an unknown place.
-    pub const JUMP: u64 = 9;
+    pub const JUMP: u64 = 12;
+    /// A jump to another function that has a probe.
+    pub const TAIL_CALL: u64 = 13;
 }

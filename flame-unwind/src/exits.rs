@@ -26,6 +26,8 @@ pub enum Exit {
     ReturnsFirstArgument,
     /// A jump through a pointer or into another file.
     UnknownJump,
+    /// A jump to one of the given functions, in which the call goes on.
+    TailCall,
 }
 
 /// The exits of the x86-64 functions at `file_offsets`, by file offset. Some may be those of other
@@ -51,6 +53,7 @@ struct Search<'a> {
     slots: HashMap<u64, Target>,
     /// The addresses of the functions in [`RETURN_FIRST_ARGUMENT`], or of the code that picks them.
     returning_first: HashSet<u64>,
+    given: HashSet<u64>,
     starts: Vec<u64>,
     seen: HashSet<u64>,
     exits: Vec<(u64, Exit)>,
@@ -73,6 +76,7 @@ impl<'a> Search<'a> {
             returning_first: (symbols.filter(|it| !it.is_undefined() && returns_first(it)))
                 .map(|it| it.address())
                 .collect(),
+            given: starts.iter().copied().collect(),
             starts,
             seen: HashSet::default(),
             exits: Vec::new(),
@@ -115,6 +119,9 @@ impl<'a> Search<'a> {
             _ => return !matches!(instruction.mnemonic(), Mnemonic::Hlt | Mnemonic::Int3),
         };
         match destination {
+            Destination::Code(address) if self.given.contains(&address) => {
+                self.exits.push((instruction.ip(), Exit::TailCall));
+            }
             Destination::Code(address) => self.starts.push(address),
             Destination::Outside(exit) => self.exits.push((instruction.ip(), exit)),
         }

@@ -17,6 +17,9 @@ use crate::{count, notes, stack_copy, sys};
 #[repr(C)]
 pub struct Call {
     function: u64,
+    size: u64,
+    /// Whether it has just jumped to what may be another of the probed functions.
+    has_jumped: u64,
     return_address: u64,
     /// Where `posix_memalign` puts its result; else 0.
     result_address: u64,
@@ -34,35 +37,58 @@ pub fn on_probe(registers: &CallRegisters, kind: u64) -> Option<()> {
     );
     let return_address = OwnMemory.read_field(registers.stack_pointer, 0);
     // SAFETY: the map is preallocated, so the memory stays valid even if the entry is evicted.
-    let open = unsafe { CALLS.get(id) }.filter(|call| call.return_address == return_address);
+    let open = CALLS.get_ptr_mut(id).map(|call| unsafe { &mut *call });
+    let open = open.filter(|call| call.return_address == return_address);
     if kind >= probe::RETURN {
         return on_exit(registers, kind, id, open?);
     }
-    if kind != probe::FREE && open.is_some_and(|call| call.function != registers.instruction) {
-        // A tail call, which carries on the open one.
-        return None;
-    }
-    on_entry(registers, kind, id, return_address)
+    on_entry(registers, kind, (id, return_address), open)
 }
 
 #[inline(always)]
-fn on_entry(registers: &CallRegisters, kind: u64, id: u64, return_address: u64) -> Option<()> {
+fn on_entry(
+    registers: &CallRegisters,
+    kind: u64,
+    (id, return_address): (u64, u64),
+    open: Option<&mut Call>,
+) -> Option<()> {
     let task = TaskRef(sys::current_task());
     let pid = task.pid_if_sampled()?;
     let [first, second, third] = registers.arguments;
     let (size, old_block, result_address) = match kind {
         probe::MALLOC => (first, 0, 0),
-        probe::CALLOC => (first.wrapping_mul(second), 0, 0),
+        probe::CALLOC => (product(first, second), 0, 0),
         probe::REALLOC => (second, first, 0),
         probe::MEMALIGN => (second, 0, 0),
         probe::POSIX_MEMALIGN => (third, 0, first),
+        probe::REALLOCARRAY => (product(second, third), first, 0),
+        probe::REALLOCARR => (
+            product(second, third),
+            OwnMemory.read_field(first, 0),
+            first,
+        ),
+        probe::REALLOCF => {
+            note_free(pid, first);
+            (second, 0, 0)
+        }
         _ => return note_free(pid, first),
     };
+    // A tail call carries on the open one, which otherwise has thrown or returned unseen.
+    if let Some(call) = open
+        && call.has_jumped != 0
+        && call.function != registers.instruction
+        && call.size <= size
+    {
+        call.has_jumped = 0;
+        return None;
+    }
     // Each byte has the same chance, so user space knows what a chosen block stands for.
     let interval = setting!(sample_bytes);
     let is_sampled = interval == 0 || (u64::from(sys::random()) * interval) >> 32 < size.max(1);
     let call = Call {
         function: registers.instruction,
+        size,
+        has_jumped: 0,
         return_address,
         result_address,
         start: sys::monotonic_nanoseconds(),
@@ -92,14 +118,21 @@ fn on_entry(registers: &CallRegisters, kind: u64, id: u64, return_address: u64) 
     Some(())
 }
 
+/// One that overflows fails, and must not pass for a request of no bytes, which frees a block.
 #[inline(always)]
-fn on_exit(registers: &CallRegisters, kind: u64, id: u64, call: &Call) -> Option<()> {
+fn product(count: u64, size: u64) -> u64 {
+    count.wrapping_mul(size).max(count.min(size))
+}
+
+#[inline(always)]
+fn on_exit(registers: &CallRegisters, kind: u64, id: u64, call: &mut Call) -> Option<()> {
     let is_sampled = call.is_sampled != 0;
     let result = match kind {
         probe::RETURN => registers.result,
         probe::RETURN_FIRST_ARGUMENT => registers.arguments[0],
         _ => {
-            is_sampled.then_some(())?;
+            call.has_jumped = 1;
+            (is_sampled && kind == probe::JUMP).then_some(())?;
             return notes::send(Note {
                 call: id,
                 ..notes::plain(note::JUMPED)

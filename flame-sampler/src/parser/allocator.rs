@@ -41,6 +41,7 @@ pub(super) fn find(elf: &Elf<'_>) -> Allocator {
         Exit::Return => (offset, probe::RETURN),
         Exit::ReturnsFirstArgument => (offset, probe::RETURN_FIRST_ARGUMENT),
         Exit::UnknownJump => (offset, probe::JUMP),
+        Exit::TailCall => (offset, probe::TAIL_CALL),
     }));
     // No call may be seen without its return, nor a block without its `free`. Of two probes on one
     // instruction, the later runs first.
@@ -54,9 +55,12 @@ fn function_named(name: &str) -> Option<u64> {
         "malloc" | "valloc" | "pvalloc" | "mallocx" => MALLOC,
         "calloc" => CALLOC,
         "realloc" | "rallocx" => REALLOC,
+        "reallocarray" => probe::REALLOCARRAY,
+        "reallocarr" => probe::REALLOCARR,
+        "reallocf" => probe::REALLOCF,
         "memalign" | "aligned_alloc" => MEMALIGN,
         "posix_memalign" => POSIX_MEMALIGN,
-        "free" | "free_sized" | "free_aligned_sized" | "dallocx" | "sdallocx" => FREE,
+        "free" | "cfree" | "free_sized" | "free_aligned_sized" | "dallocx" | "sdallocx" => FREE,
         _ => return None,
     })
 }

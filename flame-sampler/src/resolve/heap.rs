@@ -14,6 +14,8 @@ use crate::Stats;
 /// About 100 MB.
 const MAX_BLOCKS: usize = 3_000_000;
 const MAX_STACK_BYTES: usize = 128 << 20;
+/// All of a process's addresses. A call for as much has failed, however it ended.
+const IMPOSSIBLE_BYTES: u64 = 1 << 47;
 /// A block that is this old is not on its way out of an outer call.
 const SETTLED_NANOSECONDS: u64 = 1_000_000_000;
 
@@ -126,7 +128,7 @@ impl Heap {
 
     pub fn jumped(&mut self, note: &Note) {
         if let Some(call) = self.calls.get_mut(&note.call) {
-            call.has_jumped = true;
+            call.has_jumped = call.size < IMPOSSIBLE_BYTES;
         }
     }
 

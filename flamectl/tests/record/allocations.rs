@@ -142,6 +142,47 @@ fn a_program_may_leave_a_call_in_any_way_and_its_counts_stay_exact() {
 }
 
 #[test]
+fn a_call_that_throws_lends_nothing_to_the_next_from_its_place() {
+    let Some(lab) = Lab::open(&["c++", JEMALLOC, TCMALLOC]) else {
+        return;
+    };
+    for library in ["-lc", JEMALLOC, TCMALLOC] {
+        let flags = ["-fno-builtin", "-foptimize-sibling-calls", library];
+        lab.build_with("c++", "one_site.cpp", "one_site", &flags);
+
+        let profile = profile_of(lab.command("./one_site"), 0);
+
+        // The exceptions take memory too, and give it back.
+        let [bytes, _, _, leaked] = columns_of(&profile, "site");
+        let thrown = columns_of(&profile, "__cxa_allocate_exception")[0];
+        assert_eq!([bytes - thrown, leaked], [4000; 2], "{library}");
+    }
+}
+
+#[test]
+fn the_rarer_ways_to_resize_and_free_count_once() {
+    let Some(lab) = Lab::open(&[JEMALLOC, TCMALLOC, MIMALLOC]) else {
+        return;
+    };
+    for library in ["-lc", JEMALLOC, TCMALLOC, MIMALLOC] {
+        lab.build("resizes", &["-fno-builtin", library]);
+
+        let profile = profile_of(lab.command("./resizes"), 0);
+
+        let counts = |function| {
+            let [bytes, allocations, _, leaked] = columns_of(&profile, function);
+            [bytes, allocations, leaked]
+        };
+        assert_eq!(counts("with_reallocarray"), [3210, 3, 3000], "{library}");
+        assert_eq!(counts("with_cfree"), [10, 1, 0], "{library}");
+        if library == MIMALLOC {
+            assert_eq!(counts("with_reallocf"), [3210, 3, 0]);
+            assert_eq!(counts("with_reallocarr"), [3210, 3, 3000]);
+        }
+    }
+}
+
+#[test]
 fn a_running_program_on_jemalloc_still_catches_bad_alloc() {
     let Some(lab) = Lab::open(&["c++", JEMALLOC]) else {
         return;
