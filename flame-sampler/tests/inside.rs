@@ -278,6 +278,27 @@ fn page_faults_are_sampled_at_a_rate() {
 }
 
 #[test]
+fn the_samples_of_threads_too_brief_for_a_tick_count_as_lost() {
+    let Some(_live) = live(&[]) else { return };
+    let mut sampler = SelfSampler::on_cpu_clock(100).unwrap();
+    let ticks = flame_testkit::Ticks::watch(100);
+    let mut spent = Duration::ZERO;
+    let recording = record(&mut sampler, || {
+        let before = cpu_time();
+        for _ in 0..1500 {
+            spent += thread::spawn(move || (spin(1), cpu_time()).1)
+                .join()
+                .unwrap();
+        }
+        spent += cpu_time() - before;
+    });
+
+    let accounted = recording.samples().len() as u64 + recording.lost_samples();
+    assert!(recording.lost_samples() > accounted / 4, "{recording:?}");
+    ticks.assert_near(accounted, spent.as_secs_f64(), 10.0);
+}
+
+#[test]
 fn every_sample_is_kept_or_counted_as_lost() {
     let Some(_live) = live(&[]) else { return };
     let faults = || {

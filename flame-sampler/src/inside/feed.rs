@@ -105,8 +105,10 @@ impl Feed {
         let (horizon, perf) = (monotonic_nanoseconds(), &mut self.perf);
         let mut ticks = perf.events.read(&mut perf.rings, &mut perf.losses);
         for rings in perf.rings.values_mut() {
-            let note = |time, record: &perf_event::data::Record<'_>| perf.tasks.note(time, record);
-            side_band::read_with(&mut rings.side_band, &mut self.changes, note);
+            side_band::read_with(&mut rings.side_band, &mut self.changes, |time, record| {
+                perf.tasks.note(time, record);
+                perf.losses.note_end(record, Some(self.pid));
+            });
         }
         // Child processes inherit the events too.
         ticks.retain(|tick| tick.sample.task.pid == self.pid);

@@ -1,5 +1,7 @@
 //! The perf events: timers and a side band for each CPU, or for each thread on each CPU.
 
+mod stand_in;
+
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
@@ -7,11 +9,13 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use foldhash::{HashMap, HashSet};
+use perf_event::events::Software;
 use perf_event::{Builder, Counter, ReadFormat, SampleFlag};
+use stand_in::StandIn;
 
-use super::losses::Losses;
+use super::losses::{Losses, Tally};
 use super::permission::{Features, Scope, explain};
-use super::record::Tick;
+use super::record::{STAND_IN, Tick};
 use super::rings::Rings;
 use super::turns::Turns;
 use super::{Ticker, record};
@@ -46,11 +50,16 @@ struct State {
     is_running: bool,
     /// By the timers that have been closed.
     lost_samples: f64,
+    /// How many ticks have become samples.
+    chosen: u64,
+    may_stand_in: bool,
+    stand_in: Option<StandIn>,
 }
 
 /// The events of one subject on one CPU.
 struct Watch {
     cpu: usize,
+    subject: Subject,
     /// One for each of [`Turns::periods`].
     timers: Vec<Counter>,
     side_band: Counter,
@@ -60,6 +69,8 @@ struct Watch {
 #[derive(Clone, Copy)]
 enum Subject {
     Cpu,
+    /// A CPU, for the sake of threads that have their own side band.
+    StandIn,
     /// With the threads and processes that it starts.
     Thread {
         id: u32,
@@ -102,6 +113,9 @@ impl Events {
                 first_timers: HashMap::default(),
                 is_running: false,
                 lost_samples: 0.0,
+                chosen: 0,
+                may_stand_in: features.cpus && !follows_cpus && ticker.period > Some(1),
+                stand_in: None,
             }),
         };
         // A refusal must come now, and not once a command is about to start.
@@ -127,7 +141,7 @@ impl Events {
     }
 
     pub fn follow_cpu(&self, cpu: usize) -> Result<(), Error> {
-        let opened = self.open(Subject::Cpu, cpu, &mut self.state());
+        let opened = self.follow(Subject::Cpu, cpu, &mut self.state());
         opened.map_err(|error| match error.raw_os_error() {
             Some(libc::ENOENT) if self.cgroup.is_some() => Error::NoPerfController,
             _ => explain(error, Scope::Cpus),
@@ -139,8 +153,8 @@ impl Events {
         (self.follow_thread(pid, true)).map_err(|error| explain(error, Scope::OwnProcesses))
     }
 
-    /// Follows every thread of `root` and of its descendants.
-    pub fn follow_tree(&self, root: u32) -> Result<(), Error> {
+    /// Follows every thread of `root` and of its descendants, and returns their ids.
+    pub fn follow_tree(&self, root: u32) -> Result<HashSet<u32>, Error> {
         let mut tried = HashSet::default();
         for _ in 0..SEARCHES_FOR_THREADS {
             let known = tried.len();
@@ -152,7 +166,7 @@ impl Events {
                 break;
             }
         }
-        Ok(())
+        Ok(tried)
     }
 
     pub fn start(&self) -> io::Result<()> {
@@ -165,10 +179,7 @@ impl Events {
     pub fn stop(&self) {
         let state = &mut *self.state();
         state.is_running = false;
-        for timer in state.watches.iter_mut().flat_map(|it| &mut it.timers) {
-            // Only a timer whose CPU is gone refuses, and it has stopped already.
-            let _ = timer.disable();
-        }
+        (0..state.turns.periods().len()).for_each(|turn| switch(&mut state.watches, turn, false));
     }
 
     /// Empties the rings of samples.
@@ -176,47 +187,62 @@ impl Events {
         let state = &mut *self.state();
         let (turns, mut ticks) = (&mut state.turns, Vec::new());
         losses.samples_per_tick = turns.samples_per_tick(turns.current());
+        let (stand_in, mut ticked) = (state.stand_in.as_ref(), 0.0);
         let mut choose = |id, time| {
             let first = state.first_timers.get(&id).copied();
-            (turns.chooses(first.is_some().into(), time)).then_some(first.unwrap_or(id))
+            let (turn, mut timer) = (first.is_some().into(), first.unwrap_or(id));
+            match stand_in.is_some_and(|it| it.timers.contains(&id)) {
+                true => timer = STAND_IN,
+                false => ticked += turns.samples_per_tick(turn),
+            }
+            let counts =
+                (timer == STAND_IN) == stand_in.is_some_and(|it| it.during.contains(&time));
+            let is_chosen = counts && turns.chooses(turn, time);
+            state.chosen += u64::from(is_chosen);
+            is_chosen.then_some(timer)
         };
         for (cpu, rings) in rings {
             let (ring, period) = (&mut rings.samples, self.ticker.period);
             record::read(ring, *cpu, period, &mut choose, &mut ticks, losses);
         }
+        losses.ticked += ticked;
         if state.is_running {
-            turns.tend(|timer, is_on| {
-                for timer in state.watches.iter_mut().map(|it| &mut it.timers[timer]) {
-                    // As in `stop`.
-                    let _ = if is_on {
-                        timer.enable()
-                    } else {
-                        timer.disable()
-                    };
-                }
-            });
+            turns.tend(|turn, is_on| switch(&mut state.watches, turn, is_on));
         }
         ticks
     }
 
     /// The online CPUs that should have events and do not. Those of a thread outlive any CPU.
     pub fn unfollowed_cpus(&self) -> Vec<usize> {
+        let state = &mut *self.state();
+        let is_dead = |it: &mut Watch| !it.age.has_grown(&mut it.side_band);
+        if state.stand_in.as_ref().is_some_and(StandIn::is_on)
+            && state.watches.iter_mut().any(is_dead)
+        {
+            state.end_stand_in();
+        }
         if !self.follows_cpus {
             return Vec::new();
         }
-        let state = &mut *self.state();
-        let dead = (state.watches).extract_if(.., |it| !it.age.has_grown(&mut it.side_band));
-        state.lost_samples += (dead.map(|mut it| it.lost_samples(&state.turns))).sum::<f64>();
+        let mut tally = Tally::default();
+        for mut dead in state.watches.extract_if(.., is_dead) {
+            dead.add_to(&mut tally, &state.turns);
+        }
+        state.lost_samples += tally.lost;
         let mut cpus = online_cpus().unwrap_or_default();
         cpus.retain(|cpu| state.watches.iter().all(|watch| watch.cpu != *cpu));
         cpus
     }
 
-    /// All the samples that did not fit a ring, or 0 where the kernel cannot be asked.
-    pub fn lost_samples(&self) -> f64 {
+    pub fn tally(&self) -> Tally {
         let state = &mut *self.state();
-        let open = (state.watches.iter_mut()).map(|it| it.lost_samples(&state.turns));
-        state.lost_samples + open.sum::<f64>()
+        let (lost, run) = (state.lost_samples, 0.0);
+        let mut tally = Tally { lost, run };
+        let resting = state.stand_in.iter_mut().flat_map(|it| &mut it.resting);
+        for watch in state.watches.iter_mut().chain(resting) {
+            watch.add_to(&mut tally, &state.turns);
+        }
+        tally
     }
 
     pub fn follow_threads(&self, threads: Vec<u32>, pid: u32, is_root: bool) -> Result<(), Error> {
@@ -242,10 +268,26 @@ impl Events {
         let state = &mut *self.state();
         let cpus = Vec::from_iter(state.outputs.keys().copied());
         (cpus.into_iter())
-            .try_for_each(|cpu| self.open(Subject::Thread { id, from_exec }, cpu, state))
+            .try_for_each(|cpu| self.follow(Subject::Thread { id, from_exec }, cpu, state))
     }
 
-    fn open(&self, subject: Subject, cpu: usize, state: &mut State) -> io::Result<()> {
+    fn follow(&self, subject: Subject, cpu: usize, state: &mut State) -> io::Result<()> {
+        let rests = state.stand_in.as_ref().is_some_and(StandIn::is_on);
+        let watch = self.open(subject, cpu, state.is_running && !rests, state)?;
+        match state.stand_in.as_mut().filter(|_| rests) {
+            Some(stand_in) => stand_in.resting.push(watch),
+            None => state.watches.push(watch),
+        }
+        Ok(())
+    }
+
+    fn open(
+        &self,
+        subject: Subject,
+        cpu: usize,
+        runs: bool,
+        state: &mut State,
+    ) -> io::Result<Watch> {
         let [samples, side_band] = &state.outputs[&cpu];
         let open = |event: &mut Builder<'_>, ring, is_on: bool| {
             let from_exec = matches!(
@@ -263,10 +305,13 @@ impl Events {
             io::Result::Ok(event)
         };
         let aim = |event: &mut Builder<'_>| match subject {
-            Subject::Cpu => _ = event.any_pid(),
+            Subject::Cpu | Subject::StandIn => _ = event.any_pid(),
             Subject::Thread { id, .. } => _ = event.observe_pid(id as i32).inherit(true),
         };
-        let mut event = side_band::builder();
+        let mut event = match subject {
+            Subject::StandIn => side_band::stamp(&mut Builder::new(Software::DUMMY)).clone(),
+            _ => side_band::builder(),
+        };
         aim(&mut event);
         let side_band = open(&mut event, side_band, true)?;
         let mut timers = Vec::new();
@@ -276,19 +321,19 @@ impl Events {
             if let Some(cgroup) = &self.cgroup {
                 timer.observe_cgroup(cgroup);
             }
-            let is_on = state.is_running && turn == state.turns.current();
+            let is_on = runs && turn == state.turns.current();
             timers.push(open(&mut timer, samples, is_on)?);
         }
         if let [first, second] = &timers[..] {
             state.first_timers.insert(second.id(), first.id());
         }
-        state.watches.push(Watch {
+        Ok(Watch {
             cpu,
+            subject,
             timers,
             side_band,
             age: side_band::Age::default(),
-        });
-        Ok(())
+        })
     }
 
     fn timer<'a>(&self, period: Option<u64>) -> Builder<'a> {
@@ -318,13 +363,27 @@ impl Events {
 }
 
 impl Watch {
-    fn lost_samples(&mut self, turns: &Turns) -> f64 {
-        let ticks = |timer: &mut Counter| timer.read_full().ok()?.lost();
-        let ticks = self.timers.iter_mut().map(|it| ticks(it).unwrap_or(0));
-        (ticks
-            .enumerate()
-            .map(|(timer, lost)| lost as f64 * turns.samples_per_tick(timer)))
-        .sum()
+    fn add_to(&mut self, tally: &mut Tally, turns: &Turns) {
+        for (turn, timer) in self.timers.iter_mut().enumerate() {
+            let Ok(counts) = timer.read_full() else {
+                continue;
+            };
+            tally.lost += counts.lost().unwrap_or(0) as f64 * turns.samples_per_tick(turn);
+            if matches!(self.subject, Subject::Thread { .. }) {
+                tally.run += turns.samples_in(counts.count());
+            }
+        }
+    }
+}
+
+fn switch(watches: &mut [Watch], turn: usize, is_on: bool) {
+    for timer in watches.iter_mut().map(|it| &mut it.timers[turn]) {
+        // Only a timer whose CPU is gone refuses, and it has stopped already.
+        let _ = if is_on {
+            timer.enable()
+        } else {
+            timer.disable()
+        };
     }
 }
 

@@ -68,8 +68,9 @@ impl PerfEvents {
         let cpus = online_cpus().map_err(Error::during("list the CPUs"))?;
         let rings = rings::open_largest(&cpus)?;
         let events = Arc::new(Events::new(options, features, &rings)?);
+        let mut tasks = Tasks::default();
         match root {
-            Some(root) => events.follow_tree(root)?,
+            Some(root) => tasks.followed = events.follow_tree(root)?,
             None if scope == Scope::Cpus => {
                 (cpus.iter()).try_for_each(|cpu| events.follow_cpu(*cpu))?;
             }
@@ -83,7 +84,7 @@ impl PerfEvents {
         let source = Self {
             events,
             rings,
-            tasks: Tasks::default(),
+            tasks,
             losses: Losses::new(options.period()),
             is_own_process: root == Some(std::process::id()),
             process_events: Vec::new(),
@@ -133,10 +134,16 @@ impl Source for PerfEvents {
                 &mut self.process_events,
                 |time, it| {
                     self.tasks.note(time, it);
+                    self.losses.note_end(it, None);
                 },
             );
         }
         let mut samples = self.tasks.describe(ticks, horizon);
+        if self.tasks.has_lost_records {
+            self.events.end_stand_in();
+        } else if self.losses.are_threads_brief() {
+            self.events.begin_stand_in();
+        }
         if self.is_own_process {
             samples.retain(|it| !OWN_THREADS.contains(&&*task_name(&it.task.thread_name)));
         }
@@ -153,7 +160,10 @@ impl Source for PerfEvents {
     }
 
     fn take_lost_samples(&mut self) -> u64 {
-        self.losses.take(self.events.lost_samples())
+        if let Some(all) = self.events.samples_with_strangers() {
+            self.losses.own_share = self.samples_taken.load(Relaxed) as f64 / all.max(1) as f64;
+        }
+        self.losses.take(&self.events.tally())
     }
 
     fn cgroup_path(&mut self, id: u64) -> Option<Arc<str>> {

@@ -21,6 +21,8 @@ pub(crate) enum Scope {
 pub(crate) struct Features {
     /// Whether time in the kernel may be sampled.
     pub kernel: bool,
+    /// Whether whatever runs on a CPU may be sampled.
+    pub cpus: bool,
     /// Whether an event can be asked how many of its samples were lost, as from Linux 6.0 on.
     pub lost_counts: bool,
 }
@@ -31,7 +33,9 @@ pub(super) fn probe(scope: Scope) -> Result<Features, Error> {
         event.any_pid().one_cpu(rustix::thread::sched_getcpu());
     }
     event.build().map_err(|error| explain(error, scope))?;
+    let cpu = rustix::thread::sched_getcpu();
     Ok(Features {
+        cpus: event.clone().any_pid().one_cpu(cpu).build().is_ok(),
         kernel: event.clone().include_kernel().build().is_ok(),
         lost_counts: event.read_format(ReadFormat::LOST).build().is_ok(),
     })

@@ -28,6 +28,9 @@ const PERF_SAMPLE_REGS_ABI_32: u64 = 1;
 /// From here up, the entries of a call chain mark its parts.
 const PERF_CONTEXT_MAX: u64 = -4095_i64 as u64;
 
+/// The [`Tick::timer`] of a CPU's timer that stands in for those of threads, and ticks for others too.
+pub(super) const STAND_IN: u64 = u64::MAX;
+
 /// A sample whose task is known only by number.
 pub(crate) struct Tick {
     pub thread: u32,

@@ -4,11 +4,11 @@
 use std::sync::Arc;
 
 use flame_ebpf::Task;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use indexmap::IndexSet;
 use perf_event::data::Record;
 
-use super::record::Tick;
+use super::record::{STAND_IN, Tick};
 use crate::sample::Sample;
 use crate::track::procfs;
 
@@ -17,6 +17,9 @@ type Name = [u8; 16];
 #[derive(Default)]
 pub(crate) struct Tasks {
     threads: HashMap<u32, Thread>,
+    /// The live threads that the side band follows, unless it has lost records.
+    pub followed: HashSet<u32>,
+    pub has_lost_records: bool,
     /// Not yet applied, each with its time.
     changes: Vec<(u64, Change)>,
     /// A sample's `cgroup_id` is a position in this, plus one.
@@ -70,8 +73,13 @@ impl Tasks {
         let mut samples = Vec::with_capacity(ticks.len());
         for mut tick in ticks {
             self.apply_until(tick.sample.time);
-            let timers = &mut self.thread(tick.thread).timers;
-            if *timers.entry(tick.cpu).or_insert(tick.timer) == tick.timer {
+            let counts = if tick.timer == STAND_IN {
+                self.followed.contains(&tick.thread)
+            } else {
+                let timers = &mut self.thread(tick.thread).timers;
+                *timers.entry(tick.cpu).or_insert(tick.timer) == tick.timer
+            };
+            if counts {
                 self.fill(&mut tick.sample.task, tick.thread);
                 samples.push(tick.sample);
             }
@@ -114,8 +122,10 @@ impl Tasks {
                         ..Thread::default()
                     };
                     self.threads.insert(thread, new);
+                    self.followed.insert(thread);
                 }
                 Change::Rename { thread, name } => {
+                    self.followed.insert(thread);
                     let thread = self.threads.entry(thread).or_default();
                     // A thread that calls `execve` takes over the id of the main thread.
                     if thread.ended.take().is_some() {
@@ -123,8 +133,15 @@ impl Tasks {
                     }
                     (thread.name, thread.is_fresh) = (Some(name), false);
                 }
-                Change::End { thread } => self.threads.entry(thread).or_default().ended = Some(0),
-                Change::Lost => self.threads.clear(),
+                Change::End { thread } => {
+                    self.followed.remove(&thread);
+                    self.threads.entry(thread).or_default().ended = Some(0);
+                }
+                Change::Lost => {
+                    self.threads.clear();
+                    self.followed.clear();
+                    self.has_lost_records = true;
+                }
             }
         }
     }

@@ -74,6 +74,11 @@ impl Turns {
         self.ticker.share_of(self.periods[timer]) as f64 / Pace::SAMPLE as f64
     }
 
+    /// The samples that so many nanoseconds or events stand for; 0 where the kernel adjusts that.
+    pub fn samples_in(&self, amount: u64) -> f64 {
+        (self.ticker.period).map_or(0.0, |period| amount as f64 / period as f64)
+    }
+
     /// Whether a tick becomes a sample. Around a change both timers run, and only one counts.
     pub fn chooses(&mut self, timer: usize, time: u64) -> bool {
         self.ticks_left = self.ticks_left.saturating_sub(1);

@@ -54,13 +54,25 @@ fn events_that_alternate_are_sampled_alike_at_an_even_period() {
 }
 
 #[test]
-fn processes_that_live_for_less_than_a_period_get_their_share() {
-    let Some(lab) = Lab::open(&[]) else { return };
+fn threads_and_processes_that_live_for_less_than_a_period_get_their_share() {
+    let Some(lab) = Lab::open(&["unshare"]) else {
+        return;
+    };
     lab.build("paced", &[]);
+    lab.build("split", &[]);
 
     for sampler in SAMPLERS {
-        let recording = record(&lab, &[sampler, "-F100"], ["children", "8000", "320"]);
+        for (hz, work, expected, percent) in [
+            (1000, "threads 400 3000", 1200, 18.0),
+            (1000, "children 800 1500", 1200, 18.0),
+            (100, "children 8000 320", 256, 38.0),
+        ] {
+            let recording = lab.record_in_namespace(&format!(
+                "nice -n 19 ./split 60 & $RECORD {sampler} -F{hz} --no-inline -- ./paced {work}; exit"
+            ));
 
-        assert_near(sampler, recording.count_with("children;first"), 256, 50.0);
+            assert_near(sampler, recording.count_with("first"), expected, percent);
+            assert_eq!(recording.count_with("round_of_work"), 0);
+        }
     }
 }

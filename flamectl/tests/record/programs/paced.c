@@ -1,4 +1,5 @@
 /* Work that recurs with a fixed period, in the way that its first argument names. */
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -44,9 +45,16 @@ KEEP void pages(long rounds) {
 /* One child after the other lives for the period. */
 KEEP void children(long period, long rounds) {
     while (rounds--) {
-        if (!fork()) first(period / 1e9), _exit(0);
+        if (!fork()) first(cpu_seconds() + period / 1e9), _exit(0);
         wait(NULL);
     }
+}
+
+KEEP void *in_thread(void *period) { return first(cpu_seconds() + (long)period / 1e9), NULL; }
+
+KEEP void threads(long period, long rounds) {
+    for (pthread_t thread; rounds--; pthread_join(thread, NULL))
+        pthread_create(&thread, NULL, in_thread, (void *)period);
 }
 
 /* The way, the period in microseconds and the number of rounds. */
@@ -56,5 +64,6 @@ int main(int count, char **words) {
     if (!strcmp(words[1], "halves")) halves(period, rounds);
     if (!strcmp(words[1], "pages")) pages(rounds);
     if (!strcmp(words[1], "children")) children(period, rounds);
+    if (!strcmp(words[1], "threads")) threads(period, rounds);
     return 0;
 }
