@@ -5,6 +5,7 @@ use std::fs;
 use flame_testkit::Ticks;
 
 use crate::lab::{FLAMECTL, Lab, PROFILE, source, wait_until};
+use crate::recording::assert_near;
 use crate::targets::{Cgroup, Sampling, assert_whole_family};
 
 const PERF: &str = "--sampler=perf";
@@ -130,6 +131,28 @@ fn samples_that_overflow_the_buffer_are_counted_to_the_last() {
     let (kept, lost) = (recording.samples(), recording.lost_samples());
     assert!(lost > 500, "{}", recording.stderr);
     ticks.assert_near(kept + lost, recording.stdout.trim().parse().unwrap(), 5.0);
+}
+
+#[test]
+fn threads_get_their_own_timers_back_when_process_events_are_lost() {
+    let Some(lab) = Lab::open(&["unshare"]) else {
+        return;
+    };
+    lab.build("paced", &[]);
+    // The second storm overflows the side band, after the first has brought the CPUs' timers.
+    let script = "./paced threads 400 500; sleep 0.2
+        kill -STOP $PPID; ./paced threads 0 10000; kill -CONT $PPID; sleep 0.5
+        ./paced halves 1000 1000";
+    fs::write(lab.path("script"), script).unwrap();
+
+    let recording = lab.record_in_namespace(&format!("$RECORD {PERF} -- sh -e script; exit"));
+
+    assert!(
+        recording.stderr.contains("process events"),
+        "{}",
+        recording.stderr
+    );
+    assert_near("afterwards", recording.count_with("halves"), 1000, 20.0);
 }
 
 #[test]
