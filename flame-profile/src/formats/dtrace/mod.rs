@@ -1,5 +1,8 @@
 //! The aggregations that DTrace prints: frames, innermost first, and then their value.
 
+mod frame;
+mod line;
+
 use std::io::Read;
 
 use foldhash::HashMap;
@@ -8,7 +11,12 @@ use super::call_tree::frames::{self, Backtrace};
 use super::call_tree::{add_weight, lines, number};
 use super::malformed::Malformed;
 use super::{Format, Head, Loaded, MAX_DEPTH, ReadError, ReadOptions, Warning, input, symbol};
-use crate::{Frame, FrameId, FrameKind, Metric, Profile, StackId};
+use crate::{FrameId, Metric, Profile, StackId};
+use frame::{frames_of, is_in_kernel};
+use line::{
+    bucket_count, drops, is_code, is_distribution_title, is_other_value, is_probe, is_probe_title,
+    keyed,
+};
 
 pub(super) const FORMAT: Format = Format {
     name: "dtrace",
@@ -19,17 +27,6 @@ pub(super) const FORMAT: Format = Format {
 /// DTrace indents frames by 14 columns, and a key that is a string by 2.
 const FRAME_INDENTATION: usize = 8;
 const NO_VALUE: &str = "a stack with no value";
-/// The core of illumos, the BSDs, macOS, Linux and Windows, in which a kernel stack starts.
-const KERNELS: [&str; 8] = [
-    "unix",
-    "genunix",
-    "kernel",
-    "netbsd",
-    "mach_kernel",
-    "vmlinux",
-    "nt",
-    "ntoskrnl",
-];
 
 fn detect(head: &Head) -> bool {
     let mut follows_frame = false;
@@ -258,95 +255,4 @@ impl Reader {
         }
         Ok(loaded)
     }
-}
-
-/// The frames in ``module`function+0x1a``, innermost first.
-fn frames_of(profile: &mut Profile, text: &str) -> Box<[FrameId]> {
-    let (module, function) = text.split_once('`').unwrap_or(("", text));
-    let module_id = profile.intern_name(module);
-    let parts = symbol::inlined_parts(function).enumerate();
-    let mut frames: Box<[_]> = (parts.map(|(index, part)| {
-        let part = without_last_list(part);
-        let (bare, _) = symbol::split_offset(part);
-        let offset = &part[bare.len()..];
-        let name = symbol::without_rust_escapes(bare);
-        let name = match name.strip_prefix('L') {
-            _ if index == 0 && !module.is_empty() => format!("{module}`{name}{offset}"),
-            Some(java_class) if name.contains('/') => format!("{java_class}{offset}"),
-            _ if name.is_empty() => frames::UNKNOWN.into(),
-            _ => format!("{name}{offset}"),
-        };
-        let frame = Frame {
-            module: module_id,
-            inlined: index > 0,
-            ..Frame::new(profile.intern_name(&name), FrameKind::Native)
-        };
-        profile.intern_frame(frame)
-    }))
-    .collect();
-    frames.reverse();
-    frames
-}
-
-/// Cuts a name at the last `(` or `<` after its first `::`, as the FlameGraph scripts do.
-fn without_last_list(name: &str) -> &str {
-    let start = name.find("::").and_then(|scope| {
-        let at = scope + name[scope..].rfind(['(', '<'])?;
-        let starts_a_name = name[..at].ends_with("::") || name[..at].ends_with("operator");
-        (!starts_a_name).then_some(at)
-    });
-    start.map_or(name, |at| name[..at].trim_end())
-}
-
-fn is_in_kernel(frame: &str) -> bool {
-    match frame.split_once('`') {
-        // As in `kernel.release.t6000`.
-        Some((module, _)) => KERNELS.contains(&module.split('.').next().unwrap_or(module)),
-        None => frame.len() == "0xffffffff81000000".len() && frame.starts_with("0xff"),
-    }
-}
-
-fn is_code(text: &str) -> bool {
-    text.contains('`') || text.starts_with("0x") || text.contains("+0x")
-}
-
-/// A value that is negative or damaged. No function's name starts like a number.
-fn is_other_value(text: &str) -> bool {
-    let is_number = text
-        .trim_start_matches('-')
-        .starts_with(|first: char| first.is_ascii_digit());
-    is_number && !is_code(text) && !text.contains(' ')
-}
-
-/// The count in `dtrace: 1500 aggregation drops on CPU 0`.
-fn drops(text: &str) -> Option<f64> {
-    let (count, what) = text.strip_prefix("dtrace: ")?.split_once(' ')?;
-    number::digits(count).filter(|_| what.contains("drop"))
-}
-
-fn is_probe_title(text: &str) -> bool {
-    text.starts_with("CPU ") && text.ends_with(" FUNCTION:NAME")
-}
-
-/// Such as `0  64091   :tick-60s`.
-fn is_probe(text: &str) -> bool {
-    let mut words = text.split_whitespace();
-    let mut is_number = || words.next().is_some_and(number::is_digits);
-    is_number() && is_number() && words.next().is_some_and(|name| name.contains(':'))
-}
-
-fn is_distribution_title(text: &str) -> bool {
-    text.starts_with("value ") && text.ends_with("- count")
-}
-
-/// The count in `1024 |@@@@     5`.
-fn bucket_count(text: &str) -> Option<f64> {
-    let (_, bar) = text.split_once(" |")?;
-    number::digits(bar.trim_start_matches(['@', ' ']))
-}
-
-/// The parts of `key        12`.
-fn keyed(text: &str) -> Option<(&str, f64)> {
-    let (key, value) = text.rsplit_once("  ")?;
-    Some((key.trim_end(), number::digits(value)?))
 }
