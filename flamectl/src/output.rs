@@ -160,6 +160,11 @@ impl Output {
         matches!(self.format, Format::Folded | Format::Svg) && !self.needs_order
     }
 
+    /// Whether folded stacks go straight to another program, which may know no comments.
+    pub fn takes_only_stacks(&self) -> bool {
+        self.format == Format::Folded && !self.destination.is_saved()
+    }
+
     /// Whether the source must keep the order of its samples.
     pub fn needs_order(&self) -> bool {
         self.needs_order

@@ -112,9 +112,12 @@ impl Conversion {
             loader.fold(flags.kernel || flags.all, flags.jit || flags.all);
         }
         loader.picture_bases = output.canvas().bases();
-        let sum = loader.sum(&self.sources)?;
+        let mut sum = loader.sum(&self.sources)?;
         if sum.is_thinned {
             output.mark_as_thinned();
+        }
+        if output.takes_only_stacks() {
+            sum.profile.thinning = Default::default();
         }
         output.write(sum.profile)?;
         Ok(ExitCode::SUCCESS)

@@ -37,6 +37,15 @@ impl Destination {
         }
     }
 
+    /// Whether this is a regular file, named or redirected to.
+    pub fn is_saved(&self) -> bool {
+        match self {
+            Self::Stdout => fs::metadata("/dev/stdout").is_ok_and(|it| it.is_file()),
+            Self::Stream(_) => false,
+            Self::File(_) => true,
+        }
+    }
+
     /// Fails now if writing would fail later for lack of a folder or of permission.
     pub fn check(&self) -> Result<()> {
         match self {

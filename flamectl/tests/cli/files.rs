@@ -144,4 +144,10 @@ fn saved_history_that_was_thinned_is_compared_with_its_added_variance() {
         ));
         assert_eq!(report["changes"][0]["significant"], is_significant);
     }
+    assert_eq!(
+        scratch.stdout("flamectl collapse a.thin"),
+        scratch.read("a")
+    );
+    scratch.stdout("flamectl collapse a.thin > again");
+    assert!(scratch.read("again").starts_with("# thinned"));
 }

@@ -119,6 +119,14 @@ pub fn check_thinned_answers(host: &Host, shards: &[Shard]) {
     assert_eq!(diff["after"]["thinned"], true);
     assert_eq!(diff["stacks"], serde_json::json!([]));
     assert!(diff["growth_with_callees"].is_null());
+    let saved = [(&first, "first.folded"), (&second, "second.pb.gz")].map(|(range, name)| {
+        let path = host.path(name).display().to_string();
+        crate::host::succeed(&mut host.flamectl(&["collapse", range, "--fleet", "-o", &path]));
+        path
+    });
+    let diff = host.json(&["diff", &saved[0], &saved[1]]);
+    assert!(diff["before"]["thinned"] == true && diff["after"]["thinned"] == true);
+    assert_eq!(diff["stacks"], serde_json::json!([]));
     let focused = host.json(&["top", &range, "--fleet", "--focus=heavy"]);
     let ratio = focused["total"].as_f64().unwrap() / half;
     assert!(
