@@ -1,5 +1,15 @@
 //! What changed between two profiles, when, and who is to blame. `docs/comparing.md` gives the
 //! methods.
+//!
+//! `sides` puts two profiles on one scale, and `stats` tells a change from noise. From those,
+//! `verdict` judges each service. `diff` adds the table of functions and the gate, and `changes`
+//! finds the moments that are worth comparing.
 
+mod basis;
 pub mod changes;
 pub mod diff;
+mod sides;
+mod stats;
+pub mod verdict;
+
+pub use basis::Basis;

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use indexmap::IndexMap;
 
-use crate::select::GroupBy;
+use crate::select::{GroupBy, Services};
 use crate::tree::{CallTree, Leaves, Visit};
 use crate::{FrameKind, Profile, SHORTENED, View, printable};
 
@@ -48,10 +48,12 @@ pub fn top(profile: &Profile, view: &View) -> Vec<FunctionWeight> {
 pub fn top_by_group(profile: &Profile, view: &View, keys: &[GroupBy]) -> Vec<GroupWeight> {
     let (mut tally, leaves) = Tally::new(profile, view);
     let mut rows: IndexMap<Vec<String>, Vec<(usize, f64)>> = IndexMap::new();
-    let mut places = HashMap::default();
+    let (mut places, services) = (HashMap::default(), Services::of(profile));
     for (row, leaf) in profile.rows().zip(leaves.nodes()) {
         let place = *places.entry(row.labels).or_insert_with(|| {
-            let name = |key: &GroupBy| printable(&key.root_name(profile, row.labels)).into_owned();
+            let name = |key: &GroupBy| {
+                printable(&key.root_name(profile, &services, row.labels)).into_owned()
+            };
             let group = rows.entry(keys.iter().map(name).collect());
             let place = group.index();
             group.or_default();

@@ -37,6 +37,13 @@ pub struct Call {
     pub waits: bool,
 }
 
+impl Call {
+    /// As [`CallTree::name_index`] gives it.
+    pub fn name_index(self) -> usize {
+        self.name as usize
+    }
+}
+
 impl Node {
     fn key(self) -> u64 {
         u64::from(self.parent) << 32 | u64::from(self.call.name) << 1 | u64::from(self.call.waits)
@@ -115,6 +122,11 @@ impl CallTree {
             .frame_table()
             .map(|frame| self.intern(view.frame_text(profile, frame), frame.kind))
             .collect();
+        self.insert_calls(profile, &calls)
+    }
+
+    /// The same, given what each of the profile's frames stands for.
+    pub fn insert_calls(&mut self, profile: &Profile, calls: &[Call]) -> StackNodes {
         // Where no two frames read alike, no two stacks do, and nothing has to be looked up.
         let mut seen = vec![false; self.names.len()];
         let is_all_new = self.len() == 1
@@ -239,7 +251,7 @@ impl CallTree {
 
     /// A number below [`Self::name_count`] that nodes of the same name share.
     pub fn name_index(&self, node: usize) -> usize {
-        self.call(node).name as usize
+        self.call(node).name_index()
     }
 
     /// The text of a node's frame.
@@ -262,7 +274,8 @@ impl CallTree {
         self.nodes[node].call
     }
 
-    fn intern(&mut self, name: String, kind: FrameKind) -> Call {
+    /// The call of a function that is shown as `name`.
+    pub fn intern(&mut self, name: String, kind: FrameKind) -> Call {
         Call {
             name: self.names.insert_full(name).0 as u32,
             kind,

@@ -7,12 +7,16 @@ use flame_profile::select::{GroupBy, LabelFilter, Selection};
 use flame_profile::{Metric, Profile, View, label};
 use regex::Regex;
 
+use crate::suggest;
 use crate::usage::Usage;
 
 /// `--pid` and `--cgroup` are not here, as `record` gives them a meaning of its own.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Filters and frames")]
 pub struct LensArgs {
+    /// Keep only this service; nginx finds nginx.service
+    #[arg(short = 'u', long, value_name = "NAME", value_parser = NonEmpty::new())]
+    service: Vec<String>,
     /// Keep only processes of this name
     #[arg(long, value_name = "NAME", value_parser = NonEmpty::new())]
     comm: Vec<String>,
@@ -73,6 +77,9 @@ pub struct LensArgs {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Root {
+    Service,
+    Starter,
+    Build,
     Comm,
     Pid,
     Tid,
@@ -86,6 +93,9 @@ enum Root {
 impl Root {
     fn group_by(self) -> Option<GroupBy> {
         match self {
+            Self::Service => Some(GroupBy::Service),
+            Self::Starter => Some(GroupBy::Starter),
+            Self::Build => Some(GroupBy::Build),
             Self::Comm => Some(GroupBy::Comm),
             Self::Pid => Some(GroupBy::Pid),
             Self::Tid => Some(GroupBy::Tid),
@@ -110,6 +120,7 @@ impl From<LensArgs> for Lens {
     fn from(args: LensArgs) -> Self {
         let mut selection = Selection::default();
         selection.labels = args.label;
+        selection.services = args.service;
         selection.focus = args.focus;
         selection.ignore = args.ignore;
         selection.hide = args.hide;
@@ -181,7 +192,8 @@ impl Lens {
         let selected = self.selection.apply_with_slices(profile, slices);
         if selected.is_empty() && !profile.is_empty() {
             bail!(
-                "no stack passes the filters; loosen them, or run without them to see what there is"
+                "no stack passes the filters; {}",
+                suggest::for_filters(&self.selection, &[profile])
             );
         }
         Ok(selected)

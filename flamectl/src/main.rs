@@ -5,10 +5,12 @@ mod daemon;
 mod lens;
 mod output;
 mod source;
+mod suggest;
 mod terminal;
 mod time;
 mod typed;
 mod usage;
+mod verdicts;
 
 use std::{path::PathBuf, process::ExitCode};
 
@@ -34,9 +36,9 @@ enum Command {
     /// Sample a process, a cgroup, a command or everything, starting now
     #[cfg(feature = "record")]
     Record(commands::record::Args),
-    /// Rank the functions whose cost changed from A to B
+    /// Name the service and the function whose cost changed from A to B
     Diff(diff::Args),
-    /// Find when the profile shifted, and in which functions
+    /// Find when services changed, and why
     Changes(changes::Args),
     /// List functions by self and total weight
     Top(top::Args),

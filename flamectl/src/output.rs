@@ -29,10 +29,10 @@ use crate::usage::Usage;
 pub struct OutputArgs {
     /// Write to this file, in the format of its ending: .svg, .html, .folded, .pb.gz (pprof) or
     /// .speedscope.json
-    #[arg(short, long, value_name = "FILE", help_heading = "Output")]
+    #[arg(short, long, value_name = "FILE", help_heading = None)]
     output: Option<PathBuf>,
     /// The format to write, whatever the file's ending
-    #[arg(long, help_heading = "Output")]
+    #[arg(long, help_heading = None)]
     format: Option<Format>,
     #[command(flatten)]
     lens: LensArgs,
@@ -140,7 +140,7 @@ impl Output {
     pub fn needs_no_ids(&self) -> bool {
         let selection = &self.lens.selection;
         self.writes_no_labels()
-            && selection.labels.is_empty()
+            && !selection.has_label_filters()
             && selection.group_by.iter().all(|it| *it == GroupBy::Comm)
     }
 

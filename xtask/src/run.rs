@@ -135,8 +135,8 @@ impl Session {
              {typed} top 5m\n  \
              {typed} flamegraph 5m > flame.svg\n  \
              {typed} status\n\n\
-             After 20 seconds, compare two ranges (clock times work too: diff 10:00 11:00):\n\n  \
-             {typed} diff 20s..10s 10s\n\n\
+             After 20 seconds, compare the last ten with those before (or type diff 10:00 11:00):\n\n  \
+             {typed} diff 10s\n\n\
              Root and the group flamed see the whole host; other users see their own processes.\n"
         );
         Ok(())

@@ -20,6 +20,7 @@ const PROGRAMS: &[(&str, &str)] = &[
     ("npm", "npm"),
     ("unshare", "util-linux"),
     ("setpriv", "util-linux"),
+    ("script", "bsdutils"),
     ("mount", "mount"),
     ("/sbin/mkfs.ext4", "e2fsprogs"),
     ("/sbin/mkfs.btrfs", "btrfs-progs"),

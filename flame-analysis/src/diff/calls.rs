@@ -1,13 +1,26 @@
 //! Whether a call changed together with its callees.
 
-use super::{
-    Change, Comparison, Noise, Sum, closest, function_at, is_marker_of_shortening, variation,
-};
 use flame_profile::FrameKind;
 use flame_profile::tree::{CallTree, ROOT};
 
+use super::reality::Reality;
+use super::{Change, Comparison, Standing};
+use crate::sides::{Groups, function_at, is_marker_of_shortening};
+use crate::stats::{Noise, Sum};
+
 /// The blame goes to the innermost call that still holds this much of the largest growth.
 const HELD_SHARE: f64 = 0.8;
+
+/// What a picture shows of a call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mark {
+    /// Its change is within noise.
+    Noise,
+    /// It really changed.
+    Changed,
+    /// Its cost came from or went to other functions.
+    Moved,
+}
 
 /// A node whose subtree changed significantly.
 struct Call {
@@ -20,13 +33,15 @@ impl Comparison {
     /// The call that grew most together with its callees, of those whose growth is significant.
     /// Its values are total weights. It shows growth that is spread too thin for any self weight.
     pub fn growth_with_callees(&self) -> Option<Change> {
-        let tree = &self.tree;
+        let tree = self.tree();
         let ends: Vec<_> = (0..tree.len()).map(Some).collect();
         let calls: Vec<_> = (0..tree.len())
             .filter(|&node| tree.kind(node) != FrameKind::Marker)
             .collect();
-        let changed = self.changed_calls(tree, &ends, &calls)?;
+        let mut changed = self.changed_calls(tree, &ends, &calls)?;
         let growth = |call: &Call| call.weights[1] - call.weights[0];
+        let realities = self.realities(tree, &ends);
+        changed.retain(|call| !realities[call.node].0.has_moved(growth(call)));
         let largest = changed.iter().map(growth).fold(0.0, f64::max);
         let mut depths = vec![0_u32; tree.len()];
         for node in ROOT + 1..tree.len() {
@@ -40,29 +55,56 @@ impl Comparison {
             function: function_at(tree, blamed.node).into(),
             before,
             after,
-            significant: true,
-            unsteady: false,
+            service: None,
+            standing: Standing::Significant,
             noise: Some(blamed.noise),
-            hidden: self.hidden[0].max(self.hidden[1]),
+            hidden: self.sides.hidden[0].max(self.sides.hidden[1]),
             parts: vec![(blamed.node, after - before)],
         })
     }
 
-    /// For each node of `tree`, whether the change of its subtree is significant; `None` without
-    /// sample counts. `tree` is the comparison's own or a rearrangement of it, and `ends` gives
-    /// for each node of the comparison's own tree the node of `tree` that holds its self weight.
-    /// Only the `shown` nodes are tested.
-    pub fn significant_calls(
-        &self,
-        tree: &CallTree,
-        ends: &[Option<usize>],
-        shown: &[usize],
-    ) -> Option<Vec<bool>> {
-        let mut significant = vec![false; tree.len()];
-        for call in self.changed_calls(tree, ends, shown)? {
-            significant[call.node] = true;
+    /// For each node of `tree`, what became of its subtree; without sample counts, every change
+    /// is taken for real unless it moved. `tree` is the comparison's own or a rearrangement of it,
+    /// and `ends` gives for each node of the comparison's own tree the node of `tree` that holds
+    /// its self weight. Only the `shown` nodes are tested.
+    pub fn marks(&self, tree: &CallTree, ends: &[Option<usize>], shown: &[usize]) -> Vec<Mark> {
+        let mut stands_out = vec![!self.has_sample_counts(); tree.len()];
+        for call in self.changed_calls(tree, ends, shown).into_iter().flatten() {
+            stands_out[call.node] = true;
         }
-        Some(significant)
+        let mark = |((reality, delta), stands_out): ((Reality, f64), bool)| match stands_out {
+            true if reality.has_moved(delta) => Mark::Moved,
+            _ if stands_out || reality.is_told(delta) => Mark::Changed,
+            _ => Mark::Noise,
+        };
+        (self
+            .realities(tree, ends)
+            .into_iter()
+            .zip(stands_out)
+            .map(mark))
+        .collect()
+    }
+
+    /// Those of each subtree, with its change.
+    fn realities(&self, tree: &CallTree, ends: &[Option<usize>]) -> Vec<(Reality, f64)> {
+        let mut sums = vec![(Reality::default(), 0.0); tree.len()];
+        for (side, sign) in [(0, -1.0), (1, 1.0)] {
+            let rows = self.sides.leaves[side]
+                .iter()
+                .zip(&self.sides.row_weights[side]);
+            for ((&leaf, weight), &fate) in rows.zip(&self.judgement.fates[side]) {
+                if let Some(end) = ends[leaf] {
+                    sums[end].0.add(fate, sign * weight);
+                    sums[end].1 += sign * weight;
+                }
+            }
+        }
+        for node in (1..tree.len()).rev() {
+            let (reality, delta) = sums[node];
+            sums[tree.parent(node)].0.include(reality);
+            sums[tree.parent(node)].1 += delta;
+        }
+        sums
     }
 
     fn changed_calls(
@@ -71,8 +113,8 @@ impl Comparison {
         ends: &[Option<usize>],
         tested: &[usize],
     ) -> Option<Vec<Call>> {
-        let noise = self.noise(tested.len())?;
-        let totals = self.weights.each_ref().map(|own| {
+        let noise = self.sides.noise(tested.len())?;
+        let totals = self.weights().each_ref().map(|own| {
             let mut moved = vec![0.0; tree.len()];
             for (end, weight) in ends.iter().zip(own) {
                 end.inspect(|&end| moved[end] += weight);
@@ -82,7 +124,9 @@ impl Comparison {
         let weights = |node: usize| [totals[0][node], totals[1][node]];
         let is_exceeded = |noise: Noise, node: usize| match node {
             ROOT => noise.is_exceeded(totals[0][ROOT], totals[1][ROOT]),
-            _ => self.is_exceeded_despite_shortening(noise, weights(node)),
+            _ => self
+                .sides
+                .is_exceeded_despite_shortening(noise, weights(node)),
         };
         // What was shortened differs from side to side, whatever the programs did.
         let is_shortened = |node| {
@@ -104,11 +148,11 @@ impl Comparison {
             holders[node] = holders[node].or(holders[tree.parent(node)]);
         }
         let sides = [0, 1].map(|side| {
-            let groups: Vec<_> = self.leaves[side]
-                .nodes()
-                .map(|node| holders[ends[node]?])
+            let groups: Vec<_> = self.sides.leaves[side]
+                .iter()
+                .map(|&node| holders[ends[node]?])
                 .collect();
-            let mut groups = self.groups(side, candidates.len(), &groups);
+            let mut groups = self.sides.groups(side, candidates.len(), &groups);
             for (part, &node) in candidates.iter().enumerate().rev() {
                 if let Some(whole) = (node != ROOT).then(|| holders[tree.parent(node)]).flatten() {
                     groups.include(whole, part);
@@ -125,11 +169,11 @@ impl Comparison {
                 true => Sum::Total,
                 false => Sum::Call,
             };
-            let noise = noise.blurred(self.blur(&sides, candidate, sum));
+            let noise = noise.blurred(self.sides.blur(&sides, candidate, sum));
             Call {
                 node,
                 weights: weights(node),
-                noise: noise.with(variation(&sides, candidate)),
+                noise: noise.with(Groups::variation(&sides, candidate)),
             }
         });
         Some(
@@ -137,11 +181,5 @@ impl Comparison {
                 .filter(|call| is_exceeded(call.noise, call.node))
                 .collect(),
         )
-    }
-
-    /// Whether a call's total weights differ, even if the smaller lacks all that shortening can hide.
-    pub(super) fn is_exceeded_despite_shortening(&self, noise: Noise, weights: [f64; 2]) -> bool {
-        let [before, after] = closest(weights, self.hidden);
-        noise.is_exceeded(before, after)
     }
 }

@@ -3,7 +3,9 @@
 use foldhash::{HashMap, HashSet, fast::RandomState};
 use indexmap::IndexSet;
 
-use super::{Comparison, Noise, Sum, is_marker_of_shortening, variation};
+use super::Comparison;
+use crate::sides::{Groups, is_marker_of_shortening};
+use crate::stats::{Noise, Sum};
 use flame_profile::INLINED_SUFFIX;
 use flame_profile::tree::CallTree;
 use flame_profile::{LabelsId, Profile, label};
@@ -64,10 +66,10 @@ impl Comparison {
     /// The outermost stacks that are new or vanished, the heaviest first, without those that are
     /// a whole process. Where stacks were shortened, only those too heavy to have been hidden.
     pub fn stack_turnover(&self) -> Vec<Turnover> {
-        let tree = &self.tree;
+        let tree = self.tree();
         let (paths, path_of) = paths(tree);
         let mut is_on = vec![[false; 2]; paths.len()];
-        for (side, own) in self.weights.iter().enumerate() {
+        for (side, own) in self.weights().iter().enumerate() {
             for (weight, &path) in tree.subtree_weights(own).into_iter().zip(&path_of) {
                 is_on[path][side] |= weight != 0.0;
             }
@@ -82,8 +84,8 @@ impl Comparison {
             group_of.push(starts_here.then_some(outermost.len()).or(group_of[callers]));
             outermost.extend(starts_here.then_some(path));
         }
-        let of_rows = (self.leaves.each_ref())
-            .map(|leaves| leaves.nodes().map(|node| group_of[path_of[node]]).collect());
+        let of_rows = (self.sides.leaves.each_ref())
+            .map(|leaves| leaves.iter().map(|&node| group_of[path_of[node]]).collect());
         let mut found = self.turnover(outermost.len(), paths.len(), &of_rows, Sum::Call, |group| {
             let inward = std::iter::successors(Some(outermost[group]), |&path| Some(paths[path].0));
             let names = inward
@@ -103,16 +105,16 @@ impl Comparison {
         sum: Sum,
         path: impl Fn(usize) -> Vec<String>,
     ) -> Vec<Turnover> {
-        let Some(noise) = self.noise(tests) else {
+        let Some(noise) = self.sides.noise(tests) else {
             return Vec::new();
         };
         let is_exceeded = |noise: Noise, weights: [f64; 2]| match sum {
-            Sum::Call => self.is_exceeded_despite_shortening(noise, weights),
+            Sum::Call => self.sides.is_exceeded_despite_shortening(noise, weights),
             _ => noise.is_exceeded(weights[0], weights[1]),
         };
         let mut weights = vec![[0.0; 2]; groups];
         for (side, rows) in of_rows.iter().enumerate() {
-            for (group, weight) in rows.iter().zip(&self.row_weights[side]) {
+            for (group, weight) in rows.iter().zip(&self.sides.row_weights[side]) {
                 if let Some(group) = *group {
                     weights[group][side] += weight;
                 }
@@ -127,13 +129,16 @@ impl Comparison {
             let groups: Vec<_> = (of_rows[side].iter())
                 .map(|group| candidates.get_index_of(group.as_ref()?))
                 .collect();
-            self.groups(side, candidates.len(), &groups)
+            self.sides.groups(side, candidates.len(), &groups)
         });
         let mut found = Vec::new();
         for (candidate, &group) in candidates.iter().enumerate() {
             let [before, after] = weights[group];
-            let noise = noise.blurred(self.blur(&sides, candidate, sum));
-            if is_exceeded(noise.with(variation(&sides, candidate)), [before, after]) {
+            let noise = noise.blurred(self.sides.blur(&sides, candidate, sum));
+            if is_exceeded(
+                noise.with(Groups::variation(&sides, candidate)),
+                [before, after],
+            ) {
                 let path = path(group);
                 found.push(Turnover {
                     path,

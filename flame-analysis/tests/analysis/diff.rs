@@ -1,7 +1,8 @@
 use std::fmt::Write;
 use std::time::Duration;
 
-use flame_analysis::diff::{Basis, Change, CompareError, Comparison, Turnover};
+use flame_analysis::Basis;
+use flame_analysis::diff::{Change, CompareError, Comparison, Turnover};
 use flame_profile::Slice;
 use flame_profile::{Profile, View};
 
@@ -14,7 +15,10 @@ fn compare(before: &Profile, after: &Profile) -> Comparison {
 fn summary(change: &Change) -> String {
     format!(
         "{} {:.3} {:.3} {}",
-        change.function, change.before, change.after, change.significant
+        change.function,
+        change.before,
+        change.after,
+        change.is_significant()
     )
 }
 
@@ -56,7 +60,7 @@ fn fractions_are_no_sample_counts() {
         comparison
             .changes()
             .iter()
-            .all(|change| !change.significant)
+            .all(|change| !change.is_significant())
     );
 }
 
@@ -110,11 +114,11 @@ fn the_smallest_detectable_change_is_where_significance_begins() {
     };
 
     let new = with(2850.0, 1.0).smallest_detectable().unwrap() * 5700.0;
-    assert!(find(with(2850.0, new.ceil()), "new").significant);
-    assert!(!find(with(2850.0, new.floor()), "new").significant);
+    assert!(find(with(2850.0, new.ceil()), "new").is_significant());
+    assert!(!find(with(2850.0, new.floor()), "new").is_significant());
     let growth = find(with(2850.0, 1.0), "hot").detectable().unwrap() * 5700.0;
-    assert!(find(with(2850.0 + growth.ceil(), 1.0), "hot").significant);
-    assert!(!find(with(2850.0 + growth.floor(), 1.0), "hot").significant);
+    assert!(find(with(2850.0 + growth.ceil(), 1.0), "hot").is_significant());
+    assert!(!find(with(2850.0 + growth.floor(), 1.0), "hot").is_significant());
 }
 
 /// 19 Hz on a host with 60 functions of falling weight, and one of `suspect` cores.
@@ -141,7 +145,7 @@ fn like_profiles_rarely_differ() {
             compare(&before, &after)
                 .changes()
                 .iter()
-                .any(|change| change.significant)
+                .any(|change| change.is_significant())
         };
         let false_alarms = (0..200).filter(|_| flags_something()).count();
         assert!(false_alarms <= 10, "{false_alarms} of 200 with {seconds:?}");
@@ -156,7 +160,7 @@ fn growth_from_2_to_5_percent_of_a_core_is_found() {
         let first = compare(&before, &after)
             .changes()
             .into_iter()
-            .find(|change| change.significant);
+            .find(|change| change.is_significant());
         first.is_some_and(|change| change.function == "suspect")
     };
     let found = (0..100).filter(|_| is_found()).count();
@@ -219,7 +223,7 @@ fn growth_that_is_spread_over_callees_is_blamed_on_the_innermost_call_that_holds
         comparison
             .changes()
             .iter()
-            .all(|change| !change.significant)
+            .all(|change| !change.is_significant())
     );
     let growth = comparison.growth_with_callees().unwrap();
     assert_eq!(summary(&growth), "validate 0.070 0.246 true");
@@ -232,10 +236,7 @@ fn growth_that_is_spread_over_callees_is_blamed_on_the_innermost_call_that_holds
 fn a_call_that_shortening_may_have_hidden_is_neither_new_nor_blamed() {
     let before = sampled(3600, 19.0, "main;work 900000\nmain;[shortened];copy 100000");
     let after = |rare: u32| {
-        let text = format!(
-            "main;work 900000\nmain;rare;copy {rare}\nmain;[shortened];copy {}",
-            100_000 - rare
-        );
+        let text = format!("main;work 900000\nmain;rare;copy {rare}\nmain;[shortened];copy 100000");
         compare(&before, &sampled(3600, 19.0, &text))
     };
     assert!(after(3000).growth_with_callees().is_none());
@@ -296,7 +297,7 @@ fn what_a_rollup_hid_from_a_filter_is_not_new() {
 
 #[test]
 fn a_change_of_frequency_makes_no_shift_of_a_few_slow_samples() {
-    let profile = sampled(86_400, 19.0, "main;rare 1\nmain;steady 1");
+    let profile = sampled(86_400, 19.0, "main;rare 444\nmain;steady 1641600");
     let shifts = |rare_samples: f32| {
         let slice = |place: u32| Slice {
             sampled: Duration::from_secs(600),

@@ -1,10 +1,12 @@
 //! The public interface of flame-analysis.
 
 mod diff;
+mod host;
 #[path = "../../../flame-profile/tests/profile/made.rs"]
 mod made;
 mod properties;
 mod resampled;
 mod thinned;
+mod verdicts;
 
 use made::{add_samples, fold, parse, sampled};

@@ -22,7 +22,7 @@ proptest! {
         for change in forwards {
             let twin = backwards.iter().find(|it| it.function == change.function).unwrap();
             prop_assert!((change.delta() + twin.delta()).abs() < 1e-9);
-            prop_assert_eq!(change.significant, twin.significant);
+            prop_assert_eq!(change.is_significant(), twin.is_significant());
         }
     }
 }

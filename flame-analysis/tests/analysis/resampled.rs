@@ -7,8 +7,11 @@ use std::time::Duration;
 use fastrand::Rng;
 use flame_analysis::changes;
 use flame_analysis::diff::Comparison;
+use flame_analysis::verdict::{Kind, Verdict};
 use flame_profile::Slice;
 use flame_profile::{Frame, FrameKind, Profile, StackId, View, label};
+
+use crate::host::poisson;
 
 /// The part of the recorded samples that 19 Hz would have taken.
 const THINNING: f64 = HZ / 999.0;
@@ -93,10 +96,8 @@ const DRIFTING: Host = Host {
     ..BURSTY
 };
 
-fn poisson(random: &mut Rng, mean: f64) -> usize {
-    let mut arrival = || -(1.0 - random.f64()).ln();
-    let times = std::iter::successors(Some(arrival()), |at| Some(at + arrival()));
-    times.take_while(|&at| at < mean).count()
+fn blames_the_planted(verdict: &Verdict) -> bool {
+    (verdict.culprit.as_ref()).is_some_and(|it| it.function == "planted")
 }
 
 impl Host {
@@ -157,7 +158,7 @@ impl Host {
         Comparison::with_slices(&before.0, &after.0, slices, &View::default()).unwrap()
     }
 
-    fn shifts(self, random: &mut Rng, planted: impl Fn(usize) -> f64) -> Vec<changes::Shift> {
+    fn shifts(self, random: &mut Rng, planted: impl Fn(usize) -> f64) -> Vec<changes::Event> {
         let (first, planted) = (
             random.usize(..WINDOWS),
             Vec::from_iter((0..WINDOWS).map(planted)),
@@ -176,18 +177,35 @@ impl Host {
     fn false_alarms(self, trials: usize, knows_windows: bool) -> usize {
         self.percent("false alarms", trials, |random| {
             let comparison = self.compare(random, [0.02; 2], knows_windows);
-            comparison.changes().iter().any(|change| change.significant)
+            comparison
+                .changes()
+                .iter()
+                .any(|change| change.is_significant())
                 || !comparison.process_turnover().is_empty()
                 || !comparison.stack_turnover().is_empty()
                 || comparison.growth_with_callees().is_some()
         })
     }
 
+    fn false_regressions(self, trials: usize) -> usize {
+        let mut random = Rng::with_seed(4);
+        let mut is_alarm = || {
+            let comparison = self.compare(&mut random, [0.02; 2], true);
+            comparison
+                .verdicts()
+                .iter()
+                .any(|it| it.kind == Kind::Regression)
+        };
+        let count = (0..trials).filter(|_| is_alarm()).count();
+        println!("false regressions: {count} of {trials} on {self:?}");
+        count
+    }
+
     fn growth_comes_first(self, trials: usize) -> usize {
         self.percent("growth first", trials, |random| {
-            let changes = self.compare(random, [0.02, 0.05], true).changes();
-            let first = changes.iter().find(|change| change.significant);
-            first.is_some_and(|change| change.function == "planted")
+            let comparison = self.compare(random, [0.02, 0.05], true);
+            let first = (comparison.verdicts().iter()).find(|it| it.kind == Kind::Regression);
+            first.is_some_and(blames_the_planted)
         })
     }
 
@@ -195,8 +213,8 @@ impl Host {
         self.percent("steps placed", trials, |random| {
             let step = random.usize(30..=60);
             let mut shifts = self.shifts(random, |at| if at < step { 0.02 } else { 0.07 });
-            shifts.retain(|shift| shift.function == "planted");
-            matches!(&*shifts, [shift] if shift.slice.abs_diff(step) <= 6 && shift.after > shift.before)
+            shifts.retain(|event| blames_the_planted(&event.verdicts[0]));
+            matches!(&*shifts, [event] if event.slice.abs_diff(step) <= 6 && event.verdicts[0].kind == Kind::Regression)
         })
     }
 }
@@ -245,8 +263,15 @@ fn growth_and_steps_are_found_in_many_trials() {
         })
     });
     assert!(
-        found[0] >= 95 && found[1] >= 95 && found[2] >= 50,
+        found[0] >= 95 && found[1] >= 95 && found[2] >= 90,
         "{found:?}"
     );
     assert!(placed >= 95 && false_shifts.iter().all(|&percent| percent <= 5));
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn under_1_percent_of_like_periods_are_called_a_regression() {
+    let alarms = [STEADY, BURSTY, DRIFTING, BUSY].map(|host| host.false_regressions(200));
+    assert!(alarms.iter().sum::<usize>() < 8, "{alarms:?}");
 }

@@ -50,7 +50,7 @@ fn a_call_that_thinning_dropped_is_not_new_but_a_heavy_one_is() {
                 comparison
                     .changes()
                     .iter()
-                    .all(|it| !it.significant && !it.unsteady)
+                    .all(|it| it.standing == flame_analysis::diff::Standing::Noise)
             );
         }
     }

@@ -23,7 +23,7 @@ impl Profile {
     }
 
     /// Gives the profile as many other columns, changing each row's values. It forgets their order.
-    pub fn convert(&mut self, metrics: Vec<Metric>, change: impl Fn(&mut [f64])) {
+    pub fn convert(&mut self, metrics: Vec<Metric>, change: impl FnMut(&mut [f64])) {
         assert_eq!(metrics.len(), self.metrics.len());
         self.values
             .chunks_mut(metrics.len().max(1))

@@ -1,11 +1,18 @@
 //! Root frames made from labels.
 
+use super::service::Services;
 use crate::{LabelsId, Profile, label};
 
 /// A root frame made from a stack's labels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum GroupBy {
+    /// The service, with its brief children.
+    Service,
+    /// The service that started it.
+    Starter,
+    /// The build of the executable.
+    Build,
     /// The process name.
     Comm,
     /// The process name and id, as in `redis-server-812`.
@@ -23,17 +30,25 @@ pub enum GroupBy {
 }
 
 impl GroupBy {
-    pub(crate) fn root_name(self, profile: &Profile, labels: LabelsId) -> String {
+    pub(crate) fn root_name(
+        self,
+        profile: &Profile,
+        services: &Services,
+        labels: LabelsId,
+    ) -> String {
         let value = |key| match profile.label(labels, key) {
             Some(value) if !value.is_empty() => value.to_owned(),
             _ => format!("[no {key}]"),
         };
         let id = |key| profile.label(labels, key).unwrap_or("?");
         match self {
+            Self::Service => {
+                (services.name(profile, labels)).map_or_else(|| value(label::SERVICE), String::from)
+            }
             Self::Pid => format!("{}-{}", value(label::COMM), id(label::PID)),
             Self::Tid => format!(
                 "{}/{}",
-                Self::Pid.root_name(profile, labels),
+                Self::Pid.root_name(profile, services, labels),
                 id(label::TID)
             ),
             _ => value(self.label()),
@@ -43,6 +58,9 @@ impl GroupBy {
     /// The key of the label that tells these roots apart.
     pub fn label(self) -> &'static str {
         match self {
+            Self::Service => label::SERVICE,
+            Self::Starter => label::STARTER,
+            Self::Build => label::BUILD,
             Self::Comm => label::COMM,
             Self::Pid => label::PID,
             Self::Tid => label::TID,

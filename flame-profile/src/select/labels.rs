@@ -31,7 +31,8 @@ impl LabelFilter {
         }
     }
 
-    fn accepts(&self, actual: &str) -> bool {
+    /// Whether a label with the value `actual` passes.
+    pub fn accepts(&self, actual: &str) -> bool {
         match self.key.as_str() {
             label::CGROUP => Path::new(actual).starts_with(&self.value),
             label::CONTAINER => actual.starts_with(&self.value),

@@ -4,6 +4,8 @@ mod copier;
 mod group;
 mod labels;
 mod origin;
+mod parts;
+mod service;
 mod shortened;
 
 use foldhash::HashMap;
@@ -12,7 +14,8 @@ use regex::Regex;
 pub(crate) use copier::Copier;
 pub use group::GroupBy;
 pub use labels::LabelFilter;
-pub use origin::has_known_origin;
+pub use origin::{has_known_origin, is_library, is_system};
+pub use service::Services;
 
 use crate::Slice;
 use crate::thin::{Exact, Thinning};
@@ -26,6 +29,8 @@ use crate::{Frame, FrameKind, LabelsId, Profile, StackId, Step, View, label};
 pub struct Selection {
     /// A row must pass one filter for each key that is named here.
     pub labels: Vec<LabelFilter>,
+    /// Keeps only these services. A word of a name will do, as `nginx` does for `nginx.service`.
+    pub services: Vec<String>,
     /// Keeps only the stacks with a matching frame.
     pub focus: Option<Regex>,
     /// Drops the stacks with a matching frame.
@@ -65,6 +70,7 @@ impl Selection {
         let matches =
             (self.focus.is_some() || self.ignore.is_some()).then(|| self.stack_matches(source));
         let mut copier = Copier::new(source, self);
+        let services = self.services_of(source);
         let mut groups: HashMap<LabelsId, Option<(LabelsId, StackId, Matches)>> =
             HashMap::default();
 
@@ -74,7 +80,7 @@ impl Selection {
                 (matches.as_ref()).map_or_else(Matches::default, |it| it[row.stack.index()]);
             let group = groups
                 .entry(row.labels)
-                .or_insert_with(|| self.group(source, row.labels, &mut copier.target));
+                .or_insert_with(|| self.group(source, &services, row.labels, &mut copier.target));
             if let Some((labels, root, in_root)) = *group
                 && !(found.ignore || in_root.ignore)
                 && (self.focus.is_none() || found.focus || in_root.focus)
@@ -96,9 +102,26 @@ impl Selection {
     /// Whether the result would be a copy of `source`.
     pub fn changes_nothing(&self, source: &Profile) -> bool {
         let is_unlabelled = || source.rows().all(|row| row.labels == LabelsId::EMPTY);
-        self.labels.is_empty()
+        !self.has_label_filters()
             && !self.looks_at_frames()
             && (self.group_by.is_empty() || is_unlabelled())
+    }
+
+    /// Whether rows are chosen by who ran them.
+    pub fn has_label_filters(&self) -> bool {
+        !self.labels.is_empty() || !self.services.is_empty()
+    }
+
+    /// Whether the result depends on the labels that [`Services`] reads.
+    pub fn looks_at_services(&self) -> bool {
+        !self.services.is_empty() || self.group_by.contains(&GroupBy::Service)
+    }
+
+    fn services_of(&self, source: &Profile) -> Services {
+        match self.looks_at_services() {
+            true => Services::of(source),
+            false => Services::default(),
+        }
     }
 
     /// Whether the result depends on the callers in a stack, and not only on its labels.
@@ -163,16 +186,19 @@ impl Selection {
     fn group(
         &self,
         source: &Profile,
+        services: &Services,
         labels: LabelsId,
         target: &mut Profile,
     ) -> Option<(LabelsId, StackId, Matches)> {
-        if !labels::pass(&self.labels, source, labels) {
+        let is_meant = |wanted: &String| services.is_meant(wanted, source, labels);
+        let is_wanted = self.services.is_empty() || self.services.iter().any(is_meant);
+        if !is_wanted || !labels::pass(&self.labels, source, labels) {
             return None;
         }
         let (mut root, mut found) = (StackId::EMPTY, Matches::default());
         if self.chooses_roots(source, labels) {
             for group in &self.group_by {
-                let name = group.root_name(source, labels);
+                let name = group.root_name(source, services, labels);
                 let matches =
                     |pattern: &Option<Regex>| pattern.as_ref().is_some_and(|it| it.is_match(&name));
                 found.focus |= matches(&self.focus);

@@ -44,7 +44,8 @@ pub fn has_known_origin(profile: &Profile, frame: &Frame) -> bool {
         || is_library(profile, frame)
 }
 
-pub(super) fn is_system(profile: &Profile, frame: &Frame) -> bool {
+/// Whether a frame is in the kernel, the loader, or the standard library of C or C++.
+pub fn is_system(profile: &Profile, frame: &Frame) -> bool {
     let module = module(profile, frame).to_ascii_lowercase();
     let stem = module.split(['.', '-']).next().unwrap_or_default();
     // A program may be called `ld` or `kernel-tool` too.
@@ -54,7 +55,8 @@ pub(super) fn is_system(profile: &Profile, frame: &Frame) -> bool {
         || (SYSTEM_MODULES.contains(&stem) && !is_program)
 }
 
-pub(super) fn is_library(profile: &Profile, frame: &Frame) -> bool {
+/// Whether a frame is in a shared library, or in a package of Python or Node.
+pub fn is_library(profile: &Profile, frame: &Frame) -> bool {
     let is_in_package = |name| {
         let text = profile.name(name);
         (PACKAGE_FOLDERS.iter()).any(|folder| {

@@ -40,11 +40,13 @@ impl Selection {
             GroupBy::Thread => Some(label::THREAD),
             _ => None,
         });
+        let services = self.services_of(source);
         let mut roots = Profile::new(Vec::new());
         let mut groups = foldhash::HashMap::default();
         let unknowable = source.rows().filter(|row| {
             let group = groups.entry(row.labels);
-            let group = group.or_insert_with(|| self.group(source, row.labels, &mut roots));
+            let group =
+                group.or_insert_with(|| self.group(source, &services, row.labels, &mut roots));
             let Some((_, _, in_root)) = *group else {
                 return false;
             };

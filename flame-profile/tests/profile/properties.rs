@@ -1,7 +1,7 @@
 use std::io::Read;
 
 use flame_profile::select::{GroupBy, Selection};
-use flame_profile::{Frame, FrameKind, LabelsId, Profile, StackId, View, formats, top};
+use flame_profile::{Frame, FrameKind, LabelsId, StackId, View, formats, top};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;

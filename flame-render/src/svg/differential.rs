@@ -1,19 +1,22 @@
 //! The flame graph of two profiles.
 //!
 //! Each stack is as wide as the larger of its two weights, so vanished stacks show as well as new
-//! ones. A frame is coloured by the change of its whole subtree, or grey where that is noise.
+//! ones. A frame is coloured by the change of its whole subtree, or grey where that is noise
+//! and lilac where its cost only moved.
 
 use super::arrange::{self, Panel};
 use super::picture::{self, Key, Look, Outline, Picture, amount};
 use super::samples::{self, Sample};
 use super::{Color, Options, PictureError};
-use flame_analysis::diff::{Basis, Comparison};
+use flame_analysis::Basis;
+use flame_analysis::diff::{Comparison, Mark};
 use flame_profile::{Profile, View};
 
 /// A smaller change, beside the weights, is the rounding error of a sum.
 const NO_CHANGE: f64 = 1e-12;
 
 const UNCHANGED: Color = Color([0xe3, 0xe5, 0xe8]);
+const MOVED: Color = Color([0xdd, 0xd3, 0xee]);
 // Red-green colour blindness leaves orange and blue distinct.
 const GROWTH: [Color; 2] = [Color([0xfe, 0xdf, 0xb8]), Color([0xf5, 0x7c, 0x2f])];
 const FALL: [Color; 2] = [Color([0xc6, 0xe0, 0xfa]), Color([0x55, 0x9f, 0xe8])];
@@ -24,8 +27,8 @@ impl<'a> Picture<'a> {
         comparison: &Comparison,
         options: &'a Options,
     ) -> Result<Self, PictureError> {
-        let [before, after] = &comparison.weights;
-        let samples: Vec<_> = (0..comparison.tree.len())
+        let [before, after] = comparison.weights();
+        let samples: Vec<_> = (0..comparison.tree().len())
             .map(|node| Sample {
                 node,
                 values: [before[node], after[node]].map(|weight| weight.max(0.0)),
@@ -36,20 +39,26 @@ impl<'a> Picture<'a> {
             chart: false,
             ..options.clone()
         };
-        let panels = arrange::panels(&comparison.tree, &samples, &as_graph)?;
-        let significance = |panel: &Panel<'_, 2>| {
+        let panels = arrange::panels(comparison.tree(), &samples, &as_graph)?;
+        let marks = |panel: &Panel<'_, 2>| {
             let shown: Vec<usize> = panel.cells.iter().map(|cell| cell.node).collect();
             let ends = match &panel.ends {
                 Some(ends) => ends,
                 None => &(0..panel.tree.len()).map(Some).collect(),
             };
-            comparison.significant_calls(&panel.tree, ends, &shown)
+            comparison.marks(&panel.tree, ends, &shown)
         };
-        let significant: Option<Vec<_>> = panels.iter().map(significance).collect();
+        let marks = Vec::from_iter(panels.iter().map(marks));
 
         let basis = comparison.basis();
         let describe = |value| basis.describe(value);
-        let mut picture = draw(&panels, significant.as_deref(), &describe, options);
+        let mut picture = draw(
+            &panels,
+            &marks,
+            comparison.has_sample_counts(),
+            &describe,
+            options,
+        );
         picture.title = picture::title(Some("differential"), &as_graph);
         if basis == Basis::Share && options.base.is_empty() && options.sandwich.is_none() {
             picture.summary = summary("Shares of each profile's total", options);
@@ -69,17 +78,18 @@ impl<'a> Picture<'a> {
         let (tree, samples) = samples::of(profile, view, columns, options);
         Some(arrange::panels(&tree, &samples, options).map(|panels| {
             let describe = |value| amount(metric, value, options);
-            let mut picture = draw(&panels, None, &describe, options);
+            let mut picture = draw(&panels, &[], false, &describe, options);
             picture.warn_of_negative_weights(profile, &columns);
             picture
         }))
     }
 }
 
-/// `significant` is by panel and node, where noise can be told from change.
+/// `marks` are by panel and node. Without any, every change is real.
 fn draw<'a>(
     panels: &[Panel<'_, 2>],
-    significant: Option<&[Vec<bool>]>,
+    marks: &[Vec<Mark>],
+    knows_noise: bool,
     describe: &dyn Fn(f64) -> String,
     options: &'a Options,
 ) -> Picture<'a> {
@@ -92,22 +102,29 @@ fn draw<'a>(
     };
     let cells = panels.iter().enumerate().flat_map(|(index, panel)| {
         panel.cells.iter().map(move |cell| {
-            let is_real = significant.is_none_or(|significant| significant[index][cell.node]);
-            (panel, cell, change(sides(cell.values)).filter(|_| is_real))
+            let mark = marks.get(index).map_or(Mark::Changed, |it| it[cell.node]);
+            let change = change(sides(cell.values)).filter(|_| mark == Mark::Changed);
+            (panel, cell, mark == Mark::Moved, change)
         })
     });
     let changes = cells.clone().filter_map(|(.., change)| change);
     let largest = changes.fold(0.0, |largest, change| change.abs().max(largest));
 
-    let frames = cells.map(|(panel, cell, change)| {
+    let has_moves = cells.clone().any(|(_, _, has_moved, _)| has_moved);
+    let frames = cells.map(|(panel, cell, has_moved, change)| {
         let (outline, verdict) = match (change, sides(cell.values)) {
-            (None, _) if significant.is_some() => (None, ", within noise"),
+            _ if has_moved => (None, ", moved"),
+            (None, _) if knows_noise => (None, ", within noise"),
             (Some(_), [0.0, _]) => (Some(Outline::Solid), ", new"),
             (Some(_), [_, 0.0]) => (Some(Outline::Dashed), ", vanished"),
             _ => (None, ""),
         };
         let look = Look {
-            fill: change.map_or(UNCHANGED, |change| color(change / largest)),
+            fill: match change {
+                Some(change) => color(change / largest),
+                None if has_moved => MOVED,
+                None => UNCHANGED,
+            },
             outline,
             facts: movement(sides(cell.values)) + verdict,
         };
@@ -118,7 +135,7 @@ fn draw<'a>(
         options,
         title: picture::title(Some("differential"), options),
         summary: summary(&movement(sides(totals)), options),
-        legend: legend(significant.is_some()),
+        legend: legend(knows_noise, has_moves),
         frames: frames.collect(),
         has_palette: false,
         warnings: Vec::new(),
@@ -140,7 +157,7 @@ fn summary(totals: &str, options: &Options) -> String {
     format!("{totals}{aid}. A stack is as wide as the larger of before and after.")
 }
 
-fn legend(knows_noise: bool) -> Vec<Key> {
+fn legend(knows_noise: bool, has_moves: bool) -> Vec<Key> {
     let (grew, fell) = (color(0.7), color(-0.7));
     let grey = if knows_noise {
         "within noise"
@@ -154,10 +171,13 @@ fn legend(knows_noise: bool) -> Vec<Key> {
         ("vanished", fell, Some(Outline::Dashed)),
         (grey, UNCHANGED, None),
     ];
+    let keys = keys
+        .into_iter()
+        .chain(has_moves.then_some(("moved", MOVED, None)));
     keys.map(|(label, fill, outline)| Key {
         label,
         fill,
         outline,
     })
-    .into()
+    .collect()
 }

@@ -4,7 +4,8 @@ use serde::Serialize;
 
 use super::column::Column;
 use crate::svg::{Options, Order, is_named};
-use flame_analysis::diff::{Basis, Comparison};
+use flame_analysis::Basis;
+use flame_analysis::diff::{Change, Comparison, Mark};
 use flame_profile::tree::CallTree;
 use flame_profile::{FrameKind, Metric, Profile, Step, Unit, View, printable};
 
@@ -71,7 +72,7 @@ struct Values {
 /// The changes that exceed noise.
 #[derive(Debug, Serialize)]
 struct Significant {
-    /// For each node, 1 if that of its subtree does.
+    /// For each node, 1 if that of its subtree does, and 2 if its cost only moved.
     calls: Column,
     /// The functions whose self weight does.
     functions: Vec<String>,
@@ -122,17 +123,17 @@ impl Data {
             Basis::Share => "share",
         };
         let sides = [Metric::BEFORE, Metric::AFTER].into_iter();
-        let metrics = sides.zip(&comparison.weights).map(|(name, own)| Values {
+        let metrics = sides.zip(comparison.weights()).map(|(name, own)| Values {
             name: name.into(),
             unit: unit.into(),
             values: Column::of_reals(own.iter().copied()),
         });
         Self {
-            opening: Opening::new(options, &comparison.tree, true),
+            opening: Opening::new(options, comparison.tree(), true),
             seconds: None,
-            tree: Tree::new(&comparison.tree),
+            tree: Tree::new(comparison.tree()),
             rows: Rows {
-                nodes: Column::of_integers(0..comparison.tree.len()),
+                nodes: Column::of_integers(0..comparison.tree().len()),
                 waiting: None,
                 milliseconds: None,
             },
@@ -169,16 +170,25 @@ impl Tree {
 
 impl Significant {
     fn new(comparison: &Comparison) -> Option<Self> {
-        let tree = &comparison.tree;
-        let [before, after] = (comparison.weights.each_ref()).map(|own| tree.subtree_weights(own));
+        let tree = comparison.tree();
+        let [before, after] =
+            (comparison.weights().each_ref()).map(|own| tree.subtree_weights(own));
         // Zooming can bring any call into view, so all that have weight are tested.
         let shown = (0..tree.len()).filter(|&node| before[node] != 0.0 || after[node] != 0.0);
         let ends: Vec<Option<usize>> = (0..tree.len()).map(Some).collect();
-        let calls = comparison.significant_calls(tree, &ends, &Vec::from_iter(shown))?;
+        let calls = comparison.marks(tree, &ends, &Vec::from_iter(shown));
+        if !comparison.has_sample_counts() && !calls.contains(&Mark::Moved) {
+            return None;
+        }
+        let number = |mark| match mark {
+            Mark::Noise => 0,
+            Mark::Changed => 1,
+            Mark::Moved => 2,
+        };
         let changes = comparison.changes().into_iter();
         Some(Self {
-            calls: Column::of_integers(calls.into_iter().map(usize::from)),
-            functions: Vec::from_iter(changes.filter(|it| it.significant).map(|it| it.function)),
+            calls: Column::of_integers(calls.into_iter().map(number)),
+            functions: Vec::from_iter(changes.filter(Change::is_real).map(|it| it.function)),
         })
     }
 }

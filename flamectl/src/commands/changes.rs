@@ -6,33 +6,37 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
-use events::{Event, FEWEST_SLICES, SLICES};
+use events::{FEWEST_SLICES, Moment, SLICES};
+use flame_analysis::Basis;
 use flame_analysis::changes::Shift;
-use flame_analysis::diff::Basis;
+use jiff::SignedDuration;
 use serde_json::{Value, json};
 
 use crate::daemon::Address;
 use crate::lens::{Lens, LensArgs};
-use crate::source::{self, Coverage, SourceArgs};
+use crate::source::{self, Coverage, RangeArgs, SourceArgs};
 use crate::terminal;
 use crate::time::{Clock, Range, RangeSpec};
 use crate::typed::Typed;
 use crate::usage::Usage;
+use crate::verdicts;
 
-const FUNCTIONS_SHOWN: usize = 5;
+const A_DAY: SignedDuration = SignedDuration::from_hours(24);
 
 #[derive(clap::Args)]
 #[command(after_help = source::HELP)]
 pub struct Args {
-    /// The time range to search
-    #[arg(default_value = "24h", value_parser = parse_range)]
-    range: RangeSpec,
+    /// The time range to search [default: 24h]
+    #[arg(value_name = "RANGE", value_parser = parse_range)]
+    searched: Option<RangeSpec>,
     /// Print JSON
     #[arg(long)]
     json: bool,
-    /// List only the N largest shifts
+    /// List only the N that matter most
     #[arg(long, value_name = "N", default_value_t = 10)]
     limit: usize,
+    #[command(flatten)]
+    range: RangeArgs,
     #[command(flatten)]
     input: SourceArgs,
     #[command(flatten)]
@@ -51,17 +55,16 @@ pub fn run(args: Args, address: &Address, typed: &Typed) -> Result<ExitCode> {
     (typed.only(&["metric"])).refuse("shifts are always in cores; leave it out")?;
     typed.only(&["group-by"]).refuse_if(
         typed.only(&["focus", "ignore", "hide"]).is_empty(),
-        "shifts are of functions, whoever runs them; keep one process with --comm",
+        "shifts are found for each service; keep one with --service",
     )?;
     loader.detail.slices = SLICES;
     loader.detail.fewest_labels = true;
+    loader.detail.verdicts = true;
     let clock = Clock::system();
-    let (profile, mut coverage) = loader.range(args.range)?;
+    let range = args.range.spec(args.searched.is_some())?.or(args.searched);
+    let (profile, mut coverage) = loader.range(range.unwrap_or(RangeSpec::last(A_DAY)))?;
     if profile.is_empty() {
-        bail!(
-            "no samples: {}",
-            loader.advice_on_no_samples(coverage.is_incomplete, coverage.thinning.is_thinned())
-        );
+        bail!("no samples: {}", loader.advice_on_no_samples([&coverage]));
     }
     if coverage.slices.len() < FEWEST_SLICES {
         bail!(
@@ -82,7 +85,7 @@ fn parse_range(text: &str) -> Result<RangeSpec, &'static str> {
     RangeSpec::parse(text).ok_or("expected a time range, such as 24h or 10:00..12:00")
 }
 
-fn report(events: &[Event], omitted: usize, coverage: &Coverage) -> Value {
+fn report(events: &[Moment], omitted: usize, coverage: &Coverage) -> Value {
     let change = |shift: &Shift| {
         json!({
             "function": shift.function,
@@ -91,9 +94,15 @@ fn report(events: &[Event], omitted: usize, coverage: &Coverage) -> Value {
             "delta": shift.after - shift.before,
         })
     };
-    let event = |event: &Event| {
-        let changes: Value = event.shifts.iter().map(change).collect();
-        json!({ "at": event.at.to_string(), "changes": changes })
+    let event = |moment: &Moment| {
+        let verdicts = moment
+            .verdicts()
+            .map(|it| verdicts::as_json(it, Basis::Cores));
+        json!({
+            "at": moment.at.to_string(),
+            "verdicts": verdicts.collect::<Value>(),
+            "changes": moment.shifts().iter().map(change).collect::<Value>(),
+        })
     };
     json!({
         "unit": "cores",
@@ -107,36 +116,27 @@ fn report(events: &[Event], omitted: usize, coverage: &Coverage) -> Value {
 }
 
 fn write(
-    events: &[Event],
+    events: &[Moment],
     omitted: usize,
     clock: &Clock,
     output: &mut dyn Write,
 ) -> io::Result<()> {
-    for Event { at, shifts } in events {
-        writeln!(output, "{}", clock.show_moment(*at))?;
-        for Shift {
-            function,
-            before,
-            after,
-            ..
-        } in shifts.iter().take(FUNCTIONS_SHOWN)
-        {
-            let delta = Basis::Cores.describe_change(after - before);
-            writeln!(output, "{delta:>14}  {before:.3} → {after:.3}  {function}")?;
-        }
-        if let more @ 1.. = shifts.len().saturating_sub(FUNCTIONS_SHOWN) {
-            writeln!(
-                output,
-                "  … and {more} more functions; see them with --json"
-            )?;
-        }
+    for moment in events {
+        writeln!(output, "{}", clock.show_moment(moment.at))?;
+        verdicts::write(
+            &Vec::from_iter(moment.verdicts()),
+            Basis::Cores,
+            "  ",
+            clock,
+            output,
+        )?;
     }
     match (events, omitted) {
-        ([], 0) => writeln!(output, "No significant shift."),
+        ([], 0) => writeln!(output, "No service changed in a way that lasted."),
         (_, 0) => Ok(()),
         _ => writeln!(
             output,
-            "… and {omitted} smaller shifts; see them with --limit"
+            "… and {omitted} lesser changes; see them with --limit"
         ),
     }
 }

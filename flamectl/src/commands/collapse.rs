@@ -7,14 +7,26 @@ use flame_profile::select::GroupBy;
 
 use crate::daemon::Address;
 use crate::output::{Format, OutputArgs};
-use crate::source::{self, PID_AT_ROOT, Source, SourceArgs};
+use crate::source::{self, PID_AT_ROOT, RangeArgs, Source, SourceArgs};
 use crate::typed::Typed;
 
+const COLLAPSING: &str = "Collapsing";
+
 #[derive(clap::Args)]
-#[command(mut_arg("pid", pid_takes_no_next_word))]
+#[command(
+    mut_arg("pid", pid_takes_no_next_word),
+    mut_args(collapsing_comes_first)
+)]
 pub struct Args {
     #[command(flatten)]
     conversion: Conversion,
+}
+
+fn collapsing_comes_first(flag: clap::Arg) -> clap::Arg {
+    match flag.get_help_heading() {
+        Some(COLLAPSING) => flag.help_heading(None),
+        _ => flag,
+    }
 }
 
 fn pid_takes_no_next_word(pid: clap::Arg) -> clap::Arg {
@@ -31,9 +43,11 @@ pub fn run(args: Args, address: &Address, typed: &Typed) -> Result<ExitCode> {
 #[command(after_help = source::HELP)]
 #[command(mut_arg("pid", pid_may_stand_alone), mut_arg("nthreads", |it| it.short('n')))]
 pub struct Conversion {
-    /// Files or time ranges, which are added up [default: standard input]
+    /// Files or time ranges, which are added up [default: a pipe, or else 15m]
     #[arg(value_name = "SOURCE")]
     sources: Vec<Source>,
+    #[command(flatten)]
+    range: RangeArgs,
     #[command(flatten)]
     input: SourceArgs,
     #[command(flatten)]
@@ -49,7 +63,7 @@ fn pid_may_stand_alone(pid: clap::Arg) -> clap::Arg {
 }
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "Collapsing")]
+#[command(next_help_heading = COLLAPSING)]
 struct CollapsingArgs {
     /// Add the process and thread ids to the root
     #[arg(long)]
@@ -112,7 +126,7 @@ impl Conversion {
             loader.fold(flags.kernel || flags.all, flags.jit || flags.all);
         }
         loader.picture_bases = output.canvas().bases();
-        let mut sum = loader.sum(&self.sources)?;
+        let mut sum = loader.sum(&self.range.or_sources(self.sources)?)?;
         if sum.is_thinned {
             output.mark_as_thinned();
         }

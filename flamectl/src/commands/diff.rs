@@ -1,27 +1,29 @@
 //! `flamectl diff`.
 
 mod json;
+mod summary;
 mod table;
 
+use std::cell::LazyCell;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use flame_analysis::diff::{Change, Comparison};
+use flame_analysis::diff::{Change, Comparison, Excess};
 use flame_render::svg::Picture;
 use flame_render::viewer;
 
 use crate::daemon::Address;
 use crate::lens::{Lens, LensArgs};
 use crate::output::{Destination, Format, PictureArgs, effects};
-use crate::source::{self, Input, SideArgs, Source, SourceArgs};
-use crate::terminal;
+use crate::source::{self, RangeArgs, SideArgs, Source, SourceArgs};
 use crate::time::Clock;
 use crate::typed::Typed;
 use crate::usage::Usage;
+use crate::{suggest, terminal, verdicts};
 
-const DEFAULT_ROWS: usize = 20;
+const DEFAULT_ROWS: usize = 10;
 /// A side is cut into about so many, to see how much each function varies.
 const SLICES: u32 = 30;
 const REGRESSION: u8 = 3;
@@ -29,11 +31,11 @@ const REGRESSION: u8 = 3;
 #[derive(clap::Args)]
 #[command(after_help = source::HELP)]
 pub struct Args {
-    /// Before: a file or a time range
+    /// Before: a file or a time range. Alone, a range is set against the time before it [default: now]
     #[arg(value_name = "A")]
-    before: Source,
-    /// After: a file or a time range [default: A, with --before or --after]
-    #[arg(value_name = "B", required_unless_present_any = ["only_before", "only_after"])]
+    before: Option<Source>,
+    /// After: a file or a time range
+    #[arg(value_name = "B")]
     after: Option<Source>,
     /// Also draw the differential flame graph, to this .svg or .html file
     #[arg(short, long, value_name = "FILE")]
@@ -44,15 +46,17 @@ pub struct Args {
     /// Print JSON
     #[arg(long)]
     json: bool,
-    /// How many functions to list [default: 20, or all in JSON]
+    /// How many functions to list [default: 10, or all in JSON]
     #[arg(long, value_name = "N")]
     limit: Option<usize>,
     /// Also list the changes that are within sampling noise
     #[arg(long)]
     noise: bool,
-    /// Exit with 3 if a function's significant growth exceeds this much of A's total, such as 5%
+    /// Exit with 3 if a function really grew, with its callees or without, by this much of A's total, such as 5%
     #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
     fail_over: Option<f64>,
+    #[command(flatten)]
+    range: RangeArgs,
     #[command(flatten)]
     input: SourceArgs,
     #[command(flatten)]
@@ -72,20 +76,27 @@ pub fn run(args: Args, address: &Address, typed: &Typed) -> Result<ExitCode> {
     let mut loader = args.input.loader(address, &lens, typed);
     loader.detail.slices = SLICES;
     loader.detail.fewest_labels = true;
+    loader.detail.verdicts = true;
     loader.detail.overview = true;
     loader.detail.whole_stacks |= destination.is_some();
     loader.picture_bases = canvas.bases();
     loader.sides = args.sides.filters(args.after.is_none())?;
-    let mut inputs = loader.pair(&args.before, args.after.as_ref())?;
-    let slices = source::both(inputs.each_mut(), |input| input.select(&lens.selection));
-    let is_history = slices.iter().all(|slices| !slices.is_empty());
-    let [before, after] = inputs.each_ref().map(|input| &input.profile);
+    let first = args.range.or_recent(args.before)?;
+    let mut inputs = loader.pair(&first, args.after.as_ref())?;
+    let selected = source::both(inputs.each_mut(), |input| input.select(&lens.selection));
+    let is_history = selected.iter().all(|(_, slices)| !slices.is_empty());
+    let [(before, of_before), (after, of_after)] = selected;
     if before.is_empty() && after.is_empty() {
-        bail!("no stack on either side passes the filters; loosen them");
+        let advice =
+            suggest::for_filters(&lens.selection, &inputs.each_ref().map(|it| &it.profile));
+        bail!("no stack on either side passes the filters; {advice}");
     }
+    [inputs[0].profile, inputs[1].profile] = [before, after];
+    let [before, after] = inputs.each_ref().map(|input| &input.profile);
     let view = loader.view_of_pair([before, after], !is_history)?;
-    let comparison = Comparison::with_slices(before, after, slices, &view)?;
-    let changes = comparison.changes();
+    let comparison = Comparison::with_slices(before, after, [of_before, of_after], &view)?;
+    let changes = LazyCell::new(|| comparison.changes());
+    let clock = Clock::system();
 
     if args.json {
         let shown = &changes[..args.limit.unwrap_or(usize::MAX).min(changes.len())];
@@ -96,7 +107,10 @@ pub fn run(args: Args, address: &Address, typed: &Typed) -> Result<ExitCode> {
             limit,
             shows_noise: args.noise,
         };
-        terminal::print(|output| table::write(&comparison, &changes, layout, output))?;
+        terminal::print(|output| {
+            summary::write(&comparison, is_history, &clock, output)?;
+            table::write(&comparison, layout, output)
+        })?;
         if is_history && !comparison.knows_variation() {
             terminal::warn(
                 "a side has too few windows to tell a burst from a change; widen --span",
@@ -104,7 +118,10 @@ pub fn run(args: Args, address: &Address, typed: &Typed) -> Result<ExitCode> {
         }
     }
     if let Some((destination, format)) = destination {
-        canvas.options.title = (canvas.options.title).or_else(|| title_from_times(&inputs));
+        let ranges = inputs
+            .each_ref()
+            .map(|it| it.coverage.as_ref().map(|it| it.resolved));
+        verdicts::head_picture(&mut canvas.options, &comparison, ranges, &clock);
         let options = &canvas.options;
         if format == Format::Html {
             destination.write(|output| viewer::write_comparison(&comparison, options, output))?;
@@ -158,27 +175,16 @@ fn picture_format() -> impl TypedValueParser<Value = Format> {
         .try_map(|name| clap::ValueEnum::from_str(&name, false))
 }
 
-fn title_from_times([before, after]: &[Input; 2]) -> Option<String> {
-    let clock = Clock::system();
-    let start = |input: &Input| Some(clock.show_moment(input.coverage.as_ref()?.resolved.start));
-    Some(format!("{} → {}", start(before)?, start(after)?))
-}
-
 fn gate(comparison: &Comparison, changes: &[Change], percent: f64) -> ExitCode {
-    let knows_noise = comparison.has_sample_counts();
-    if !knows_noise {
+    if !comparison.has_sample_counts() {
         terminal::warn("there are no sample counts, so --fail-over gates on growth alone");
     }
-    // The margin keeps growth of exactly the limit from failing through a rounding error.
-    let limit = comparison.totals()[0] * percent / 100.0 + 1e-12;
-    let is_over = |change: &&Change| change.delta() > limit && (change.significant || !knows_noise);
-    let Some(worst) = changes.iter().find(is_over) else {
+    let Some(Excess { name, growth }) = comparison.over(percent / 100.0, changes) else {
         return ExitCode::SUCCESS;
     };
     terminal::note(format_args!(
-        "regression: {} grew by {}, which is over {percent}% of the total before",
-        worst.function,
-        comparison.basis().describe(worst.delta()),
+        "regression: {name} grew by {}, which is over {percent}% of the total before",
+        comparison.basis().describe(growth),
     ));
     ExitCode::from(REGRESSION)
 }

@@ -10,6 +10,7 @@ use crate::daemon::Address;
 use crate::lens::{Lens, LensArgs};
 use crate::output::{Destination, Format};
 use crate::source::{self, Source, SourceArgs};
+use crate::suggest;
 use crate::typed::Typed;
 use crate::usage::Usage;
 
@@ -53,9 +54,13 @@ pub fn run(args: Args, address: &Address, typed: &Typed) -> Result<ExitCode> {
     loader.detail.whole_stacks = true;
     let inputs = loader.pair(&args.before, Some(&args.after))?;
     let has_file = inputs.iter().any(|input| input.coverage.is_none());
-    let [before, after] = inputs.map(|input| lens.selection.apply(&input.profile));
+    let [before, after] = inputs
+        .each_ref()
+        .map(|input| lens.selection.apply(&input.profile));
     if before.is_empty() && after.is_empty() {
-        bail!("no stack on either side passes the filters; loosen them");
+        let advice =
+            suggest::for_filters(&lens.selection, &inputs.each_ref().map(|it| &it.profile));
+        bail!("no stack on either side passes the filters; {advice}");
     }
     let view = loader.view_of_pair([&before, &after], has_file)?;
     let mut options = PairOptions::default();

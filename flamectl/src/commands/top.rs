@@ -11,14 +11,14 @@ use serde_json::{Value, json};
 
 use crate::daemon::Address;
 use crate::lens::{Lens, LensArgs};
-use crate::source::{self, Source, SourceArgs};
+use crate::source::{self, RangeArgs, Source, SourceArgs};
 use crate::terminal;
 use crate::typed::Typed;
 
 #[derive(clap::Args)]
 #[command(after_help = source::HELP, mut_arg("group_by", groups_have_totals))]
 pub struct Args {
-    /// Files or time ranges, which are added up [default: standard input]
+    /// Files or time ranges, which are added up [default: a pipe, or else 15m]
     #[arg(value_name = "SOURCE")]
     sources: Vec<Source>,
     /// Print JSON
@@ -27,6 +27,8 @@ pub struct Args {
     /// How many functions to list [default: 30, 5 for each group, or all in JSON]
     #[arg(long, value_name = "N")]
     limit: Option<usize>,
+    #[command(flatten)]
+    range: RangeArgs,
     #[command(flatten)]
     input: SourceArgs,
     #[command(flatten)]
@@ -42,7 +44,7 @@ pub fn run(args: Args, address: &Address, typed: &Typed) -> Result<ExitCode> {
     args.input.narrow(&mut lens);
     let mut loader = args.input.loader(address, &lens, typed);
     loader.detail.fewest_labels = true;
-    let sum = loader.sum(&args.sources)?;
+    let sum = loader.sum(&args.range.or_sources(args.sources)?)?;
     let profile = lens.select(&sum.profile)?;
     let view = lens.view(&profile)?;
     let keys = &lens.selection.group_by;

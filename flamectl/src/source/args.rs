@@ -132,6 +132,7 @@ impl SourceArgs {
             detail: Detail {
                 slices: 0,
                 fewest_labels: false,
+                verdicts: false,
                 overview: false,
                 fleet: self.fleet,
                 offcpu: self.mode == History::Offcpu,

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use flame_profile::formats::Format;
-use flame_profile::select::has_known_origin;
+use flame_profile::select::{Services, has_known_origin};
 use flame_profile::{Frame, FrameKind, NameId, Profile};
 
 use super::{FileArgs, PID_AT_ROOT, Source};
@@ -15,7 +15,10 @@ pub fn check_kinds<'a>(typed: &Typed, sources: impl IntoIterator<Item = &'a Sour
     let (mut has_file, mut has_range, mut has_moment) = (false, false, false);
     for source in sources {
         has_range |= matches!(source, Source::History(_));
-        has_moment |= matches!(source, Source::History(RangeSpec::From(_)));
+        has_moment |= matches!(
+            source,
+            Source::History(RangeSpec::From(_) | RangeSpec::Until(_))
+        );
         has_file |= !matches!(source, Source::History(_));
     }
     if !has_file {
@@ -34,7 +37,7 @@ pub fn check_kinds<'a>(typed: &Typed, sources: impl IntoIterator<Item = &'a Sour
 pub fn refuse_file_flags(typed: &Typed) -> Result<()> {
     typed.only(&["unit"]).refuse(
         "it says what the numbers of a file count; \
-         for a systemd unit use --label unit=NAME.service",
+         for a systemd unit use --service NAME",
     )?;
     (typed.among::<FileArgs>()).refuse("it is for files, and no source is one; leave it out")
 }
@@ -70,6 +73,14 @@ const NEEDS: &[Need] = &[
         is_met: |it| it.is(&["folded", "diff-folded", "dtrace", "bpftrace", "bcc"]),
         otherwise: "only folded stacks, DTrace, bpftrace and bcc leave their unit open; \
                     choose a column with --metric",
+    },
+    Need {
+        flags: &["service"],
+        is_met: |it| {
+            let services = Services::of(it.profile);
+            (it.profile.rows()).any(|row| services.name(it.profile, row.labels).is_some())
+        },
+        otherwise: "no source has labels; match its root frames with --focus",
     },
     Need {
         flags: &["event-filter"],

@@ -118,6 +118,11 @@ fn open(path: &Path) -> Result<File> {
         bail!("{name} is a directory; name a profile in it");
     }
     File::open(path).map_err(|error| match error.kind() {
+        ErrorKind::NotFound if path.to_str().is_some_and(|it| !it.contains('/')) => anyhow!(
+            "{name} is neither a file nor a time range such as 10:00, 15m or 10:00..10:30; \
+             for a service, give --service {}",
+            shell_words::quote(&name.to_string())
+        ),
         ErrorKind::NotFound => {
             anyhow!("{name} is neither a file nor a time range such as 10:00, 15m or 10:00..10:30")
         }

@@ -9,6 +9,7 @@ use flame_profile::select::{LabelFilter, Selection};
 use flame_profile::thin::{Exact, Thinning};
 use flame_profile::{Metric, Profile, SHORTENED, Unit, label};
 use flame_proto::v1::{self, LabelMatch};
+use jiff::Timestamp;
 
 use super::SideFilter;
 use crate::daemon::{self, Address, Daemon};
@@ -63,6 +64,8 @@ pub struct Detail {
     pub whole_stacks: bool,
     /// Whether to ask only for the labels that the selection and process names need.
     pub fewest_labels: bool,
+    /// Whether those include what verdicts need.
+    pub verdicts: bool,
     /// Whether the slices need only their self weights, and not their callers.
     pub overview: bool,
     /// Whether to read the history of waits.
@@ -85,10 +88,7 @@ pub fn query(
         wire_filters(filters.map(|it| &it.label), is_negated)
     };
     let request = v1::QueryRequest {
-        range: Some(v1::TimeRange {
-            start: Some(daemon::wire_timestamp(range.start)),
-            end: Some(daemon::wire_timestamp(range.end)),
-        }),
+        range: Some(to_wire(range)),
         filters: [wire_filters(filters, false), of_side(false), of_side(true)].concat(),
         slices: detail.slices,
         whole_stacks: detail.whole_stacks,
@@ -98,12 +98,18 @@ pub fn query(
         until_now: range.end == clock.now(),
         // Every pid of a fleet would make its answer far too large.
         label_keys: if detail.fewest_labels || detail.fleet {
-            label_keys(selection)
+            label_keys(selection, detail)
         } else {
             Vec::new()
         },
     };
-    let (summary, mut profile, slices) = Daemon::connect(address)?.query(request)?;
+    let (summary, mut profile, mut slices) = Daemon::connect(address)?.query(request)?;
+    // Which service a row counts towards depends on the other rows.
+    if !selection.services.is_empty() {
+        let mut of_services = Selection::default();
+        of_services.services.clone_from(&selection.services);
+        profile = of_services.apply_with_slices(&profile, &mut slices);
+    }
     if detail.fleet && summary.fleet.is_none() {
         bail!("flamed on {address} is too old to answer for a fleet; upgrade it");
     }
@@ -141,7 +147,10 @@ pub fn query(
         resolved,
         available,
         hosts: summary.fleet.map(|fleet| fleet.hosts),
-        gaps: summary.gaps.into_iter().filter_map(from_wire).collect(),
+        // A range without a start lacks nothing before the first sample.
+        gaps: (summary.gaps.into_iter().filter_map(from_wire))
+            .filter(|gap| gap.start != Timestamp::UNIX_EPOCH)
+            .collect(),
         sampled: daemon::duration(summary.sampled),
         amount: amount(&profile),
         taken: if detail.offcpu {
@@ -154,6 +163,23 @@ pub fn query(
         owner: summary.owner,
     };
     Ok((profile, coverage))
+}
+
+/// The whole profile of a range, with the labels that `selection` looks at.
+pub fn labels_in(
+    address: &Address,
+    range: Range,
+    selection: &Selection,
+    detail: Detail,
+) -> Result<Profile> {
+    let request = v1::QueryRequest {
+        range: Some(to_wire(range)),
+        label_keys: label_keys(selection, detail),
+        offcpu: detail.offcpu,
+        fleet: detail.fleet,
+        ..Default::default()
+    };
+    Ok(Daemon::connect(address)?.query(request)?.1)
 }
 
 impl Coverage {
@@ -208,9 +234,12 @@ impl Coverage {
             stacks_dropped,
             ..
         } = self.stats;
-        if lost_samples > 0 || stacks_dropped > 0 {
+        if lost_samples > 0 {
+            lines.push(format!("lost: {lost_samples} {}", self.taken));
+        }
+        if stacks_dropped > 0 {
             lines.push(format!(
-                "lost: {lost_samples} {}, and the stacks of {stacks_dropped} more",
+                "counted without a whole stack: {stacks_dropped} {}",
                 self.taken
             ));
         }
@@ -252,6 +281,13 @@ fn advice_on_no_hosts(available: Option<Range>, clock: &Clock) -> String {
     }
 }
 
+fn to_wire(range: Range) -> v1::TimeRange {
+    v1::TimeRange {
+        start: Some(daemon::wire_timestamp(range.start)),
+        end: Some(daemon::wire_timestamp(range.end)),
+    }
+}
+
 fn from_wire(range: v1::TimeRange) -> Option<Range> {
     Some(Range {
         start: daemon::timestamp(range.start)?,
@@ -259,13 +295,24 @@ fn from_wire(range: v1::TimeRange) -> Option<Range> {
     })
 }
 
-fn label_keys(selection: &Selection) -> Vec<String> {
+fn label_keys(selection: &Selection, detail: Detail) -> Vec<String> {
     let filtered = selection.labels.iter().map(|filter| &*filter.key);
     let grouped = selection.group_by.iter().map(|root| root.label());
     let mut keys: BTreeSet<&str> = filtered
         .chain(grouped)
         .chain([label::COMM, label::STATE])
         .collect();
+    if detail.verdicts || selection.looks_at_services() {
+        keys.extend([label::SERVICE, label::STARTER, label::BRIEF]);
+    }
+    if detail.verdicts {
+        // Each host has starts of its own.
+        keys.extend(
+            [label::BUILD]
+                .into_iter()
+                .chain((!detail.fleet).then_some(label::STARTED)),
+        );
+    }
     if keys.contains(label::TID) {
         keys.insert(label::PID);
     }

@@ -6,6 +6,7 @@ mod file;
 mod history;
 mod metrics;
 mod progress;
+mod range;
 mod shortened;
 mod side;
 
@@ -16,19 +17,21 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use flame_profile::Slice;
 use flame_profile::formats::Format;
-use flame_profile::select::Selection;
-use flame_profile::{Profile, View};
+use flame_profile::select::{LabelFilter, Selection};
+use flame_profile::{Profile, View, label};
 use jiff::SignedDuration;
 
 pub use args::{FileArgs, PID_AT_ROOT, SourceArgs};
 pub use effects::{Content, Unserved, refuse_file_flags};
 pub use file::{Reading, read as read_file};
 pub use history::{Coverage, Detail};
+pub use range::RangeArgs;
 pub use side::SideArgs;
 use side::SideFilter;
 
 use crate::daemon::Address;
 use crate::lens::Lens;
+use crate::suggest;
 use crate::terminal;
 use crate::time::{Clock, Range, RangeSpec};
 use crate::typed::Typed;
@@ -38,9 +41,12 @@ pub const HELP: &str = "\
 A source is a profile file (gzip and zstd too), - for standard input, or a time range:
   10:00  3pm  'yesterday 10:00'  '2026-12-24 10:00'  @1798000000   --span from that moment
   15m  2h  7d                                                      the last so long
+  today  yesterday  now                                            that day; --span up to now
   10:00..10:30  2h..1h  @1798000000..now                           from..to
 
 To see what got slower between 10:00 and 11:00: flamectl diff 10:00 11:00";
+
+const RECENT: SignedDuration = SignedDuration::from_mins(15);
 
 #[derive(Clone, PartialEq)]
 pub enum Source {
@@ -69,15 +75,17 @@ pub struct Input {
 }
 
 impl Input {
-    /// Narrows the profile down, and takes out the slices that it sums.
-    pub fn select(&mut self, selection: &Selection) -> Vec<Slice> {
+    /// The chosen part of the profile, and the slices that it sums, which are taken out.
+    pub fn select(&mut self, selection: &Selection) -> (Profile, Vec<Slice>) {
         let slices = self
             .coverage
             .as_mut()
             .map(|it| std::mem::take(&mut it.slices));
         let mut slices = slices.unwrap_or_default();
-        self.profile = selection.apply_with_slices(&self.profile, &mut slices);
-        slices
+        (
+            selection.apply_with_slices(&self.profile, &mut slices),
+            slices,
+        )
     }
 
     pub fn content(&self) -> Content<'_> {
@@ -129,36 +137,28 @@ impl Loader<'_> {
         self.reading.options.unmarked_jit = !marks_jit;
     }
 
-    /// The sum of `sources`, or standard input if there are none.
+    /// The sum of `sources`. Without any, standard input, or the last minutes if that is a terminal.
     pub fn sum(&self, sources: &[Source]) -> Result<Sum> {
-        if sources.is_empty() && io::stdin().is_terminal() {
-            bail!(Usage(
-                "no source; give a file or a time range such as 15m, or pipe a profile in".into()
-            ));
-        }
-        let (first, others) = sources.split_first().unwrap_or((&Source::Stdin, &[]));
+        let default = match io::stdin().is_terminal() {
+            true => Source::History(RangeSpec::last(RECENT)),
+            false => Source::Stdin,
+        };
+        let (first, others) = sources.split_first().unwrap_or((&default, &[]));
         effects::check_kinds(self.typed, [first].into_iter().chain(others))?;
         let mut unserved = Unserved::new(self.typed);
         let first = self.one(first, "")?;
         unserved.serve(&first.content(), Some(self.lens));
-        let mut is_incomplete = first.is_incomplete();
-        let mut is_thinned = first.is_thinned();
-        let mut has_history = first.coverage.is_some();
+        let mut coverages = Vec::from_iter(first.coverage);
         let mut sum = first.profile;
         for source in others {
             let next = self.one(source, "")?;
             unserved.serve(&next.content(), Some(self.lens));
-            is_incomplete |= next.is_incomplete();
-            is_thinned |= next.is_thinned();
-            has_history |= next.coverage.is_some();
+            coverages.extend(next.coverage);
             metrics::add(&mut sum, next.profile, self.lens)?;
         }
         unserved.refuse()?;
-        if sum.is_empty() && has_history {
-            bail!(
-                "no samples: {}",
-                self.advice_on_no_samples(is_incomplete, is_thinned)
-            );
+        if sum.is_empty() && !coverages.is_empty() {
+            bail!("no samples: {}", self.advice_on_no_samples(&coverages));
         }
         // One side of a comparison, asked for by name, is a plain profile.
         if sum.before_and_after().is_some() && self.lens.metric.is_some() {
@@ -166,17 +166,23 @@ impl Loader<'_> {
         }
         Ok(Sum {
             profile: sum,
-            is_thinned,
+            is_thinned: coverages.iter().any(|it| it.thinning.is_thinned()),
         })
     }
 
-    /// The two sides of a comparison, of which one may have no samples.
-    /// Without `after`, both are of one range.
+    /// The two sides of a comparison, of which one may have no samples. Without `after`, a range
+    /// is set against itself if the sides have filters, and else against the time before it.
     pub fn pair(&self, before: &Source, after: Option<&Source>) -> Result<[Input; 2]> {
         const ROLES: [&str; 2] = ["before: ", "after:  "];
         let (is_one_range, after) = (after.is_none(), after.unwrap_or(before));
+        let has_side_filters = self.sides.iter().any(|filters| !filters.is_empty());
         effects::check_kinds(self.typed, [before, after])?;
         let mut inputs = match (before, after) {
+            (Source::File(_) | Source::Stdin, _) if is_one_range && !has_side_filters => {
+                bail!(Usage(
+                    "a file needs another to be compared with; give both".into()
+                ))
+            }
             (Source::Stdin, Source::Stdin) => {
                 bail!(Usage(
                     "standard input can be only one side; give the other as a file".into()
@@ -184,7 +190,8 @@ impl Loader<'_> {
             }
             (Source::History(before), Source::History(after)) => {
                 let [before, after] = match is_one_range {
-                    true => [self.resolve(*before)?; 2],
+                    true if has_side_filters => [self.resolve(*before)?; 2],
+                    true => self.resolve(*before)?.with_the_one_before()?,
                     false => self.resolve_pair([*before, *after])?,
                 };
                 let overlap = before.start < after.end && after.start < before.end;
@@ -199,7 +206,7 @@ impl Loader<'_> {
                     self.reported(after?, ROLES[1]),
                 ]
             }
-            _ if self.sides.iter().any(|filters| !filters.is_empty()) => {
+            _ if has_side_filters => {
                 bail!(Usage(
                     "--before and --after filter time ranges; give no file with them".into()
                 ))
@@ -207,10 +214,7 @@ impl Loader<'_> {
             _ => [self.one(before, ROLES[0])?, self.one(after, ROLES[1])?],
         };
         if inputs.iter().all(|input| input.profile.is_empty()) {
-            let advice = self.advice_on_no_samples(
-                inputs.iter().any(Input::is_incomplete),
-                inputs.iter().any(Input::is_thinned),
-            );
+            let advice = self.advice_on_no_samples(inputs.iter().flat_map(|it| &it.coverage));
             bail!("no samples on either side: {advice}");
         }
         if (inputs.iter()).any(|input| input.profile.is_empty() && input.is_incomplete()) {
@@ -338,16 +342,30 @@ impl Loader<'_> {
         coverage.warnings.iter().for_each(terminal::warn);
     }
 
-    pub fn advice_on_no_samples(&self, is_incomplete: bool, is_thinned: bool) -> &'static str {
-        if is_incomplete {
-            history::UNREADABLE
-        } else if is_thinned {
-            history::THINNED_AWAY
-        } else if self.lens.selection.labels.is_empty() && self.sides.iter().all(Vec::is_empty) {
-            "nothing used the CPU then; give a longer range"
-        } else {
-            "nothing that passes the filters used the CPU then; loosen them, or give a longer range"
+    /// Why answers with these coverages have no samples, and what to try.
+    pub fn advice_on_no_samples<'a>(
+        &self,
+        coverages: impl IntoIterator<Item = &'a Coverage>,
+    ) -> String {
+        let (coverages, selection) = (Vec::from_iter(coverages), &self.lens.selection);
+        let is_on_tasks = |it: &LabelFilter| label::TASKS.contains(&&*it.key);
+        if coverages.iter().any(|it| it.is_incomplete) {
+            return history::UNREADABLE.into();
         }
+        if coverages.iter().any(|it| it.thinning.is_thinned())
+            && selection.labels.iter().any(is_on_tasks)
+        {
+            return history::THINNED_AWAY.into();
+        }
+        if !selection.has_label_filters() && self.sides.iter().all(Vec::is_empty) {
+            return "nothing used the CPU then; give a longer range".into();
+        }
+        let unfiltered = coverages.iter().filter_map(|it| {
+            history::labels_in(self.address, it.resolved, selection, self.detail).ok()
+        });
+        let unfiltered = Vec::from_iter(unfiltered);
+        let advice = suggest::for_filters(selection, &Vec::from_iter(&unfiltered));
+        format!("nothing that passes the filters used the CPU then; {advice}")
     }
 }
 

@@ -29,7 +29,7 @@ impl SideArgs {
     pub fn filters(self, has_one_range: bool) -> Result<[Vec<SideFilter>; 2]> {
         let sides = [self.only_before, self.only_after];
         Ok(match &sides {
-            _ if !has_one_range => sides,
+            _ if !has_one_range || sides.iter().all(Vec::is_empty) => sides,
             [before, after] if before.is_empty() => [the_rest(after)?, after.clone()],
             [before, after] if after.is_empty() => [before.clone(), the_rest(before)?],
             _ => sides,

@@ -11,13 +11,15 @@ use jiff::civil::{DateTime, Time};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp, Zoned};
 
-pub use parse::parse_duration;
+pub use parse::{parse_duration, parse_moment};
 
 /// A range as it was typed.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum RangeSpec {
     /// For the span, from a moment.
     From(Moment),
+    /// For the span, up to a moment.
+    Until(Moment),
     Between(Moment, Moment),
 }
 
@@ -38,7 +40,26 @@ pub struct Range {
     pub end: Timestamp,
 }
 
+impl RangeSpec {
+    pub fn last(length: SignedDuration) -> Self {
+        Self::Between(Moment::Ago(length), Moment::NOW)
+    }
+}
+
+impl Moment {
+    pub const NOW: Self = Self::Ago(SignedDuration::ZERO);
+}
+
 impl Range {
+    /// The range of the same length that ends where this one starts, and then this one.
+    pub fn with_the_one_before(self) -> Result<[Self; 2], jiff::Error> {
+        let before = Self {
+            start: (self.start).saturating_sub(self.end.duration_since(self.start))?,
+            end: self.start,
+        };
+        Ok([before, self])
+    }
+
     pub fn as_json(&self) -> serde_json::Value {
         serde_json::json!({ "start": self.start.to_string(), "end": self.end.to_string() })
     }
@@ -65,6 +86,13 @@ impl Clock {
 
     pub fn show_moment(&self, moment: Timestamp) -> String {
         self.local(moment).strftime("%F %T %Z").to_string()
+    }
+
+    /// Such as `10:41`, with its date unless that is today.
+    pub fn show_briefly(&self, seconds_since_1970: i64) -> String {
+        let moment = self.local(Timestamp::from_second(seconds_since_1970).unwrap_or_default());
+        let is_today = moment.date() == self.local(self.now).date();
+        (moment.strftime(if is_today { "%H:%M" } else { "%F %H:%M" })).to_string()
     }
 
     pub fn show_range(&self, range: Range) -> String {

@@ -5,7 +5,8 @@ use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
 
 use super::{Moment, RangeSpec};
 
-const NOW: Moment = Moment::Ago(SignedDuration::ZERO);
+const TODAY: Moment = Moment::DaysAgo(0, Time::midnight());
+const YESTERDAY: Moment = Moment::DaysAgo(1, Time::midnight());
 
 impl RangeSpec {
     /// `None` if `text` is no time range, and so names a file.
@@ -14,11 +15,21 @@ impl RangeSpec {
         if let Some((start, end)) = text.split_once("..") {
             return Some(Self::Between(edge(start.trim())?, edge(end.trim())?));
         }
-        match duration(&text) {
-            Some(length) => Some(Self::Between(Moment::Ago(length), NOW)),
-            None => moment(&text).map(Self::From),
+        match &*text {
+            "now" => Some(Self::Until(Moment::NOW)),
+            "today" => Some(Self::Between(TODAY, Moment::NOW)),
+            "yesterday" => Some(Self::Between(YESTERDAY, TODAY)),
+            _ => (duration(&text).map(Self::last)).or_else(|| moment(&text).map(Self::From)),
         }
     }
+}
+
+/// One end of a range, also as journalctl takes it: `1 hour ago`, `-1h`.
+pub fn parse_moment(text: &str) -> Result<Moment, &'static str> {
+    let text = text.trim().to_ascii_lowercase();
+    let ago = text.strip_prefix('-').or(text.strip_suffix(" ago"));
+    (ago.map_or_else(|| edge(&text), |it| duration(it).map(Moment::Ago)))
+        .ok_or("expected a time, such as 10:00, yesterday, '2026-12-24 10:00' or '1 hour ago'")
 }
 
 pub fn parse_duration(text: &str) -> Result<SignedDuration, &'static str> {
@@ -39,8 +50,11 @@ fn duration(text: &str) -> Option<SignedDuration> {
 
 /// One side of `..`.
 fn edge(text: &str) -> Option<Moment> {
-    if text == "now" {
-        return Some(NOW);
+    match text {
+        "now" => return Some(Moment::NOW),
+        "today" => return Some(TODAY),
+        "yesterday" => return Some(YESTERDAY),
+        _ => {}
     }
     (moment(text).or_else(|| duration(text).map(Moment::Ago)))
         .or_else(|| date(text).map(|day| Moment::Local(day.into())))

@@ -31,7 +31,9 @@ impl Clock {
         let earlier = if first < second { specs[0] } else { specs[1] };
         let span = span.unwrap_or(match earlier {
             RangeSpec::From(_) if first != second => {
-                DEFAULT_SPAN.min(second.duration_since(first).abs())
+                let both_reach_between = specs.iter().any(|it| matches!(it, RangeSpec::Until(_)));
+                let between = second.duration_since(first).abs();
+                DEFAULT_SPAN.min(between / if both_reach_between { 2 } else { 1 })
             }
             _ => DEFAULT_SPAN,
         });
@@ -41,9 +43,15 @@ impl Clock {
         ])
     }
 
-    /// A bare clock time is its last occurrence up to `latest`.
+    /// A bare clock time is its latest occurrence.
+    pub fn resolve_moment(&self, moment: Moment) -> Result<Timestamp> {
+        self.start(RangeSpec::From(moment), self.now)
+    }
+
+    /// The moment that a range is counted from. A bare clock time is its last occurrence up to `latest`.
     fn start(&self, spec: RangeSpec, latest: Timestamp) -> Result<Timestamp> {
-        let (RangeSpec::From(moment) | RangeSpec::Between(moment, _)) = spec;
+        let (RangeSpec::From(moment) | RangeSpec::Until(moment) | RangeSpec::Between(moment, _)) =
+            spec;
         self.place(moment, |time| {
             self.occurrences(time, latest)
                 .filter(|&it| it <= latest)
@@ -61,6 +69,10 @@ impl Clock {
         }
         let end = match spec {
             RangeSpec::From(_) => start.saturating_add(span)?,
+            RangeSpec::Until(_) => {
+                let (start, end) = (start.saturating_sub(span)?, start);
+                return Ok(Range { start, end });
+            }
             RangeSpec::Between(_, end) => self.place(end, |time| {
                 self.occurrences(time, start)
                     .filter(|&it| it >= start)

@@ -53,6 +53,13 @@ fn every_form_resolves() {
             "2026-12-24 16:00:00 to 16:05:00 CET",
         ),
         ("@1798000000", "2026-12-23 05:26:40 to 05:31:40 CET"),
+        ("now", "2026-12-25 11:55:00 to 12:00:00 CET"),
+        ("today", "2026-12-25 00:00:00 to 12:00:00 CET"),
+        (
+            "Yesterday",
+            "2026-12-24 00:00:00 CET to 2026-12-25 00:00:00 CET",
+        ),
+        ("today..9am", "2026-12-25 00:00:00 to 09:00:00 CET"),
         ("15m", "2026-12-25 11:45:00 to 12:00:00 CET"),
         ("1h30m", "2026-12-25 10:30:00 to 12:00:00 CET"),
         ("7d", "2026-12-18 12:00:00 CET to 2026-12-25 12:00:00 CET"),
@@ -88,7 +95,7 @@ fn other_text_names_a_file() {
         "../a",
         "a..b",
         "pt5m",
-        "now",
+        "nowhere",
         "-",
         "",
     ] {
@@ -186,5 +193,30 @@ fn durations_are_shown_in_round_units() {
             show_duration(std::time::Duration::from_millis(millis)),
             expected
         );
+    }
+}
+
+#[test]
+fn now_is_the_span_that_ends_now_and_overlaps_no_earlier_one() {
+    assert_eq!(
+        shown_pair(&noon(), ["11:56", "now"], None),
+        [
+            "2026-12-25 11:56:00 to 11:58:00 CET",
+            "2026-12-25 11:58:00 to 12:00:00 CET"
+        ]
+    );
+}
+
+#[test]
+fn the_ends_of_a_range_are_typed_as_for_journalctl() {
+    for text in [
+        "1 hour ago",
+        "-1h",
+        "60min ago",
+        "11:00",
+        "2026-12-25 11:00:00",
+    ] {
+        let moment = noon().resolve_moment(parse_moment(text).unwrap()).unwrap();
+        assert_eq!(noon().show_briefly(moment.as_second()), "11:00", "{text}");
     }
 }

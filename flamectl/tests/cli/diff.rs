@@ -47,13 +47,18 @@ fn the_picture_comes_beside_the_table() {
     let scratch = Scratch::new();
     let table = scratch.stdout("flamectl diff a b -o d.svg");
     assert!(
-        table.ends_with("Largest significant growth: parse (+20.00%)\n"),
+        table.starts_with("parse grew from 10.00% to 30.00% of all\n"),
         "{table}"
     );
     assert!(
         scratch
             .read("d.svg")
             .contains("parse (10.00% → 30.00%, +20.00%)")
+    );
+    assert!(
+        scratch
+            .read("d.svg")
+            .contains(">parse grew from 10.00% to 30.00% of all<")
     );
     assert_eq!(
         scratch.stdout("flamectl diff a b -o -"),
@@ -63,7 +68,7 @@ fn the_picture_comes_beside_the_table() {
 }
 
 #[test]
-fn the_last_line_names_a_caller_whose_growth_no_self_weight_shows() {
+fn the_first_line_and_the_gate_name_a_caller_whose_growth_no_self_weight_shows() {
     let scratch = Scratch::new();
     for (name, each) in [("thin", 2), ("thick", 9)] {
         let callees = (0..40).map(|callee| format!("main;validate;callee{callee} {each}\n"));
@@ -75,7 +80,60 @@ fn the_last_line_names_a_caller_whose_growth_no_self_weight_shows() {
 
     let table = scratch.stdout("flamectl diff thin thick");
 
-    let verdict =
-        "Largest significant growth with its callees: validate (+33.49%), called from main";
-    assert_eq!(table.lines().last(), Some(verdict));
+    assert_eq!(
+        table.lines().next(),
+        Some("validate grew from 21.05% to 54.55% of all")
+    );
+    let gate = scratch.run("flamectl diff thin thick --fail-over 5%");
+    assert_eq!(gate.code, Some(3));
+    assert!(
+        gate.stderr.contains("regression: validate grew"),
+        "{gate:?}"
+    );
+}
+
+#[test]
+fn moved_cost_is_called_so_in_the_text_the_json_the_picture_and_the_gate() {
+    let scratch = Scratch::new();
+    scratch.write("inlined", "main 101\nmain;render 900\n");
+
+    let text = scratch.stdout("flamectl diff a inlined --fail-over 1% -o d.svg");
+
+    assert!(
+        text.starts_with("cost only moved between functions\nNothing grew"),
+        "{text}"
+    );
+    assert!(text.contains("10.09%  moved        main"), "{text}");
+    assert!(
+        scratch
+            .read("d.svg")
+            .contains("parse (10.00% → 0.00%, -10.00%, moved)")
+    );
+    let report = scratch.json("flamectl diff a inlined --json");
+    assert_eq!(report["verdicts"][0]["kind"], "moved");
+    let first = &report["changes"][0];
+    assert_eq!([&first["moved"], &first["significant"]], [true, false]);
+}
+
+#[test]
+fn a_function_without_a_name_comes_with_its_named_caller_and_a_remedy() {
+    let scratch = Scratch::new();
+    for (name, scans) in [("indexed", 101), ("scanning", 2003)] {
+        let scan = format!("postgres;ExecScan;[postgres+0x2f70b0] {scans}");
+        scratch.write(
+            name,
+            &format!("postgres;parse 900\npostgres;ExecScan 50\n{scan}\n"),
+        );
+    }
+
+    let text = scratch.stdout("flamectl diff indexed scanning");
+
+    assert!(
+        text.starts_with("postgres   [postgres+0x2f70b0], below ExecScan, grew"),
+        "{text}"
+    );
+    assert!(
+        text.contains("install the debug symbols of postgres"),
+        "{text}"
+    );
 }

@@ -22,7 +22,8 @@ const VALUES: &str = "
     fonttype=Serif fontwidth=9 format=html from=perf group-by=pid height=30 hide=main host=x hz=9
     ignore=parse|hot keep-roots=0 label=pid=7 limit=0 metric=time minwidth=99% mode=offcpu
     nameattr=links nametype=In notes=x nthreads=1 output=x.svg period=9 pid=7 port=1 sample-bytes=9
-    sampler=daemon sandwich=main search-color=#123456 skip-after=parse socket=socket sort=weight
+    sampler=daemon sandwich=main service=api since=10:00 until=11:00
+    search-color=#123456 skip-after=parse socket=socket sort=weight
     span=1m stroke-color=#123456 subtitle=x title=x tls-ca=x tls-cert=x tls-key=x token-file=x
     total=1e12 uicolor=#123456 uid=1 unit=us width=900";
 
@@ -30,7 +31,7 @@ const VALUES: &str = "
 const ALWAYS_MET: &str = "deterministic encoding keep-roots merge-recursion socket";
 
 const FILTERS: &str = "comm connect container files focus hide hide-libraries hide-system \
-                       host ignore label lines offsets skip-after uid";
+                       host ignore label lines offsets service skip-after uid";
 
 fn scratch() -> Scratch {
     let scratch = Scratch::new();
@@ -147,11 +148,11 @@ fn flags_are_refused_before_the_daemon_is_asked() {
     let mut cases = vec![
         (
             "changes",
-            format!("{FILTERS} cgroup fleet json limit pid quiet verbose"),
+            format!("{FILTERS} cgroup fleet json limit pid quiet since until verbose"),
         ),
         (
             "ui",
-            format!("{FILTERS} cgroup fleet group-by metric mode pid port span"),
+            format!("{FILTERS} cgroup fleet group-by metric mode pid port since span until"),
         ),
         (
             "import a",
@@ -204,7 +205,7 @@ fn a_refusal_names_the_cause_and_the_next_step() {
     let scratch = scratch();
     let _daemon = scripted_daemon::serve(&scratch.path("socket"));
     for (script, words) in [
-        ("top 1h --unit nginx", "--label unit=NAME.service"),
+        ("top 1h --unit nginx", "--service NAME"),
         ("top a --group-by comm", "each keeps its own roots"),
         ("top a --mode offcpu", "give one, such as 15m"),
         ("diff a b --fleet", "give one, such as 15m"),

@@ -20,22 +20,82 @@ fn diff_blames_in_cores_and_shows_what_it_rests_on() {
         "before: 2020-01-01 10:00:00 to 10:05:00 UTC, 3,600 samples in 5m
 after:  2020-01-01 11:00:00 to 11:05:00 UTC, 4,000 samples in 3m 20s
   gap: 2020-01-01 11:01:00 to 11:02:40 UTC (1m 40s)
-  lost: 7 samples, and the stacks of 0 more
+  lost: 7 samples
 "
     );
     assert_eq!(
         outcome.stdout,
-        "        CHANGE     ±95%   BEFORE    AFTER  SIGNIFICANT  FUNCTION  CALLED FROM
-  +0.400 cores    0.023    0.100    0.500  yes          parse     main ← api
+        "api   0.10 → 0.50 cores   more of the same work, or perhaps parse takes 5.0× as long
 
-Total: 0.600 cores → 1.000 cores (+0.400 cores)
-Smallest detectable change: 0.001 cores for a new function, 0.033 cores for the hottest
-Largest significant growth: parse (+0.400 cores)
+        CHANGE     ±95%   BEFORE    AFTER  SIGNIFICANT  SERVICE  FUNCTION  CALLED FROM
+  +0.400 cores    0.023    0.100    0.500  yes          api      parse     main ← api
+Total: 0.60 → 1.00 cores (+0.400 cores)
 "
     );
     let report = scratch.json(&format!("flamectl diff {TEN} {ELEVEN} --json --span 10m"));
     assert_eq!(report["after"]["range"]["end"], "2020-01-01T11:10:00Z");
     assert_eq!(report["after"]["gaps"][0]["start"], "2020-01-01T11:01:00Z");
+}
+
+#[test]
+fn where_nothing_grew_diff_says_what_it_could_have_missed() {
+    let (scratch, _daemon) = with_daemon();
+    let text = scratch.stdout(&format!("flamectl diff {TEN} '2020-01-01 10:30'"));
+    let expected =
+        "Nothing grew beyond noise, in the CPU time of 2 services.\nIt could have missed up to 0.0";
+    assert!(
+        text.starts_with(expected) && text.contains("cores in db, the busiest"),
+        "{text}"
+    );
+}
+
+#[test]
+fn one_range_is_compared_with_the_time_before_it() {
+    let (scratch, _daemon) = with_daemon();
+    for typed in [
+        ELEVEN,
+        "--until '2020-01-01 11:05'",
+        "--since '2020-01-01 11:00' --until '2020-01-01 11:05'",
+    ] {
+        let report = scratch.json(&format!("flamectl diff {typed} --json"));
+        let starts = ["before", "after"].map(|side| report[side]["range"]["start"].clone());
+        assert_eq!(starts, ["2020-01-01T10:55:00Z", "2020-01-01T11:00:00Z"]);
+        assert_eq!(report["verdicts"][0]["service"], "api");
+    }
+    scratch.refuses("flamectl diff", 1, "the store holds");
+    scratch.refuses("flamectl diff a", 2, "give both");
+    scratch.refuses("flamectl top 1h --since today", 2, "stand in for a source");
+}
+
+#[test]
+fn at_a_terminal_top_reads_the_last_minutes() {
+    let (scratch, _daemon) = with_daemon();
+    let outcome = scratch.run(r#"script --quiet --return --command "$FLAMECTL top" /dev/null"#);
+    assert!(outcome.stdout.contains("no data for"), "{outcome:?}");
+    assert_eq!(scratch.json("flamectl top --json < a")["total"], 1000.0);
+}
+
+#[test]
+fn a_name_that_matches_nothing_gets_the_nearest_ones() {
+    let (scratch, _daemon) = with_daemon();
+    assert_eq!(
+        scratch.json(&format!("flamectl top {TEN} -u api --json"))["total"],
+        600.0
+    );
+    for (typed, advice) in [
+        ("--service apii", "no service is apii; did you mean api?"),
+        ("--comm nginx", "no comm is nginx; the busiest are "),
+        ("--focus vaccum", "did you mean vacuum?"),
+    ] {
+        for command in ["top", &format!("diff {TEN}")] {
+            let outcome = scratch.run(&format!("flamectl {command} {ELEVEN} {typed}"));
+            assert!(
+                outcome.code == Some(1) && outcome.stderr.contains(advice),
+                "{outcome:?}"
+            );
+        }
+    }
+    scratch.refuses("flamectl top nginx", 1, "--service nginx");
 }
 
 #[test]

@@ -51,6 +51,9 @@ fn diff_blames_the_function_that_got_slower_also_after_a_restart_and_a_redeploy(
             first["path"].to_string().contains("handle_request"),
             "{report:#}"
         );
+        let verdict = &report["verdicts"][0];
+        let told = ["service", "kind", "function"].map(|key| &verdict[key]);
+        assert_eq!(told, ["service", "regression", "check_quota"], "{report:#}");
         first
     };
     let at_first = blame();

@@ -1,7 +1,7 @@
 // What the page says about a graph and about one frame.
 import { make } from "./dom.js";
 import { percent, quantity, signed } from "./format.js";
-import { difference, graphOf, nameAt, realChange } from "./graph.js";
+import { difference, graphOf, hasMoved, nameAt, realChange } from "./graph.js";
 import { KINDS } from "./palette.js";
 
 /**
@@ -81,6 +81,7 @@ function factsOf(graph, node) {
  * @param {number} after
  */
 function verdict(graph, node, before, after) {
+  if (hasMoved(graph, node)) return ", moved";
   if (realChange(graph, node) === 0) return graph.verdicts ? ", within noise" : "";
   if (before === 0) return ", new";
   if (after === 0) return ", vanished";

@@ -19,6 +19,9 @@
  *   calls that it merges, or 0. `null` where noise is not known.
  */
 
+/** What `significant.calls` says of a node whose change is beyond noise. */
+const [CHANGED, MOVED] = [1, 2];
+
 /** How much of a call's change must be left once other calls are merged with it. */
 const MOSTLY = 0.75;
 
@@ -85,7 +88,7 @@ export function comparisonOf(profile, first, second) {
   const verdicts = significant && new Float64Array(tree.size);
   for (let node = 0; node < tree.size; node++) {
     larger[node] = Math.max(before.own(node), after.own(node));
-    if (verdicts && significant.calls[node]) {
+    if (verdicts && significant.calls[node] === CHANGED) {
       verdicts[node] = after.total(node) - before.total(node);
     }
   }
@@ -103,6 +106,15 @@ export function realChange({ sides, verdicts }, node) {
   if (!sides) return 0;
   const delta = difference(sides.before.total(node), sides.after.total(node));
   return !verdicts || bearsOut(delta, verdicts[node] ?? 0) ? delta : 0;
+}
+
+/**
+ * Whether a node's cost only came from or went to other functions.
+ * @param {Graph} graph
+ * @param {number} node
+ */
+export function hasMoved({ profile, tree }, node) {
+  return tree === profile.tree && profile.significant?.calls[node] === MOVED;
 }
 
 /**

@@ -99,7 +99,7 @@ export function legend({ profile, sides, verdicts }, palette) {
       key("new", grew, "new"),
       key("fell", fell),
       key("vanished", fell, "vanished"),
-      key(verdicts ? "within noise" : "unchanged", palette.unchanged),
+      key(verdicts ? "within noise, or moved" : "unchanged", palette.unchanged),
     ];
   }
   const kinds = KINDS.flatMap((label, kind) =>

@@ -1,7 +1,8 @@
-//! From the shifts of single functions to events, each placed as closely as the store allows.
+//! From the events of single services to moments, each placed as closely as the store allows.
 
 use anyhow::Result;
-use flame_analysis::changes::{self, Shift};
+use flame_analysis::changes::{self, Event, SAME_MOMENT, Shift};
+use flame_analysis::verdict::Verdict;
 use flame_profile::{Profile, View};
 use jiff::{SignedDuration, Timestamp};
 
@@ -13,114 +14,112 @@ use crate::time::Range;
 pub const SLICES: u32 = 144;
 pub const FEWEST_SLICES: usize = 6;
 
-/// Each closer look cuts the two slices on either side of a moment into this many.
+/// Each closer look cuts the slices on either side of a moment into this many.
 const CLOSER_SLICES: u32 = 40;
 const CLOSER_LOOKS: usize = 4;
 const CLOSE_ENOUGH: SignedDuration = SignedDuration::from_secs(10);
 
-/// Shifts that are at most this many slices after the first are one event.
-const SAME_EVENT: usize = 2;
-
-/// The functions that shifted at one moment, the largest change first.
-pub struct Event {
+/// The services that changed at one time, the one that matters most first.
+pub struct Moment {
     pub at: Timestamp,
-    pub shifts: Vec<Shift>,
+    events: Vec<Event>,
 }
 
-/// The `limit` largest events of a profile that has passed `lens`, in order of time, and how many
-/// more there are.
+impl Moment {
+    /// The largest first.
+    pub fn verdicts(&self) -> impl Iterator<Item = &Verdict> {
+        let mut verdicts = Vec::from_iter(self.events.iter().flat_map(|it| &it.verdicts));
+        verdicts.sort_by(|a, b| b.size().total_cmp(&a.size()));
+        verdicts.into_iter()
+    }
+
+    /// The largest first.
+    pub fn shifts(&self) -> Vec<Shift> {
+        let size = |shift: &Shift| (shift.after - shift.before).abs();
+        let mut shifts = Vec::from_iter(self.events.iter().flat_map(|it| it.shifts.clone()));
+        shifts.sort_by(|a, b| size(b).total_cmp(&size(a)));
+        shifts
+    }
+}
+
+/// The `limit` moments that matter most in a profile that has passed `lens`, in order of time, and
+/// how many more there are.
 pub fn find(
     profile: &Profile,
     coverage: &Coverage,
     loader: &mut Loader,
     lens: &Lens,
     limit: usize,
-) -> Result<(Vec<Event>, usize)> {
+) -> Result<(Vec<Moment>, usize)> {
     let view = lens.view(profile)?;
     let mut groups = simultaneous(changes::find(profile, &coverage.slices, &view));
-    let omitted = groups.len().saturating_sub(limit);
-    groups.truncate(limit);
+    let omitted = groups.split_off(limit.min(groups.len())).len();
 
     loader.detail.slices = CLOSER_SLICES;
-    let mut events = Vec::new();
-    for shifts in groups {
-        let at = moment(&shifts, coverage, loader, lens, &view)?;
-        events.push(Event { at, shifts });
+    let (closer, mut moments) = (Closer { loader, lens, view }, Vec::new());
+    for events in groups {
+        closer.place(events, &coverage.slice_ranges, CLOSER_LOOKS, &mut moments)?;
     }
-    events.sort_by_key(|event| event.at);
-    Ok((events, omitted))
+    moments.sort_by(|a, b| a.events[0].by_importance(&b.events[0]));
+    let omitted = omitted + moments.split_off(limit.min(moments.len())).len();
+    moments.sort_by_key(|moment| moment.at);
+    Ok((moments, omitted))
 }
 
-fn size(shift: &Shift) -> f64 {
-    (shift.after - shift.before).abs()
-}
-
-/// Groups shifts that are in order of time. The largest comes first, in each group and of them.
-fn simultaneous(shifts: Vec<Shift>) -> Vec<Vec<Shift>> {
-    let mut groups: Vec<Vec<Shift>> = Vec::new();
-    for shift in shifts {
-        let rise = shift.after > shift.before;
-        // The start and the end of a short episode are two events.
-        let undoes = |other: &Shift| {
-            other.function == shift.function && (other.after > other.before) != rise
-        };
-        match groups.last_mut() {
-            Some(group)
-                if shift.slice <= group[0].slice + SAME_EVENT && !group.iter().any(undoes) =>
-            {
-                group.push(shift);
-            }
-            _ => groups.push(vec![shift]),
+/// Gathers the events of different services that lie together. What matters most comes first, in
+/// each group and of them.
+fn simultaneous(mut events: Vec<Event>) -> Vec<Vec<Event>> {
+    events.sort_by(Event::by_importance);
+    let mut groups: Vec<Vec<Event>> = Vec::new();
+    for event in events {
+        let near = groups.iter_mut().find(|group| {
+            group[0].slice.abs_diff(event.slice) < SAME_MOMENT
+                && !group.iter().any(|it| it.has_service_of(&event))
+        });
+        match near {
+            Some(group) => group.push(event),
+            None => groups.push(vec![event]),
         }
     }
-    for group in &mut groups {
-        *group = joined(std::mem::take(group));
-        group.sort_by(|a, b| size(b).total_cmp(&size(a)));
-    }
-    groups.sort_by(|a, b| size(&b[0]).total_cmp(&size(&a[0])));
     groups
 }
 
-/// A step within a slice can look like two, with that slice as a level between them.
-fn joined(shifts: Vec<Shift>) -> Vec<Shift> {
-    let mut joined: Vec<Shift> = Vec::new();
-    for shift in shifts {
-        match joined.iter_mut().find(|it| it.function == shift.function) {
-            Some(earlier) => earlier.after = shift.after,
-            None => joined.push(shift),
-        }
-    }
-    joined
+struct Closer<'a> {
+    loader: &'a Loader<'a>,
+    lens: &'a Lens,
+    view: View,
 }
 
-/// Asks for ever finer slices around the shifts, until the store has no finer ones.
-fn moment(
-    shifts: &[Shift],
-    coverage: &Coverage,
-    loader: &Loader,
-    lens: &Lens,
-    view: &View,
-) -> Result<Timestamp> {
-    let (mut ranges, mut slice) = (coverage.slice_ranges.clone(), shifts[0].slice);
-    for _ in 0..CLOSER_LOOKS {
-        let near = &ranges[slice.saturating_sub(2)..ranges.len().min(slice + 2)];
-        if near
-            .iter()
-            .all(|it| it.end.duration_since(it.start) <= CLOSE_ENOUGH)
-        {
-            break;
-        }
-        let (start, end) = (near[0].start, near[near.len() - 1].end);
-        let (profile, mut closer) = loader.query(Range { start, end })?;
-        let profile = lens
-            .selection
-            .apply_with_slices(&profile, &mut closer.slices);
-        match changes::place(shifts, &profile, &closer.slices, view) {
-            Some(placed) if closer.slices.len() > near.len() => {
-                (ranges, slice) = (closer.slice_ranges, placed)
+impl Closer<'_> {
+    /// Asks for ever finer slices around the events, which are at some of `ranges`, until the
+    /// store has no finer ones. Those that then lie apart become moments of their own.
+    fn place(
+        &self,
+        mut events: Vec<Event>,
+        ranges: &[Range],
+        looks: usize,
+        moments: &mut Vec<Moment>,
+    ) -> Result<()> {
+        let slice = events[0].slice;
+        let near =
+            &ranges[slice.saturating_sub(SAME_MOMENT)..ranges.len().min(slice + SAME_MOMENT)];
+        let is_close = (near.iter()).all(|it| it.end.duration_since(it.start) <= CLOSE_ENOUGH);
+        if looks > 0 && !is_close {
+            let (start, end) = (near[0].start, near[near.len() - 1].end);
+            let (profile, mut closer) = self.loader.query(Range { start, end })?;
+            let profile = (self.lens.selection).apply_with_slices(&profile, &mut closer.slices);
+            let places = changes::place(&events, &profile, &closer.slices, &self.view);
+            if let Some(first) = places[0].filter(|_| closer.slices.len() > near.len()) {
+                for (event, place) in events.iter_mut().zip(places) {
+                    event.slice = place.unwrap_or(first);
+                }
+                let mut groups = simultaneous(events).into_iter();
+                return groups
+                    .try_for_each(|it| self.place(it, &closer.slice_ranges, looks - 1, moments));
             }
-            _ => break,
         }
+        let at = ranges[slice].start;
+        moments.push(Moment { at, events });
+        Ok(())
     }
-    Ok(ranges[slice].start)
 }

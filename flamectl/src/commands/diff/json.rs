@@ -1,16 +1,19 @@
 //! A comparison for scripts.
 
-use flame_analysis::diff::{Basis, Change, Comparison, Turnover};
+use flame_analysis::Basis;
+use flame_analysis::diff::{Change, Comparison, Standing, Turnover};
 use flame_profile::Metric;
 use serde_json::{Value, json};
 
 use crate::source::Input;
 use crate::time::Range;
+use crate::verdicts;
 
 pub fn report(comparison: &Comparison, changes: &[Change], inputs: &[Input; 2]) -> Value {
     let [before, after] = comparison.totals();
     json!({
         "unit": if comparison.basis() == Basis::Cores { "cores" } else { "share" },
+        "verdicts": comparison.verdicts().iter().map(|it| verdicts::as_json(it, comparison.basis())).collect::<Value>(),
         "before": side(&inputs[0], before),
         "after": side(&inputs[1], after),
         "has_sample_counts": comparison.has_sample_counts(),
@@ -29,8 +32,10 @@ fn change(comparison: &Comparison, change: &Change) -> Value {
         "before": change.before,
         "after": change.after,
         "delta": change.delta(),
-        "significant": change.significant,
-        "unsteady": change.unsteady,
+        "service": change.service,
+        "significant": change.is_significant(),
+        "moved": change.standing == Standing::Moved,
+        "unsteady": change.standing == Standing::Bursty,
         "uncertainty": change.uncertainty(),
         "detectable": change.detectable(),
         "path": comparison.path(change),

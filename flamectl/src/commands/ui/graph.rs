@@ -13,6 +13,7 @@ use super::{Site, flags};
 use crate::lens::Lens;
 use crate::source::{Content, Coverage, Loader, Unserved};
 use crate::time::{Clock, Range};
+use crate::verdicts;
 
 /// As in `flamectl diff`, so that both find the same changes.
 const DIFF_SLICES: u32 = 30;
@@ -50,29 +51,24 @@ impl Graph {
                 );
                 unserved.refuse()?;
                 sources = vec![&site.source];
-                (one(profile, &lens)?, Vec::new(), site.source.clone())
+                (one(profile, &lens)?, Vec::new(), Some(site.source.clone()))
             }
             (None, &[range]) => {
                 let (profile, coverage) = loader.query(loader.resolve(range)?)?;
                 if profile.is_empty() {
-                    let advice = loader.advice_on_no_samples(
-                        coverage.is_incomplete,
-                        coverage.thinning.is_thinned(),
-                    );
-                    bail!("no samples: {advice}");
+                    bail!("no samples: {}", loader.advice_on_no_samples([&coverage]));
                 }
                 loader.check_contents([Content {
                     profile: &profile,
                     format: None,
                 }])?;
                 let title = clock.show_range(coverage.resolved);
-                (one(&profile, &lens)?, vec![coverage], title)
+                (one(&profile, &lens)?, vec![coverage], Some(title))
             }
             (None, &[before, after]) => {
                 let ranges = loader.resolve_pair([before, after])?;
                 let (subject, coverages) = two(ranges, &mut loader, &lens)?;
-                let starts = (coverages.each_ref()).map(|it| clock.show_moment(it.resolved.start));
-                (subject, coverages.into(), starts.join(" → "))
+                (subject, coverages.into(), None)
             }
             _ => bail!("give one range, or two to compare"),
         };
@@ -83,7 +79,11 @@ impl Graph {
         let words = [&["flamectl", verb], &sources[..], &["-o", "flame.html"]].concat();
         let flags = question.filters.iter().chain(&site.flags.address);
         let mut options = svg::Options::default();
-        options.title = Some(title);
+        options.title = title;
+        if let (Subject::Comparison(comparison), [before, after]) = (&subject, &coverages[..]) {
+            let ranges = [before, after].map(|it: &Coverage| Some(it.resolved));
+            verdicts::head_picture(&mut options, comparison, ranges, &clock);
+        }
         Ok(Self {
             subject,
             options,
@@ -166,9 +166,10 @@ fn two(ranges: [Range; 2], loader: &mut Loader, lens: &Lens) -> Result<(Subject,
     loader.detail.slices = DIFF_SLICES;
     loader.detail.whole_stacks = true;
     loader.detail.overview = true;
+    loader.detail.verdicts = true;
     let mut sides = [loader.query(ranges[0])?, loader.query(ranges[1])?];
     if (sides.iter()).any(|(profile, coverage)| profile.is_empty() && coverage.is_incomplete) {
-        let advice = loader.advice_on_no_samples(true, false);
+        let advice = loader.advice_on_no_samples(sides.iter().map(|it| &it.1));
         bail!("no samples on one side: {advice}");
     }
     loader.check_contents(sides.iter().map(|(profile, _)| Content {
@@ -180,8 +181,7 @@ fn two(ranges: [Range; 2], loader: &mut Loader, lens: &Lens) -> Result<(Subject,
             .apply_with_slices(profile, &mut coverage.slices)
     });
     if before.is_empty() && after.is_empty() {
-        let is_thinned = sides.iter().any(|(_, it)| it.thinning.is_thinned());
-        let advice = loader.advice_on_no_samples(false, is_thinned);
+        let advice = loader.advice_on_no_samples(sides.iter().map(|it| &it.1));
         bail!("no samples on either side: {advice}");
     }
     let slices = sides

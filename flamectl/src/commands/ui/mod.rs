@@ -18,19 +18,21 @@ use guard::Token;
 use tokio::net::TcpListener;
 
 use crate::daemon::{Address, Daemon};
-use crate::source::{self, Source};
+use crate::source::{self, RangeArgs, Source};
 use crate::terminal;
+use crate::time::Range;
 use crate::typed::Typed;
 
 #[derive(clap::Args)]
 #[command(after_help = source::HELP)]
 pub struct Args {
-    /// The time range to start with, or a file
-    #[arg(default_value = "1h")]
-    source: OsString,
+    /// The time range to start with, or a file [default: 1h]
+    source: Option<OsString>,
     /// The port to listen on, at 127.0.0.1 [default: a free one]
     #[arg(long)]
     port: Option<u16>,
+    #[command(flatten)]
+    range: RangeArgs,
     // Read as they were typed, which is how the page holds them.
     #[command(flatten)]
     _filters: Filters,
@@ -48,10 +50,14 @@ struct Site {
 
 pub fn run(args: Args, address: &Address, typed: &Typed) -> Result<ExitCode> {
     let flags = Flags::new(typed);
+    let source = match args.range.resolved(args.source.is_some())? {
+        Some(Range { start, end }) => format!("{start}..{end}").into(),
+        None => args.source.unwrap_or("1h".into()),
+    };
     let site = Site {
         address: address.clone(),
-        source: Path::new(&args.source).display().to_string(),
-        file: open(args.source.into(), &flags, address, typed)?,
+        source: Path::new(&source).display().to_string(),
+        file: open(source.into(), &flags, address, typed)?,
         flags,
     };
     let runtime = tokio::runtime::Builder::new_current_thread()

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::flags;
 use super::routes::Question;
-use crate::commands::changes::events::{self, Event};
+use crate::commands::changes::events::{self, Moment};
 use crate::daemon::Address;
 use crate::time::Range;
 
@@ -39,6 +39,7 @@ pub fn load(address: &Address, question: &Question) -> Result<Value> {
     let asked = loader.resolve(range)?;
     loader.detail.slices = events::SLICES;
     loader.detail.fewest_labels = true;
+    loader.detail.verdicts = true;
     let (profile, mut coverage) = loader.query(asked)?;
     let profile = lens
         .selection
@@ -96,8 +97,8 @@ fn by_process(profile: &Profile, slices: &[Slice]) -> Vec<Series> {
     named.chain(others).collect()
 }
 
-fn event(event: &Event) -> Value {
-    let shifts = (event.shifts.iter().take(FUNCTIONS_SHOWN))
+fn event(moment: &Moment) -> Value {
+    let shifts = (moment.shifts().into_iter().take(FUNCTIONS_SHOWN))
         .map(|shift| json!({ "name": shift.function, "delta": shift.after - shift.before }));
-    json!({ "at": event.at.to_string(), "shifts": shifts.collect::<Value>() })
+    json!({ "at": moment.at.to_string(), "shifts": shifts.collect::<Value>() })
 }

@@ -152,7 +152,9 @@ fn a_filter_finds_no_change_between_windows_and_rollups_of_the_same_work() {
         let comparison = Comparison::with_slices(&before.0, &after.0, slices, &View::default());
         let comparison = comparison.unwrap();
         let flagged = comparison.changes().into_iter();
-        let flagged = Vec::from_iter(flagged.filter(|it| it.significant || it.unsteady));
+        let flagged = Vec::from_iter(
+            flagged.filter(|it| it.standing != flame_analysis::diff::Standing::Noise),
+        );
         assert!(flagged.is_empty(), "{pattern}: {flagged:?}");
         assert!(comparison.growth_with_callees().is_none(), "{pattern}");
         assert_eq!(comparison.stack_turnover(), [], "{pattern}");

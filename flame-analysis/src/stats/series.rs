@@ -1,7 +1,6 @@
 //! The CPU time of groups of rows, slice by slice.
 
 use flame_profile::Slice;
-use flame_profile::thin::Exact;
 
 use super::variation::Point;
 
@@ -30,17 +29,6 @@ impl Series {
         }
     }
 
-    /// For groups that are self weights. Where those are not exact, a sample is as good as one
-    /// that is a grain longer.
-    pub fn with_thinning_of(mut self, slices: &[Slice]) -> Self {
-        for (point, Slice { thinning, .. }) in self.idle.iter_mut().zip(slices) {
-            if thinning.exact < Exact::SelfWeights {
-                point.seconds_per_hz += point.seconds * thinning.grain / 1e9;
-            }
-        }
-        self
-    }
-
     /// Adds all of group `part` to group `whole`.
     pub fn include(&mut self, whole: usize, part: usize) {
         let length = self.idle.len();
@@ -60,7 +48,7 @@ impl Series {
 }
 
 /// A slice without samples does not show its frequency, and is taken to have the lowest.
-pub(super) fn idle_points(slices: &[Slice]) -> Vec<Point> {
+pub(crate) fn idle_points(slices: &[Slice]) -> Vec<Point> {
     let longest = slices
         .iter()
         .map(|slice| slice.period)

@@ -2,7 +2,9 @@
 
 use std::f64::consts::SQRT_2;
 
-use super::{Basis, Blur, Variation};
+use super::thinning::Blur;
+use super::variation::Variation;
+use crate::Basis;
 
 /// The chance that a comparison of like profiles flags anything at all.
 const FALSE_ALARM_RATE: f64 = 0.05;
@@ -31,14 +33,22 @@ pub(crate) struct Noise {
 
 impl Noise {
     pub fn new(exposure: Exposure, tests: usize) -> Self {
-        let allowed = FALSE_ALARM_RATE / tests.max(1) as f64;
-        let threshold = least_where(40.0, |z| libm::erfc(z / SQRT_2) <= allowed);
         Self {
             exposure,
-            threshold,
+            threshold: threshold(FALSE_ALARM_RATE / tests.max(1) as f64),
             variation: Variation::NONE,
             blur: Blur::default(),
         }
+    }
+
+    /// The test of other counts.
+    pub fn exposed(self, exposure: Exposure) -> Self {
+        Self { exposure, ..self }
+    }
+
+    /// The test that takes so many standard deviations.
+    pub fn beyond(self, threshold: f64) -> Self {
+        Self { threshold, ..self }
     }
 
     /// The test for a difference that also varies so.
@@ -53,25 +63,37 @@ impl Noise {
 
     pub fn is_exceeded(&self, before: f64, after: f64) -> bool {
         // Most differences are far too small, which this bound shows without a logarithm.
-        if before == after || self.most_statistic(before, after) < self.threshold.powi(2) {
-            return false;
-        }
+        self.most_statistic(before, after) >= self.threshold.powi(2)
+            && self.score(before, after).abs() > self.threshold
+    }
+
+    /// The normal deviate that is as unlikely as the change, with its sign.
+    pub fn score(&self, before: f64, after: f64) -> f64 {
         let statistic = self.statistic(before, after);
-        if statistic <= 0.0 {
-            return false;
+        if before == after || statistic <= 0.0 {
+            return 0.0;
         }
         // The variance at which the difference would be as unlikely as the counts are.
         let sampling = (after - before).powi(2) / statistic + self.blur.if_alike(before, after);
         // At this level, the test is one of the square roots of the rates. Otherwise the more a
         // function grew, the more its own variation would hide that.
-        let level = f64::midpoint(before.max(0.0).sqrt(), after.max(0.0).sqrt()).powi(2);
+        let roots = [before, after].map(|it| it.max(0.0).sqrt());
+        let level = match self.exposure.basis {
+            Basis::Cores => f64::midpoint(roots[0], roots[1]).powi(2),
+            // A share varies as much as the rest does.
+            Basis::Share => {
+                (roots[0].min(1.0).asin() + roots[1].min(1.0).asin())
+                    .sin()
+                    .powi(2)
+                    / 4.0
+            }
+        };
         let variance = self.variation.per_core * level;
         let variation = Variation {
             variance,
             ..self.variation
         };
-        (after - before).abs()
-            > (sampling + variance).sqrt() * variation.quantile(self.threshold, sampling)
+        variation.as_normal((after - before) / (sampling + variance).sqrt(), sampling)
     }
 
     /// Half the width of a 95% interval around the difference.
@@ -82,7 +104,7 @@ impl Noise {
         };
         let [per_before, per_after] = self.exposure.samples_per_unit;
         let sampling =
-            variance(before) / per_before + variance(after) / per_after + self.blur.variance;
+            variance(before) / per_before + variance(after) / per_after + self.blur.variance();
         (sampling + self.variation.variance).sqrt() * self.variation.quantile(NORMAL_95, sampling)
     }
 
@@ -123,6 +145,11 @@ impl Noise {
         let exceeds = |growth| self.is_exceeded(before, before + growth);
         exceeds(most).then(|| least_where(most, exceeds))
     }
+}
+
+/// The standard deviations that chance exceeds, either way, so often.
+pub(crate) fn threshold(chance: f64) -> f64 {
+    least_where(40.0, |z| libm::erfc(z / SQRT_2) <= chance)
 }
 
 /// One cell's term of the G statistic: 2 · observed · ln(observed / expected).

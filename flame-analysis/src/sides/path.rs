@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::function_at;
+use super::code::function_at;
 use flame_profile::tree::{CallTree, ROOT};
 
 /// Past so many callers only the heaviest stack is followed, or deep recursion would take
@@ -11,7 +11,7 @@ const MOST_VOTES: usize = 256;
 
 /// Goes from a function towards the root, each time to the caller through which most of the
 /// change came. `stacks` holds the function's nodes with their parts in the change.
-pub(super) fn explaining_callers(tree: &CallTree, mut stacks: Vec<(usize, f64)>) -> Vec<String> {
+pub(crate) fn explaining_callers(tree: &CallTree, mut stacks: Vec<(usize, f64)>) -> Vec<String> {
     // `None` for the stacks that have no more callers.
     let name_of = |node| (node != ROOT).then(|| function_at(tree, node));
     let mut path = Vec::new();

@@ -6,6 +6,10 @@ pub(crate) const FEWEST_SLICES: usize = 4;
 /// However long its bursts, a series is taken to hold this many independent slices.
 const FEWEST_INDEPENDENT: f64 = 3.0;
 
+/// Slices vary once their spread exceeds that of sampling by so many of its standard errors.
+/// Few slices often do so by less, which would hide real changes.
+const DOUBT: f64 = 1.3;
+
 /// A function's weight in one slice.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Point {
@@ -54,6 +58,24 @@ impl Variation {
 
     /// Of consecutive slices.
     pub fn of(points: &[Point]) -> Self {
+        Self::beyond_sampling(points, 1.0)
+    }
+
+    /// Of a part's share in a whole, whose time stands in for that of the slices. Whatever
+    /// speeds both up or slows both down cancels out.
+    pub fn of_share(part: &[Point], whole: &[Point]) -> Self {
+        let point = |(part, whole): (&Point, &Point)| Point {
+            cpu_seconds: part.cpu_seconds,
+            seconds: whole.cpu_seconds,
+            seconds_per_hz: whole.cpu_seconds * whole.seconds_per_hz / whole.seconds,
+        };
+        let points = part.iter().zip(whole).map(point);
+        let points = Vec::from_iter(points.filter(|point| point.seconds > 0.0));
+        Self::beyond_sampling(&points, 1.0 - Point::sum(&points).cores())
+    }
+
+    /// Sampling gives `of_poisson` times the variance of a Poisson count.
+    fn beyond_sampling(points: &[Point], of_poisson: f64) -> Self {
         if points.len() < FEWEST_SLICES {
             return Self::NONE;
         }
@@ -62,9 +84,9 @@ impl Variation {
         let residuals =
             (points.iter()).map(|point| (point.cpu_seconds - cores * point.seconds) * per_second);
         let squares: f64 = residuals.clone().map(|residual| residual * residual).sum();
-        let sampling = whole.cores() / whole.exposure();
+        let sampling = (of_poisson * whole.cores() / whole.exposure()).max(0.0);
         let if_independent = squares * count / (count - 1.0);
-        if if_independent <= sampling {
+        if if_independent <= sampling * (1.0 + DOUBT * (2.0 / (count - 1.0)).sqrt()) {
             let freedom = count - 1.0;
             return Self {
                 freedom,
@@ -83,7 +105,7 @@ impl Variation {
         let variance = squares * count / (independent - 1.0) - sampling;
         Self {
             variance,
-            per_core: variance / whole.cores(),
+            per_core: variance / (whole.cores() * of_poisson),
             freedom: independent - 1.0,
         }
     }
@@ -104,8 +126,22 @@ impl Variation {
         if self.variance == 0.0 {
             return normal;
         }
-        let freedom = self.freedom * (1.0 + sampling / self.variance);
+        let freedom = self.freedom_with(sampling);
         (freedom * libm::expm1(normal * normal / (freedom - 0.5))).sqrt()
+    }
+
+    /// The inverse of [`Self::quantile`], with a sign.
+    pub fn as_normal(self, errors: f64, sampling: f64) -> f64 {
+        if self.variance == 0.0 {
+            return errors;
+        }
+        let freedom = self.freedom_with(sampling);
+        let square = (freedom - 0.5) * libm::log1p(errors * errors / freedom);
+        square.sqrt().copysign(errors)
+    }
+
+    fn freedom_with(self, sampling: f64) -> f64 {
+        self.freedom * (1.0 + sampling / self.variance)
     }
 }
 

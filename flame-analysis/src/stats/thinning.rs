@@ -1,11 +1,11 @@
 //! What [thinning](flame_profile::thin) adds to the noise of a comparison.
 
-use super::{Side, Slice};
 use flame_profile::thin::Exact;
+use flame_profile::{Profile, Slice};
 
 /// The kinds of sum that are tested.
 #[derive(Clone, Copy)]
-pub(super) enum Sum {
+pub(crate) enum Sum {
     /// Of a process, or of everything.
     Total,
     SelfWeight,
@@ -15,27 +15,25 @@ pub(super) enum Sum {
 
 /// How one side was thinned, in the comparison's basis.
 #[derive(Debug, Default)]
-pub(super) struct Thinned {
+pub(crate) struct Thinned {
     exact: Exact,
     grain: f64,
     /// By row.
-    variances: Vec<f64>,
+    pub variances: Vec<f64>,
 }
 
 impl Thinned {
-    pub fn of(side: &Side<'_>, slices: &[Slice]) -> Self {
-        let mut thinning = side.profile.thinning;
+    /// `scale` is the weight of a nanosecond.
+    pub fn of(profile: &Profile, scale: f64, slices: &[Slice]) -> Self {
+        let (mut thinning, variances) = (profile.thinning, profile.thinning_variances());
         slices.iter().for_each(|it| thinning.include(it.thinning));
         if !thinning.is_thinned() {
             return Self::default();
         }
-        let scale = side.weight_of_a_nanosecond();
         Self {
             exact: thinning.exact,
             grain: thinning.grain * scale,
-            variances: Vec::from_iter(
-                (side.profile.thinning_variances()).map(|it| it * scale * scale),
-            ),
+            variances: Vec::from_iter(variances.map(|it| it * scale * scale)),
         }
     }
 
@@ -60,27 +58,48 @@ impl Thinned {
 /// What thinning does to the difference of two sums.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Blur {
-    /// Of the rows that are left on both sides.
-    pub variance: f64,
+    /// Of the rows that are left on each side.
+    variances: [f64; 2],
     grains: [f64; 2],
 }
 
 impl Blur {
-    pub(super) fn of(sides: &[Thinned; 2], sum: Sum, variances: [f64; 2]) -> Self {
+    pub(crate) fn of(sides: &[Thinned; 2], sum: Sum, variances: [f64; 2]) -> Self {
         let mut blur = Self::default();
         for (place, side) in sides.iter().enumerate() {
             if !side.is_exact(sum) {
-                blur.variance += variances[place];
+                blur.variances[place] = variances[place];
                 blur.grains[place] = side.grain;
             }
         }
         blur
     }
 
+    /// For the same sums as shares of these wholes.
+    pub fn in_shares(self, wholes: [f64; 2]) -> Self {
+        Self {
+            variances: [0, 1].map(|side| self.variances[side] / wholes[side].powi(2)),
+            grains: [0, 1].map(|side| self.grains[side] / wholes[side]),
+        }
+    }
+
+    pub fn variance(self) -> f64 {
+        self.variances[0] + self.variances[1]
+    }
+
     /// If the sums are truly alike, the smaller has lost rows, and their variance with them. Two
     /// thirds of it make a normal tail no lighter than that of a count of grains.
     pub fn if_alike(self, before: f64, after: f64) -> f64 {
         let grain = self.grains[usize::from(after < before)];
-        self.variance + grain * (after - before).abs() * 2.0 / 3.0
+        self.variance() + grain * (after - before).abs() * 2.0 / 3.0
+    }
+}
+
+/// The two weights as close as they can truly be, if each may lack up to `hidden`.
+pub(crate) fn closest([before, after]: [f64; 2], hidden: [f64; 2]) -> [f64; 2] {
+    if before < after {
+        [after.min(before + hidden[0]), after]
+    } else {
+        [before, before.min(after + hidden[1])]
     }
 }

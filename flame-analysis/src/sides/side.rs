@@ -2,12 +2,24 @@
 
 use flame_profile::formats::folded::MissingMetric;
 
-use super::{Basis, CompareError, Exposure};
-use flame_profile::tree::{CallTree, Leaves};
 use flame_profile::{Frame, Metric, Profile, RARE_CALL, Row, SHORTENED, Unit};
 
+use crate::Basis;
+use crate::stats::Exposure;
+
+/// Why two profiles cannot be compared.
+#[derive(Debug, thiserror::Error)]
+pub enum CompareError {
+    /// The second profile lacks the column.
+    #[error(transparent)]
+    MissingMetric(#[from] MissingMetric),
+    /// Shares are compared, and a profile's total is zero.
+    #[error("a profile with no weight has no shares to compare; loosen the filters")]
+    NoWeight,
+}
+
 pub(super) struct Side<'a> {
-    pub profile: &'a Profile,
+    profile: &'a Profile,
     column: usize,
     /// The weight that makes one unit of the basis.
     divisor: f64,
@@ -39,17 +51,6 @@ impl<'a> Side<'a> {
                 basis: Basis::Share,
             }),
         }
-    }
-
-    pub fn weights(&self, tree: &CallTree, leaves: &Leaves) -> Vec<f64> {
-        let mut weights = vec![0.0; tree.len()];
-        for (leaf, value) in leaves.nodes().zip(self.values()) {
-            weights[leaf] += value;
-        }
-        for weight in &mut weights {
-            *weight /= self.divisor;
-        }
-        weights
     }
 
     pub fn row_weights(&self) -> Vec<f64> {

@@ -1,0 +1,131 @@
+//! The steps in one series.
+
+use std::ops::Range;
+
+use crate::Basis;
+use crate::stats::{Exposure, Noise, Point, Variation};
+
+/// A level counts once it has lasted for this many slices, or for this long.
+const FEWEST_SLICES: usize = 3;
+const LONG_ENOUGH_SECONDS: f64 = 290.0;
+
+/// A lasting change of level.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Step {
+    /// The position of the first slice at the new level.
+    pub slice: usize,
+    /// In cores, since the step before and up to the next.
+    pub levels: [f64; 2],
+    /// How far it stands out from sampling noise.
+    pub strength: f64,
+}
+
+/// The significant steps, the earliest first. `tests` counts the slices of all series that are searched.
+pub(super) fn steps(series: &[Point], tests: usize) -> Vec<Step> {
+    let mut edges = vec![0];
+    Search { tests }.add_edges(series, 0, &mut edges);
+    edges.push(series.len());
+    let step = |edges: &[usize]| {
+        let sums = [edges[0]..edges[1], edges[1]..edges[2]].map(|it| Point::sum(&series[it]));
+        let levels = sums.map(Point::cores);
+        Step {
+            slice: edges[1],
+            levels,
+            strength: Noise::new(exposure(sums), 1)
+                .score(levels[0], levels[1])
+                .abs(),
+        }
+    };
+    edges.windows(3).map(step).collect()
+}
+
+fn exposure(sums: [Point; 2]) -> Exposure {
+    Exposure {
+        samples_per_unit: sums.map(Point::exposure),
+        basis: Basis::Cores,
+    }
+}
+
+struct Search {
+    /// Functions times slices: the steps that could have been chosen.
+    tests: usize,
+}
+
+impl Search {
+    /// Splits `series`, which starts at slice `offset`, at a step or around an episode, and then
+    /// its parts likewise.
+    fn add_edges(&self, series: &[Point], offset: usize, edges: &mut Vec<usize>) {
+        let count = series.len();
+        let steps = (1..count).map(|start| (start, count..count + 1));
+        let episodes = (1..count).map(|start| (start, start + 1..count));
+        let Some(part) = (self.outstanding(series, steps, self.tests))
+            .or_else(|| self.outstanding(series, episodes, self.tests * count / 2))
+        else {
+            return;
+        };
+        for piece in [0..part.start, part.clone(), part.end..count] {
+            if !piece.is_empty() {
+                edges.extend((piece.start > 0).then_some(offset + piece.start));
+                self.add_edges(&series[piece.clone()], offset + piece.start, edges);
+            }
+        }
+    }
+
+    /// The part that differs most from the rest, if it does so significantly.
+    fn outstanding(
+        &self,
+        series: &[Point],
+        starts_and_ends: impl Iterator<Item = (usize, Range<usize>)>,
+        tests: usize,
+    ) -> Option<Range<usize>> {
+        let mut up_to = vec![Point::default()];
+        for (place, &point) in series.iter().enumerate() {
+            up_to.push(Point::sum(&[up_to[place], point]));
+        }
+        let whole = up_to[series.len()];
+        let excess = |point: &Point| {
+            (
+                point.seconds,
+                point.cpu_seconds - whole.cores() * point.seconds,
+            )
+        };
+        let up_to = Vec::from_iter(up_to.iter().map(excess));
+        let lasts = |slices, seconds| {
+            seconds > 0.0 && (slices >= FEWEST_SLICES || seconds >= LONG_ENOUGH_SECONDS)
+        };
+        let (mut most_explained, mut best) = (0.0, None);
+        for (start, ends) in starts_and_ends {
+            let (earlier_seconds, earlier_excess) = up_to[start];
+            for (end, (seconds, excess)) in ends.clone().zip(&up_to[ends]) {
+                let (inside, excess) = (seconds - earlier_seconds, excess - earlier_excess);
+                let outside = whole.seconds - inside;
+                // This runs for each pair of slices of each function, so it does not divide.
+                if excess * excess > most_explained * inside * outside
+                    && lasts(end - start, inside)
+                    && lasts(series.len() - (end - start), outside)
+                {
+                    most_explained = excess * excess / (inside * outside);
+                    best = Some(start..end);
+                }
+            }
+        }
+        let part = best?;
+        let rest = [&series[..part.start], &series[part.end..]].concat();
+        self.differ([&series[part.clone()], &rest], tests)
+            .then_some(part)
+    }
+
+    /// The search picks parts that look steady, so both are taken to vary as the more varied does.
+    fn differ(&self, sides: [&[Point]; 2], tests: usize) -> bool {
+        let sums = sides.map(Point::sum);
+        let own = sides.map(Variation::of);
+        let for_both =
+            |side: usize| own[side].per_core * (1.0 + sums[side].seconds / sums[1 - side].seconds);
+        let variation = Variation {
+            per_core: for_both(0).max(for_both(1)),
+            ..own[0].plus(own[1])
+        };
+        (Noise::new(exposure(sums), tests).with(variation))
+            .is_exceeded(sums[0].cores(), sums[1].cores())
+    }
+}

@@ -1,0 +1,32 @@
+//! Whether anything grew by more than is allowed.
+
+use super::{Change, Comparison};
+
+/// Keeps growth of exactly the limit from failing through a rounding error.
+const MARGIN: f64 = 1e-12;
+
+/// Growth that is over the limit.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Excess {
+    /// A function, or a service that grew as a whole.
+    pub name: String,
+    /// In the comparison's basis.
+    pub growth: f64,
+}
+
+impl Comparison {
+    /// The largest real growth, if it is over `share` of the total before: a function's own or with
+    /// its callees. `changes` are this comparison's. Without sample counts, any growth that did not
+    /// just move is real.
+    pub fn over(&self, share: f64, changes: &[Change]) -> Option<Excess> {
+        let own = (changes.iter())
+            .filter(|it| it.is_real())
+            .map(|it| (&it.function, it.delta()));
+        let with_callees = (self.judgement.growths.iter()).map(|(name, growth)| (name, *growth));
+        let (name, growth) = with_callees.chain(own).max_by(|a, b| a.1.total_cmp(&b.1))?;
+        (growth > self.totals()[0] * share + MARGIN).then(|| Excess {
+            name: name.clone(),
+            growth,
+        })
+    }
+}

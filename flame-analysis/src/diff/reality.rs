@@ -1,0 +1,44 @@
+//! How much of a change the verdicts stand behind.
+
+use crate::verdict::Fate;
+
+/// A call is part of a verdict once it holds so much of that verdict's change.
+const TOLD_SHARE: f64 = 0.15;
+
+/// The change of some rows, by what the verdicts make of them.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Reality {
+    /// In the services whose cost moved: the change outside the parts that really grew, and that
+    /// outside those that fell.
+    unbacked: [f64; 2],
+    /// The shares that they have of the verdicts of growth, and of those of a fall.
+    told: [f64; 2],
+}
+
+impl Reality {
+    /// `change` is the row's weight, which is negative on the first side.
+    pub fn add(&mut self, fate: Fate, change: f64) {
+        if fate.may_have_moved {
+            self.unbacked[0] += if fate.direction > 0.0 { 0.0 } else { change };
+            self.unbacked[1] += if fate.direction < 0.0 { 0.0 } else { change };
+        }
+        self.told[usize::from(fate.direction < 0.0)] += f64::from(fate.stake) * change;
+    }
+
+    pub fn include(&mut self, part: Self) {
+        for direction in [0, 1] {
+            self.unbacked[direction] += part.unbacked[direction];
+            self.told[direction] += part.told[direction];
+        }
+    }
+
+    /// Whether most of the rows' change, `delta`, came from or went to other functions.
+    pub fn has_moved(self, delta: f64) -> bool {
+        self.unbacked[usize::from(delta < 0.0)] / delta > 0.5
+    }
+
+    /// Whether a verdict speaks of it.
+    pub fn is_told(self, delta: f64) -> bool {
+        self.told[usize::from(delta < 0.0)] >= TOLD_SHARE && !self.has_moved(delta)
+    }
+}

@@ -1,0 +1,100 @@
+//! What is known of each function that the two sides ran.
+
+use flame_profile::tree::CallTree;
+use flame_profile::{Frame, FrameKind, INLINED_SUFFIX, Profile, SHORTENED, select};
+use foldhash::HashMap;
+
+use super::names;
+
+/// Whose code a function is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Origin {
+    /// Not code, but a process's name or a remark.
+    #[default]
+    Marker,
+    /// The kernel, an allocator, or a language's own library.
+    System,
+    Native,
+    Script,
+    Jit,
+}
+
+/// The function behind one name in the tree.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Code {
+    /// Shared by the names that one function has from build to build; itself the number of one.
+    pub identity: usize,
+    /// Shared by a function and its inlined form; itself the number of one of them.
+    pub plain: usize,
+    pub origin: Origin,
+    /// For a function without a name, its module and that module's build.
+    pub unnamed: Option<Box<[String; 2]>>,
+}
+
+/// A new compiler or flag may inline a function, and it is still the same function.
+pub(crate) fn function_at(tree: &CallTree, node: usize) -> &str {
+    without_inlining(tree.name(node))
+}
+
+fn without_inlining(name: &str) -> &str {
+    name.strip_suffix(INLINED_SUFFIX).unwrap_or(name)
+}
+
+/// Whether a frame's text is that of [`SHORTENED`], in the kernel or outside it.
+pub(crate) fn is_marker_of_shortening(name: &str) -> bool {
+    name.starts_with(SHORTENED)
+}
+
+/// Given the text of each frame, returns the tree, the code of its names, and each row's node.
+pub(super) fn in_one_tree(
+    profiles: [&Profile; 2],
+    texts: [Vec<String>; 2],
+) -> (CallTree, Vec<Code>, [Vec<usize>; 2]) {
+    let (mut tree, mut code, mut leaves) = (CallTree::default(), Vec::new(), [vec![], vec![]]);
+    for (side, texts) in texts.into_iter().enumerate() {
+        let profile = profiles[side];
+        let calls = profile.frame_table().zip(texts).map(|(frame, text)| {
+            let call = tree.intern(text, frame.kind);
+            if call.name_index() >= code.len() {
+                code.resize(call.name_index(), Code::default());
+                code.push(code_of(profile, frame));
+            } else if let Some([_, build]) = code[call.name_index()].unnamed.as_deref_mut() {
+                // The later build is the one to find names for.
+                profile.name(frame.build).clone_into(build);
+            }
+            call
+        });
+        let calls = Vec::from_iter(calls);
+        let nodes = tree.insert_calls(profile, &calls);
+        leaves[side] = profile.rows().map(|row| nodes.get(row.stack)).collect();
+    }
+    code.resize(tree.name_count(), Code::default());
+    let (mut identities, mut plains) = (HashMap::default(), HashMap::default());
+    for (number, (name, code)) in tree.names().zip(&mut code).enumerate() {
+        let name = without_inlining(name);
+        code.plain = *plains.entry(name).or_insert(number);
+        code.identity = *identities.entry(names::stable(name)).or_insert(number);
+    }
+    drop((identities, plains));
+    (tree, code, leaves)
+}
+
+fn code_of(profile: &Profile, frame: &Frame) -> Code {
+    let name = profile.name(frame.function);
+    let is_managed = matches!(frame.kind, FrameKind::Interpreted | FrameKind::Jit);
+    let origin = match frame.kind {
+        FrameKind::Marker => Origin::Marker,
+        _ if is_marker_of_shortening(name) || name == flame_profile::TRUNCATED => Origin::Marker,
+        _ if select::is_system(profile, frame) || names::is_runtime(name) => Origin::System,
+        _ if is_managed && select::is_library(profile, frame) => Origin::System,
+        FrameKind::Jit => Origin::Jit,
+        _ if is_managed || names::is_in_script(name) => Origin::Script,
+        _ => Origin::Native,
+    };
+    let module = names::module_of_unnamed(name).filter(|_| origin != Origin::Marker);
+    Code {
+        origin,
+        unnamed: module.map(|it| Box::new([it.into(), profile.name(frame.build).into()])),
+        ..Code::default()
+    }
+}

@@ -1,0 +1,135 @@
+//! What the text of a function's name gives away.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+/// What compilers number or add. A group is what stays.
+static UNSTABLE: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"(?x-u)
+        \.(?:isra|constprop|part|cold|lto_priv|llvm|__uniq|localalias)\b(?:\.\d+)?
+        | \x20\[clone\x20[.\w]+\]
+        | (\$\$Lambda)(?:\$\d+)?(?:[/.](?:0x)?[0-9a-f]+\b)?
+        | ((?:lambda|anonfun)(?:\$[A-Za-z_]\w*)?)[$-]\d+
+        | (\x23|\$_|'lambda)\d+
+        | (\.(?:func|gowrap|deferwrap))\d+(?:\.\d+)*\b
+        | \.<locals>\.<(?:listcomp|dictcomp|setcomp|genexpr)>";
+    Regex::new(pattern).expect("the pattern is valid")
+});
+
+/// Allocators and standard libraries that are linked into the program itself.
+const RUNTIME_PREFIXES: &[&str] = &[
+    "__gnu_cxx::",
+    "__rdl_",
+    "__rust",
+    "_int_",
+    "alloc::",
+    "core::",
+    "hashbrown::",
+    "internal/",
+    "java.",
+    "jdk.",
+    "je_",
+    "mi_",
+    "operator delete",
+    "operator new",
+    "runtime.",
+    "std::",
+    "sun.",
+    "syscall.",
+    "tc_",
+    "tcmalloc::",
+];
+const RUNTIME_FUNCTIONS: &[&str] = &[
+    "calloc", "free", "malloc", "memcmp", "memcpy", "memmove", "memset", "realloc",
+];
+const SCRIPT_ENDINGS: &[&str] = &[".py", ".js", ".mjs", ".ts", ".rb", ".php", ".pl"];
+const ENTRY_POINTS: &[&str] = &["all", "clone", "clone3", "main", "root", "start_thread"];
+const MOST_PROCESS_NAME_BYTES: usize = 24;
+
+/// The name without what changes from build to build: the numbers of lambdas, and the marks of a
+/// compiler's copies. A comprehension is part of its function.
+pub(super) fn stable(name: &str) -> Cow<'_, str> {
+    match name.contains(['.', '$', '#', '\'']) && !name.starts_with('[') {
+        true => UNSTABLE.replace_all(name, "$1$2$3$4"),
+        false => Cow::Borrowed(name),
+    }
+}
+
+/// What `libssl.so.3` and `libssl.so.1.1` have in common.
+pub(super) fn without_version(name: &str) -> String {
+    name.replace(|it: char| it.is_ascii_digit() || it == '.', "")
+}
+
+/// The module of `[module+0x1a0]` or `[module]`.
+pub(super) fn module_of_unnamed(name: &str) -> Option<&str> {
+    let (inside, _) = name.strip_prefix('[')?.split_once(']')?;
+    Some(
+        inside
+            .split_once("+0x")
+            .map_or(inside, |(module, _)| module),
+    )
+}
+
+pub(super) fn is_runtime(name: &str) -> bool {
+    let path = name.trim_start_matches('<');
+    name.ends_with("@plt")
+        || RUNTIME_FUNCTIONS.contains(&name)
+        || RUNTIME_PREFIXES.iter().any(|it| path.starts_with(it))
+}
+
+/// Such as `total (shop.py)` or `total (shop.py:41)`, in a file that has no kinds of frame.
+pub(super) fn is_in_script(name: &str) -> bool {
+    let place = name.strip_suffix(')').and_then(|it| it.rsplit_once(" ("));
+    place.is_some_and(|(_, place)| {
+        let file = place.split(':').next().unwrap_or(place);
+        SCRIPT_ENDINGS.iter().any(|ending| file.ends_with(ending))
+    })
+}
+
+/// Whether the root of a stack without labels is likelier a process than a function.
+pub(super) fn is_process(root: &str) -> bool {
+    root.len() <= MOST_PROCESS_NAME_BYTES
+        && !root.starts_with('_')
+        && !root.contains(['[', '(', '<', '`', '!'])
+        && !root.contains("::")
+        && !is_runtime(root)
+        && !ENTRY_POINTS.contains(&root)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_that_compilers_choose_are_no_part_of_a_name() {
+        for [one, other] in [
+            ["parse.isra.0", "parse.constprop.3.cold"],
+            ["parse [clone .part.1]", "parse"],
+            [
+                "f::{lambda(int)#1}::operator()",
+                "f::{lambda(int)#12}::operator()",
+            ],
+            ["f::$_0::operator()", "f::$_7::operator()"],
+            ["app::run::{closure#0}", "app::run::{closure#2}"],
+            [
+                "Shop$$Lambda$41/0x0000000800c0a.run",
+                "Shop$$Lambda/0x00007f3.run",
+            ],
+            ["Shop.lambda$total$0", "Shop.lambda$total$3"],
+            ["main.serve.func1", "main.serve.func2.1"],
+            ["total.<locals>.<listcomp> (shop.py)", "total (shop.py)"],
+        ] {
+            assert_eq!(stable(one), stable(other));
+        }
+        for [one, other] in [
+            ["sha1.block", "sha256.block"],
+            ["Shop.lambda$total$0", "Shop.lambda$price$0"],
+            ["cart.partition", "cart"],
+            ["[app+0x10]", "[app+0x20]"],
+        ] {
+            assert_ne!(stable(one), stable(other));
+        }
+    }
+}

@@ -1,0 +1,307 @@
+//! What the parts that changed in a service amount to.
+
+use super::blame::{Blame, Blamed};
+use super::calls::Calls;
+use super::matching::match_functions;
+use super::moves::{self, Outcome};
+use super::report::{Culprit, Fate, Judgement, Kind, Verdict};
+use super::scales::{Measured, Scales};
+use super::search::{Found, Part, Search};
+use crate::Basis;
+use crate::sides::{Origin, Service};
+use crate::stats::{Sum, threshold};
+
+/// A smaller change of a service's total, or of a part beside that total, is worth no sentence.
+const LEAST_WORK: f64 = 0.05;
+const LEAST_EXCESS: f64 = 0.02;
+const LEAST_CORES: f64 = 0.001;
+
+/// A part must scale by so much more than the rest. No program's parts scale quite alike, so the
+/// factor rises with a change of load.
+const LEAST_FACTOR: f64 = 1.2;
+const LEAST_FACTOR_UNDER_LOAD: f64 = 1.5;
+
+/// A further function gets a verdict of its own from this share of the first one's excess.
+const SECOND_SHARE: f64 = 1.0 / 3.0;
+
+/// A call with so much of a service, most of it in other functions, is where all work comes in.
+const DISPATCHER_SHARE: f64 = 0.6;
+
+/// The shares of a service from which one function is all that it does, or most of it.
+const NEARLY_ALL: f64 = 0.9;
+const MOST: f64 = 0.6;
+
+/// A share that changed by so many standard deviations names its function for certain.
+const CERTAIN: f64 = 3.0;
+
+/// The rest is no yardstick with fewer on either side.
+const FEWEST_IN_REST: f64 = 5.0;
+
+pub(super) struct Case<'a> {
+    service: &'a Service,
+    calls: Calls<'a>,
+    scales: &'a Scales<'a>,
+    chance: f64,
+    whole: Measured,
+    /// Whether the code may have been compiled anew between the sides.
+    may_differ: bool,
+    has_new_names: bool,
+}
+
+impl<'a> Case<'a> {
+    pub fn new(
+        service: &'a Service,
+        mut calls: Calls<'a>,
+        scales: &'a Scales,
+        chance: f64,
+    ) -> Self {
+        let has = |origin| calls.functions.iter().any(|it| it.origin == origin);
+        let may_differ = service.build_changed != Some(false)
+            || has(Origin::Jit)
+            || (has(Origin::Script) && service.restarted != Some(false));
+        Self {
+            has_new_names: may_differ && match_functions(&mut calls, scales),
+            whole: scales.measure(&calls, &calls.all()),
+            service,
+            calls,
+            scales,
+            chance,
+            may_differ,
+        }
+    }
+
+    pub fn decide(&self, judgement: &mut Judgement) {
+        let (calls, scales) = (&self.calls, self.scales);
+        let search = Search::new(calls, scales, self.chance);
+        let found = search.run();
+        let rest = scales.measure(calls, &found.rest);
+        let blame = Blame {
+            calls,
+            scales,
+            search: &search,
+            baseline: self.baseline(&found, rest.weights),
+        };
+        let outcomes = moves::outcomes(&blame, &found, self.service, self.may_differ);
+        let has_moves = self.has_new_names || outcomes.contains(&Outcome::Moved);
+        let mut fates = vec![
+            Fate {
+                may_have_moved: has_moves,
+                ..Fate::default()
+            };
+            calls.nodes.len()
+        ];
+
+        let (mut verdicts, mut is_all_work) = (Vec::new(), outcomes.contains(&Outcome::Steady));
+        let changed = (found.parts.iter().zip(&outcomes)).filter(|it| *it.1 == Outcome::Changed);
+        let mut changed = Vec::from_iter(changed.map(|(part, _)| part));
+        let size = |part: &Part| blame.excess(part.measured.weights).abs();
+        changed.sort_by(|a, b| size(b).total_cmp(&size(a)));
+        for &part in &changed {
+            let blamed = blame.of_part(part);
+            let Some(culprit) = blame.culprit(&blamed) else {
+                continue;
+            };
+            let [before, after] = part.measured.weights;
+            (judgement.growths).push((culprit.function.clone(), after - before));
+            let is_dispatcher = self.is_dispatcher(&blamed, &search);
+            let is_told = !is_dispatcher
+                && self.matters(part, &blame)
+                && size(part) >= SECOND_SHARE * size(changed[0]);
+            is_all_work |= is_dispatcher;
+            mark(&mut fates, &part.stacks, after - before, is_told);
+            if is_told {
+                verdicts.push(self.of_part(part, culprit, &blame, &rest));
+            }
+        }
+
+        let [before, after] = self.whole.weights;
+        let growth = after - scales.usual_growth * before;
+        let score = scales.by_itself(&self.whole, Sum::Total);
+        let least = threshold(self.chance);
+        let is_beyond_usual = scales
+            .by_counts([scales.usual_growth * before, after])
+            .abs()
+            > least;
+        let has_changed = score * growth > 0.0
+            && (calls.sides.basis == Basis::Cores || is_beyond_usual)
+            && (score.abs() > least || (is_all_work && score.abs() > CERTAIN))
+            && growth.abs() >= (LEAST_WORK * before).max(self.least_weight());
+        let is_explained = (verdicts.iter()).any(|it| it.kind.is_growth() == (growth > 0.0));
+        if has_changed && !is_explained {
+            let verdict = self.of_total(growth, &found, &blame);
+            let name =
+                (verdict.culprit.as_ref().map(|it| &it.function)).or(verdict.service.as_ref());
+            let name = name.map_or("the whole profile", String::as_str);
+            judgement.growths.push((name.into(), after - before));
+            let unjudged = Vec::from_iter(fates.iter().map(|it| it.stake == 0.0));
+            mark(&mut fates, &unjudged, after - before, true);
+            verdicts.push(verdict);
+        }
+        if verdicts.is_empty() && has_moves && self.has_moved_much() {
+            verdicts.push(self.verdict(Kind::Moved, None, true));
+        }
+        let is_burst = !has_changed && growth > LEAST_WORK * before;
+        if verdicts.is_empty() && is_burst && scales.by_counts(self.whole.weights) > least {
+            (judgement.lookout.bursts).push((self.service.name.clone(), after - before));
+        }
+        let services = calls.sides.roster.services.iter();
+        if services
+            .map(|it| it.weights[0])
+            .all(|other| other <= self.service.weights[0])
+        {
+            let detectable = scales.detectable(&self.whole, least);
+            let detectable = detectable.map(|it| it.max(LEAST_WORK * before));
+            judgement.lookout.busiest = detectable.map(|it| (self.service.name.clone(), it));
+        }
+        judgement.verdicts.append(&mut verdicts);
+        for (side, rows) in calls.rows.iter().enumerate() {
+            for &(row, node) in rows {
+                judgement.fates[side][row as usize] = fates[node as usize];
+            }
+        }
+    }
+
+    /// How the weights of what did not change scaled.
+    fn baseline(&self, found: &Found, rest: [f64; 2]) -> f64 {
+        let is_yardstick = self
+            .scales
+            .counts(rest)
+            .iter()
+            .all(|&it| it >= FEWEST_IN_REST);
+        let has_scaled =
+            self.calls.sides.basis == Basis::Share || self.scales.by_counts(rest).abs() > 2.0;
+        match is_yardstick && has_scaled && !found.parts.is_empty() {
+            true => rest[1] / rest[0],
+            false => 1.0,
+        }
+    }
+
+    fn least_weight(&self) -> f64 {
+        match self.calls.sides.basis {
+            Basis::Cores => LEAST_CORES,
+            Basis::Share => LEAST_EXCESS / 4.0,
+        }
+    }
+
+    fn matters(&self, part: &Part, blame: &Blame<'_>) -> bool {
+        let [before, after] = part.measured.weights;
+        let apart = |factor: f64| factor.max(factor.recip());
+        let least_factor = match moves::is_zero_sum(self.calls.sides.basis, self.whole.weights) {
+            true => LEAST_FACTOR,
+            false => apart(blame.baseline)
+                .powf(0.6)
+                .clamp(LEAST_FACTOR, LEAST_FACTOR_UNDER_LOAD),
+        };
+        let least_excess = (LEAST_EXCESS * self.whole.weights[0]).max(self.least_weight());
+        blame.excess([before, after]).abs() >= least_excess
+            && apart(after / before / blame.baseline) >= least_factor
+    }
+
+    /// More requests look like slower code in the call that takes them all, since a program's
+    /// timers and idle loop stay as they were. New code makes the other reading the likelier.
+    fn is_dispatcher(&self, blamed: &Blamed, search: &Search<'_>) -> bool {
+        let calls = &self.calls;
+        let weights = calls.weights(&blamed.stacks);
+        let smaller = usize::from(weights[1] < weights[0]);
+        let own = calls.sums_by(&blamed.stacks, &search.owners)[blamed.function];
+        !moves::is_zero_sum(calls.sides.basis, self.whole.weights)
+            && !self.is_redeployed()
+            && weights[smaller] >= DISPATCHER_SHARE * self.whole.weights[smaller]
+            && own[smaller] < weights[smaller] / 2.0
+    }
+
+    fn is_redeployed(&self) -> bool {
+        self.service.build_changed == Some(true) || self.service.restarted == Some(true)
+    }
+
+    /// Whether the self weights of names, as the table has them, differ enough to need a word.
+    fn has_moved_much(&self) -> bool {
+        let mut by_name = foldhash::HashMap::default();
+        for node in &self.calls.nodes {
+            let name = self.calls.sides.code_at(node.source).plain;
+            super::calls::add(by_name.entry(name).or_insert([0.0; 2]), node.weights);
+        }
+        let least = threshold(self.chance / by_name.len() as f64);
+        let moved = (by_name.into_values()).filter(|&it| self.scales.by_counts(it).abs() > least);
+        let moved: f64 = moved.map(|[before, after]| (after - before).abs()).sum();
+        moved >= LEAST_WORK * self.whole.weights[0]
+    }
+
+    fn of_part(
+        &self,
+        part: &Part,
+        culprit: Culprit,
+        blame: &Blame<'_>,
+        rest: &Measured,
+    ) -> Verdict {
+        let kind = match part.share_score > 0.0 {
+            true => Kind::Regression,
+            false => Kind::Improvement,
+        };
+        let has_scaled = self.calls.sides.basis == Basis::Share
+            || moves::is_zero_sum(Basis::Cores, self.whole.weights)
+            || self.scales.by_itself(rest, Sum::Call).abs() > CERTAIN;
+        Verdict {
+            work: Some(blame.baseline).filter(|&it| has_scaled && it != 1.0),
+            ..self.verdict(kind, Some(culprit), part.share_score.abs() > CERTAIN)
+        }
+    }
+
+    fn of_total(&self, growth: f64, found: &Found, blame: &Blame<'_>) -> Verdict {
+        let culprit_of_all = || blame.culprit(&blame.of_all(&blame.search.owners, MOST)?);
+        let [kind, if_one_part] = match self.whole.weights {
+            [0.0, _] => return self.verdict(Kind::New, culprit_of_all(), true),
+            [_, 0.0] => return self.verdict(Kind::Gone, None, true),
+            _ if growth > 0.0 => [Kind::MoreWork, Kind::Regression],
+            _ => [Kind::LessWork, Kind::Improvement],
+        };
+        if let Some(hint) = found
+            .hint
+            .as_ref()
+            .filter(|it| it.share_score * growth > 0.0)
+        {
+            let blamed = blame.of_part(hint);
+            if !self.is_dispatcher(&blamed, blame.search) {
+                return self.verdict(kind, blame.culprit(&blamed), false);
+            }
+        }
+        // With one function there is no rest to compare it with. A new build is the likelier cause.
+        let factor = self.whole.weights[1] / self.whole.weights[0];
+        let is_regression = self.service.build_changed == Some(true)
+            && factor.max(factor.recip()) >= LEAST_FACTOR_UNDER_LOAD;
+        match blame.of_all(&blame.search.leaves, NEARLY_ALL) {
+            Some(only) if is_regression => self.verdict(if_one_part, blame.culprit(&only), false),
+            Some(only) => self.verdict(kind, blame.culprit(&only), false),
+            None => self.verdict(kind, None, true),
+        }
+    }
+
+    fn verdict(&self, kind: Kind, culprit: Option<Culprit>, is_certain: bool) -> Verdict {
+        let (service, [before, after]) = (self.service, self.whole.weights);
+        let share = |weights: &[f64; 2]| (weights[1] - weights[0]) / (after - before);
+        let mut children = Vec::from_iter(&service.children);
+        children.sort_by(|a, b| share(&b.1).total_cmp(&share(&a.1)));
+        let are_most = children.iter().map(|it| share(&it.1)).sum::<f64>() >= 0.5;
+        children.retain(|it| kind != Kind::Moved && are_most && share(&it.1) >= LEAST_EXCESS);
+        Verdict {
+            service: service.name.clone(),
+            kind,
+            before,
+            after,
+            culprit,
+            certain: is_certain && self.calls.sides.exposure.is_some(),
+            work: None,
+            children: children.into_iter().map(|it| it.0.clone()).collect(),
+            build_changed: service.build_changed,
+            restarted: service.restarted,
+            started: service.started,
+        }
+    }
+}
+
+fn mark(fates: &mut [Fate], stacks: &[bool], change: f64, is_told: bool) {
+    for (fate, _) in fates.iter_mut().zip(stacks).filter(|(_, is_in)| **is_in) {
+        fate.direction = change.signum() as f32;
+        fate.stake = if is_told { change.recip() as f32 } else { 0.0 };
+    }
+}

@@ -1,0 +1,127 @@
+//! The functions that only one of two builds has.
+//!
+//! Such a function was renamed, inlined or changed, or is really new. One that took another's
+//! place below a caller is compared with it. Any other counts as its caller's own code.
+
+use foldhash::HashMap;
+
+use super::calls::{Calls, add};
+use super::scales::Scales;
+
+/// A function is absent from a side that would otherwise have had so many samples of it.
+const MISSED_SAMPLES: f64 = 5.0;
+
+/// Two functions are paired when each has so much of all that vanished, or appeared, there.
+const PAIRED_SHARE: f64 = 0.7;
+
+/// Each round pairs the callees of those that were paired in the last.
+const MOST_ROUNDS: usize = 16;
+
+/// Returns whether any notable name is on one side only, or stands for other code than it did.
+pub(super) fn match_functions(calls: &mut Calls<'_>, scales: &Scales<'_>) -> bool {
+    let all = calls.all();
+    let whole = calls.weights(&all);
+    if whole.contains(&0.0) {
+        return false;
+    }
+    let only_on = |weights: [f64; 2]| {
+        (0..2).find(|&side| {
+            let expected = weights[side] * (whole[1 - side] / whole[side]).min(1.0);
+            weights[1 - side] == 0.0 && scales.counts([expected; 2])[1 - side] >= MISSED_SAMPLES
+        })
+    };
+    let totals = calls.totals(&all, |node| node.function);
+    let mut sides = Vec::from_iter(totals.iter().map(|&weights| only_on(weights)));
+    if sides.iter().any(Option::is_some) {
+        let mut heaviest_calls = vec![(0.0, 0); totals.len()];
+        for (node, function, [before, after]) in calls.outermost(&all, |node| node.function) {
+            if before + after > heaviest_calls[function].0 {
+                heaviest_calls[function] = (before + after, node);
+            }
+        }
+        let places = Vec::from_iter(heaviest_calls.into_iter().map(|(_, node)| node));
+        for _ in 0..MOST_ROUNDS {
+            if !pair(calls, &totals, &places, &mut sides) {
+                break;
+            }
+        }
+        give_to_callers(calls, &sides, &places);
+    }
+    let mut functions = calls.functions.iter().enumerate();
+    functions.any(|(number, it)| it.stand_in != Some(number))
+        || has_renumbered_functions(calls, scales)
+}
+
+/// Has the functions that are on one of `sides` count as their callers' own code, unless the other
+/// side has too little of that to have held them.
+fn give_to_callers(calls: &mut Calls<'_>, sides: &[Option<usize>], places: &[usize]) {
+    let own = calls.sums_by(&calls.all(), &calls.innermost(|node| node.function));
+    let heirs = calls.innermost(|node| calls.compared(node).filter(|&it| sides[it].is_none()));
+    let mut inherited: HashMap<Option<usize>, [f64; 2]> = HashMap::default();
+    for (node, &heir) in calls.nodes.iter().zip(&heirs) {
+        add(inherited.entry(heir).or_default(), node.weights);
+    }
+    for (number, function) in calls.functions.iter_mut().enumerate() {
+        if let Some(side) = sides[number]
+            && inherited[&heirs[places[number]]][1 - side] >= own[number][side] / 2.0
+        {
+            function.stand_in = None;
+        }
+    }
+}
+
+/// Pairs what it can of the functions that are on one of `sides`. Returns whether there were any.
+fn pair(
+    calls: &mut Calls<'_>,
+    totals: &[[f64; 2]],
+    places: &[usize],
+    sides: &mut [Option<usize>],
+) -> bool {
+    let callers = calls.innermost(|node| calls.compared(node));
+    // By caller and by whether they have names: those that vanished, and those that appeared.
+    let mut groups: HashMap<_, [Vec<usize>; 2]> = HashMap::default();
+    for (function, side) in sides.iter().enumerate() {
+        let node = &calls.nodes[places[function]];
+        let caller = callers[node.parent];
+        if let Some(side) = side.filter(|_| caller.is_none_or(|it| sides[it].is_none())) {
+            let is_unnamed = calls.sides.code_at(node.source).unnamed.is_some();
+            let key = (caller, is_unnamed, calls.functions[function].is_users);
+            groups.entry(key).or_default()[side].push(function);
+        }
+    }
+    let mut has_paired = false;
+    for group in groups.into_values() {
+        let leader = |side: usize| {
+            let weight = |&function: &usize| totals[function][side];
+            let all: f64 = group[side].iter().map(weight).sum();
+            (group[side].iter()).find(|it| weight(it) >= PAIRED_SHARE * all)
+        };
+        if let (Some(&old), Some(&new)) = (leader(0), leader(1)) {
+            calls.functions[old].stand_in = Some(new);
+            (sides[old], sides[new], has_paired) = (None, None, true);
+        }
+    }
+    has_paired
+}
+
+/// Whether weight went between the names of one function, as when lambdas get other numbers.
+fn has_renumbered_functions(calls: &Calls<'_>, scales: &Scales<'_>) -> bool {
+    let mut names: HashMap<usize, (usize, [f64; 2])> = HashMap::default();
+    let mut counts = vec![0; calls.functions.len()];
+    for node in calls.nodes.iter().filter(|it| it.weights != [0.0; 2]) {
+        if let Some(function) = node.function {
+            let name = names.entry(calls.sides.code_at(node.source).plain);
+            let (_, weights) = name.or_insert_with(|| {
+                counts[function] += 1;
+                (function, [0.0; 2])
+            });
+            add(weights, node.weights);
+        }
+    }
+    let mut directions = vec![[false; 2]; counts.len()];
+    for (function, weights) in names.into_values().filter(|it| counts[it.0] > 1) {
+        let score = scales.by_counts(weights);
+        directions[function][usize::from(score > 0.0)] |= score.abs() > 2.0;
+    }
+    directions.contains(&[true; 2])
+}

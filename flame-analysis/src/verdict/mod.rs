@@ -1,0 +1,48 @@
+//! Which service changed, in what way, and through which function.
+//!
+//! `calls` holds one service's call tree, in which `matching` pairs the functions of two builds.
+//! `search` finds the parts that changed unlike the rest, with the tests of `scales`. `moves`
+//! sets aside the cost that only moved, `judge` says what the others amount to, `blame` chooses
+//! the function, and `words` makes the sentence.
+
+mod blame;
+mod calls;
+mod judge;
+mod matching;
+mod moves;
+mod report;
+mod scales;
+mod search;
+mod words;
+
+pub(crate) use calls::Calls;
+pub use report::{Culprit, Kind, Lookout, Unnamed, Verdict};
+pub(crate) use report::{Fate, Judgement};
+
+use crate::sides::Sides;
+use judge::Case;
+use scales::Scales;
+
+/// The chance that like profiles get any verdict; half of those would be of growth.
+const FALSE_ALARM_RATE: f64 = 0.01;
+
+/// A service with fewer on both sides together passes no test.
+const FEWEST_SAMPLES: f64 = 8.0;
+
+pub(crate) fn judge(sides: &Sides) -> Judgement {
+    let scales = Scales::new(sides);
+    let services = &sides.roster.services;
+    let samples = Vec::from_iter(services.iter().map(|it| scales.samples(it.weights)));
+    let is_tested = Vec::from_iter(samples.iter().map(|&it| it >= FEWEST_SAMPLES));
+    let tested = is_tested.iter().filter(|&&it| it).count() as f64;
+    let all_samples: f64 = samples.iter().sum();
+    let mut judgement = Judgement::new(sides);
+    for (number, calls) in Calls::of_services(sides, is_tested) {
+        // A large service is likelier to matter, and a small one must still have its chance.
+        let chance = FALSE_ALARM_RATE * f64::midpoint(samples[number] / all_samples, 1.0 / tested);
+        let service = &services[number];
+        Case::new(service, calls, &scales, chance).decide(&mut judgement);
+    }
+    (judgement.verdicts).sort_by(|a, b| b.size().total_cmp(&a.size()));
+    judgement
+}

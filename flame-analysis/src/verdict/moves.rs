@@ -1,0 +1,158 @@
+//! Telling cost that moved from cost that came or went.
+
+use super::blame::Blame;
+use super::calls::{Calls, Stacks, add};
+use super::search::{Found, Part, Reach};
+use crate::Basis;
+use crate::sides::{Origin, Service};
+
+/// What shows in a single test that was not chosen among many.
+const PLAIN_SCORE: f64 = 2.0;
+
+/// A gain and a loss cancel out where they differ by less than this share of the larger, or by
+/// noise and at most twice that.
+const LEFT_OVER: f64 = 0.25;
+
+/// So much of the rest in one function makes a service one of two parts.
+const NEARLY_ALL: f64 = 0.8;
+
+/// What became of a part that differs from the rest.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Outcome {
+    Changed,
+    /// It stayed as it was, or lagged, while the rest changed.
+    Steady,
+    Moved,
+}
+
+/// Whether one function's gain must be the others' loss: in shares, and in threads that are always
+/// busy.
+pub(super) fn is_zero_sum(basis: Basis, weights: [f64; 2]) -> bool {
+    let threads = weights[0].round();
+    basis == Basis::Share || (threads >= 1.0 && weights.iter().all(|it| (it - threads).abs() < 0.1))
+}
+
+/// One for each part.
+pub(super) fn outcomes(
+    blame: &Blame<'_>,
+    found: &Found,
+    service: &Service,
+    may_differ: bool,
+) -> Vec<Outcome> {
+    let (calls, scales) = (blame.calls, blame.scales);
+    let outcome = |part: &Part| {
+        let score = scales.by_counts(part.measured.weights) * part.share_score.signum();
+        let has_excess = blame.excess(part.measured.weights) * part.share_score > 0.0;
+        if !has_excess || (calls.sides.basis == Basis::Cores && score < PLAIN_SCORE) {
+            Outcome::Steady
+        } else if may_differ && may_be_inlining(blame, part) {
+            Outcome::Moved
+        } else {
+            Outcome::Changed
+        }
+    };
+    let mut outcomes = Vec::from_iter(found.parts.iter().map(outcome));
+    let active = Vec::from_iter((0..outcomes.len()).filter(|&it| outcomes[it] != Outcome::Steady));
+    let pairs = (active.iter()).flat_map(|&a| active.iter().map(move |&b| vec![a, b]));
+    for group in [active.clone()].into_iter().chain(pairs) {
+        let weights = group.iter().map(|&it| found.parts[it].measured.weights);
+        if group.iter().any(|&it| outcomes[it] == Outcome::Changed) && cancel(blame, weights) {
+            group
+                .into_iter()
+                .for_each(|it| outcomes[it] = Outcome::Moved);
+        }
+    }
+    if let ([part], [Outcome::Changed]) = (&*found.parts, &*outcomes)
+        && service.build_changed == Some(true)
+        && is_one_of_two(blame, part, &found.rest)
+    {
+        outcomes[0] = Outcome::Moved;
+    }
+    outcomes
+}
+
+/// Whether the gains of some parts are the losses of the others.
+fn cancel(blame: &Blame<'_>, parts: impl Iterator<Item = [f64; 2]>) -> bool {
+    let (mut gain, mut loss, mut sum) = (0.0_f64, 0.0_f64, [0.0; 2]);
+    for weights in parts {
+        gain += blame.excess(weights).max(0.0);
+        loss -= blame.excess(weights).min(0.0);
+        add(&mut sum, weights);
+    }
+    let left = (gain - loss).abs() / gain.max(loss);
+    let is_noise = blame
+        .scales
+        .by_counts([blame.baseline * sum[0], sum[1]])
+        .abs()
+        < PLAIN_SCORE;
+    let is_busy_thread = blame.calls.sides.basis == Basis::Cores && is_zero_sum(Basis::Cores, sum);
+    (left < LEFT_OVER || (is_noise && left < 2.0 * LEFT_OVER)) && !is_busy_thread
+}
+
+/// Whether the rest is a single function, which lost what the part gained.
+fn is_one_of_two(blame: &Blame<'_>, part: &Part, rest: &[bool]) -> bool {
+    let calls = blame.calls;
+    let of_rest = calls.weights(rest);
+    let in_part = calls.totals(&part.stacks, |node| calls.compared(node));
+    let in_rest = calls.totals(rest, |node| calls.compared(node));
+    let holds_rest = |(in_rest, in_part): (&[f64; 2], &[f64; 2])| {
+        *in_part == [0.0; 2] && in_rest[0] >= NEARLY_ALL * of_rest[0]
+    };
+    let as_counted = Blame {
+        baseline: 1.0,
+        ..*blame
+    };
+    calls.sides.basis == Basis::Cores
+        && in_rest.iter().zip(&in_part).any(holds_rest)
+        && cancel(&as_counted, [part.measured.weights, of_rest].into_iter())
+}
+
+/// Inlining moves cost between a function and the code around its calls. So a real change must
+/// still show when that code is added.
+fn may_be_inlining(blame: &Blame<'_>, part: &Part) -> bool {
+    let (calls, scales) = (blame.calls, blame.scales);
+    if calls.functions[part.function].origin == Origin::Script {
+        return false;
+    }
+    let wider = scales.measure(
+        calls,
+        &with_its_surroundings(calls, &blame.search.leaves, part),
+    );
+    let all = scales.measure(calls, &calls.all());
+    let direction = part.share_score.signum();
+    let has_no_yardstick = is_zero_sum(calls.sides.basis, all.weights)
+        && scales.samples(wider.weights) > NEARLY_ALL * scales.samples(all.weights);
+    let scores = [
+        scales.as_share(&wider, &all, part.reach.sum()),
+        scales.by_itself(&wider, part.reach.sum()),
+    ];
+    let still_shows = has_no_yardstick || scores.iter().any(|it| it * direction > PLAIN_SCORE);
+    !still_shows || blame.excess(wider.weights) / blame.excess(part.measured.weights) < 0.5
+}
+
+/// The part, with the own code of the functions that call it or that it calls, and with what its
+/// callers call in its place.
+fn with_its_surroundings(calls: &Calls<'_>, leaves: &[Option<usize>], part: &Part) -> Stacks {
+    let mut is_caller = vec![false; calls.functions.len()];
+    let mut is_callee = is_caller.clone();
+    for node in calls.nodes.iter().skip(1) {
+        if let (Some(function), Some(caller)) = (calls.compared(node), leaves[node.parent]) {
+            is_caller[caller] |= function == part.function;
+            is_callee[function] |= caller == part.function;
+        }
+    }
+    let is_in = |set: &[bool], function: Option<usize>| function.is_some_and(|it| set[it]);
+    let in_its_place = calls.below(|node| {
+        part.reach != Reach::Leaf
+            && is_in(&is_callee, calls.compared(node))
+            && is_in(&is_caller, leaves[node.parent])
+    });
+    let has_no_callees = part.reach != Reach::Total;
+    let stacks = (0..calls.nodes.len()).map(|node| {
+        part.stacks[node]
+            || in_its_place[node]
+            || is_in(&is_caller, leaves[node])
+            || (has_no_callees && is_in(&is_callee, leaves[node]))
+    });
+    stacks.collect()
+}

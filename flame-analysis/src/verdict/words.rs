@@ -1,0 +1,143 @@
+//! A verdict as a sentence.
+
+use super::report::{Culprit, Kind, Verdict};
+use crate::Basis;
+
+const CHILDREN_NAMED: usize = 3;
+
+impl Verdict {
+    /// The service's totals, as in `0.20 → 0.28 cores`.
+    pub fn amounts(&self, basis: Basis) -> String {
+        match self.kind {
+            Kind::Moved => "unchanged".into(),
+            _ => basis.describe_pair(self.before, self.after),
+        }
+    }
+
+    /// What happened. `clock` shows a time, given in seconds since 1970.
+    pub fn sentence(&self, basis: Basis, clock: &dyn Fn(i64) -> String) -> String {
+        let event = self.event(clock);
+        let mut sentence = match (self.kind, &self.culprit) {
+            (Kind::Moved, _) => {
+                return match event {
+                    Some(event) => format!("{event} moved cost between functions"),
+                    None => "cost only moved between functions".into(),
+                };
+            }
+            (Kind::New, _) => self.of_newcomer(),
+            (Kind::Gone, _) => "gone, or idle now".into(),
+            (Kind::Regression | Kind::Improvement, Some(culprit)) => {
+                self.of_culprit(culprit, basis)
+            }
+            (kind, Some(culprit)) => {
+                let work = if kind.is_growth() { "more" } else { "less" };
+                format!(
+                    "{work} of the same work, or perhaps {}",
+                    self.change_of(culprit, basis)
+                )
+            }
+            (kind, None) => match (kind.is_growth(), self.children.is_empty()) {
+                (true, true) => "more of the same work: every part grew alike".into(),
+                (false, true) => "less of the same work: every part fell alike".into(),
+                (true, false) => "more work".into(),
+                (false, false) => "less work".into(),
+            },
+        };
+        if !self.children.is_empty() {
+            let named = &self.children[..self.children.len().min(CHILDREN_NAMED)];
+            sentence += &format!(", in brief processes that it starts: {}", named.join(", "));
+            sentence += if named.len() < self.children.len() {
+                ", …"
+            } else {
+                ""
+            };
+        }
+        sentence + &event.map_or(String::new(), |event| format!(", after {event}"))
+    }
+
+    /// The service, its totals and the sentence, in one line.
+    pub fn line(&self, basis: Basis, clock: &dyn Fn(i64) -> String) -> String {
+        let sentence = self.sentence(basis, clock);
+        match (&self.service, basis) {
+            (Some(service), Basis::Cores) => {
+                format!("{service} ({}): {sentence}", self.amounts(basis))
+            }
+            (Some(service), Basis::Share) => format!("{service}: {sentence}"),
+            (None, _) => sentence,
+        }
+    }
+
+    fn event(&self, clock: &dyn Fn(i64) -> String) -> Option<String> {
+        let has_restarted = self.restarted == Some(true);
+        let what = match self.build_changed {
+            Some(true) => "a new build",
+            _ if has_restarted => "a restart",
+            _ => return None,
+        };
+        let when = self.started.filter(|_| has_restarted);
+        Some(when.map_or(what.into(), |time| format!("{what} at {}", clock(time))))
+    }
+
+    fn of_newcomer(&self) -> String {
+        match self.culprit.as_ref().filter(|_| self.children.is_empty()) {
+            Some(culprit) => format!("new, or idle before; mostly in {}", subject(culprit)),
+            None => "new, or idle before".into(),
+        }
+    }
+
+    fn of_culprit(&self, culprit: &Culprit, basis: Basis) -> String {
+        let doubt = if self.certain { "" } else { "probably " };
+        let work = self
+            .work
+            .filter(|_| basis == Basis::Cores && !self.has_kept_its_total());
+        let work = work.map_or(String::new(), |it| {
+            format!(", on top of {} the work", times(it))
+        });
+        format!("{doubt}{}{work}", self.change_of(culprit, basis))
+    }
+
+    /// A thread that is always busy does less work when it slows down, which is no news.
+    fn has_kept_its_total(&self) -> bool {
+        self.delta().abs() < self.size() / 2.0
+    }
+
+    fn change_of(&self, culprit: &Culprit, basis: Basis) -> String {
+        let subject = match culprit.is_own_code && culprit.unnamed.is_none() {
+            true => format!("the own code of {}", culprit.function),
+            false => subject(culprit),
+        };
+        let factor = culprit.after / culprit.before / self.work.unwrap_or(1.0);
+        match [culprit.before, culprit.after] {
+            [0.0, after] => format!(
+                "{subject} now takes {}, and took none",
+                basis.describe(after)
+            ),
+            [before, 0.0] => format!(
+                "{subject} took {}, and now takes none",
+                basis.describe(before)
+            ),
+            // Shares say how much a function has of the whole, and nothing of its speed.
+            [before, after] if basis == Basis::Share => {
+                let verb = if after > before { "grew" } else { "fell" };
+                let [before, after] = [before, after].map(|it| basis.describe(it));
+                format!("{subject} {verb} from {before} to {after} of all")
+            }
+            _ => format!("{subject} takes {} as long", times(factor)),
+        }
+    }
+}
+
+fn subject(culprit: &Culprit) -> String {
+    match (&culprit.unnamed, &culprit.caller) {
+        (Some(_), Some(caller)) => format!("{}, below {caller},", culprit.function),
+        _ => culprit.function.clone(),
+    }
+}
+
+fn times(factor: f64) -> String {
+    match factor {
+        ..0.95 => format!("{factor:.2}×"),
+        ..9.95 => format!("{factor:.1}×"),
+        _ => format!("{factor:.0}×"),
+    }
+}
