@@ -28,6 +28,8 @@ pub struct Traffic {
     pub statements: Vec<String>,
     /// The statement and the rows of the last insert of windows.
     pub last_windows: (String, Vec<u8>),
+    /// As for a user who may not add columns.
+    pub refuses_alter: bool,
     wanted: Option<Hold>,
     /// Both ends of the connection.
     held: Option<[TcpStream; 2]>,
@@ -75,6 +77,9 @@ impl Proxy {
         let mut requests = BufReader::new(&daemon);
         while let Some((head, body)) = read_request(&mut requests)? {
             let hold = self.note(&head, &body);
+            if body.starts_with(b"ALTER") && self.traffic().refuses_alter {
+                return daemon.shutdown(Shutdown::Both);
+            }
             keeps_answer.store(hold == Some(Hold::Answer), SeqCst);
             server.write_all(head.as_bytes())?;
             if hold == Some(Hold::Rows) {

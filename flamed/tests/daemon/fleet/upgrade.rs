@@ -8,7 +8,7 @@ use std::{fs, process::Command};
 use super::{
     PROGRAMS,
     cluster::{Shard, shards},
-    member::{Member, shipped_range, stacks},
+    member::{Member, assert_fleet_is_the_sum, shipped_range, stacks, whole_rows},
 };
 use crate::{
     host::{Host, succeed, wait_until},
@@ -105,4 +105,35 @@ fn tables_of_version_1_are_read_whole_and_take_rows_of_both_versions() {
     let mut shards = shards(&host.path(""), "");
     shards[0].start();
     check_upgrade(&host, &shards);
+}
+
+#[test]
+fn windows_go_to_tables_that_wait_for_their_upgrade_and_get_services_after_it() {
+    let Some(host) = Host::new(&PROGRAMS) else {
+        return;
+    };
+    let mut shards = shards::<1>(&host.path(""), "");
+    shards[0].start();
+    let schema = fs::read_to_string(format!("{TESTS}/tables-v1/schema.sql")).unwrap();
+    schema.lines().for_each(|it| _ = shards[0].sql(it));
+    let mut members = [Member::new(&host, "a", "service", &shards)];
+    members[0].proxy.traffic().refuses_alter = true;
+    members[0].start();
+    members[0].host.wait_for_samples(100);
+    let has_services = || {
+        let (asked, range) = (&members[0].host, shipped_range(&members));
+        assert_fleet_is_the_sum(asked, &members, &range);
+        let rows = whole_rows(asked, &range, true);
+        rows.keys()
+            .any(|(labels, _)| labels.contains_key("service"))
+    };
+    assert!(!has_services());
+
+    let mut upgrader = host.flamed("store");
+    upgrader
+        .arg("--no-sampling")
+        .arg(format!("--clickhouse={}", shards[0].url()));
+    let _upgrader = host.start_until_it_answers(&mut upgrader);
+
+    wait_until("the host sends its services", has_services);
 }
