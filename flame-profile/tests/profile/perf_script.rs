@@ -251,7 +251,7 @@ fn samples_and_periods_are_columns_of_their_own() {
 
 #[test]
 fn the_default_event_has_the_most_samples_on_all_kinds_of_core_in_any_order() {
-    let mut events = vec![
+    let mut events = [
         "faults",
         "faults",
         "cpu_atom/cycles/P",
