@@ -6,8 +6,12 @@ use anyhow::{Result, ensure};
 
 use crate::process;
 
-/// Its package starts a server that has no password. Tests start their own.
-const UNWANTED_SERVICE: &str = "clickhouse-server";
+/// These packages start servers that nobody has asked for. Tests start their own.
+const UNWANTED_SERVICES: [(&str, &str); 3] = [
+    ("clickhouse-server", "clickhouse-server"),
+    ("nginx-light", "nginx"),
+    ("postgresql", "postgresql"),
+];
 
 /// Installs those of `packages` that are not installed yet.
 pub fn install(packages: &[&str]) -> Result<()> {
@@ -29,10 +33,13 @@ pub fn install(packages: &[&str]) -> Result<()> {
             .args(["-qq", "--yes", "--no-install-recommends"])
             .args(&missing),
     )?;
-    if missing.contains(&UNWANTED_SERVICE) {
+    for (_, service) in UNWANTED_SERVICES
+        .iter()
+        .filter(|it| missing.contains(&it.0))
+    {
         for (program, action) in [("invoke-rc.d", "stop"), ("update-rc.d", "disable")] {
             let mut command = process::as_root(program, "turn off the package's own server")?;
-            process::run(command.args([UNWANTED_SERVICE, action]))?;
+            process::run(command.args([service, action]))?;
         }
     }
     Ok(())

@@ -4,6 +4,7 @@ mod browser;
 mod collapse;
 mod cost;
 mod fleet;
+mod incidents;
 mod link_order;
 mod measure;
 mod perf_data;
@@ -30,6 +31,8 @@ enum Benchmark {
     Cost(cost::Args),
     /// Size, query times and memory with the history of a 16-core host
     Store(store::Args),
+    /// How often the verdict is right, on incidents in real programs
+    Incidents,
     /// A diff over 1,000 hosts on ClickHouse
     Fleet,
     /// `perf script` text to folded stacks, beside inferno
@@ -69,6 +72,7 @@ fn run_one(benchmark: &Benchmark) -> Result<()> {
     match benchmark {
         Benchmark::Cost(args) => cost::run(args),
         Benchmark::Store(args) => store::run(args),
+        Benchmark::Incidents => incidents::run(),
         Benchmark::Fleet => fleet::run(),
         Benchmark::Collapse(args) => collapse::run(args),
         Benchmark::PerfData => perf_data::run(),

@@ -20,7 +20,12 @@ pub fn build(targets: &[&str]) -> Result<PathBuf> {
 
 /// Always together, as another choice of targets has other features and is built anew.
 pub fn product() -> Result<PathBuf> {
-    build(&["--bin=flamed", "--bin=flamectl", "--example=store-bench"])
+    build(&[
+        "--bin=flamed",
+        "--bin=flamectl",
+        "--example=store-bench",
+        "--example=incidents-bench",
+    ])
 }
 
 pub fn flamectl() -> Result<PathBuf> {

@@ -1,0 +1,128 @@
+//! Plants incidents in real programs under real daemons, and counts how often the verdict is right.
+//! `cargo xtask bench incidents` runs it; `docs/comparing.md` gives the method.
+
+mod builds;
+mod load;
+mod play;
+mod stage;
+mod trials;
+
+use std::{env, fs, os::unix::fs::PermissionsExt, path::Path, process::Command};
+
+use anyhow::{Context, Result, ensure};
+use flame_analysis::verdict::{Kind, Verdict};
+
+use crate::{
+    load::{Server, wait_until},
+    play::{Blame, SERVICES, Scene},
+    trials::{Recording, WINDOWS_A_MINUTE},
+};
+
+const TRIALS: usize = 200;
+/// The minutes of a side, and the percentage of planted calls that must be found with them.
+const TARGETS: [(usize, usize); 2] = [(1, 80), (5, 95)];
+
+/// One daemon has the default settings, and the other gives the repeats.
+const DAEMONS: [(&str, &[&str]); 2] = [("default", &[]), ("fine", &["--hz", "997"])];
+
+fn main() -> Result<()> {
+    let own = env::current_exe()?;
+    let programs = own
+        .ancestors()
+        .nth(2)
+        .context("this is not in cargo's output")?;
+    let folder = tempfile::tempdir()?;
+    fs::set_permissions(&folder, PermissionsExt::from_mode(0o755))?;
+    env::set_current_dir(&folder)?;
+    let socket = |daemon: &str| folder.path().join(format!("{daemon}.sock"));
+    let program = |name: &str, daemon: &str| {
+        let mut command = Command::new(programs.join(name));
+        command.env(flame_proto::SOCKET_ENV, socket(daemon));
+        command
+    };
+    let mut daemons = Vec::new();
+    for (daemon, flags) in DAEMONS {
+        daemons.push(Server::start(
+            program("flamed", daemon)
+                .args(["--data-dir", daemon])
+                .args(flags),
+        )?);
+        wait_until("flamed", || {
+            builds::output(program("flamectl", daemon).arg("status")).is_ok()
+        })?;
+    }
+
+    println!("The incidents take nine minutes.");
+    let scenes = play::play()?;
+    for Scene { title, sides, .. } in &scenes {
+        let ranges = sides
+            .each_ref()
+            .map(|it| format!("@{}..@{}", it.start, it.end));
+        let screen = builds::output(program("flamectl", "default").arg("diff").args(ranges))?;
+        println!(
+            "\n## {title}\n\n{}",
+            screen.split("\n\n").next().unwrap_or_default()
+        );
+    }
+    let whole = format!(
+        "@{}..@{}",
+        scenes[0].sides[0].start,
+        scenes[scenes.len() - 1].sides[1].end
+    );
+    let changes = builds::output(program("flamectl", "default").args(["changes", &whole]))?;
+    println!("\n## flamectl changes\n\n{changes}");
+    repeat(&scenes, &socket("fine"))
+}
+
+fn repeat(scenes: &[Scene], socket: &Path) -> Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
+    let read = |side| runtime.block_on(Recording::read(socket, side, &SERVICES));
+    let (mut random, mut misses) = (fastrand::Rng::with_seed(15), Vec::new());
+    for (minutes, least_percent) in TARGETS {
+        println!("## {minutes} min a side, of {TRIALS} comparisons\n");
+        let (mut alarms, mut harmless) = (0, 0);
+        for scene in scenes {
+            let sides = [read(&scene.sides[0])?, read(&scene.sides[1])?];
+            let trial = |_| {
+                Ok(
+                    trials::compare(&mut random, &sides, minutes * WINDOWS_A_MINUTE)?
+                        .verdicts()
+                        .to_vec(),
+                )
+            };
+            let trials: Vec<Vec<Verdict>> = (0..TRIALS).map(trial).collect::<Result<_>>()?;
+            let count = |holds: &dyn Fn(&Verdict) -> bool| {
+                trials.iter().filter(|it| it.iter().any(holds)).count()
+            };
+            for incident in &scene.incidents {
+                let found = count(&|it| incident.is_told_by(it));
+                println!("{found:>4} right: {}", incident.title);
+                if matches!(incident.blame, Blame::Call(_)) && found * 100 < least_percent * TRIALS
+                {
+                    misses.push(format!("{} in {minutes} min", incident.title));
+                }
+            }
+            let is_planted = |it: &Verdict| {
+                scene
+                    .incidents
+                    .iter()
+                    .any(|planted| it.service.as_deref() == Some(planted.service))
+            };
+            let false_ones = count(&|it| it.kind == Kind::Regression && !is_planted(it));
+            println!("{false_ones:>4} with a false regression: {}", scene.title);
+            (alarms, harmless) = (alarms + false_ones, harmless + TRIALS);
+        }
+        println!("{alarms:>4} of all {harmless} with a false regression\n");
+        if alarms * 100 >= harmless {
+            misses.push(format!("false regressions in {minutes} min"));
+        }
+    }
+    ensure!(
+        misses.is_empty(),
+        "these miss their targets: {}",
+        misses.join(", ")
+    );
+    Ok(())
+}
