@@ -21,6 +21,9 @@ use crate::verdict::{Kind, Verdict};
 pub const SAME_MOMENT: usize = 2;
 const MOST_MOMENTS_A_SERVICE: usize = 24;
 
+/// The search has cut where the two sides differ most, of about so many places that are far apart.
+const PLACES_TRIED: u32 = 20;
+
 /// A load that lasts less than a minute, and less than a tenth of the range, is a burst.
 const LONGEST_BURST: Duration = Duration::from_secs(60);
 const BURSTS_A_RANGE: u32 = 10;
@@ -245,7 +248,7 @@ fn inner(stretch: Range<usize>) -> Range<usize> {
 
 fn judge(event: &mut Event, profile: &Profile, slices: [Vec<Slice>; 2], view: &View) {
     let [before, after] = slices.each_ref().map(|it| profile.in_slices(it));
-    let Ok(comparison) = Comparison::with_slices(&before, &after, slices, view) else {
+    let Ok(comparison) = Comparison::one_of(PLACES_TRIED, [&before, &after], slices, view) else {
         return event.verdicts.clear();
     };
     event.verdicts = comparison.verdicts().to_vec();

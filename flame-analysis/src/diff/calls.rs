@@ -59,6 +59,7 @@ impl Comparison {
             standing: Standing::Significant,
             noise: Some(blamed.noise),
             hidden: self.sides.hidden[0].max(self.sides.hidden[1]),
+            echo: 0.0,
             parts: vec![(blamed.node, after - before)],
         })
     }

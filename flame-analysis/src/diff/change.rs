@@ -27,6 +27,8 @@ pub struct Change {
     pub(super) noise: Option<Noise>,
     /// How far `[shortened]` can have put the change off.
     pub(super) hidden: f64,
+    /// The growth that only mirrors another function's fall.
+    pub(super) echo: f64,
     /// The function's nodes, each with a part of its change.
     pub(super) parts: Vec<(usize, f64)>,
 }
@@ -128,6 +130,7 @@ impl Comparison {
                 standing,
                 noise,
                 hidden: 0.0,
+                echo: tally.reality.echo,
                 parts: tally.parts,
             }
         });

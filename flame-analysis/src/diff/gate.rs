@@ -21,7 +21,7 @@ impl Comparison {
     pub fn over(&self, share: f64, changes: &[Change]) -> Option<Excess> {
         let own = (changes.iter())
             .filter(|it| it.is_real())
-            .map(|it| (&it.function, it.delta()));
+            .map(|it| (&it.function, it.delta() - it.echo));
         let with_callees = (self.judgement.growths.iter()).map(|(name, growth)| (name, *growth));
         let (name, growth) = with_callees.chain(own).max_by(|a, b| a.1.total_cmp(&b.1))?;
         (growth > self.totals()[0] * share + MARGIN).then(|| Excess {

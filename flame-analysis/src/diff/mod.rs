@@ -19,6 +19,9 @@ use crate::sides::Sides;
 use crate::verdict::{self, Judgement, Lookout, Verdict};
 use crate::{Basis, stats};
 
+/// The chance that like profiles get any verdict; half of those would be of growth.
+const FALSE_ALARM_RATE: f64 = 0.01;
+
 /// Two profiles on one scale.
 #[derive(Debug)]
 pub struct Comparison {
@@ -42,10 +45,20 @@ impl Comparison {
         slices: [Vec<Slice>; 2],
         view: &View,
     ) -> Result<Self, CompareError> {
-        let sides = Sides::new([before, after], slices, view)?;
+        Self::one_of(1, [before, after], slices, view)
+    }
+
+    /// A comparison that was chosen as the most striking of so many.
+    pub(crate) fn one_of(
+        count: u32,
+        profiles: [&Profile; 2],
+        slices: [Vec<Slice>; 2],
+        view: &View,
+    ) -> Result<Self, CompareError> {
+        let sides = Sides::new(profiles, slices, view)?;
         Ok(Self {
-            judgement: verdict::judge(&sides),
-            processes: Processes::new([before, after]),
+            judgement: verdict::judge(&sides, FALSE_ALARM_RATE / f64::from(count)),
+            processes: Processes::new(profiles),
             sides,
         })
     }

@@ -13,6 +13,8 @@ pub(super) struct Reality {
     unbacked: [f64; 2],
     /// The shares that they have of the verdicts of growth, and of those of a fall.
     told: [f64; 2],
+    /// The growth that only mirrors another function's fall.
+    pub echo: f64,
 }
 
 impl Reality {
@@ -22,6 +24,7 @@ impl Reality {
             self.unbacked[0] += if fate.direction > 0.0 { 0.0 } else { change };
             self.unbacked[1] += if fate.direction < 0.0 { 0.0 } else { change };
         }
+        self.echo -= f64::from(fate.echo) * change.min(0.0);
         self.told[usize::from(fate.direction < 0.0)] += f64::from(fate.stake) * change;
     }
 

@@ -27,6 +27,8 @@ pub(crate) struct Code {
     /// Shared by a function and its inlined form; itself the number of one of them.
     pub plain: usize,
     pub origin: Origin,
+    /// Whether the next build lacks it. The second side has it too if the deploy came late.
+    pub is_retired: bool,
     /// For a function without a name, its module and that module's build.
     pub unnamed: Option<Box<[String; 2]>>,
 }
@@ -45,25 +47,31 @@ pub(crate) fn is_marker_of_shortening(name: &str) -> bool {
     name.starts_with(SHORTENED)
 }
 
-/// Given the text of each frame, returns the tree, the code of its names, and each row's node.
+/// Given each frame's text and whether it is retired, returns the tree, the code of its names, and each row's node.
 pub(super) fn in_one_tree(
     profiles: [&Profile; 2],
-    texts: [Vec<String>; 2],
+    texts: [Vec<(String, bool)>; 2],
 ) -> (CallTree, Vec<Code>, [Vec<usize>; 2]) {
     let (mut tree, mut code, mut leaves) = (CallTree::default(), Vec::new(), [vec![], vec![]]);
     for (side, texts) in texts.into_iter().enumerate() {
         let profile = profiles[side];
-        let calls = profile.frame_table().zip(texts).map(|(frame, text)| {
-            let call = tree.intern(text, frame.kind);
-            if call.name_index() >= code.len() {
-                code.resize(call.name_index(), Code::default());
-                code.push(code_of(profile, frame));
-            } else if let Some([_, build]) = code[call.name_index()].unnamed.as_deref_mut() {
-                // The later build is the one to find names for.
-                profile.name(frame.build).clone_into(build);
-            }
-            call
-        });
+        let calls = profile
+            .frame_table()
+            .zip(texts)
+            .map(|(frame, (text, is_retired))| {
+                let call = tree.intern(text, frame.kind);
+                if call.name_index() >= code.len() {
+                    code.resize(call.name_index(), Code::default());
+                    code.push(Code {
+                        is_retired,
+                        ..code_of(profile, frame)
+                    });
+                } else if let Some([_, build]) = code[call.name_index()].unnamed.as_deref_mut() {
+                    // The later build is the one to find names for.
+                    profile.name(frame.build).clone_into(build);
+                }
+                call
+            });
         let calls = Vec::from_iter(calls);
         let nodes = tree.insert_calls(profile, &calls);
         leaves[side] = profile.rows().map(|row| nodes.get(row.stack)).collect();
@@ -86,7 +94,10 @@ fn code_of(profile: &Profile, frame: &Frame) -> Code {
         FrameKind::Marker => Origin::Marker,
         _ if is_marker_of_shortening(name) || name == flame_profile::TRUNCATED => Origin::Marker,
         _ if select::is_system(profile, frame) || names::is_runtime(name) => Origin::System,
-        _ if is_managed && select::is_library(profile, frame) => Origin::System,
+        // A library's exported function says more than the nameless ones behind it.
+        _ if (is_managed || name.starts_with('[')) && select::is_library(profile, frame) => {
+            Origin::System
+        }
         FrameKind::Jit => Origin::Jit,
         _ if is_managed || names::is_in_script(name) => Origin::Script,
         _ => Origin::Native,

@@ -14,13 +14,13 @@ const OLD_BUILD: &str = " (old build)";
 const REBUILT_SHARE: f64 = 0.25;
 const NOTABLE: f64 = 0.03;
 
-/// The text of each frame of each side. Also notes in `roster` whose libraries were rebuilt.
+/// The text of each frame of each side, and whether it is code that the next build lacks. Also notes in `roster` whose libraries were rebuilt.
 pub(super) fn frame_texts(
     profiles: [&Profile; 2],
     row_weights: &[Vec<f64>; 2],
     roster: &mut Roster,
     view: &View,
-) -> [Vec<String>; 2] {
+) -> [Vec<(String, bool)>; 2] {
     let successors = successors(profiles, row_weights, roster);
     let guessed = rebuilt_by_their_addresses(profiles, row_weights);
     let unnamed = |side: usize| {
@@ -53,7 +53,7 @@ pub(super) fn frame_texts(
                 Some(&next) => match by_fingerprint.get(&(next, frame.fingerprint)) {
                     Some(&Some((profile, twin))) => {
                         let offset = frame.offset;
-                        return view.frame_text(profile, &Frame { offset, ..*twin });
+                        return (view.frame_text(profile, &Frame { offset, ..*twin }), false);
                     }
                     _ => addresses.contains(&(next, name)),
                 },
@@ -62,7 +62,11 @@ pub(super) fn frame_texts(
                     side == 0 && is_rebuilt && later.contains(name)
                 }
             };
-            view.frame_text(profile, frame) + if is_taken { OLD_BUILD } else { "" }
+            let is_retired = successors.contains_key(build) && is_unnamed(profile, frame);
+            (
+                view.frame_text(profile, frame) + if is_taken { OLD_BUILD } else { "" },
+                is_retired,
+            )
         };
         profile.frame_table().map(text).collect()
     })

@@ -140,12 +140,15 @@ impl Blame<'_> {
         };
         let origin = calls.functions[*function].origin;
         let callers = || sides.tree.ancestry(shown).skip(1).filter(is_named);
-        let caller = callers().find(|&it| sides.code_at(it).origin == origin);
+        let caller = callers().find(|&it| match (origin, sides.code_at(it).origin) {
+            (Origin::Script | Origin::Jit, of_caller) => of_caller == origin,
+            (Origin::System, _) => true,
+            (_, of_caller) => of_caller != Origin::System,
+        });
         let code = sides.code_at(shown);
         Some(Culprit {
             function: function_at(&sides.tree, shown).into(),
-            caller: (caller.or_else(|| callers().next()))
-                .map(|it| function_at(&sides.tree, it).into()),
+            caller: caller.map(|it| function_at(&sides.tree, it).into()),
             path: explaining_callers(&sides.tree, parts),
             before: weights[0],
             after: weights[1],

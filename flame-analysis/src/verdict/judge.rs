@@ -96,6 +96,16 @@ impl<'a> Case<'a> {
         let mut changed = Vec::from_iter(changed.map(|(part, _)| part));
         let size = |part: &Part| blame.excess(part.measured.weights).abs();
         changed.sort_by(|a, b| size(b).total_cmp(&size(a)));
+        let is_zero_sum = moves::is_zero_sum(calls.sides.basis, self.whole.weights);
+        let is_either =
+            is_zero_sum && matches!(*changed, [it] if moves::is_one_of_two(calls, it, &found.rest));
+        for (fate, _) in fates
+            .iter_mut()
+            .zip(&found.rest)
+            .filter(|it| *it.1 && is_zero_sum && !is_either)
+        {
+            fate.echo = (blame.baseline - 1.0).max(0.0) as f32;
+        }
         for &part in &changed {
             let blamed = blame.of_part(part);
             let Some(culprit) = blame.culprit(&blamed) else {
@@ -110,7 +120,10 @@ impl<'a> Case<'a> {
             is_all_work |= is_dispatcher;
             mark(&mut fates, &part.stacks, after - before, is_told);
             if is_told {
-                verdicts.push(self.of_part(part, culprit, &blame, &rest));
+                let mut verdict = self.of_part(part, culprit, &blame, &rest);
+                // A share is a fact, but how long a call takes is a conclusion.
+                verdict.certain &= !is_either || calls.sides.basis == Basis::Share;
+                verdicts.push(verdict);
             }
         }
 

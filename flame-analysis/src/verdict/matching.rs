@@ -32,6 +32,14 @@ pub(super) fn match_functions(calls: &mut Calls<'_>, scales: &Scales<'_>) -> boo
     };
     let totals = calls.totals(&all, |node| node.function);
     let mut sides = Vec::from_iter(totals.iter().map(|&weights| only_on(weights)));
+    for node in calls
+        .nodes
+        .iter()
+        .filter(|it| calls.sides.code_at(it.source).is_retired)
+    {
+        node.function
+            .inspect(|&it| sides[it] = only_on([totals[it][0], 0.0]));
+    }
     if sides.iter().any(Option::is_some) {
         let mut heaviest_calls = vec![(0.0, 0); totals.len()];
         for (node, function, [before, after]) in calls.outermost(&all, |node| node.function) {

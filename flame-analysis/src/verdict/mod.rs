@@ -23,13 +23,11 @@ use crate::sides::Sides;
 use judge::Case;
 use scales::Scales;
 
-/// The chance that like profiles get any verdict; half of those would be of growth.
-const FALSE_ALARM_RATE: f64 = 0.01;
-
 /// A service with fewer on both sides together passes no test.
 const FEWEST_SAMPLES: f64 = 8.0;
 
-pub(crate) fn judge(sides: &Sides) -> Judgement {
+/// `false_alarm` is the chance that like profiles get any verdict.
+pub(crate) fn judge(sides: &Sides, false_alarm: f64) -> Judgement {
     let scales = Scales::new(sides);
     let services = &sides.roster.services;
     let samples = Vec::from_iter(services.iter().map(|it| scales.samples(it.weights)));
@@ -39,7 +37,7 @@ pub(crate) fn judge(sides: &Sides) -> Judgement {
     let mut judgement = Judgement::new(sides);
     for (number, calls) in Calls::of_services(sides, is_tested) {
         // A large service is likelier to matter, and a small one must still have its chance.
-        let chance = FALSE_ALARM_RATE * f64::midpoint(samples[number] / all_samples, 1.0 / tested);
+        let chance = false_alarm * f64::midpoint(samples[number] / all_samples, 1.0 / tested);
         let service = &services[number];
         Case::new(service, calls, &scales, chance).decide(&mut judgement);
     }

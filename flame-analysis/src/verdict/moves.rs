@@ -64,7 +64,15 @@ pub(super) fn outcomes(
     }
     if let ([part], [Outcome::Changed]) = (&*found.parts, &*outcomes)
         && service.build_changed == Some(true)
-        && is_one_of_two(blame, part, &found.rest)
+        && calls.sides.basis == Basis::Cores
+        && is_one_of_two(calls, part, &found.rest)
+        && cancel(
+            &Blame {
+                baseline: 1.0,
+                ..*blame
+            },
+            [part.measured.weights, calls.weights(&found.rest)].into_iter(),
+        )
     {
         outcomes[0] = Outcome::Moved;
     }
@@ -89,22 +97,13 @@ fn cancel(blame: &Blame<'_>, parts: impl Iterator<Item = [f64; 2]>) -> bool {
     (left < LEFT_OVER || (is_noise && left < 2.0 * LEFT_OVER)) && !is_busy_thread
 }
 
-/// Whether the rest is a single function, which lost what the part gained.
-fn is_one_of_two(blame: &Blame<'_>, part: &Part, rest: &[bool]) -> bool {
-    let calls = blame.calls;
+/// Whether the rest is a single call too. Then either part can be the one that changed.
+pub(super) fn is_one_of_two(calls: &Calls<'_>, part: &Part, rest: &[bool]) -> bool {
     let of_rest = calls.weights(rest);
     let in_part = calls.totals(&part.stacks, |node| calls.compared(node));
     let in_rest = calls.totals(rest, |node| calls.compared(node));
-    let holds_rest = |(in_rest, in_part): (&[f64; 2], &[f64; 2])| {
-        *in_part == [0.0; 2] && in_rest[0] >= NEARLY_ALL * of_rest[0]
-    };
-    let as_counted = Blame {
-        baseline: 1.0,
-        ..*blame
-    };
-    calls.sides.basis == Basis::Cores
-        && in_rest.iter().zip(&in_part).any(holds_rest)
-        && cancel(&as_counted, [part.measured.weights, of_rest].into_iter())
+    (in_rest.iter().zip(in_part))
+        .any(|(in_rest, in_part)| in_part == [0.0; 2] && in_rest[0] >= NEARLY_ALL * of_rest[0])
 }
 
 /// Inlining moves cost between a function and the code around its calls. So a real change must

@@ -55,7 +55,7 @@ pub struct Culprit {
     pub function: String,
     /// Its callers, from the root.
     pub path: Vec<String>,
-    /// The innermost of them that has a name and is the user's, or else any name.
+    /// The innermost of them that has a name and is code of the same sort.
     pub caller: Option<String>,
     /// Its weight on the first side, with the callees that changed with it.
     pub before: f64,
@@ -112,6 +112,8 @@ pub(crate) struct Fate {
     pub stake: f32,
     /// Whether cost has moved between the functions of its service.
     pub may_have_moved: bool,
+    /// The share of its weight by which it must grow, only because another part fell.
+    pub echo: f32,
 }
 
 impl Verdict {

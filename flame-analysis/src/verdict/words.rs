@@ -5,6 +5,9 @@ use crate::Basis;
 
 const CHILDREN_NAMED: usize = 3;
 
+/// A larger one rests on a few samples of the first side.
+const LARGEST_FACTOR: f64 = 50.0;
+
 impl Verdict {
     /// The service's totals, as in `0.20 → 0.28 cores`.
     pub fn amounts(&self, basis: Basis) -> String {
@@ -90,8 +93,9 @@ impl Verdict {
         let work = self
             .work
             .filter(|_| basis == Basis::Cores && !self.has_kept_its_total());
-        let work = work.map_or(String::new(), |it| {
-            format!(", on top of {} the work", times(it))
+        let work = work.map_or(String::new(), |factor| match factor > 1.0 {
+            true => format!(", on top of {} the work", times(factor)),
+            false => format!(", while the rest fell to {}", times(factor)),
         });
         format!("{doubt}{}{work}", self.change_of(culprit, basis))
     }
@@ -121,6 +125,12 @@ impl Verdict {
                 let verb = if after > before { "grew" } else { "fell" };
                 let [before, after] = [before, after].map(|it| basis.describe(it));
                 format!("{subject} {verb} from {before} to {after} of all")
+            }
+            [_, after] if factor > LARGEST_FACTOR => {
+                format!(
+                    "{subject} now takes {}, and took next to none",
+                    basis.describe(after)
+                )
             }
             _ => format!("{subject} takes {} as long", times(factor)),
         }

@@ -177,6 +177,19 @@ fn a_changed_function_without_a_name_is_blamed_below_its_named_caller() {
 }
 
 #[test]
+fn a_deploy_within_the_second_side_changes_no_verdict() {
+    let (usual, changed) = (usual(), shifted(usual()).renamed("app", "@5", "@9"));
+    for (factor, expected) in [(1.0, "app: moved"), (4.0, "app: regression: [app+0x600]")] {
+        let after = changed.clone().scaled("app", "@9", factor);
+        let sides = [&[(&usual, 30)][..], &[(&usual, 2), (&after, 28)]];
+        assert_eq!(
+            told(&compare_phases(&mut Rng::with_seed(15), sides)),
+            [expected]
+        );
+    }
+}
+
+#[test]
 fn inlining_renaming_and_new_lambda_numbers_only_move_cost() {
     for (before, after) in [(usual(), inlined()), (inlined(), usual())] {
         let comparison = compare(&before, &after);
@@ -346,6 +359,12 @@ fn files_get_verdicts_from_what_they_have() {
         &of("main;a 500\nmain;b 500", "main 500\nmain;b 500"),
         &["moved"],
     );
+    let faster = of(
+        "main;a 600\nmain;b 201\nmain;c 200",
+        "main;a 100\nmain;b 201\nmain;c 200",
+    );
+    assert_eq!(told(&faster), ["improvement: a"]);
+    assert!(!fails_gate(&faster, 0.05));
     let three = |a, b| format!("main;a {a}\nmain;b {b}\nmain;c 1000");
     assert_harmless(&of(&three(300, 700), &three(700, 300)), &["moved"]);
 }

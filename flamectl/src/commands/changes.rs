@@ -9,6 +9,7 @@ use anyhow::{Result, bail};
 use events::{FEWEST_SLICES, Moment, SLICES};
 use flame_analysis::Basis;
 use flame_analysis::changes::Shift;
+use flame_profile::Metric;
 use jiff::SignedDuration;
 use serde_json::{Value, json};
 
@@ -97,7 +98,7 @@ fn report(events: &[Moment], omitted: usize, coverage: &Coverage) -> Value {
     let event = |moment: &Moment| {
         let verdicts = moment
             .verdicts()
-            .map(|it| verdicts::as_json(it, Basis::Cores));
+            .map(|it| verdicts::as_json(it, Basis::Cores, &Metric::time()));
         json!({
             "at": moment.at.to_string(),
             "verdicts": verdicts.collect::<Value>(),

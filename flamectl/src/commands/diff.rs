@@ -100,7 +100,12 @@ pub fn run(args: Args, address: &Address, typed: &Typed) -> Result<ExitCode> {
 
     if args.json {
         let shown = &changes[..args.limit.unwrap_or(usize::MAX).min(changes.len())];
-        terminal::print_json(&json::report(&comparison, shown, &inputs))?;
+        terminal::print_json(&json::report(
+            &comparison,
+            shown,
+            &inputs,
+            &before.metrics()[view.metric],
+        ))?;
     } else if !matches!(destination, Some((Destination::Stdout, _))) {
         let limit = args.limit.unwrap_or(DEFAULT_ROWS);
         let layout = table::Layout {

@@ -7,6 +7,7 @@ use std::io::{self, Write};
 use flame_analysis::Basis;
 use flame_analysis::diff::Comparison;
 use flame_analysis::verdict::{Kind, Verdict};
+use flame_profile::{Metric, Unit};
 use flame_render::svg::Options;
 use serde_json::{Value, json};
 
@@ -60,12 +61,22 @@ pub fn write(
     Ok(())
 }
 
-pub fn as_json(verdict: &Verdict, basis: Basis) -> Value {
+/// What `metric` measures, where that is one of the three that verdicts know.
+fn resource(metric: &Metric) -> Option<&'static str> {
+    match (&*metric.name, &metric.unit) {
+        ("offcpu" | "waits", _) => Some("waiting"),
+        (_, Unit::Bytes) => Some("memory"),
+        (Metric::SAMPLES | Metric::TIME | Metric::WEIGHT | "cpu" | "period", _) => Some("cpu"),
+        _ => None,
+    }
+}
+
+pub fn as_json(verdict: &Verdict, basis: Basis, metric: &Metric) -> Value {
     let (culprit, clock) = (verdict.culprit.as_ref(), Clock::system());
     let restart = verdict.started.filter(|_| verdict.restarted == Some(true));
     json!({
         "service": verdict.service,
-        "resource": "cpu",
+        "resource": resource(metric),
         "kind": verdict.kind.name(),
         "function": culprit.map(|it| &it.function),
         "path": culprit.map(|it| &it.path),

@@ -205,9 +205,11 @@ fn start_postgres() -> Result<Server> {
     postgres.arg("-D").arg(&folder).arg("-k").arg(&folder);
     let server = Server::start(postgres.arg("--listen_addresses="))?;
     let tables = "create table orders as select n as id, n % 300 as customer from generate_series(1, 30000) n; \
-                  create index by_customer on orders (customer); analyze";
+                  create index by_customer on orders (customer)";
     wait_until("PostgreSQL", || {
         output(psql().args(["--command", tables])).is_ok()
     })?;
+    // Otherwise autovacuum would change the plan in the middle of the run.
+    output(psql().args(["--command", "vacuum analyze"]))?;
     Ok(server)
 }

@@ -9,11 +9,16 @@ use crate::source::Input;
 use crate::time::Range;
 use crate::verdicts;
 
-pub fn report(comparison: &Comparison, changes: &[Change], inputs: &[Input; 2]) -> Value {
+pub fn report(
+    comparison: &Comparison,
+    changes: &[Change],
+    inputs: &[Input; 2],
+    metric: &Metric,
+) -> Value {
     let [before, after] = comparison.totals();
     json!({
         "unit": if comparison.basis() == Basis::Cores { "cores" } else { "share" },
-        "verdicts": comparison.verdicts().iter().map(|it| verdicts::as_json(it, comparison.basis())).collect::<Value>(),
+        "verdicts": comparison.verdicts().iter().map(|it| verdicts::as_json(it, comparison.basis(), metric)).collect::<Value>(),
         "before": side(&inputs[0], before),
         "after": side(&inputs[1], after),
         "has_sample_counts": comparison.has_sample_counts(),

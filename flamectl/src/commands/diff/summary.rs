@@ -42,7 +42,10 @@ pub fn write(
             output,
             "There are no sample counts, so noise cannot be told from change."
         )?;
-    } else if !all.iter().any(|it| it.kind.is_growth()) {
+    } else if !all
+        .iter()
+        .any(|it| it.kind.is_growth() || it.work > Some(1.0))
+    {
         write_what_was_looked_at(comparison, is_history, output)?;
     }
     Ok(())
@@ -59,15 +62,12 @@ fn write_what_was_looked_at(
         (_, 1) => "the CPU time of 1 service".into(),
         (_, count) => format!("the CPU time of {count} services"),
     };
-    let lasting = if lookout.bursts.is_empty() {
+    let other = if lookout.bursts.is_empty() {
         ""
     } else {
-        " for good"
+        " else"
     };
-    writeln!(
-        output,
-        "Nothing grew{lasting} beyond noise, in {looked_at}."
-    )?;
+    writeln!(output, "Nothing{other} grew beyond noise, in {looked_at}.")?;
     let in_all =
         (lookout.busiest.as_ref().filter(|_| basis == Basis::Cores)).map(|(name, growth)| {
             let name = name
