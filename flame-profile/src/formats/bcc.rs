@@ -16,12 +16,13 @@ pub(super) const FORMAT: Format = Format {
 
 /// The columns. Only a banner says what the values count.
 const SAMPLES: usize = 0;
-const UNSTATED: usize = 1;
-const MICROSECONDS: usize = 2;
-const CALLS: usize = 3;
-const BYTES: usize = 4;
-const ALLOCATIONS: usize = 5;
-const COLUMNS: usize = 6;
+const TIME: usize = 1;
+const UNSTATED: usize = 2;
+const MICROSECONDS: usize = 3;
+const CALLS: usize = 4;
+const BYTES: usize = 5;
+const ALLOCATIONS: usize = 6;
+const COLUMNS: usize = 7;
 
 const NO_VALUE: &str = "a stack with no value";
 
@@ -50,6 +51,7 @@ fn read(input: &mut dyn Read, options: &ReadOptions) -> Result<Loaded, ReadError
     };
     let metrics: [_; COLUMNS] = [
         Metric::samples(),
+        Metric::time(),
         (options.folded_metric.clone()).unwrap_or_else(Metric::unstated),
         column("offcpu", Unit::Other("us".into())),
         column("calls", Unit::Count),
@@ -58,7 +60,7 @@ fn read(input: &mut dyn Read, options: &ReadOptions) -> Result<Loaded, ReadError
     ];
     let mut reader = Reader {
         profile: options.profile(metrics.into()),
-        has_unit: options.folded_metric.is_some(),
+        period: 0.0,
         column: UNSTATED,
         backtrace: Backtrace::default(),
         process: None,
@@ -78,8 +80,8 @@ fn read(input: &mut dyn Read, options: &ReadOptions) -> Result<Loaded, ReadError
 
 struct Reader {
     profile: Profile,
-    /// Whether the user has said what the values count.
-    has_unit: bool,
+    /// In nanoseconds, or 0 unless the values are samples of a timer.
+    period: f64,
     column: usize,
     backtrace: Backtrace,
     /// The name and the id in the last line. It is the root, unless frames follow it.
@@ -113,7 +115,7 @@ impl Reader {
         let text = line.trim_start();
         if let Some(value) = number::digits(text) {
             let mut values = [0.0; COLUMNS];
-            values[self.column] = value;
+            (values[self.column], values[TIME]) = (value, value * self.period);
             self.add(&values);
             return Ok(());
         }
@@ -141,7 +143,7 @@ impl Reader {
         let is_time = line.len() == "10:00:00".len() && line.split(':').all(number::is_digits);
         if let Some(column) = column_of(line) {
             self.end_stack();
-            self.column = if self.has_unit { UNSTATED } else { column };
+            (self.column, self.period) = (column, period_of(line).unwrap_or(0.0));
         } else if line.ends_with(" stacks with outstanding allocations:") {
             // Each of memleak's reports repeats what is still allocated.
             self.end_stack();
@@ -186,6 +188,14 @@ fn column_of(banner: &str) -> Option<usize> {
         ("Tracing", _) => Some(UNSTATED),
         _ => None,
     }
+}
+
+/// Reads `Sampling at 49 Hertz of all threads`.
+fn period_of(banner: &str) -> Option<f64> {
+    let (hertz, _) = banner.strip_prefix("Sampling at ")?.split_once(" Hertz")?;
+    number::digits(hertz)
+        .filter(|&it| it > 0.0)
+        .map(|it| (1e9 / it).round())
 }
 
 /// The name and the id in `-  shop (41)`, `shop [41]`, `target:  shop 41` or `waker:  shop`.

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use flame_profile::formats::Format;
 use flame_profile::select::{Services, has_known_origin};
-use flame_profile::{Frame, FrameKind, NameId, Profile};
+use flame_profile::{Frame, FrameKind, NameId, Profile, Unit};
 
 use super::{FileArgs, PID_AT_ROOT, Source};
 use crate::lens::Lens;
@@ -70,8 +70,12 @@ const PERF: &[&str] = &["perf", "perf-data"];
 const NEEDS: &[Need] = &[
     Need {
         flags: &["unit"],
-        is_met: |it| it.is(&["folded", "diff-folded", "dtrace", "bpftrace", "bcc"]),
-        otherwise: "only folded stacks, DTrace, bpftrace and bcc leave their unit open; \
+        is_met: |it| {
+            // A banner of bcc gives several columns, or one of these.
+            let is_open = matches!(it.profile.metrics(), [only] if !matches!((&*only.name, &only.unit), ("offcpu", _) | ("calls", Unit::Count)));
+            it.is(&["folded", "diff-folded", "dtrace", "bpftrace"]) || (it.is(&["bcc"]) && is_open)
+        },
+        otherwise: "only folded stacks, DTrace, bpftrace and bcc without a banner leave their unit open; \
                     choose a column with --metric",
     },
     Need {

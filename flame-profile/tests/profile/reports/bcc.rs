@@ -45,6 +45,14 @@ fn each_tools_stacks_start_at_the_process_and_its_banner_gives_the_unit() {
 }
 
 #[test]
+fn the_frequency_in_the_banner_gives_the_time() {
+    assert_eq!(
+        total(&load(&fixture("bcc/profile.txt")), "time"),
+        7.0 * 20_408_163.0
+    );
+}
+
+#[test]
 fn memleak_gives_its_last_report() {
     let report = |bytes| {
         format!(
