@@ -22,11 +22,16 @@ impl Comparison {
         let own = (changes.iter())
             .filter(|it| it.is_real())
             .map(|it| (&it.function, it.delta() - it.echo));
-        let with_callees = (self.judgement.growths.iter()).map(|(name, growth)| (name, *growth));
-        let (name, growth) = with_callees.chain(own).max_by(|a, b| a.1.total_cmp(&b.1))?;
-        (growth > self.totals()[0] * share + MARGIN).then(|| Excess {
-            name: name.clone(),
-            growth,
-        })
+        let limit = self.totals()[0] * share + MARGIN;
+        let largest = |growths: &mut dyn Iterator<Item = (&String, f64)>| {
+            let (name, growth) = growths.max_by(|a, b| a.1.total_cmp(&b.1))?;
+            (growth > limit).then(|| Excess {
+                name: name.clone(),
+                growth,
+            })
+        };
+        let [calls, services] = [&self.judgement.growths, &self.judgement.service_growths]
+            .map(|all| all.iter().map(|(name, growth)| (name, *growth)));
+        largest(&mut calls.chain(own)).or_else(|| largest(&mut { services }))
     }
 }

@@ -4,7 +4,7 @@ use super::blame::{Blame, Blamed};
 use super::calls::Calls;
 use super::matching::match_functions;
 use super::moves::{self, Outcome};
-use super::report::{Culprit, Fate, Judgement, Kind, Verdict};
+use super::report::{Culprit, Fate, Judgement, Kind, Lookout, Verdict};
 use super::scales::{Measured, Scales};
 use super::search::{Found, Part, Search};
 use crate::Basis;
@@ -48,6 +48,17 @@ pub(super) struct Case<'a> {
     has_new_names: bool,
 }
 
+/// What has been found in a service so far.
+#[derive(Default)]
+struct Ruling {
+    verdicts: Vec<Verdict>,
+    growths: Vec<(String, f64)>,
+    /// By node.
+    fates: Vec<Fate>,
+    /// Whether a part has shown that the load changed.
+    is_all_work: bool,
+}
+
 impl<'a> Case<'a> {
     pub fn new(
         service: &'a Service,
@@ -82,29 +93,61 @@ impl<'a> Case<'a> {
             baseline: self.baseline(&found, rest.weights),
         };
         let outcomes = moves::outcomes(&blame, &found, self.service, self.may_differ);
-        let has_moves = self.has_new_names || outcomes.contains(&Outcome::Moved);
-        let mut fates = vec![
-            Fate {
-                may_have_moved: has_moves,
-                ..Fate::default()
-            };
-            calls.nodes.len()
-        ];
-
-        let (mut verdicts, mut is_all_work) = (Vec::new(), outcomes.contains(&Outcome::Steady));
+        let fate = Fate {
+            may_have_moved: self.has_new_names || outcomes.contains(&Outcome::Moved),
+            ..Fate::default()
+        };
+        let mut ruling = Ruling {
+            fates: vec![fate; calls.nodes.len()],
+            is_all_work: outcomes.contains(&Outcome::Steady),
+            ..Ruling::default()
+        };
         let changed = (found.parts.iter().zip(&outcomes)).filter(|it| *it.1 == Outcome::Changed);
-        let mut changed = Vec::from_iter(changed.map(|(part, _)| part));
+        self.judge_parts(
+            changed.map(|it| it.0).collect(),
+            &found,
+            &rest,
+            &blame,
+            &mut ruling,
+        );
+        let has_changed = self.judge_total(&found, &blame, &mut ruling);
+        if has_changed {
+            let name = self.service.name.as_deref().unwrap_or("the whole profile");
+            let [before, after] = self.whole.weights;
+            (judgement.service_growths).push((name.into(), after - before));
+        }
+        if ruling.verdicts.is_empty() && fate.may_have_moved && self.has_moved_much() {
+            ruling.verdicts.push(self.verdict(Kind::Moved, None, true));
+        }
+        self.look_out(
+            ruling.verdicts.is_empty() && !has_changed,
+            &mut judgement.lookout,
+        );
+        judgement.verdicts.append(&mut ruling.verdicts);
+        judgement.growths.append(&mut ruling.growths);
+        for (side, rows) in calls.rows.iter().enumerate() {
+            for &(row, node) in rows {
+                judgement.fates[side][row as usize] = ruling.fates[node as usize];
+            }
+        }
+    }
+
+    fn judge_parts(
+        &self,
+        mut changed: Vec<&Part>,
+        found: &Found,
+        rest: &Measured,
+        blame: &Blame<'_>,
+        ruling: &mut Ruling,
+    ) {
         let size = |part: &Part| blame.excess(part.measured.weights).abs();
         changed.sort_by(|a, b| size(b).total_cmp(&size(a)));
-        let is_zero_sum = moves::is_zero_sum(calls.sides.basis, self.whole.weights);
-        let is_either =
-            is_zero_sum && matches!(*changed, [it] if moves::is_one_of_two(calls, it, &found.rest));
-        for (fate, _) in fates
-            .iter_mut()
-            .zip(&found.rest)
-            .filter(|it| *it.1 && is_zero_sum && !is_either)
-        {
-            fate.echo = (blame.baseline - 1.0).max(0.0) as f32;
+        let is_either = self.is_zero_sum()
+            && matches!(*changed, [it] if moves::is_one_of_two(&self.calls, it, &found.rest));
+        if self.is_zero_sum() && !is_either {
+            for (fate, _) in ruling.fates.iter_mut().zip(&found.rest).filter(|it| *it.1) {
+                fate.echo = (blame.baseline - 1.0).max(0.0) as f32;
+            }
         }
         for &part in &changed {
             let blamed = blame.of_part(part);
@@ -112,66 +155,66 @@ impl<'a> Case<'a> {
                 continue;
             };
             let [before, after] = part.measured.weights;
-            (judgement.growths).push((culprit.function.clone(), after - before));
-            let is_dispatcher = self.is_dispatcher(&blamed, &search);
+            (ruling.growths).push((culprit.function.clone(), after - before));
+            let is_dispatcher = self.is_dispatcher(&blamed, blame.search);
             let is_told = !is_dispatcher
-                && self.matters(part, &blame)
+                && self.matters(part, blame)
                 && size(part) >= SECOND_SHARE * size(changed[0]);
-            is_all_work |= is_dispatcher;
-            mark(&mut fates, &part.stacks, after - before, is_told);
+            ruling.is_all_work |= is_dispatcher;
+            ruling.mark(&part.stacks, after - before, is_told);
             if is_told {
-                let mut verdict = self.of_part(part, culprit, &blame, &rest);
+                let mut verdict = self.of_part(part, culprit, blame, rest);
                 // A share is a fact, but how long a call takes is a conclusion.
-                verdict.certain &= !is_either || calls.sides.basis == Basis::Share;
-                verdicts.push(verdict);
+                verdict.certain &= !is_either || self.calls.sides.basis == Basis::Share;
+                ruling.verdicts.push(verdict);
             }
         }
+    }
 
-        let [before, after] = self.whole.weights;
-        let growth = after - scales.usual_growth * before;
-        let score = scales.by_itself(&self.whole, Sum::Total);
-        let least = threshold(self.chance);
-        let is_beyond_usual = scales
-            .by_counts([scales.usual_growth * before, after])
-            .abs()
-            > least;
-        let has_changed = score * growth > 0.0
-            && (calls.sides.basis == Basis::Cores || is_beyond_usual)
-            && (score.abs() > least || (is_all_work && score.abs() > CERTAIN))
+    /// Returns whether the service's total changed.
+    fn judge_total(&self, found: &Found, blame: &Blame<'_>, ruling: &mut Ruling) -> bool {
+        let ([before, after], scales) = (self.whole.weights, self.scales);
+        let (expected, least) = (scales.usual_growth * before, threshold(self.chance));
+        let (growth, score) = (after - expected, scales.by_itself(&self.whole, Sum::Total));
+        let least_score = if ruling.is_all_work {
+            least.min(CERTAIN)
+        } else {
+            least
+        };
+        let has_changed = score * growth.signum() > least_score
+            && scales.by_counts([expected, after]).abs() > least_score
             && growth.abs() >= (LEAST_WORK * before).max(self.least_weight());
-        let is_explained = (verdicts.iter()).any(|it| it.kind.is_growth() == (growth > 0.0));
-        if has_changed && !is_explained {
-            let verdict = self.of_total(growth, &found, &blame);
-            let name =
-                (verdict.culprit.as_ref().map(|it| &it.function)).or(verdict.service.as_ref());
-            let name = name.map_or("the whole profile", String::as_str);
-            judgement.growths.push((name.into(), after - before));
-            let unjudged = Vec::from_iter(fates.iter().map(|it| it.stake == 0.0));
-            mark(&mut fates, &unjudged, after - before, true);
-            verdicts.push(verdict);
+        if !has_changed {
+            return false;
         }
-        if verdicts.is_empty() && has_moves && self.has_moved_much() {
-            verdicts.push(self.verdict(Kind::Moved, None, true));
+        if !(ruling.verdicts.iter()).any(|it| it.kind.is_growth() == (growth > 0.0)) {
+            let unjudged = Vec::from_iter(ruling.fates.iter().map(|it| it.stake == 0.0));
+            ruling.mark(&unjudged, after - before, true);
+            ruling.verdicts.push(self.of_total(growth, found, blame));
         }
-        let is_burst = !has_changed && growth > LEAST_WORK * before;
-        if verdicts.is_empty() && is_burst && scales.by_counts(self.whole.weights) > least {
-            (judgement.lookout.bursts).push((self.service.name.clone(), after - before));
+        true
+    }
+
+    fn look_out(&self, is_unchanged: bool, lookout: &mut Lookout) {
+        let ([before, after], least) = (self.whole.weights, threshold(self.chance));
+        let expected = self.scales.usual_growth * before;
+        let has_grown = after - expected > LEAST_WORK * before;
+        if is_unchanged && has_grown && self.scales.by_counts([expected, after]) > least {
+            (lookout.bursts).push((self.service.name.clone(), after - before));
         }
-        let services = calls.sides.roster.services.iter();
+        let services = &self.calls.sides.roster.services;
         if services
-            .map(|it| it.weights[0])
-            .all(|other| other <= self.service.weights[0])
+            .iter()
+            .all(|it| it.weights[0] <= self.service.weights[0])
         {
-            let detectable = scales.detectable(&self.whole, least);
+            let detectable = self.scales.detectable(&self.whole, least);
             let detectable = detectable.map(|it| it.max(LEAST_WORK * before));
-            judgement.lookout.busiest = detectable.map(|it| (self.service.name.clone(), it));
+            lookout.busiest = detectable.map(|it| (self.service.name.clone(), it));
         }
-        judgement.verdicts.append(&mut verdicts);
-        for (side, rows) in calls.rows.iter().enumerate() {
-            for &(row, node) in rows {
-                judgement.fates[side][row as usize] = fates[node as usize];
-            }
-        }
+    }
+
+    fn is_zero_sum(&self) -> bool {
+        moves::is_zero_sum(self.calls.sides.basis, self.whole.weights)
     }
 
     /// How the weights of what did not change scaled.
@@ -199,7 +242,7 @@ impl<'a> Case<'a> {
     fn matters(&self, part: &Part, blame: &Blame<'_>) -> bool {
         let [before, after] = part.measured.weights;
         let apart = |factor: f64| factor.max(factor.recip());
-        let least_factor = match moves::is_zero_sum(self.calls.sides.basis, self.whole.weights) {
+        let least_factor = match self.is_zero_sum() {
             true => LEAST_FACTOR,
             false => apart(blame.baseline)
                 .powf(0.6)
@@ -217,7 +260,7 @@ impl<'a> Case<'a> {
         let weights = calls.weights(&blamed.stacks);
         let smaller = usize::from(weights[1] < weights[0]);
         let own = calls.sums_by(&blamed.stacks, &search.owners)[blamed.function];
-        !moves::is_zero_sum(calls.sides.basis, self.whole.weights)
+        !self.is_zero_sum()
             && !self.is_redeployed()
             && weights[smaller] >= DISPATCHER_SHARE * self.whole.weights[smaller]
             && own[smaller] < weights[smaller] / 2.0
@@ -251,9 +294,8 @@ impl<'a> Case<'a> {
             true => Kind::Regression,
             false => Kind::Improvement,
         };
-        let has_scaled = self.calls.sides.basis == Basis::Share
-            || moves::is_zero_sum(Basis::Cores, self.whole.weights)
-            || self.scales.by_itself(rest, Sum::Call).abs() > CERTAIN;
+        let has_scaled =
+            self.is_zero_sum() || self.scales.by_itself(rest, Sum::Call).abs() > CERTAIN;
         Verdict {
             work: Some(blame.baseline).filter(|&it| has_scaled && it != 1.0),
             ..self.verdict(kind, Some(culprit), part.share_score.abs() > CERTAIN)
@@ -312,9 +354,16 @@ impl<'a> Case<'a> {
     }
 }
 
-fn mark(fates: &mut [Fate], stacks: &[bool], change: f64, is_told: bool) {
-    for (fate, _) in fates.iter_mut().zip(stacks).filter(|(_, is_in)| **is_in) {
-        fate.direction = change.signum() as f32;
-        fate.stake = if is_told { change.recip() as f32 } else { 0.0 };
+impl Ruling {
+    fn mark(&mut self, stacks: &[bool], change: f64, is_told: bool) {
+        for (fate, _) in self
+            .fates
+            .iter_mut()
+            .zip(stacks)
+            .filter(|(_, is_in)| **is_in)
+        {
+            fate.direction = change.signum() as f32;
+            fate.stake = if is_told { change.recip() as f32 } else { 0.0 };
+        }
     }
 }

@@ -97,8 +97,10 @@ pub struct Lookout {
 pub(crate) struct Judgement {
     pub verdicts: Vec<Verdict>,
     pub lookout: Lookout,
-    /// Each function or service that really grew, however little, with its growth.
+    /// Each call that really changed, however little, with its growth.
     pub growths: Vec<(String, f64)>,
+    /// The same for whole services.
+    pub service_growths: Vec<(String, f64)>,
     /// By side and row.
     pub fates: [Vec<Fate>; 2],
 }
@@ -175,6 +177,7 @@ impl Judgement {
                 ..Lookout::default()
             },
             growths: Vec::new(),
+            service_growths: Vec::new(),
             fates: (sides.leaves.each_ref()).map(|rows| vec![Fate::default(); rows.len()]),
         }
     }
