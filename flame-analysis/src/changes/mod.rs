@@ -221,8 +221,11 @@ fn with_verdicts(
                 );
                 // One function's step may be the luckiest of a service's many bursts.
                 let shows_in_total = moment.steps.iter().any(|it| it.0 == Signal::Total);
-                (moment.verdicts)
-                    .retain(|it| !it.kind.is_of_load() || (shows_in_total && !is_burst));
+                moment.verdicts.retain(|it| match it.kind {
+                    Kind::MoreWork | Kind::LessWork => shows_in_total && !is_burst,
+                    Kind::New | Kind::Gone => !is_burst,
+                    _ => true,
+                });
             }
             moment.verdicts.is_empty()
         });

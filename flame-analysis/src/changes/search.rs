@@ -1,5 +1,6 @@
 //! The steps in one series.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use crate::Basis;
@@ -8,6 +9,9 @@ use crate::stats::{Exposure, Noise, Point, Variation};
 /// A level counts once it has lasted for this many slices, or for this long.
 const FEWEST_SLICES: usize = 3;
 const LONG_ENOUGH_SECONDS: f64 = 290.0;
+
+/// A level that is not set against all the rest must show over so many that it is no burst.
+const STEADY_SLICES: usize = 6;
 
 /// A lasting change of level.
 #[derive(Clone, Copy, Debug)]
@@ -58,74 +62,87 @@ impl Search {
         let count = series.len();
         let steps = (1..count).map(|start| (start, count..count + 1));
         let episodes = (1..count).map(|start| (start, start + 1..count));
-        let Some(part) = (self.outstanding(series, steps, self.tests))
-            .or_else(|| self.outstanding(series, episodes, self.tests * count / 2))
-        else {
+        let parts = [outstanding(series, steps), outstanding(series, episodes)];
+        let (of_steps, of_episodes) = (self.tests, self.tests * count / 2);
+        let stands_out = |(part, tests): (&Option<Range<usize>>, usize)| {
+            let part = part.clone()?;
+            let rest = [&series[..part.start], &series[part.end..]].concat();
+            differ([&series[part.clone()], &rest], tests).then(|| vec![part.start, part.end])
+        };
+        // Beside a third level, a side varies too much for either to stand out.
+        let between_neighbours = || {
+            let ends = parts.iter().flatten().flat_map(|it| [it.start, it.end]);
+            let ends = Vec::from_iter(BTreeSet::from_iter(ends.chain([0, count])));
+            let differs = |it: &&[usize]| {
+                let sides = [&series[it[0]..it[1]], &series[it[1]..it[2]]];
+                sides.iter().all(|it| it.len() >= STEADY_SLICES) && differ(sides, of_episodes)
+            };
+            Some(vec![ends.windows(3).find(differs)?[1]])
+        };
+        let cuts = parts
+            .iter()
+            .zip([of_steps, of_episodes])
+            .find_map(stands_out);
+        let Some(cuts) = cuts.or_else(between_neighbours) else {
             return;
         };
-        for piece in [0..part.start, part.clone(), part.end..count] {
-            if !piece.is_empty() {
-                edges.extend((piece.start > 0).then_some(offset + piece.start));
-                self.add_edges(&series[piece.clone()], offset + piece.start, edges);
+        let ends = Vec::from_iter(BTreeSet::from_iter(cuts.into_iter().chain([0, count])));
+        for piece in ends.windows(2) {
+            edges.extend((piece[0] > 0).then_some(offset + piece[0]));
+            self.add_edges(&series[piece[0]..piece[1]], offset + piece[0], edges);
+        }
+    }
+}
+
+/// The part that differs most from the rest.
+fn outstanding(
+    series: &[Point],
+    starts_and_ends: impl Iterator<Item = (usize, Range<usize>)>,
+) -> Option<Range<usize>> {
+    let mut up_to = vec![Point::default()];
+    for (place, &point) in series.iter().enumerate() {
+        up_to.push(Point::sum(&[up_to[place], point]));
+    }
+    let whole = up_to[series.len()];
+    let excess = |point: &Point| {
+        (
+            point.seconds,
+            point.cpu_seconds - whole.cores() * point.seconds,
+        )
+    };
+    let up_to = Vec::from_iter(up_to.iter().map(excess));
+    let lasts = |slices, seconds| {
+        seconds > 0.0 && (slices >= FEWEST_SLICES || seconds >= LONG_ENOUGH_SECONDS)
+    };
+    let (mut most_explained, mut best) = (0.0, None);
+    for (start, ends) in starts_and_ends {
+        let (earlier_seconds, earlier_excess) = up_to[start];
+        for (end, (seconds, excess)) in ends.clone().zip(&up_to[ends]) {
+            let (inside, excess) = (seconds - earlier_seconds, excess - earlier_excess);
+            let outside = whole.seconds - inside;
+            // This runs for each pair of slices of each function, so it does not divide.
+            if excess * excess > most_explained * inside * outside
+                && lasts(end - start, inside)
+                && lasts(series.len() - (end - start), outside)
+            {
+                most_explained = excess * excess / (inside * outside);
+                best = Some(start..end);
             }
         }
     }
+    best
+}
 
-    /// The part that differs most from the rest, if it does so significantly.
-    fn outstanding(
-        &self,
-        series: &[Point],
-        starts_and_ends: impl Iterator<Item = (usize, Range<usize>)>,
-        tests: usize,
-    ) -> Option<Range<usize>> {
-        let mut up_to = vec![Point::default()];
-        for (place, &point) in series.iter().enumerate() {
-            up_to.push(Point::sum(&[up_to[place], point]));
-        }
-        let whole = up_to[series.len()];
-        let excess = |point: &Point| {
-            (
-                point.seconds,
-                point.cpu_seconds - whole.cores() * point.seconds,
-            )
-        };
-        let up_to = Vec::from_iter(up_to.iter().map(excess));
-        let lasts = |slices, seconds| {
-            seconds > 0.0 && (slices >= FEWEST_SLICES || seconds >= LONG_ENOUGH_SECONDS)
-        };
-        let (mut most_explained, mut best) = (0.0, None);
-        for (start, ends) in starts_and_ends {
-            let (earlier_seconds, earlier_excess) = up_to[start];
-            for (end, (seconds, excess)) in ends.clone().zip(&up_to[ends]) {
-                let (inside, excess) = (seconds - earlier_seconds, excess - earlier_excess);
-                let outside = whole.seconds - inside;
-                // This runs for each pair of slices of each function, so it does not divide.
-                if excess * excess > most_explained * inside * outside
-                    && lasts(end - start, inside)
-                    && lasts(series.len() - (end - start), outside)
-                {
-                    most_explained = excess * excess / (inside * outside);
-                    best = Some(start..end);
-                }
-            }
-        }
-        let part = best?;
-        let rest = [&series[..part.start], &series[part.end..]].concat();
-        self.differ([&series[part.clone()], &rest], tests)
-            .then_some(part)
-    }
-
-    /// The search picks parts that look steady, so both are taken to vary as the more varied does.
-    fn differ(&self, sides: [&[Point]; 2], tests: usize) -> bool {
-        let sums = sides.map(Point::sum);
-        let own = sides.map(Variation::of);
-        let for_both =
-            |side: usize| own[side].per_core * (1.0 + sums[side].seconds / sums[1 - side].seconds);
-        let variation = Variation {
-            per_core: for_both(0).max(for_both(1)),
-            ..own[0].plus(own[1])
-        };
-        (Noise::new(exposure(sums), tests).with(variation))
-            .is_exceeded(sums[0].cores(), sums[1].cores())
-    }
+/// The search picks parts that look steady, so both are taken to vary as the more varied does.
+fn differ(sides: [&[Point]; 2], tests: usize) -> bool {
+    let sums = sides.map(Point::sum);
+    let own = sides.map(Variation::of);
+    let for_both =
+        |side: usize| own[side].per_core * (1.0 + sums[side].seconds / sums[1 - side].seconds);
+    let variation = Variation {
+        per_core: for_both(0).max(for_both(1)),
+        ..own[0].plus(own[1])
+    };
+    (Noise::new(exposure(sums), tests).with(variation))
+        .is_exceeded(sums[0].cores(), sums[1].cores())
 }

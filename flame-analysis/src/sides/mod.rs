@@ -10,6 +10,7 @@ mod side;
 pub(crate) use code::{Code, Origin, function_at, is_marker_of_shortening};
 use flame_profile::tree::CallTree;
 use flame_profile::{Profile, Slice, View};
+pub(crate) use names::address_of;
 pub(crate) use path::explaining_callers;
 pub(crate) use roster::{Roster, Service};
 pub use side::CompareError;

@@ -72,6 +72,12 @@ pub(super) fn module_of_unnamed(name: &str) -> Option<&str> {
     )
 }
 
+/// That of `[module+0x1a0]`.
+pub(crate) fn address_of(name: &str) -> Option<u64> {
+    let (digits, _) = name.split_once("+0x")?.1.split_once(']')?;
+    u64::from_str_radix(digits, 16).ok()
+}
+
 pub(super) fn is_runtime(name: &str) -> bool {
     let path = name.trim_start_matches('<');
     name.ends_with("@plt")

@@ -104,6 +104,9 @@ impl Blame<'_> {
         let explains = |function: usize, mut weights: [f64; 2]| {
             if calls.functions[function].stand_in.is_none() {
                 let lacking = usize::from(weights[1] == 0.0);
+                if (lacking == 0) != (excess > 0.0) {
+                    return false;
+                }
                 weights[lacking] = replaced[lacking];
             }
             let left = [0, 1].map(|side| (whole[side] - weights[side]).max(0.0));

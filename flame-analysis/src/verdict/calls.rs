@@ -3,7 +3,7 @@
 use flame_profile::tree::{CallTree, ROOT};
 use foldhash::HashMap;
 
-use crate::sides::{Code, Origin, Sides};
+use crate::sides::{Code, Origin, Sides, function_at};
 
 /// A service is written in a script's language once so much of it runs below such a frame.
 const MANAGED_SHARE: f64 = 0.5;
@@ -204,13 +204,8 @@ impl<'a> Calls<'a> {
         found
     }
 
-    /// The calls of each function but those within another of it, each with its function and with
-    /// the weights of those of `stacks` that pass through it.
-    pub fn outermost(
-        &self,
-        stacks: &[bool],
-        function_of: impl Fn(&Node) -> Option<usize>,
-    ) -> Vec<(usize, usize, [f64; 2])> {
+    /// For each node, the weights of those of `stacks` that pass through it.
+    pub fn subtrees(&self, stacks: &[bool]) -> Vec<[f64; 2]> {
         let own = self.nodes.iter().zip(stacks);
         let mut totals =
             Vec::from_iter(own.map(|(it, &is_in)| if is_in { it.weights } else { [0.0; 2] }));
@@ -218,6 +213,26 @@ impl<'a> Calls<'a> {
             let weights = totals[place];
             add(&mut totals[self.nodes[place].parent], weights);
         }
+        totals
+    }
+
+    /// The name of a function, at its last call.
+    pub fn name_of(&self, function: usize) -> Option<&str> {
+        let node = self
+            .nodes
+            .iter()
+            .rfind(|it| it.function == Some(function))?;
+        Some(function_at(&self.sides.tree, node.source))
+    }
+
+    /// The calls of each function but those within another of it, each with its function and with
+    /// the weights of those of `stacks` that pass through it.
+    pub fn outermost(
+        &self,
+        stacks: &[bool],
+        function_of: impl Fn(&Node) -> Option<usize>,
+    ) -> Vec<(usize, usize, [f64; 2])> {
+        let totals = self.subtrees(stacks);
         let mut covered_until = vec![0; self.functions.len()];
         let calls = self.nodes.iter().enumerate().filter_map(|(place, node)| {
             let function = function_of(node)?;

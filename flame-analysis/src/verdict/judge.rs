@@ -1,7 +1,7 @@
 //! What the parts that changed in a service amount to.
 
 use super::blame::{Blame, Blamed};
-use super::calls::Calls;
+use super::calls::{Calls, Node};
 use super::matching::match_functions;
 use super::moves::{self, Outcome};
 use super::report::{Culprit, Fate, Judgement, Kind, Lookout, Verdict};
@@ -81,7 +81,7 @@ impl<'a> Case<'a> {
         }
     }
 
-    pub fn decide(&self, judgement: &mut Judgement) {
+    pub fn decide(&self, is_busiest: bool, judgement: &mut Judgement) {
         let (calls, scales) = (&self.calls, self.scales);
         let search = Search::new(calls, scales, self.chance);
         let found = search.run();
@@ -121,6 +121,7 @@ impl<'a> Case<'a> {
         }
         self.look_out(
             ruling.verdicts.is_empty() && !has_changed,
+            is_busiest,
             &mut judgement.lookout,
         );
         judgement.verdicts.append(&mut ruling.verdicts);
@@ -142,11 +143,13 @@ impl<'a> Case<'a> {
     ) {
         let size = |part: &Part| blame.excess(part.measured.weights).abs();
         changed.sort_by(|a, b| size(b).total_cmp(&size(a)));
-        let is_either = self.is_zero_sum()
-            && matches!(*changed, [it] if moves::is_one_of_two(&self.calls, it, &found.rest));
-        if self.is_zero_sum() && !is_either {
+        let rival = match *changed {
+            [part] if self.is_zero_sum() => moves::other_of_two(&self.calls, part, &found.rest),
+            _ => None,
+        };
+        if self.is_zero_sum() {
             for (fate, _) in ruling.fates.iter_mut().zip(&found.rest).filter(|it| *it.1) {
-                fate.echo = (blame.baseline - 1.0).max(0.0) as f32;
+                (fate.echo, fate.is_rival) = (blame.baseline as f32 - 1.0, rival.is_some());
             }
         }
         for &part in &changed {
@@ -164,8 +167,10 @@ impl<'a> Case<'a> {
             ruling.mark(&part.stacks, after - before, is_told);
             if is_told {
                 let mut verdict = self.of_part(part, culprit, blame, rest);
-                // A share is a fact, but how long a call takes is a conclusion.
-                verdict.certain &= !is_either || self.calls.sides.basis == Basis::Share;
+                verdict.rival = rival
+                    .and_then(|it| self.calls.name_of(it))
+                    .map(String::from);
+                verdict.certain &= rival.is_none();
                 ruling.verdicts.push(verdict);
             }
         }
@@ -182,7 +187,7 @@ impl<'a> Case<'a> {
             least
         };
         let has_changed = score * growth.signum() > least_score
-            && scales.by_counts([expected, after]).abs() > least_score
+            && scales.beyond(scales.usual_growth, [before, after]).abs() > least_score
             && growth.abs() >= (LEAST_WORK * before).max(self.least_weight());
         if !has_changed {
             return false;
@@ -195,18 +200,26 @@ impl<'a> Case<'a> {
         true
     }
 
-    fn look_out(&self, is_unchanged: bool, lookout: &mut Lookout) {
+    fn look_out(&self, is_unchanged: bool, is_busiest: bool, lookout: &mut Lookout) {
         let ([before, after], least) = (self.whole.weights, threshold(self.chance));
         let expected = self.scales.usual_growth * before;
         let has_grown = after - expected > LEAST_WORK * before;
-        if is_unchanged && has_grown && self.scales.by_counts([expected, after]) > least {
+        if is_unchanged
+            && has_grown
+            && self
+                .scales
+                .beyond(self.scales.usual_growth, [before, after])
+                > least
+        {
             (lookout.bursts).push((self.service.name.clone(), after - before));
         }
-        let services = &self.calls.sides.roster.services;
-        if services
-            .iter()
-            .all(|it| it.weights[0] <= self.service.weights[0])
-        {
+        let is_unmatched = |node: &&Node| {
+            self.calls.compared(node).is_none()
+                && self.calls.sides.code_at(node.source).unnamed.is_some()
+        };
+        let unmatched = self.calls.nodes.iter().filter(is_unmatched);
+        lookout.unmatched += unmatched.map(|it| it.weights[1]).sum::<f64>();
+        if is_busiest {
             let detectable = self.scales.detectable(&self.whole, least);
             let detectable = detectable.map(|it| it.max(LEAST_WORK * before));
             lookout.busiest = detectable.map(|it| (self.service.name.clone(), it));
@@ -310,6 +323,10 @@ impl<'a> Case<'a> {
             _ if growth > 0.0 => [Kind::MoreWork, Kind::Regression],
             _ => [Kind::LessWork, Kind::Improvement],
         };
+        // Shares cannot say whether this service changed or the others did.
+        if self.calls.sides.basis == Basis::Share {
+            return self.verdict(kind, None, false);
+        }
         if let Some(hint) = found
             .hint
             .as_ref()
@@ -345,6 +362,7 @@ impl<'a> Case<'a> {
             after,
             culprit,
             certain: is_certain && self.calls.sides.exposure.is_some(),
+            rival: None,
             work: None,
             children: children.into_iter().map(|it| it.0.clone()).collect(),
             build_changed: service.build_changed,

@@ -7,12 +7,20 @@ use foldhash::HashMap;
 
 use super::calls::{Calls, add};
 use super::scales::Scales;
+use crate::sides::address_of;
 
 /// A function is absent from a side that would otherwise have had so many samples of it.
 const MISSED_SAMPLES: f64 = 5.0;
 
 /// Two functions are paired when each has so much of all that vanished, or appeared, there.
 const PAIRED_SHARE: f64 = 0.7;
+
+/// Lighter ones may be missing from a side by chance, and have no place in an order.
+const NOTABLE: f64 = 0.02;
+
+/// A pair scaled as the others did if it is off by fewer standard deviations, or by a smaller share.
+const ALIKE_SCORE: f64 = 3.0;
+const ALIKE_SHARE: f64 = 0.15;
 
 /// Each round pairs the callees of those that were paired in the last.
 const MOST_ROUNDS: usize = 16;
@@ -49,7 +57,7 @@ pub(super) fn match_functions(calls: &mut Calls<'_>, scales: &Scales<'_>) -> boo
         }
         let places = Vec::from_iter(heaviest_calls.into_iter().map(|(_, node)| node));
         for _ in 0..MOST_ROUNDS {
-            if !pair(calls, &totals, &places, &mut sides) {
+            if !pair(calls, scales, &totals, &places, &mut sides) {
                 break;
             }
         }
@@ -81,6 +89,7 @@ fn give_to_callers(calls: &mut Calls<'_>, sides: &[Option<usize>], places: &[usi
 /// Pairs what it can of the functions that are on one of `sides`. Returns whether there were any.
 fn pair(
     calls: &mut Calls<'_>,
+    scales: &Scales<'_>,
     totals: &[[f64; 2]],
     places: &[usize],
     sides: &mut [Option<usize>],
@@ -98,18 +107,68 @@ fn pair(
         }
     }
     let mut has_paired = false;
-    for group in groups.into_values() {
+    for ((_, are_unnamed, _), group) in groups {
         let leader = |side: usize| {
             let weight = |&function: &usize| totals[function][side];
             let all: f64 = group[side].iter().map(weight).sum();
             (group[side].iter()).find(|it| weight(it) >= PAIRED_SHARE * all)
         };
-        if let (Some(&old), Some(&new)) = (leader(0), leader(1)) {
+        let address = |function: usize| {
+            address_of(calls.sides.tree.name(calls.nodes[places[function]].source))
+        };
+        let in_order = (are_unnamed.then(|| in_order(&group, totals, address, scales))).flatten();
+        let leaders = || Some(vec![[*leader(0)?, *leader(1)?]]);
+        for [old, new] in in_order.or_else(leaders).unwrap_or_default() {
             calls.functions[old].stand_in = Some(new);
             (sides[old], sides[new], has_paired) = (None, None, true);
         }
     }
     has_paired
+}
+
+/// Pairs as many old functions as new ones, if then all pairs but one have scaled alike. Most
+/// compilers keep the order of addresses, but any order that shows no change goes first.
+fn in_order(
+    group: &[Vec<usize>; 2],
+    totals: &[[f64; 2]],
+    address: impl Fn(usize) -> Option<u64>,
+    scales: &Scales<'_>,
+) -> Option<Vec<[usize; 2]>> {
+    let whole = [0, 1].map(|side| group[side].iter().map(|&it| totals[it][side]).sum::<f64>());
+    let [mut old, mut new] = [0, 1].map(|side| {
+        let notable = group[side]
+            .iter()
+            .filter(|&&it| totals[it][side] >= NOTABLE * whole[side]);
+        Vec::from_iter(notable.copied())
+    });
+    if old.len() != new.len() || old.len() < 2 {
+        return None;
+    }
+    let pairs =
+        |old: &[usize], new: &[usize]| Vec::from_iter(old.iter().zip(new).map(|(&a, &b)| [a, b]));
+    old.sort_by(|&a, &b| totals[a][0].total_cmp(&totals[b][0]));
+    new.sort_by(|&a, &b| totals[a][1].total_cmp(&totals[b][1]));
+    let by_weight = pairs(&old, &new);
+    old.sort_by_key(|&it| address(it));
+    new.sort_by_key(|&it| address(it));
+    let by_address = pairs(&old, &new);
+    let are_alike = |pairs: &[[usize; 2]], except: Option<usize>| {
+        let kept = pairs.iter().enumerate().filter(|it| Some(it.0) != except);
+        let kept = kept.map(|(_, &[old, new])| [totals[old][0], totals[new][1]]);
+        let mut sum = [0.0; 2];
+        kept.clone().for_each(|weights| add(&mut sum, weights));
+        kept.into_iter().all(|[before, after]| {
+            let expected = before * sum[1] / sum[0];
+            scales.beyond(sum[1] / sum[0], [before, after]).abs() < ALIKE_SCORE
+                || (after / expected - 1.0).abs() < ALIKE_SHARE
+        })
+    };
+    let are_alike_but_one = |pairs: &&Vec<_>| (0..pairs.len()).any(|it| are_alike(pairs, Some(it)));
+    let orders = [&by_address, &by_weight].into_iter();
+    let unchanged = orders.clone().find(|pairs| are_alike(pairs, None));
+    unchanged
+        .or_else(|| orders.clone().find(are_alike_but_one))
+        .cloned()
 }
 
 /// Whether weight went between the names of one function, as when lambdas get other numbers.

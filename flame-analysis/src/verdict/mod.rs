@@ -34,12 +34,14 @@ pub(crate) fn judge(sides: &Sides, false_alarm: f64) -> Judgement {
     let is_tested = Vec::from_iter(samples.iter().map(|&it| it >= FEWEST_SAMPLES));
     let tested = is_tested.iter().filter(|&&it| it).count() as f64;
     let all_samples: f64 = samples.iter().sum();
+    let busiest = (0..services.len())
+        .max_by(|&a, &b| services[a].weights[0].total_cmp(&services[b].weights[0]));
     let mut judgement = Judgement::new(sides);
     for (number, calls) in Calls::of_services(sides, is_tested) {
         // A large service is likelier to matter, and a small one must still have its chance.
         let chance = false_alarm * f64::midpoint(samples[number] / all_samples, 1.0 / tested);
         let service = &services[number];
-        Case::new(service, calls, &scales, chance).decide(&mut judgement);
+        Case::new(service, calls, &scales, chance).decide(Some(number) == busiest, &mut judgement);
     }
     (judgement.verdicts).sort_by(|a, b| b.size().total_cmp(&a.size()));
     judgement

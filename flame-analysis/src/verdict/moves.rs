@@ -13,7 +13,7 @@ const PLAIN_SCORE: f64 = 2.0;
 /// noise and at most twice that.
 const LEFT_OVER: f64 = 0.25;
 
-/// So much of the rest in one function makes a service one of two parts.
+/// A set of stacks with so much of another is taken for the same.
 const NEARLY_ALL: f64 = 0.8;
 
 /// What became of a part that differs from the rest.
@@ -52,9 +52,12 @@ pub(super) fn outcomes(
         }
     };
     let mut outcomes = Vec::from_iter(found.parts.iter().map(outcome));
-    let active = Vec::from_iter((0..outcomes.len()).filter(|&it| outcomes[it] != Outcome::Steady));
-    let pairs = (active.iter()).flat_map(|&a| active.iter().map(move |&b| vec![a, b]));
-    for group in [active.clone()].into_iter().chain(pairs) {
+    let homes = Vec::from_iter(found.parts.iter().map(|part| home_of(calls, part)));
+    let active = (0..outcomes.len()).filter(|&it| may_differ && outcomes[it] != Outcome::Steady);
+    let neighbours =
+        |part: usize| Vec::from_iter(active.clone().filter(|&it| homes[it] == homes[part]));
+    let pairs = (active.clone()).flat_map(|a| neighbours(a).into_iter().map(move |b| vec![a, b]));
+    for group in Vec::from_iter(active.clone().map(neighbours).chain(pairs)) {
         let weights = group.iter().map(|&it| found.parts[it].measured.weights);
         if group.iter().any(|&it| outcomes[it] == Outcome::Changed) && cancel(blame, weights) {
             group
@@ -65,7 +68,7 @@ pub(super) fn outcomes(
     if let ([part], [Outcome::Changed]) = (&*found.parts, &*outcomes)
         && service.build_changed == Some(true)
         && calls.sides.basis == Basis::Cores
-        && is_one_of_two(calls, part, &found.rest)
+        && other_of_two(calls, part, &found.rest).is_some()
         && cancel(
             &Blame {
                 baseline: 1.0,
@@ -79,6 +82,19 @@ pub(super) fn outcomes(
     outcomes
 }
 
+/// The innermost function that holds a part and more besides.
+fn home_of(calls: &Calls<'_>, part: &Part) -> Option<usize> {
+    let size = |[before, after]: [f64; 2]| before + after;
+    let is_it = |node: &_| calls.compared(node).filter(|&it| it == part.function);
+    let calls_of_it = calls.outermost(&part.stacks, is_it).into_iter();
+    let (start, ..) = calls_of_it.max_by(|a, b| size(a.2).total_cmp(&size(b.2)))?;
+    let (within, all) = (calls.subtrees(&part.stacks), calls.subtrees(&calls.all()));
+    let callers =
+        std::iter::successors(Some(start), |&it| (it != 0).then(|| calls.nodes[it].parent));
+    (callers.filter(|&it| size(within[it]) < NEARLY_ALL * size(all[it])))
+        .find_map(|it| calls.compared(&calls.nodes[it]))
+}
+
 /// Whether the gains of some parts are the losses of the others.
 fn cancel(blame: &Blame<'_>, parts: impl Iterator<Item = [f64; 2]>) -> bool {
     let (mut gain, mut loss, mut sum) = (0.0_f64, 0.0_f64, [0.0; 2]);
@@ -88,22 +104,19 @@ fn cancel(blame: &Blame<'_>, parts: impl Iterator<Item = [f64; 2]>) -> bool {
         add(&mut sum, weights);
     }
     let left = (gain - loss).abs() / gain.max(loss);
-    let is_noise = blame
-        .scales
-        .by_counts([blame.baseline * sum[0], sum[1]])
-        .abs()
-        < PLAIN_SCORE;
+    let is_noise = blame.scales.beyond(blame.baseline, sum).abs() < PLAIN_SCORE;
     let is_busy_thread = blame.calls.sides.basis == Basis::Cores && is_zero_sum(Basis::Cores, sum);
     (left < LEFT_OVER || (is_noise && left < 2.0 * LEFT_OVER)) && !is_busy_thread
 }
 
-/// Whether the rest is a single call too. Then either part can be the one that changed.
-pub(super) fn is_one_of_two(calls: &Calls<'_>, part: &Part, rest: &[bool]) -> bool {
+/// The call that is all the rest, if there is one. Then either can be the one that changed.
+pub(super) fn other_of_two(calls: &Calls<'_>, part: &Part, rest: &[bool]) -> Option<usize> {
     let of_rest = calls.weights(rest);
     let in_part = calls.totals(&part.stacks, |node| calls.compared(node));
     let in_rest = calls.totals(rest, |node| calls.compared(node));
-    (in_rest.iter().zip(in_part))
-        .any(|(in_rest, in_part)| in_part == [0.0; 2] && in_rest[0] >= NEARLY_ALL * of_rest[0])
+    (in_rest.iter().zip(in_part)).position(|(in_rest, in_part)| {
+        in_part == [0.0; 2] && (0..2).all(|side| in_rest[side] >= NEARLY_ALL * of_rest[side])
+    })
 }
 
 /// Inlining moves cost between a function and the code around its calls. So a real change must

@@ -17,6 +17,8 @@ pub struct Verdict {
     pub culprit: Option<Culprit>,
     /// Whether all this passed its test. If not, the culprit is only the likeliest.
     pub certain: bool,
+    /// The only other call, where that may as well have changed the opposite way.
+    pub rival: Option<String>,
     /// How the rest of the service scaled, where it changed beside the culprit.
     pub work: Option<f64>,
     /// The brief children that make up most of the change, the largest first.
@@ -88,6 +90,8 @@ pub struct Lookout {
     pub services: usize,
     /// The busiest, and the least growth of its total that would have been found.
     pub busiest: Option<(Option<String>, f64)>,
+    /// The weight of the nameless functions that have no match in the other build.
+    pub unmatched: f64,
     /// The services that grew beyond sampling noise but not steadily, each with its growth.
     pub bursts: Vec<(Option<String>, f64)>,
 }
@@ -114,8 +118,10 @@ pub(crate) struct Fate {
     pub stake: f32,
     /// Whether cost has moved between the functions of its service.
     pub may_have_moved: bool,
-    /// The share of its weight by which it must grow, only because another part fell.
+    /// The share of its weight by which it must change, only because another part did.
     pub echo: f32,
+    /// Whether the change may as well be its own, and that of the other part the echo.
+    pub is_rival: bool,
 }
 
 impl Verdict {
@@ -147,11 +153,6 @@ impl Kind {
             Self::New => "new",
             Self::Gone => "gone",
         }
-    }
-
-    /// Whether it is about how much a service does, and not about how.
-    pub fn is_of_load(self) -> bool {
-        !matches!(self, Self::Regression | Self::Improvement | Self::Moved)
     }
 
     /// Whether it takes more than before.

@@ -1,5 +1,8 @@
 //! How surely a set of stacks changed: by itself, and as a share of a larger set.
 
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
+
 use super::calls::{Calls, add};
 use crate::Basis;
 use crate::sides::Sides;
@@ -109,6 +112,14 @@ impl<'a> Scales<'a> {
         self.noise.score(before, after)
     }
 
+    /// The same for a change beyond scaling by `factor`.
+    pub fn beyond(&self, factor: f64, [before, after]: [f64; 2]) -> f64 {
+        let mut exposure = self.exposure;
+        (exposure.samples_per_unit[0], exposure.basis) =
+            (exposure.samples_per_unit[0] / factor, Basis::Cores);
+        self.noise.exposed(exposure).score(factor * before, after)
+    }
+
     /// The least growth of a service's total that would score `threshold`.
     pub fn detectable(&self, whole: &Measured, threshold: f64) -> Option<f64> {
         (self.test_of(whole, Sum::Total).beyond(threshold)).detectable_growth(whole.weights[0])
@@ -147,11 +158,17 @@ impl<'a> Scales<'a> {
 
 /// How the self weight of the median sample's function changed.
 fn median_growth(sides: &Sides) -> f64 {
-    let mut functions = vec![[0.0; 2]; sides.code.len()];
-    for node in 0..sides.tree.len() {
-        let weights = sides.weights.each_ref().map(|side| side[node]);
-        add(&mut functions[sides.code_at(node).identity], weights);
+    let mut by_service = IndexMap::<_, [f64; 2], RandomState>::default();
+    for side in [0, 1] {
+        for (row, &node) in sides.leaves[side].iter().enumerate() {
+            let key = (
+                sides.roster.of_rows[side][row],
+                sides.code_at(node).identity,
+            );
+            by_service.entry(key).or_default()[side] += sides.row_weights[side][row];
+        }
     }
+    let mut functions = Vec::from_iter(by_service.into_values());
     functions.retain(|it| it[0] > 0.0 && it[1] > 0.0);
     functions.sort_by(|a, b| (a[1] / a[0]).total_cmp(&(b[1] / b[0])));
     let mut left = functions.iter().map(|it| it[0].min(it[1])).sum::<f64>() / 2.0;

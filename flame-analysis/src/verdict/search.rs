@@ -203,7 +203,9 @@ impl<'a> Search<'a> {
         let expected = self.scales.usual_growth * before;
         let rest = match self.calls.sides.basis {
             Basis::Cores => scores.rest,
-            Basis::Share => self.scales.by_counts([expected, after]),
+            Basis::Share => self
+                .scales
+                .beyond(self.scales.usual_growth, [before, after]),
         };
         // A load is likelier to change a little than a lot.
         let doublings = (after / expected).log2().clamp(-8.0, 8.0);

@@ -29,6 +29,12 @@ impl Verdict {
             }
             (Kind::New, _) => self.of_newcomer(),
             (Kind::Gone, _) => "gone, or idle now".into(),
+            (kind, None) if basis == Basis::Share => {
+                let verb = if kind.is_growth() { "grew" } else { "fell" };
+                format!(
+                    "its share {verb} as a whole; shares cannot tell whether it or the others changed"
+                )
+            }
             (Kind::Regression | Kind::Improvement, Some(culprit)) => {
                 self.of_culprit(culprit, basis)
             }
@@ -46,16 +52,20 @@ impl Verdict {
                 (false, false) => "less work".into(),
             },
         };
+        sentence += &event.map_or(String::new(), |event| format!(", after {event}"));
         if !self.children.is_empty() {
             let named = &self.children[..self.children.len().min(CHILDREN_NAMED)];
-            sentence += &format!(", in brief processes that it starts: {}", named.join(", "));
-            sentence += if named.len() < self.children.len() {
-                ", …"
+            let others = if named.len() < self.children.len() {
+                " and others"
             } else {
                 ""
             };
+            sentence += &format!(
+                "; the time is that of its children {}{others}",
+                named.join(", ")
+            );
         }
-        sentence + &event.map_or(String::new(), |event| format!(", after {event}"))
+        sentence
     }
 
     /// The service, its totals and the sentence, in one line.
@@ -89,12 +99,23 @@ impl Verdict {
     }
 
     fn of_culprit(&self, culprit: &Culprit, basis: Basis) -> String {
+        if let Some(rival) = &self.rival {
+            let way = if self.kind.is_growth() {
+                "faster"
+            } else {
+                "slower"
+            };
+            return format!(
+                "{}, unless it is {rival} that got {way}",
+                self.change_of(culprit, basis)
+            );
+        }
         let doubt = if self.certain { "" } else { "probably " };
         let work = self
             .work
             .filter(|_| basis == Basis::Cores && !self.has_kept_its_total());
         let work = work.map_or(String::new(), |factor| match factor > 1.0 {
-            true => format!(", on top of {} the work", times(factor)),
+            true => format!(", while the rest grew to {}", times(factor)),
             false => format!(", while the rest fell to {}", times(factor)),
         });
         format!("{doubt}{}{work}", self.change_of(culprit, basis))

@@ -280,7 +280,7 @@ fn brief_children_count_towards_their_script() {
         comparison.verdicts()[0].service.as_deref(),
         Some("bash job.sh")
     );
-    let expected = "new, or idle before, in brief processes that it starts: gzip, sort, awk";
+    let expected = "new, or idle before; the time is that of its children gzip, sort, awk";
     assert_eq!(sentence(&comparison), expected);
     assert_eq!(told(&compare(&after, &usual())), ["bash job.sh: gone"]);
 }
@@ -367,6 +367,60 @@ fn files_get_verdicts_from_what_they_have() {
     assert!(!fails_gate(&faster, 0.05));
     let three = |a, b| format!("main;a {a}\nmain;b {b}\nmain;c 1000");
     assert_harmless(&of(&three(300, 700), &three(700, 300)), &["moved"]);
+}
+
+#[test]
+fn stripped_files_are_paired_by_the_order_of_their_addresses_or_of_their_weights() {
+    let side = |first: u32, weights: &[u32]| {
+        let lines = (first..).step_by(0x40).zip(weights);
+        parse(&String::from_iter(
+            lines.map(|(at, it)| format!("main;[app+{at:#x}] {it}\n")),
+        ))
+    };
+    let with = |weights: &[u32]| {
+        let before = side(0x2000, &[3000, 2000, 1500, 1000]);
+        Comparison::new(&before, &side(0x2010, weights), &View::default()).unwrap()
+    };
+    let slower = with(&[3000, 20_000, 1500, 1000]);
+    assert_eq!(told(&slower), ["regression: [app+0x2050]"]);
+    assert!(fails_gate(&slower, 0.05));
+    assert_harmless(&with(&[1000, 3000, 1500, 2000]), &["moved"]);
+    let inlined = with(&[4500, 2000, 1000]);
+    assert_harmless(&inlined, &["moved"]);
+    assert!((inlined.lookout().unmatched - 1.0).abs() < 1e-9);
+}
+
+#[test]
+fn a_gain_elsewhere_or_in_the_same_build_excuses_no_regression() {
+    let swapped = |grown| usual().scaled("api", grown, 2.6).scaled("api", "tax", 0.05);
+    for (after, grown) in [
+        (swapped("skip_space").rebuilt("api"), "skip_space"),
+        (swapped("func1"), "main.func1"),
+    ] {
+        let comparison = compare(&usual(), &after);
+        let verdicts = told(&comparison);
+        assert!(
+            verdicts.contains(&format!("api: regression: {grown}")),
+            "{verdicts:?}"
+        );
+        assert!(fails_gate(&comparison, 0.05));
+    }
+}
+
+#[test]
+fn a_service_that_regresses_and_then_dies_has_two_events() {
+    let slower = usual().scaled(SHOP, "apply_discounts", 3.0);
+    let phases = [
+        (&usual(), 12),
+        (&slower, 10),
+        (&usual().scaled(SHOP, "", 0.0), 12),
+    ];
+    for seed in 0..5 {
+        let (profile, slices) = history(&mut Rng::with_seed(seed), &phases);
+        let events = changes::find(&profile, &slices, &View::default());
+        let found = Vec::from_iter(events.iter().map(|it| (it.verdicts[0].kind, it.slice)));
+        assert_eq!(found, [(Kind::Regression, 12), (Kind::Gone, 22)]);
+    }
 }
 
 #[test]

@@ -17,8 +17,8 @@ const WRAPPERS: &str = "ash bash bwrap busybox catatonit chpst chronic chroot ch
     timeout tini unshare watch xargs zsh";
 /// They start unrelated jobs and sessions.
 const LAUNCHERS: &str = "anacron atd cron crond dropbear fcron login screen sshd sshd-session tmux";
-const MANAGERS: &str = "conmon containerd-shim containerd-shim-runc-v2 crun init runc runsv \
-    s6-supervise systemd systemd-executor";
+const MANAGERS: &str = "conmon containerd-shim containerd-shim-runc-v2 crun flamectl init runc \
+    runsv s6-supervise systemd systemd-executor";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Role {

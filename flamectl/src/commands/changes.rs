@@ -83,7 +83,9 @@ pub fn run(args: Args, address: &Address, typed: &Typed) -> Result<ExitCode> {
 }
 
 fn parse_range(text: &str) -> Result<RangeSpec, &'static str> {
-    RangeSpec::parse(text).ok_or("expected a time range, such as 24h or 10:00..12:00")
+    RangeSpec::parse(text).ok_or(
+        "expected a time range, such as 24h or 10:00..12:00; for a service, give --service NAME",
+    )
 }
 
 fn report(events: &[Moment], omitted: usize, coverage: &Coverage) -> Value {

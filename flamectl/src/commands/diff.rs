@@ -81,6 +81,13 @@ pub fn run(args: Args, address: &Address, typed: &Typed) -> Result<ExitCode> {
     loader.detail.whole_stacks |= destination.is_some();
     loader.picture_bases = canvas.bases();
     loader.sides = args.sides.filters(args.after.is_none())?;
+    if args.before.is_none()
+        && typed
+            .only(&["since", "until", "span", "fleet", "before", "after"])
+            .is_empty()
+    {
+        loader.fit_span_to_history()?;
+    }
     let first = args.range.or_recent(args.before)?;
     let mut inputs = loader.pair(&first, args.after.as_ref())?;
     let selected = source::both(inputs.each_mut(), |input| input.select(&lens.selection));

@@ -29,11 +29,11 @@ pub use range::RangeArgs;
 pub use side::SideArgs;
 use side::SideFilter;
 
-use crate::daemon::Address;
+use crate::daemon::{self, Address, Daemon};
 use crate::lens::Lens;
 use crate::suggest;
 use crate::terminal;
-use crate::time::{Clock, Range, RangeSpec};
+use crate::time::{Clock, DEFAULT_SPAN, Range, RangeSpec};
 use crate::typed::Typed;
 use crate::usage::Usage;
 
@@ -180,7 +180,7 @@ impl Loader<'_> {
         let mut inputs = match (before, after) {
             (Source::File(_) | Source::Stdin, _) if is_one_range && !has_side_filters => {
                 bail!(Usage(
-                    "a file needs another to be compared with; give both".into()
+                    "one source must be a time range; give two files, or for a service --service NAME".into()
                 ))
             }
             (Source::Stdin, Source::Stdin) => {
@@ -272,6 +272,15 @@ impl Loader<'_> {
             unserved.serve(&content, Some(self.lens));
         }
         unserved.refuse()
+    }
+
+    /// Shortens the span until two of them fit into the history of a daemon that has just begun.
+    pub fn fit_span_to_history(&mut self) -> Result<()> {
+        let store = Daemon::connect(self.address)?.status()?.store;
+        let oldest = store.and_then(|it| daemon::timestamp(it.oldest));
+        let half = oldest.map(|it| self.clock.now().duration_since(it) / 2);
+        self.span = half.filter(|half| half.is_positive() && *half < DEFAULT_SPAN);
+        Ok(())
     }
 
     /// A range as it was typed, on the time line.

@@ -26,6 +26,10 @@ impl RangeArgs {
             _ if has_source => bail!(Usage(
                 "--since and --until stand in for a source; leave out them or it".into()
             )),
+            // Unlike the end of `23:00..1:00`, this one does not go on into tomorrow.
+            (Some(Moment::Clock(since)), Some(Moment::Clock(until))) if until < since => {
+                RangeSpec::Between(Moment::Clock(since), Moment::DaysAgo(0, until))
+            }
             (Some(since), until) => RangeSpec::Between(since, until.unwrap_or(Moment::NOW)),
             (None, Some(until)) => {
                 let ends = [

@@ -12,6 +12,7 @@ use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp, Zoned};
 
 pub use parse::{parse_duration, parse_moment};
+pub use resolve::DEFAULT_SPAN;
 
 /// A range as it was typed.
 #[derive(Clone, Copy, Debug, PartialEq)]

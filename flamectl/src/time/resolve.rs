@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp, ToSpan};
 use super::{Clock, Moment, Range, RangeSpec};
 use crate::usage::Usage;
 
-const DEFAULT_SPAN: SignedDuration = SignedDuration::from_mins(5);
+pub const DEFAULT_SPAN: SignedDuration = SignedDuration::from_mins(5);
 const INSTANT: SignedDuration = SignedDuration::from_nanos(1);
 
 impl Clock {

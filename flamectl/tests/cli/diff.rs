@@ -47,7 +47,9 @@ fn the_picture_comes_beside_the_table() {
     let scratch = Scratch::new();
     let table = scratch.stdout("flamectl diff a b -o d.svg");
     assert!(
-        table.starts_with("parse grew from 10.00% to 30.00% of all\n"),
+        table.starts_with(
+            "parse grew from 10.00% to 30.00% of all, unless it is render that got faster\n"
+        ),
         "{table}"
     );
     assert!(
@@ -58,7 +60,7 @@ fn the_picture_comes_beside_the_table() {
     assert!(
         scratch
             .read("d.svg")
-            .contains(">parse grew from 10.00% to 30.00% of all<")
+            .contains(">parse grew from 10.00% to 30.00% of all,")
     );
     assert_eq!(
         scratch.stdout("flamectl diff a b -o -"),
@@ -82,7 +84,7 @@ fn the_first_line_and_the_gate_name_a_caller_whose_growth_no_self_weight_shows()
 
     assert_eq!(
         table.lines().next(),
-        Some("validate grew from 21.05% to 54.55% of all")
+        Some("validate grew from 21.05% to 54.55% of all, unless it is load that got faster")
     );
     let gate = scratch.run("flamectl diff thin thick --fail-over 5%");
     assert_eq!(gate.code, Some(3));

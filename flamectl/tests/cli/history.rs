@@ -63,7 +63,7 @@ fn one_range_is_compared_with_the_time_before_it() {
         assert_eq!(report["verdicts"][0]["service"], "api");
     }
     scratch.refuses("flamectl diff", 1, "the store holds");
-    scratch.refuses("flamectl diff a", 2, "give both");
+    scratch.refuses("flamectl diff a", 2, "give two files");
     scratch.refuses("flamectl top 1h --since today", 2, "stand in for a source");
 }
 

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use regex::Regex;
 
-use super::{INLINED_TAG, KIND_TAGS, broken, message};
+use super::{FINGERPRINT_TAG, INLINED_TAG, KIND_TAGS, broken, message};
 use crate::formats::ReadError;
 use crate::{Frame, FrameId, FrameKind, NameId, Profile};
 
@@ -12,6 +12,7 @@ pub(super) type Locations = HashMap<u64, Vec<FrameId>>;
 
 struct Module {
     name: NameId,
+    build: NameId,
     kind: FrameKind,
     /// An address minus its file offset.
     bias: u64,
@@ -22,6 +23,7 @@ struct Function {
     file: NameId,
     kind: Option<FrameKind>,
     inlined: bool,
+    fingerprint: u32,
 }
 
 pub(super) fn of(file: &message::Profile, profile: &mut Profile) -> Result<Locations, ReadError> {
@@ -49,6 +51,7 @@ pub(super) fn of(file: &message::Profile, profile: &mut Profile) -> Result<Locat
         };
         let base = Frame {
             module: module.map_or(NameId::EMPTY, |it| it.name),
+            build: module.map_or(NameId::EMPTY, |it| it.build),
             ..Frame::new(
                 NameId::EMPTY,
                 module.map_or(FrameKind::Native, |it| it.kind),
@@ -69,6 +72,7 @@ pub(super) fn of(file: &message::Profile, profile: &mut Profile) -> Result<Locat
                     name => name,
                 },
                 file: function.file,
+                fingerprint: function.fingerprint,
                 line: line.line.try_into().unwrap_or(0),
                 kind: function.kind.unwrap_or(base.kind),
                 inlined: function.inlined || !frames.is_empty(),
@@ -101,6 +105,7 @@ fn module(
         name.starts_with("[kernel") || name.starts_with("vmlinux") || name.ends_with(".ko");
     Ok(Module {
         name: profile.intern_name(name),
+        build: profile.intern_name(&file.text(mapping.build)?),
         kind: if is_kernel {
             FrameKind::Kernel
         } else {
@@ -117,12 +122,17 @@ fn function(
 ) -> Result<Function, ReadError> {
     let (name, system_name) = (file.text(entry.name)?, file.text(entry.system_name)?);
     let tags = system_name.strip_prefix(&*name).unwrap_or_default();
+    let (digits, tags) = (tags
+        .strip_prefix(FINGERPRINT_TAG)
+        .and_then(|it| it.split_at_checked(8)))
+    .unwrap_or(("", tags));
     let kind_tag = tags.strip_suffix(INLINED_TAG).unwrap_or(tags);
     Ok(Function {
         name: profile.intern_name(if name.is_empty() { &system_name } else { &name }),
         file: profile.intern_name(&file.text(entry.file)?),
         kind: (KIND_TAGS.iter()).find_map(|(kind, tag)| (*tag == kind_tag).then_some(*kind)),
         inlined: kind_tag != tags,
+        fingerprint: u32::from_str_radix(digits, 16).unwrap_or(0),
     })
 }
 

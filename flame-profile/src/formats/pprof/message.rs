@@ -88,6 +88,8 @@ pub struct Mapping {
     pub file_offset: u64,
     #[prost(uint64, tag = "5")]
     pub path: u64,
+    #[prost(uint64, tag = "6")]
+    pub build: u64,
     #[prost(bool, tag = "7")]
     pub has_functions: bool,
 }

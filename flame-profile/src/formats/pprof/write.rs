@@ -9,7 +9,7 @@ use indexmap::IndexSet;
 use prost::Message;
 
 use super::columns::{MILLIONTHS, unit_name};
-use super::{INLINED_TAG, KIND_TAGS, message};
+use super::{FINGERPRINT_TAG, INLINED_TAG, KIND_TAGS, message};
 use crate::formats::thinning_note;
 use crate::{Frame, FrameKind, NameId, Profile, StackId, Unit, View, printable};
 
@@ -61,7 +61,8 @@ struct Tables<'a> {
     profile: &'a Profile,
     view: &'a View,
     strings: IndexSet<String, RandomState>,
-    modules: IndexSet<NameId, RandomState>,
+    /// Each with its build.
+    modules: IndexSet<[NameId; 2], RandomState>,
     /// Each is `inlined` only if it needs the tag.
     functions: IndexSet<Frame, RandomState>,
     locations: IndexSet<(u64, Vec<message::Line>), RandomState>,
@@ -126,21 +127,21 @@ impl<'a> Tables<'a> {
 
     /// A function shares a location with those inlined into it.
     fn innermost_location(&mut self, mut stack: StackId) -> (u64, StackId) {
-        let (profile, mut lines, mut module) = (self.profile, Vec::new(), NameId::EMPTY);
+        let (profile, mut lines, mut module) = (self.profile, Vec::new(), [NameId::EMPTY; 2]);
         let pop = |stack| {
             profile
                 .pop(stack)
                 .map(|(callers, id)| (callers, profile.frame(id)))
         };
         while let Some((callers, frame)) = pop(stack) {
-            (stack, module) = (callers, frame.module);
+            (stack, module) = (callers, [frame.module, frame.build]);
             let joins_caller = frame.inlined
-                && pop(callers)
-                    .is_some_and(|(_, it)| it.module == module && it.kind != FrameKind::Marker);
+                && pop(callers).is_some_and(|(_, it)| {
+                    it.module == frame.module && it.kind != FrameKind::Marker
+                });
             let function = Frame {
                 module: NameId::EMPTY,
                 build: NameId::EMPTY,
-                fingerprint: 0,
                 line: 0,
                 offset: frame.offset.filter(|_| self.view.offsets),
                 inlined: frame.inlined && !joins_caller,
@@ -170,20 +171,26 @@ impl<'a> Tables<'a> {
         .concat();
         let kind = KIND_TAGS.iter().find(|(kind, _)| *kind == frame.kind);
         let inlined = if frame.inlined { INLINED_TAG } else { "" };
+        let fingerprint = match frame.fingerprint {
+            0 => String::new(),
+            fingerprint => format!("{FINGERPRINT_TAG}{fingerprint:08x}"),
+        };
         message::Function {
             id,
             name: self.string(&name),
-            system_name: self.string(&[&*name, kind.map_or("", |it| it.1), inlined].concat()),
+            system_name: self
+                .string(&[&*name, &fingerprint, kind.map_or("", |it| it.1), inlined].concat()),
             file: self.string(self.profile.name(frame.file)),
         }
     }
 
     fn finish(mut self) -> message::Profile {
         let mut file = message::Profile::default();
-        for (id, module) in (1..).zip(std::mem::take(&mut self.modules)) {
+        for (id, [module, build]) in (1..).zip(std::mem::take(&mut self.modules)) {
             file.mappings.push(message::Mapping {
                 id,
                 path: self.string(self.profile.name(module)),
+                build: self.string(self.profile.name(build)),
                 // Keeps pprof from looking for the binary.
                 has_functions: true,
                 ..Default::default()

@@ -221,3 +221,26 @@ fn samples_are_derived_only_from_whole_periods() {
         assert_eq!(profile.sample_count(column), count);
     }
 }
+
+#[test]
+fn builds_and_fingerprints_are_kept() {
+    use flame_profile::{Frame, FrameKind, LabelsId, Profile, StackId, View, formats};
+    let mut profile = Profile::cpu();
+    for (build, fingerprint) in [("aa", 0x0bad_c0de), ("bb", 7)] {
+        let mut frame = Frame::new(profile.intern_name("[app+0x10]"), FrameKind::Native);
+        (frame.module, frame.build) = (profile.intern_name("app"), profile.intern_name(build));
+        frame.fingerprint = fingerprint;
+        let frame = profile.intern_frame(frame);
+        let stack = profile.push(StackId::EMPTY, frame);
+        profile.add(LabelsId::EMPTY, stack, &[1.0, 1.0]);
+    }
+    let mut file = Vec::new();
+    formats::pprof::write(&profile, &View::default(), &mut file).unwrap();
+    let again = formats::read(&file[..], &Default::default())
+        .unwrap()
+        .profile;
+    let kept = again
+        .frame_table()
+        .map(|it| (again.name(it.build), it.fingerprint));
+    assert_eq!(Vec::from_iter(kept), [("aa", 0x0bad_c0de), ("bb", 7)]);
+}

@@ -10,6 +10,7 @@ use crate::verdicts;
 
 const MOST_VERDICTS: usize = 6;
 const MOST_BURSTS: usize = 3;
+const NOTABLE_SHARE: f64 = 0.1;
 
 pub fn write(
     comparison: &Comparison,
@@ -68,6 +69,20 @@ fn write_what_was_looked_at(
         " else"
     };
     writeln!(output, "Nothing{other} grew beyond noise, in {looked_at}.")?;
+    if basis == Basis::Share {
+        writeln!(
+            output,
+            "Shares do not show growth of everything alike; compare the run times for that."
+        )?;
+    }
+    if lookout.unmatched > NOTABLE_SHARE * comparison.totals()[1] {
+        return writeln!(
+            output,
+            "But {} is in functions without names that have no match in the other build, and a change \
+             among those does not show. Compare builds with symbols.",
+            basis.describe(lookout.unmatched)
+        );
+    }
     let in_all =
         (lookout.busiest.as_ref().filter(|_| basis == Basis::Cores)).map(|(name, growth)| {
             let name = name
