@@ -24,8 +24,10 @@ use crate::{
 pub struct Part<'a> {
     query: &'a Query,
     plan: &'a Plan,
-    /// By label set.
-    matches: Vec<Match>,
+    /// By label set, for those that a summed row has.
+    matches: Vec<Option<Match>>,
+    /// By name, whether labels with that key are kept, for those that have been met.
+    kept_keys: HashMap<u32, bool>,
     by_kept_labels: HashMap<Vec<(u32, u32)>, u32>,
     sum: Sum,
     slices: BTreeMap<Option<i64>, Slice>,
@@ -67,6 +69,7 @@ impl<'a> Part<'a> {
             query,
             plan,
             matches: Vec::new(),
+            kept_keys: HashMap::default(),
             by_kept_labels: HashMap::default(),
             sum: Sum::default(),
             slices: BTreeMap::new(),
@@ -84,20 +87,22 @@ impl<'a> Part<'a> {
         if !self.query.range.holds_midpoint_of(span) {
             return;
         }
-        for set in self.matches.len()..tables.label_sets.len() {
-            let found = self.match_of(tables, set);
-            self.matches.push(found);
-        }
+        self.matches.resize(tables.label_sets.len(), None);
         let (number, totals) = (self.plan.slice_of(span), Totals::of(record));
-        let slice = (self.slices.entry(number))
-            .and_modify(|slice| slice.totals.add(totals))
-            .or_insert(Slice {
+        let mut slice = match self.slices.remove(&number) {
+            Some(mut slice) => {
+                slice.totals.add(totals);
+                slice
+            }
+            None => Slice {
                 totals,
                 shares: Vec::new(),
                 shortened_ns: 0.0,
-            });
+            },
+        };
         for row in record.rows.iter() {
-            let found = self.matches[row.labels as usize];
+            let set = row.labels as usize;
+            let found = self.matches[set].unwrap_or_else(|| self.match_of(tables, set));
             if record.is_shortened {
                 slice.shortened_ns += row.time;
                 self.lacks_tasks |= found.lacks_task;
@@ -123,6 +128,7 @@ impl<'a> Part<'a> {
                 }),
             }
         }
+        self.slices.insert(number, slice);
     }
 
     /// Adds the part to the answer, thinned as the plan says.
@@ -147,7 +153,9 @@ impl<'a> Part<'a> {
                 })
                 .collect(),
             None => {
-                if let Some((budget, first)) = economy.of_shard().zip(self.slices.values().next()) {
+                let span = (self.slices.values().map(|it| it.totals.span)).reduce(Span::hull);
+                let budget = span.and_then(|span| self.plan.budget_of_shard(span));
+                if let Some((budget, first)) = budget.zip(self.slices.values().next()) {
                     thinning = self.sum.thin(tables, budget, first.totals.span);
                 }
                 let rows = exporter.add(&self.sum);
@@ -166,20 +174,26 @@ impl<'a> Part<'a> {
         }
     }
 
+    #[cold]
     fn match_of(&mut self, tables: &Tables, set: usize) -> Match {
         let passes = |filter: &Filter| filter.passes(tables.labels(set));
         let filters = || self.query.filters.iter();
         let is_akin = filters().all(|it| it.is_on_tasks() || passes(it));
         let is_missing = |it: &Filter| !tables.labels(set).any(|(key, _)| key == it.key);
-        let kept = (tables.label_sets[set].iter())
-            .filter(|label| super::export::keeps(&self.query.label_keys, tables.name(label.key)))
-            .map(|label| (label.key, label.value));
-        Match {
+        let mut kept = Vec::with_capacity(tables.label_sets[set].len());
+        for label in &tables.label_sets[set] {
+            let keeps = || super::export::keeps(&self.query.label_keys, tables.name(label.key));
+            if *self.kept_keys.entry(label.key).or_insert_with(keeps) {
+                kept.push((label.key, label.value));
+            }
+        }
+        let found = Match {
             is_akin,
             lacks_task: is_akin && filters().any(|it| it.is_on_tasks() && is_missing(it)),
             stand_in: (is_akin && filters().filter(|it| it.is_on_tasks()).all(passes))
-                .then(|| *(self.by_kept_labels.entry(kept.collect())).or_insert(set as u32)),
-        }
+                .then(|| *(self.by_kept_labels.entry(kept)).or_insert(set as u32)),
+        };
+        *self.matches[set].insert(found)
     }
 }
 

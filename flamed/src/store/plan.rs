@@ -27,6 +27,9 @@ const WHOLE: Budget = Budget {
     ..QUICK
 };
 
+/// A shard's part of an answer's rows is that of its time, but no less than this.
+const LEAST_SHARE: f64 = 1.0 / 8.0;
+
 /// In seconds. Each divides an hour, and is a whole number of minutes or divides one.
 const SLICE_LENGTHS: [i64; 12] = [1, 2, 5, 10, 20, 30, 60, 120, 300, 600, 1200, 1800];
 
@@ -54,12 +57,15 @@ pub struct Plan {
     /// Slices start at multiples of this.
     slice: Option<i64>,
     prefers_rollups: bool,
+    /// The nanoseconds of the range that shards cover, if they share one budget. What a filter
+    /// keeps is mostly small, and each shard has the whole budget for it.
+    shared_time: Option<f64>,
     pub economy: Economy,
 }
 
 impl Plan {
-    /// `history` is the hull of all windows, to which the range is cut. So many shards overlap it.
-    pub fn new(query: &Query, history: Option<Span>, shards: usize) -> Self {
+    /// `history` is the hull of all windows, to which the range is cut. `shards` overlap it.
+    pub fn new(query: &Query, history: Option<Span>, shards: &[Span]) -> Self {
         let history = history.unwrap_or(query.range);
         let (start, end) = (
             query.range.start.max(history.start),
@@ -70,7 +76,7 @@ impl Plan {
         let is_long = length >= LONG_RANGE;
         let economy = match slice {
             Some(_) if query.whole_stacks && !query.overview => Economy::BySlice {
-                rows_a_shard: MOST_WHOLE_ENTRIES / ENTRIES_A_ROW / shards.max(1),
+                rows_a_shard: MOST_WHOLE_ENTRIES / ENTRIES_A_ROW / shards.len().max(1),
             },
             _ if query.whole_stacks || query.names_a_task() => Economy::Whole,
             None if !is_long => Economy::Whole,
@@ -80,8 +86,11 @@ impl Plan {
                 ..QUICK
             }),
         };
+        let overlap = |shard: &Span| shard.end.min(end).saturating_sub(shard.start.max(start));
         Self {
             range: query.range,
+            shared_time: (query.filters.is_empty())
+                .then(|| shards.iter().map(|it| overlap(it) as f64).sum()),
             slice,
             // What is rare on the host, and so thinned in roll-ups, can be all that a filter keeps.
             prefers_rollups: matches!(economy, Economy::Quick(_))
@@ -114,6 +123,20 @@ impl Plan {
         }
     }
 
+    /// For the sum of one shard's records in the range, which have this hull. A shared budget makes
+    /// an answer about as fine and as large wherever shards happen to end.
+    pub fn budget_of_shard(&self, summed: Span) -> Option<Budget> {
+        let Economy::Quick(budget) = self.economy else {
+            return None;
+        };
+        let length = summed.end.saturating_sub(summed.start) as f64;
+        let share = self.shared_time.map_or(1.0, |all| length / all.max(1.0));
+        Some(Budget {
+            rows: (budget.rows as f64 * share.clamp(LEAST_SHARE, 1.0)) as usize,
+            ..budget
+        })
+    }
+
     /// Whether the sum of a day may stand for its shards.
     pub fn takes_day(&self, day: Span) -> bool {
         self.range.hull(day) == self.range && self.prefers_rollups && self.slice.is_none()
@@ -121,14 +144,6 @@ impl Plan {
 }
 
 impl Economy {
-    /// For the sum of one shard.
-    pub fn of_shard(self) -> Option<Budget> {
-        match self {
-            Self::Quick(budget) => Some(budget),
-            _ => None,
-        }
-    }
-
     /// For each of the slices of a shard that has so many rows.
     pub fn of_slices(self, rows: usize, slices: usize) -> Option<Budget> {
         match self {

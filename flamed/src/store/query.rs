@@ -152,7 +152,7 @@ impl Snapshot {
 
     fn sum_own_samples(&self, query: &Query) -> Answer {
         let shards = self.shard_spans().filter(|it| it.overlaps(query.range));
-        let mut plan = Plan::new(query, self.span(), shards.count());
+        let mut plan = Plan::new(query, self.span(), &Vec::from_iter(shards));
         let (mut answer, mut next) = (Answer::new(), 0);
         for (&number, period) in &self.periods {
             if number < next || query.is_abandoned() {

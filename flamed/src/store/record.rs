@@ -159,6 +159,7 @@ impl Rows {
     }
 
     /// The rows, which must [`fit`](Self::fit).
+    #[inline]
     pub fn iter(&self) -> impl Iterator<Item = Row> {
         let (mut times, mut grains) = (unpack(&self.times_ns), unpack(&self.grains));
         let (mut stack, period) = (0, self.period_ns as f64);

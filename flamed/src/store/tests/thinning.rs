@@ -186,6 +186,24 @@ fn days_are_thinned_from_thinned_hours_and_the_same_query_gives_the_same_answer(
 }
 
 #[test]
+fn shards_share_the_rows_of_a_quick_answer_unless_it_has_a_filter() {
+    let dir = tempdir().unwrap();
+    let windows = (0..2).map(|n| busy(i64::from(n) * 2 * HOUR, n, 20_000));
+    let store = history(&dir, windows);
+    let [shared, filtered] = [&[][..], &[("comm", "app")]].map(|labels| {
+        let quick = Query {
+            whole_stacks: false,
+            ..sliced(0, 4 * HOUR, labels)
+        };
+        store.snapshot().answer(&quick).profile
+    });
+    assert_eq!(filtered.rows().len(), 40_001);
+    assert!(shared.rows().len() < 24_000, "{}", shared.rows().len());
+    assert_eq!(self_weights(&shared)[0], self_weights(&filtered)[0]);
+    assert_estimates(&focus("alpha").apply(&shared), 13_334.0);
+}
+
+#[test]
 fn an_answer_of_whole_stacks_stays_bounded_however_long_its_range() {
     let dir = tempdir().unwrap();
     let store = history(
