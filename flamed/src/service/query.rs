@@ -151,8 +151,11 @@ pub async fn send(summary: v1::QuerySummary, answer: Answer) -> Result<Responses
                 break;
             }
         }
-        drop(answer);
-        usage::release_free_memory();
+        // Neither this client nor the runtime's one thread waits for that.
+        tokio::task::spawn_blocking(|| {
+            drop(answer);
+            usage::release_free_memory();
+        });
     });
     Ok(ReceiverStream::new(receiver))
 }
