@@ -18,8 +18,10 @@ const NO_FRAMES: &str = "[unknown]";
 pub struct CallTree {
     names: IndexSet<String, RandomState>,
     nodes: Vec<Node>,
-    /// Holds the first so many nodes, and catches up when it is needed. Most trees never need it.
-    by_key: HashMap<u64, u32>,
+    /// Of the first so many nodes, or 0. It catches up when it is needed, which most trees never do.
+    first_children: Vec<u32>,
+    /// Most nodes have one child at most, so only further ones cost a look-up by hash.
+    further_children: HashMap<u64, u32>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -39,12 +41,14 @@ pub struct Call {
 
 impl Call {
     /// As [`CallTree::name_index`] gives it.
+    #[inline]
     pub fn name_index(self) -> usize {
         self.name as usize
     }
 }
 
 impl Node {
+    #[inline]
     fn key(self) -> u64 {
         u64::from(self.parent) << 32 | u64::from(self.call.name) << 1 | u64::from(self.call.waits)
     }
@@ -55,6 +59,7 @@ pub struct StackNodes(Vec<u32>);
 
 impl StackNodes {
     /// The node at which `stack` ends.
+    #[inline]
     pub fn get(&self, stack: StackId) -> usize {
         self.0[stack.index()] as usize
     }
@@ -106,7 +111,8 @@ impl CallTree {
         Self {
             names,
             nodes: vec![Node { parent, call }],
-            by_key: HashMap::default(),
+            first_children: vec![0],
+            further_children: HashMap::default(),
         }
     }
 
@@ -136,7 +142,7 @@ impl CallTree {
         let mut nodes = Vec::with_capacity(stacks.size_hint().0 + 1);
         self.nodes.reserve(nodes.capacity());
         if !is_all_new {
-            (self.by_key).reserve(self.len() + nodes.capacity() - self.by_key.len());
+            (self.further_children).reserve(profile.rows().len());
         }
         nodes.push(ROOT as u32);
         for (callers, frame) in stacks {
@@ -156,19 +162,35 @@ impl CallTree {
     }
 
     /// The node in which `parent` makes `call`. A new one is added if there is none.
+    #[inline]
     pub fn child(&mut self, parent: usize, call: Call) -> usize {
-        let indexed = self.by_key.len();
-        if indexed < self.len() {
-            let keys = self.nodes[indexed..].iter().map(|node| node.key());
-            self.by_key.extend(keys.zip(indexed as u32..));
+        for unindexed in self.first_children.len()..self.len() {
+            self.index(self.nodes[unindexed]);
+            self.first_children.push(0);
         }
         let parent = parent as u32;
         let node = Node { parent, call };
-        let number = self.by_key.entry(node.key()).or_insert_with(|| {
+        let number = self.index(node);
+        if number == self.len() {
             self.nodes.push(node);
-            u32::try_from(self.nodes.len() - 1).expect("a tree holds under 2^32 nodes")
-        });
-        *number as usize
+            self.first_children.push(0);
+        }
+        number
+    }
+
+    /// The number of the indexed node that is like `node`. If there is none, it gets the next.
+    #[inline]
+    fn index(&mut self, node: Node) -> usize {
+        let next = u32::try_from(self.first_children.len()).expect("a tree holds under 2^32 nodes");
+        let first = &mut self.first_children[node.parent as usize];
+        if *first == 0 {
+            *first = next;
+            return next as usize;
+        }
+        match self.nodes[*first as usize].key() == node.key() {
+            true => *first as usize,
+            false => *self.further_children.entry(node.key()).or_insert(next) as usize,
+        }
     }
 
     /// Like [`Self::child`], for a call that is known to be new or is to be kept apart.
@@ -235,6 +257,7 @@ impl CallTree {
 
     /// How many nodes there are, with [`ROOT`].
     #[expect(clippy::len_without_is_empty, reason = "there is always the root")]
+    #[inline]
     pub fn len(&self) -> usize {
         self.nodes.len()
     }
@@ -245,16 +268,19 @@ impl CallTree {
     }
 
     /// The caller of any node but [`ROOT`].
+    #[inline]
     pub fn parent(&self, node: usize) -> usize {
         self.nodes[node].parent as usize
     }
 
     /// A number below [`Self::name_count`] that nodes of the same name share.
+    #[inline]
     pub fn name_index(&self, node: usize) -> usize {
         self.call(node).name_index()
     }
 
     /// The text of a node's frame.
+    #[inline]
     pub fn name(&self, node: usize) -> &str {
         &self.names[self.name_index(node)]
     }
@@ -265,11 +291,13 @@ impl CallTree {
     }
 
     /// What sort of code a node ran.
+    #[inline]
     pub fn kind(&self, node: usize) -> FrameKind {
         self.call(node).kind
     }
 
     /// What a node stands for.
+    #[inline]
     pub fn call(&self, node: usize) -> Call {
         self.nodes[node].call
     }

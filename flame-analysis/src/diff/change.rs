@@ -148,11 +148,12 @@ impl Comparison {
     /// One for each function in each group of services, and the position of each row's.
     fn tallies(&self, group_of: impl Fn(usize) -> usize) -> (Vec<Tally>, [Vec<Option<usize>>; 2]) {
         let sides = &self.sides;
+        let are_markers = Vec::from_iter(sides.tree.names().map(is_marker_of_shortening));
         let mut tallies: IndexMap<(usize, usize), Tally, RandomState> = IndexMap::default();
         let of_rows = [0, 1].map(|side| {
             let rows = sides.leaves[side].iter().zip(&sides.row_weights[side]);
             let rows = rows.enumerate().map(|(row, (&node, &weight))| {
-                if weight == 0.0 || is_marker_of_shortening(sides.tree.name(node)) {
+                if weight == 0.0 || are_markers[sides.tree.name_index(node)] {
                     return None;
                 }
                 let service = sides.roster.of_rows[side][row];
@@ -185,7 +186,14 @@ impl Comparison {
     /// The least that a new function would have to take to be significant.
     pub fn smallest_detectable(&self) -> Option<f64> {
         let blur = Blur::of(&self.sides.thinned, Sum::SelfWeight, [0.0; 2]);
-        let noise = self.sides.noise(self.tallies(|_| 0).0.len())?;
+        let (tree, [before, after]) = (self.tree(), self.weights());
+        let mut has_weight = vec![false; tree.name_count()];
+        for node in (0..tree.len()).filter(|&it| before[it] != 0.0 || after[it] != 0.0) {
+            has_weight[self.sides.code_at(node).plain] = true;
+        }
+        let functions = tree.names().zip(has_weight);
+        let tested = functions.filter(|&(name, has)| has && !is_marker_of_shortening(name));
+        let noise = self.sides.noise(tested.count())?;
         noise.blurred(blur).detectable_growth(0.0)
     }
 }

@@ -104,6 +104,7 @@ impl Sides {
         })
     }
 
+    #[inline]
     pub fn code_at(&self, node: usize) -> &Code {
         &self.code[self.tree.name_index(node)]
     }

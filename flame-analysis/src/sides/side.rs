@@ -59,7 +59,8 @@ impl<'a> Side<'a> {
 
     /// Time in which a thread had nothing to run takes no cores.
     fn values(&self) -> impl Iterator<Item = f64> {
-        let is_idle = |row: &Row<'_>| self.basis == Basis::Cores && self.profile.waits(row);
+        let may_idle = self.basis == Basis::Cores && self.profile.may_wait();
+        let is_idle = move |row: &Row<'_>| may_idle && self.profile.waits(row);
         (self.profile.rows()).map(move |row| {
             if is_idle(&row) {
                 0.0

@@ -13,6 +13,7 @@ macro_rules! id {
             }
 
             /// A dense number from 0, for side tables.
+            #[inline]
             pub fn index(self) -> usize {
                 self.0 as usize
             }

@@ -99,6 +99,7 @@ impl Profile {
     }
 
     /// The text of a name.
+    #[inline]
     pub fn name(&self, id: NameId) -> &str {
         &self.names[id.index()]
     }
@@ -109,6 +110,7 @@ impl Profile {
     }
 
     /// The frame behind an id.
+    #[inline]
     pub fn frame(&self, id: FrameId) -> &Frame {
         &self.frames[id.index()]
     }

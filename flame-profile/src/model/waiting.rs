@@ -17,6 +17,13 @@ impl Profile {
             || self.label(row.labels, label::STATE) == Some(label::WAITING)
     }
 
+    /// Whether any row can [wait](Self::waits), which is far quicker to ask than each of them.
+    pub fn may_wait(&self) -> bool {
+        [WAITING_FRAME, IDLE_FRAME, label::WAITING]
+            .into_iter()
+            .any(|name| self.names.contains(name))
+    }
+
     /// The CPU time for each second that was sampled, where both are known.
     pub fn cores(&self) -> Option<f64> {
         let time = self.metrics.iter().position(|it| *it == Metric::time())?;

@@ -9,12 +9,23 @@ use crate::label;
 const MAJOR_THREAD: f64 = 1.0 / 256.0;
 
 /// A row that is below its threshold.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Light {
     /// Its kin, its innermost frame, and its innermost frame outside the kernel.
     pub group: [u32; 3],
     place_in_tree: u32,
     pub row: u32,
+}
+
+impl Light {
+    /// One number is compared far quicker than four.
+    #[inline]
+    fn key(&self) -> u128 {
+        let [kin, leaf, user_leaf] = self.group;
+        u128::from(kin) << 96
+            | u128::from(leaf) << 64
+            | u128::from(user_leaf) << 32
+            | u128::from(self.place_in_tree)
+    }
 }
 
 /// By label set: the number that those share whose rows may mix, and the most that a run may weigh.
@@ -80,14 +91,14 @@ pub(super) fn light_rows(
         }
     });
     let mut light: Vec<Light> = light.collect();
-    light.sort_unstable();
+    light.sort_unstable_by_key(|it| (it.key(), it.row));
     if light.chunk_by(|a, b| a.group == b.group).count() <= budget.functions {
         return (light, Exact::SelfWeights);
     }
     for it in &mut light {
         it.group[1..].fill(0);
     }
-    light.sort_unstable();
+    light.sort_unstable_by_key(|it| (it.key(), it.row));
     (light, Exact::Totals)
 }
 

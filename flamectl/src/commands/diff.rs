@@ -5,6 +5,7 @@ mod summary;
 mod table;
 
 use std::cell::LazyCell;
+use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -99,9 +100,12 @@ pub fn run(args: Args, address: &Address, typed: &Typed) -> Result<ExitCode> {
         bail!("no stack on either side passes the filters; {advice}");
     }
     [inputs[0].profile, inputs[1].profile] = [before, after];
+    // The process ends sooner than the many small parts of these two are freed.
+    let inputs = ManuallyDrop::new(inputs);
     let [before, after] = inputs.each_ref().map(|input| &input.profile);
     let view = loader.view_of_pair([before, after], !is_history)?;
     let comparison = Comparison::with_slices(before, after, [of_before, of_after], &view)?;
+    let comparison = ManuallyDrop::new(comparison);
     let changes = LazyCell::new(|| comparison.changes());
     let clock = Clock::system();
 
