@@ -102,7 +102,7 @@ test("a tall picture opens at its root with the controls in sight", () =>
   }));
 
 test("a differential graph shows new and vanished stacks, and zooms", () => {
-  const sides = [folded("main;old 300", "main;same 700"), folded("main;new 300", "main;same 700")];
+  const sides = [folded("load;old 300", "main;same 700"), folded("main;new 300", "main;same 700")];
   return withPicture(["diff", ...sides], async (page) => {
     for (const [name, facts] of [
       ["old", "30.00% → 0.00%, -30.00%, vanished"],

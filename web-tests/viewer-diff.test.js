@@ -6,8 +6,8 @@ import { hueAt, namesAt, tableRows, textOf, tipAt, withViewer } from "./viewer-p
 // Each is as wide as its larger side: cache 20%, gzip 30%, parse 30% and render 20%, of 120%.
 const DIFF = [
   "diff",
-  folded("main;cache 2400", "main;gzip;deflate 3600", "main;parse 1600", "main;render 2400"),
-  folded("main;gzip;deflate 1600", "main;parse 3600", "main;render 2390", "main;tls 2410"),
+  folded("main;cache 2400", "main;gzip;deflate 3600", "serve;parse 1600", "serve;render 2400"),
+  folded("main;gzip;deflate 1600", "serve;parse 3600", "serve;render 2390", "serve;tls 2410"),
 ];
 const MIDDLES = [0.08, 0.3, 0.55, 0.75, 0.92];
 
@@ -54,7 +54,9 @@ test("work that only moved to another caller is no change of its function", () =
   withViewer(
     ["diff", folded("a;copy 5000", "idle 5000"), folded("b;copy 5020", "idle 4980")],
     async (page) => {
-      assert.equal(await hueAt(page, 0.5, 2), "orange");
+      assert.equal(await hueAt(page, 0.5, 2), "purple");
+      assert.match(await tipAt(page, 0.5, 1), /^b .* moved$/);
+      assert.match(await textOf(page, "#legend"), /moved/);
       await page.check("#reverse");
       assert.match(await tipAt(page, 0.2, 1), /^copy .* within noise$/);
       assert.match(await tipAt(page, 0.2, 2), /^a .* vanished$/);

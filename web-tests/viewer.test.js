@@ -195,7 +195,7 @@ test("a URL with nonsense in it shows the whole graph", () =>
 
 test("a profile without weight gets a message", () =>
   withViewer(["flamegraph", folded("main 0")], async (page) => {
-    assert.equal(await textOf(page, "#message"), "This profile has no samples.");
+    assert.equal(await textOf(page, "#message"), "This profile has no weight.");
   }));
 
 test("a reversed graph of the square of many frames is refused", () => {

@@ -13,8 +13,9 @@ pub(super) struct Reality {
     unbacked: [f64; 2],
     /// The shares that they have of the verdicts of growth, and of those of a fall.
     told: [f64; 2],
-    /// The weights before and after, and what the first would be with its echo.
-    weights: [f64; 3],
+    /// Before and after: as they are, and with the echo taken out of both alike.
+    weights: [f64; 2],
+    levelled: [f64; 2],
     /// The growth that only mirrors another function's fall.
     pub echo: f64,
 }
@@ -23,37 +24,32 @@ impl Reality {
     /// `change` is the row's weight, which is negative on the first side.
     pub fn add(&mut self, fate: Fate, change: f64) {
         let echo = -f64::from(fate.echo) * change.min(0.0);
-        self.weights[usize::from(change > 0.0)] += change.abs();
-        self.weights[2] += echo - change.min(0.0);
+        let (side, scale) = (usize::from(change > 0.0), f64::from(1.0 + fate.echo).sqrt());
+        let levelled = change * [scale, scale.recip()][side];
+        self.weights[side] += change.abs();
+        self.levelled[side] += levelled.abs();
         if fate.may_have_moved {
-            self.unbacked[0] += if fate.direction > 0.0 {
-                0.0
-            } else {
-                change - echo
-            };
-            self.unbacked[1] += if fate.direction < 0.0 {
-                0.0
-            } else {
-                change - echo
-            };
+            self.unbacked[0] += if fate.direction > 0.0 { 0.0 } else { levelled };
+            self.unbacked[1] += if fate.direction < 0.0 { 0.0 } else { levelled };
         }
         self.echo += if fate.is_rival { 0.0 } else { echo.max(0.0) };
         self.told[usize::from(fate.direction < 0.0)] += f64::from(fate.stake) * change;
     }
 
     pub fn include(&mut self, part: Self) {
-        (0..3).for_each(|it| self.weights[it] += part.weights[it]);
-        for direction in [0, 1] {
-            self.unbacked[direction] += part.unbacked[direction];
-            self.told[direction] += part.told[direction];
+        for it in [0, 1] {
+            self.weights[it] += part.weights[it];
+            self.levelled[it] += part.levelled[it];
+            self.unbacked[it] += part.unbacked[it];
+            self.told[it] += part.told[it];
         }
     }
 
     /// Whether most of the rows' change, `delta`, came from or went to other functions.
     pub fn has_moved(self, delta: f64) -> bool {
-        let [before, after, expected] = self.weights;
-        let unbacked = self.unbacked[usize::from(delta < 0.0)] / expected.max(after);
-        unbacked / (delta / before.max(after)) > 0.5
+        let larger = |[before, after]: [f64; 2]| before.max(after);
+        let unbacked = self.unbacked[usize::from(delta < 0.0)] / larger(self.levelled);
+        unbacked / (delta / larger(self.weights)) > 0.5
     }
 
     /// Whether a verdict speaks of it.

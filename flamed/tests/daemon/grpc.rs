@@ -55,7 +55,7 @@ fn grpcurl_lists_the_services_checks_health_and_calls_both_methods() {
         (&status["hz"], &status["window"]),
         (&99.into(), &"10s".into())
     );
-    assert_eq!(status["store"]["formatVersion"], 1);
+    assert_eq!(status["store"]["formatVersion"], 2);
     assert!(
         status["memoryBytes"].is_string() && status["cpuTime"].is_string(),
         "{status}"

@@ -20,7 +20,8 @@
  */
 
 /** What `significant.calls` says of a node whose change is beyond noise. */
-const [CHANGED, MOVED] = [1, 2];
+const CHANGED = 1;
+export const MOVED = 2;
 
 /** How much of a call's change must be left once other calls are merged with it. */
 const MOSTLY = 0.75;

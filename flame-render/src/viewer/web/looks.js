@@ -1,6 +1,6 @@
 // What the colour and the outline of a frame say, and the legend that explains them.
 import { make, swatch } from "./dom.js";
-import { realChange } from "./graph.js";
+import { hasMoved, MOVED, realChange } from "./graph.js";
 import { along, KINDS } from "./palette.js";
 import { matchedWeights } from "./search.js";
 
@@ -40,6 +40,7 @@ export class Looks {
     const { profile, tree, sides } = this.#graph;
     if (!sides && this.#matches && this.#isMatch(cell)) return palette.match;
     if (!sides) return colorOf(profile, tree.functionAt(cell.node), palette);
+    if (!cell.thin && hasMoved(this.#graph, cell.node)) return palette.moved;
     const change = cell.thin ? 0 : realChange(this.#graph, cell.node);
     if (change === 0) return palette.unchanged;
     const strength = Math.sqrt(Math.abs(change) / this.#largestChange);
@@ -99,7 +100,8 @@ export function legend({ profile, sides, verdicts }, palette) {
       key("new", grew, "new"),
       key("fell", fell),
       key("vanished", fell, "vanished"),
-      key(verdicts ? "within noise, or moved" : "unchanged", palette.unchanged),
+      ...(profile.significant?.calls.includes(MOVED) ? [key("moved", palette.moved)] : []),
+      key(verdicts ? "within noise" : "unchanged", palette.unchanged),
     ];
   }
   const kinds = KINDS.flatMap((label, kind) =>

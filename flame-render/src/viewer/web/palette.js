@@ -11,6 +11,7 @@ export const LIGHT = palette({
   fell: "c6e0fa 559fe8",
   heat: "fdeccb d9480f",
   unchanged: "#e3e5e8",
+  moved: "#ddd3ee",
   match: "#f58ad8",
   ink: "#1c2128",
   faintInk: "#667080",
@@ -24,6 +25,7 @@ export const DARK = palette({
   fell: "27435f 2479d1",
   heat: "43301c ffb454",
   unchanged: "#333942",
+  moved: "#4d4166",
   match: "#c2309b",
   ink: "#f3f5f8",
   faintInk: "#97a1b0",
@@ -40,7 +42,7 @@ export function along(ramp, position) {
 }
 
 /**
- * @param {{kinds: string[]} & Record<"grew" | "fell" | "heat" | "unchanged" | "match" | "ink"
+ * @param {{kinds: string[]} & Record<"grew" | "fell" | "heat" | "unchanged" | "moved" | "match" | "ink"
  *   | "faintInk" | "line" | "paper", string>} colors
  */
 function palette(colors) {
