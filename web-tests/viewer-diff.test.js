@@ -59,7 +59,7 @@ test("work that only moved to another caller is no change of its function", () =
       assert.match(await textOf(page, "#legend"), /moved/);
       await page.check("#reverse");
       assert.match(await tipAt(page, 0.2, 1), /^copy .* within noise$/);
-      assert.match(await tipAt(page, 0.2, 2), /^a .* vanished$/);
+      assert.match(await tipAt(page, 0.2, 2), /^a .* moved$/);
       await page.click("#view-table");
       assert.equal(await page.locator("tr:has-text('copy') .noise").count(), 2);
     },

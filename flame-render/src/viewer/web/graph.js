@@ -17,6 +17,7 @@
  * @property {{before: Weights, after: Weights} | null} sides
  * @property {Float64Array | null} verdicts For each node, the largest significant change among the
  *   calls that it merges, or 0. `null` where noise is not known.
+ * @property {Float64Array | null} [moves] The same of the calls whose cost only moved.
  */
 
 /** What `significant.calls` says of a node whose change is beyond noise. */
@@ -86,16 +87,18 @@ export function comparisonOf(profile, first, second) {
   const before = new Weights(tree, byNode(profile, first, null, null));
   const after = new Weights(tree, byNode(profile, second, null, null));
   const larger = new Float64Array(tree.size);
-  const verdicts = significant && new Float64Array(tree.size);
   for (let node = 0; node < tree.size; node++) {
     larger[node] = Math.max(before.own(node), after.own(node));
-    if (verdicts && significant.calls[node] === CHANGED) {
-      verdicts[node] = after.total(node) - before.total(node);
-    }
   }
+  const changes = (/** @type {number} */ mark) =>
+    significant &&
+    larger.map((_, node) =>
+      significant.calls[node] === mark ? after.total(node) - before.total(node) : 0,
+    );
+  const [verdicts, moves] = [changes(CHANGED), changes(MOVED)];
   const width = new Weights(tree, larger);
   const [sides, whole] = [{ before, after }, width.total(0)];
-  return { profile, tree, unit: first.unit, width, whole, waiting: null, sides, verdicts };
+  return { profile, tree, unit: first.unit, width, whole, waiting: null, sides, verdicts, moves };
 }
 
 /**
@@ -114,8 +117,10 @@ export function realChange({ sides, verdicts }, node) {
  * @param {Graph} graph
  * @param {number} node
  */
-export function hasMoved({ profile, tree }, node) {
-  return tree === profile.tree && profile.significant?.calls[node] === MOVED;
+export function hasMoved(graph, node) {
+  const { sides, moves } = graph;
+  if (!sides || realChange(graph, node) !== 0) return false;
+  return bearsOut(sides.after.total(node) - sides.before.total(node), moves?.[node] ?? 0);
 }
 
 /**

@@ -17,7 +17,7 @@ export class TooManyFrames extends Error {}
  * @param {Graph} graph
  */
 export function reversed(graph) {
-  const { tree, width, sides, verdicts } = graph;
+  const { tree, width, sides } = graph;
   const builder = new Builder(graph, graph.profile.rootName);
   const ends = new Int32Array(tree.size).fill(NOWHERE);
   const { keptRoots, kinds, names } = graph.profile;
@@ -35,9 +35,8 @@ export function reversed(graph) {
     if (width.own(node) > 0) ends[node] = builder.upwardsFrom(node, root, kept.get(root)?.copy);
   }
   // A call's verdict speaks for its self weight only where that is most of its change.
-  const isWitness = (/** @type {number} */ node) =>
-    sides !== null &&
-    bearsOut(sides.after.own(node) - sides.before.own(node), verdicts?.[node] ?? 0);
+  const isWitness = (/** @type {number} */ node, /** @type {number} */ verdict) =>
+    sides !== null && bearsOut(sides.after.own(node) - sides.before.own(node), verdict);
   return builder.finish(ends, isWitness, true);
 }
 
@@ -117,7 +116,7 @@ class Builder {
 
   /**
    * @param {Int32Array} ends For each node of the source, the node that gets its self weight.
-   * @param {(node: number) => boolean} isWitness Whether its verdict goes along.
+   * @param {(node: number, change: number) => boolean} isWitness Whether its verdict goes along.
    * @param {boolean} growsFromLeaves If so, a verdict also holds for the nodes above its end.
    * @returns {Graph}
    */
@@ -136,15 +135,17 @@ class Builder {
       }
       return new Weights(tree, own);
     };
-    const verdicts = source.verdicts && new Float64Array(tree.size);
-    for (let node = 0; verdicts && node < ends.length; node++) {
-      const end = ends[node] ?? NOWHERE;
-      if (end !== NOWHERE && isWitness(node))
-        keepLarger(verdicts, end, source.verdicts?.[node] ?? 0);
-    }
-    for (let node = tree.size - 1; verdicts && growsFromLeaves && node > 0; node--) {
-      keepLarger(verdicts, tree.parent(node), verdicts[node] ?? 0);
-    }
+    const merge = (/** @type {Float64Array} */ changes) => {
+      const merged = new Float64Array(tree.size);
+      changes.forEach((change, node) => {
+        const end = ends[node] ?? NOWHERE;
+        if (end !== NOWHERE && isWitness(node, change)) keepLarger(merged, end, change);
+      });
+      for (let node = tree.size - 1; growsFromLeaves && node > 0; node--) {
+        keepLarger(merged, tree.parent(node), merged[node] ?? 0);
+      }
+      return merged;
+    };
     const { width, waiting, sides } = source;
     return {
       ...source,
@@ -153,7 +154,8 @@ class Builder {
       width: move(width),
       waiting: waiting && move(waiting),
       sides: sides && { before: move(sides.before), after: move(sides.after) },
-      verdicts,
+      verdicts: source.verdicts && merge(source.verdicts),
+      moves: source.moves ? merge(source.moves) : null,
     };
   }
 
