@@ -13,13 +13,13 @@ mod settings;
 
 pub use maps::{
     BLOCK_BYTES, BLOCK_WORDS, Code, Control, CountSlot, CpuState, MAX_MAPPINGS, ProcessCode,
-    SPARE_LANES, SYMBOL_BYTES, THREAD_DEBTS, member,
+    ProgramRuntime, SPARE_LANES, SYMBOL_BYTES, THREAD_DEBTS, member,
 };
-pub use notes::{Note, note, probe};
+pub use notes::{TimedEvent, note, probe};
 pub use pace::Pace;
 pub use records::{
-    MAX_KERNEL_FRAMES, MAX_PYTHON_FRAMES, NOTE_RECORD, PAGE_BYTES, PYTHON_NAME_EPOCH_BITS,
-    PYTHON_NAME_RECORD, PYTHON_TEXT_BYTES, PythonFrame, PythonName, PythonText, SAMPLE_RECORD,
-    STACK_PAGE_RECORD, SampleHeader, StackPage, Task, UserFrame, activity,
+    FUNCTION_EPOCH_BITS, FUNCTION_RECORD, FunctionRecord, MAX_KERNEL_FRAMES, MAX_RUNTIME_FRAMES,
+    NOTE_RECORD, PAGE_BYTES, SAMPLE_RECORD, STACK_PAGE_RECORD, SampleHeader, StackPage, Task,
+    activity,
 };
 pub use settings::{KernelOffsets, Settings};

@@ -1,9 +1,9 @@
 //! The values of the maps.
 
 use bytemuck::{Pod, Zeroable};
-use flame_unwind::walk::PythonLayout;
+use flame_runtimes::{Layout, Runtime, mix};
 
-use crate::Task;
+use crate::records::Task;
 
 /// `TABLES` and `MEMBERS` are arrays of blocks, which user space maps as one run of memory.
 pub const BLOCK_BYTES: usize = 4096;
@@ -112,8 +112,29 @@ pub struct ProcessCode {
     pub exec_count: u64,
     /// Echoed in samples, so that user space can tell those walked with replaced mappings.
     pub generation: u64,
-    /// All zero in a process without Python.
-    pub python: PythonLayout,
+    /// All zero in a process without one.
+    pub runtime: Runtime,
     /// Ascending. Unused entries start and end at `i64::MAX`.
     pub mappings: [Code; MAX_MAPPINGS],
+}
+
+/// The value of `PROGRAMS`: how each process of a program finds its runtime.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct ProgramRuntime {
+    /// From the start of the program's code to the runtime's base, or for a library to the pointer
+    /// that leads to the loader's list.
+    pub distance: u64,
+    /// The library's own address of its dynamic section; 0 if the runtime is in the program.
+    pub library: u64,
+    /// That of the runtime.
+    pub layout: Layout,
+}
+
+impl ProgramRuntime {
+    /// The key for one process that has yet to be sampled, which is all that user space can name by then.
+    #[inline(always)]
+    pub fn key_of_process(pid: u32, start_code: u64) -> u64 {
+        mix(mix(0, pid.into()), start_code)
+    }
 }

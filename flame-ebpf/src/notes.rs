@@ -7,7 +7,7 @@ use bytemuck::{Pod, Zeroable};
 /// One event in the `RECORDS` ring.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
-pub struct Note {
+pub struct TimedEvent {
     /// [`NOTE_RECORD`](crate::NOTE_RECORD).
     pub kind: u32,
     /// One of [`note`].
@@ -32,7 +32,7 @@ pub struct Note {
     pub address: u64,
 }
 
-/// The values of [`Note::what`].
+/// The values of [`TimedEvent::what`].
 pub mod note {
     /// A sample that stands for `amount` nanoseconds or events.
     pub const TICK: u32 = 1;

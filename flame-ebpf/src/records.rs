@@ -1,15 +1,16 @@
 //! What crosses the `RECORDS` ring. Each record starts with its kind.
 
 use bytemuck::{Pod, Zeroable};
-use flame_unwind::walk::Registers;
+use flame_runtimes::PART_BYTES;
+use flame_unwind::arch::registers::Registers;
 
 /// The kind of a record that starts with a [`SampleHeader`].
 pub const SAMPLE_RECORD: u32 = 1;
 /// The kind of a [`StackPage`].
 pub const STACK_PAGE_RECORD: u32 = 2;
-/// The kind of a [`PythonName`].
-pub const PYTHON_NAME_RECORD: u32 = 3;
-/// The kind of a [`Note`](crate::Note).
+/// The kind of a [`FunctionRecord`].
+pub const FUNCTION_RECORD: u32 = 3;
+/// The kind of a [`TimedEvent`](crate::TimedEvent).
 pub const NOTE_RECORD: u32 = 4;
 
 /// The values of [`SampleHeader::activity`].
@@ -27,12 +28,10 @@ pub const MAX_KERNEL_FRAMES: usize = 127;
 /// Stacks are copied a page at a time, because one fault zeroes a whole read.
 pub const PAGE_BYTES: usize = 4096;
 
-/// The deepest Python stack that is read to its root.
-pub const MAX_PYTHON_FRAMES: usize = 1024;
-/// Room for a Python function's name, and for its file's.
-pub const PYTHON_TEXT_BYTES: usize = 256;
-/// A name in use is sent again every `1 << PYTHON_NAME_EPOCH_BITS` nanoseconds, which is 34 s.
-pub const PYTHON_NAME_EPOCH_BITS: u32 = 35;
+/// The deepest stack of a runtime that is read to its root.
+pub const MAX_RUNTIME_FRAMES: u32 = 1024;
+/// A function in use is sent again every `1 << FUNCTION_EPOCH_BITS` nanoseconds, which is 34 s.
+pub const FUNCTION_EPOCH_BITS: u32 = 35;
 
 /// Who was running.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Pod, Zeroable)]
@@ -57,29 +56,8 @@ pub struct Task {
     pub thread_name: [u8; 16],
 }
 
-/// A frame of a user stack.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
-#[repr(C)]
-pub struct UserFrame {
-    /// An address inside the running instruction.
-    pub code_address: u64,
-    /// The frame's stack pointer.
-    pub stack_pointer: u64,
-}
-
-/// A frame of a Python stack.
-#[derive(Clone, Copy, Debug, Pod, Zeroable)]
-#[repr(C)]
-pub struct PythonFrame {
-    /// The fingerprint of a [`PythonName`]; 0 for a frame that runs no code.
-    pub function: u64,
-    /// In the outermost of the frames that one native call runs, an address in that call's stack
-    /// frame; else 0.
-    pub native_stack_address: u64,
-}
-
-/// One sample. The kernel's addresses follow it, then the [`UserFrame`]s, then the
-/// [`PythonFrame`]s, each innermost first.
+/// One sample. The kernel's addresses follow it, then an address and a stack pointer for each user
+/// frame, then the runtime's [`Frame`](flame_runtimes::Frame)s, each innermost first.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct SampleHeader {
@@ -103,14 +81,19 @@ pub struct SampleHeader {
     pub kernel_depth: u32,
     /// The number of user frames.
     pub user_depth: u32,
-    /// The number of Python frames.
-    pub python_depth: u32,
-    /// 1 if the outer Python frames are missing.
-    pub python_is_cut: u32,
+    /// The number of the runtime in its registry, or 0.
+    pub runtime: u32,
+    /// The number of its frames.
+    pub runtime_depth: u32,
+    /// 1 if the outer ones are missing.
+    pub runtime_is_cut: u32,
     /// One of [`activity`].
     pub activity: u32,
-    padding: u32,
-    /// After `WalkEnd::UnknownCode`: the first frame that was not walked.
+    /// After `WalkEnd::UnknownCode`: a hash of the user and the executable file.
+    pub program: u64,
+    /// Likewise: where that file's code starts.
+    pub start_code: u64,
+    /// Likewise: the first frame that was not walked.
     pub registers: Registers,
 }
 
@@ -130,31 +113,28 @@ pub struct StackPage {
     pub bytes: [u8; PAGE_BYTES],
 }
 
-/// The names of a Python function. It precedes the first sample that refers to it.
+/// A copy of a [`Description`](flame_runtimes::Description). It precedes the first sample that refers
+/// to it, and ends with the part of `lines` that is in use.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub struct PythonName {
-    /// [`PYTHON_NAME_RECORD`].
+pub struct FunctionRecord {
+    /// [`FUNCTION_RECORD`].
     pub kind: u32,
-    padding: u32,
+    /// The number of the runtime in its registry.
+    pub runtime: u32,
     /// The sample's time.
     pub time: u64,
-    /// A hash of the process, the code object's address and its names.
-    pub fingerprint: u64,
-    /// The qualified name.
-    pub function: PythonText,
-    /// The path of the source file.
-    pub file: PythonText,
-}
-
-/// The end of a Python string, as the interpreter stores it.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-pub struct PythonText {
-    /// 1, 2 or 4.
-    pub character_bytes: u32,
-    /// The part of `bytes` in use.
-    pub length: u32,
-    /// The characters.
-    pub bytes: [u8; PYTHON_TEXT_BYTES],
+    /// What its frames call it.
+    pub id: u64,
+    /// For the runtime's own use.
+    pub facts: [u32; 4],
+    /// Of the three parts that follow.
+    pub lengths: [u32; 3],
+    padding: u32,
+    /// The function's name.
+    pub name: [u8; PART_BYTES[0]],
+    /// The path of its source.
+    pub file: [u8; PART_BYTES[1]],
+    /// Its table of lines.
+    pub lines: [u8; PART_BYTES[2]],
 }

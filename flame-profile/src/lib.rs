@@ -10,20 +10,25 @@
 //! ```
 
 pub mod formats;
+mod measure;
 mod model;
 mod quantity;
 pub mod select;
 mod slice;
+mod stats;
+pub mod text;
 pub mod thin;
 mod top;
 pub mod tree;
 mod view;
 
+pub use measure::Measure;
 pub use model::{
     BUILD_DIGEST_BYTES, Frame, FrameId, FrameKind, LabelsId, Metric, NameId, Profile, RARE_CALL,
-    Row, SHORTENED, StackId, Step, TRUNCATED, Unit, WAITING_FRAME, label,
+    Row, SHORTENED, StackCopies, StackId, Step, TRUNCATED, Unit, WAITING_FRAME, label,
 };
 pub use quantity::grouped;
 pub use slice::Slice;
+pub use stats::SampleStats;
 pub use top::{FunctionWeight, GroupWeight, top, top_by_group};
 pub use view::{INLINED_SUFFIX, JIT_SUFFIX, KERNEL_SUFFIX, View, printable};

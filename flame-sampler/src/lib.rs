@@ -21,35 +21,39 @@
 //! | `track` | what each process has mapped, with its files found and held open |
 //! | `service` | each process's service, and who started it |
 //! | `resolve` | thread: loads tables, finishes walks, names frames and builds the profile |
-//! | `jit` | names for generated code, from perf maps and jitdump files |
+//! | `jit` | follows the perf maps and jitdump files of processes |
 //! | `parser` | the helper process that parses ELF files without privileges |
 //!
 //! [`inside`] is for a program that samples itself. It shares `perf` and `track`, and needs no helper.
 
 mod account;
+mod allocators;
+mod batch;
 mod budget;
 mod collector;
+mod command_files;
 mod error;
+mod held;
 pub mod inside;
 mod jit;
 mod kernel;
 mod options;
 mod parser;
 mod perf;
+mod remote;
 mod resolve;
 mod sample;
 mod sampler;
 mod service;
 mod shortfall;
 mod source;
-mod stats;
 mod track;
 
+pub use batch::Batch;
 pub use error::Error;
+pub use held::Held;
 pub use kernel::ebpf_obstacles;
 pub use options::*;
 pub use parser::run_helper_if_requested;
-pub use sampler::held::Held;
-pub use sampler::{Batch, Sampler};
+pub use sampler::Sampler;
 pub use shortfall::Shortfall;
-pub use stats::Stats;

@@ -3,11 +3,11 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use flame_ebpf::{PAGE_BYTES, Task, UserFrame};
-use flame_unwind::perf::without_popped_registers;
-use flame_unwind::walk::{self, MAX_FRAMES, Memory, Registers, Rule, WalkEnd};
-
-use crate::track::{AddressSpace, MappedFile};
+use flame_ebpf::Task;
+use flame_runtimes::Frame;
+use flame_symbols::{StackPages, UserFrame};
+use flame_unwind::arch::registers::Registers;
+use flame_unwind::walk::{CodeAddress, WalkEnd};
 
 /// Names a count slot: the lane, its table and the hash.
 pub(crate) type SlotKey = (u32, u32, u64);
@@ -24,11 +24,13 @@ pub(crate) struct Sample {
     pub slot: Option<SlotKey>,
     /// The generation of the mappings that the kernel walked with.
     pub generation: u64,
-    /// Innermost first, each inside its instruction.
-    pub kernel_frames: Vec<u64>,
-    /// Innermost first.
+    /// All three are innermost first.
+    pub kernel_frames: Vec<CodeAddress>,
     pub user_frames: Vec<UserFrame>,
-    pub python: PythonStack,
+    /// Each with its function, unless it is not to be shown.
+    pub runtime_frames: Vec<(Frame, Option<RuntimeFunction>)>,
+    /// Whether the outer ones of those are missing.
+    pub is_runtime_cut: bool,
     pub end: WalkEnd,
     /// What it takes to go on with a walk that met unknown code.
     pub rest: Option<Box<UnwalkedStack>>,
@@ -39,81 +41,22 @@ pub(crate) fn task_name(name: &[u8; 16]) -> Cow<'_, str> {
     String::from_utf8_lossy(name.split(|byte| *byte == 0).next().unwrap_or_default())
 }
 
-#[derive(Default)]
-pub(crate) struct PythonStack {
-    /// Innermost first.
-    pub entries: Vec<PythonEntry>,
-    /// Whether the outer frames are missing.
-    pub is_cut: bool,
-}
-
-pub(crate) enum PythonEntry {
-    /// A function, with its name unless that could not be read.
-    Call(Option<Arc<str>>),
-    /// The calls since the last such entry ran in the native frame that holds this address.
-    OnNativeStack(u64),
+/// What a runtime's frame runs.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) enum RuntimeFunction {
+    Named {
+        name: Arc<str>,
+        file: Arc<str>,
+        line: u32,
+    },
+    /// With what stands for its name.
+    Unread(&'static str),
 }
 
 /// The first frame not yet walked and the stack above it. It is never stored.
 pub(crate) struct UnwalkedStack {
     pub registers: Registers,
     pub pages: StackPages,
-}
-
-impl UnwalkedStack {
-    /// Appends the remaining frames. `rule_at` is given a file and an offset in it.
-    pub fn walk(
-        &self,
-        frames: &mut Vec<UserFrame>,
-        space: &AddressSpace,
-        mut rule_at: impl FnMut(&MappedFile, u64) -> Option<Rule>,
-    ) -> WalkEnd {
-        let mut registers = self.registers;
-        while frames.len() < MAX_FRAMES {
-            let code_address = registers.code_address();
-            let frame = UserFrame {
-                code_address,
-                stack_pointer: registers.stack_pointer(),
-            };
-            let Some(mapping) = space.find(code_address) else {
-                // An interrupted instruction is real; a return address outside all code is not.
-                frames.extend(frames.is_empty().then_some(frame));
-                return WalkEnd::UnknownCode;
-            };
-            frames.push(frame);
-            let rule = (mapping.file())
-                .and_then(|file| rule_at(file, mapping.file_offset(code_address)))
-                .unwrap_or(Rule::FRAME_POINTER);
-            let rule = without_popped_registers(rule, &registers, &self.pages);
-            if let Err(end) = walk::step(rule, &mut registers, &self.pages) {
-                return end;
-            }
-        }
-        WalkEnd::TooDeep
-    }
-}
-
-/// Copies of stack pages, by ascending address.
-#[derive(Default)]
-pub(crate) struct StackPages(Vec<(u64, Box<[u8]>)>);
-
-impl StackPages {
-    pub fn push(&mut self, address: u64, bytes: &[u8]) {
-        self.0.push((address, bytes.into()));
-    }
-
-    pub fn size_in_bytes(&self) -> usize {
-        self.0.len() * PAGE_BYTES
-    }
-}
-
-impl Memory for StackPages {
-    fn read(&self, address: u64) -> Option<u64> {
-        let following = self.0.partition_point(|(start, _)| *start <= address);
-        let (start, bytes) = &self.0[following.checked_sub(1)?];
-        let word = bytes
-            .get(usize::try_from(address - start).ok()?..)?
-            .first_chunk()?;
-        Some(u64::from_ne_bytes(*word))
-    }
+    /// What the kernel calls the process's program, and where its code starts.
+    pub program: Option<(u64, u64)>,
 }

@@ -1,37 +1,31 @@
 //! Starting, draining and stopping.
 
-mod allocators;
-pub(crate) mod held;
-
 use std::io;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
-pub(crate) use allocators::Allocators;
 use flame_ebpf::member;
-use flame_profile::Profile;
-use held::Held;
 use rustix::process::{Resource, Rlimit, setrlimit};
 
-use crate::collector::{Collector, Remote, Request};
-use crate::kernel::{self, Cpus, Members, Order, Prober, Programs, TableMaps};
+use crate::allocators::Allocators;
+use crate::collector::Collector;
+use crate::command_files::executable_of;
+use crate::held::Held;
+use crate::kernel::{self, Cpus, Members, ProbeCommand, Prober, Programs, TableMaps};
 use crate::perf::{self, PerfEvents};
+use crate::remote::{Remote, Request};
 use crate::resolve::{self, Resolver};
 use crate::source::Source;
 use crate::track::{self, MappedFile, Processes};
-use crate::{Backend, Error, Options, Stats, Target};
+use crate::{Backend, Batch, Error, Options, Target};
 
-/// The samples taken between two drains.
-#[derive(Debug)]
-pub struct Batch {
-    /// Has the columns of its [`Mode`](crate::Mode), and as its duration the time since the last drain.
-    pub profile: Profile,
-    /// The quality of these samples, and what was lost meanwhile.
-    pub stats: Stats,
-}
+/// Further processes of a running tree get the frames of their runtime once one of their kind is sampled.
+const MAX_INTRODUCED_PROCESSES: usize = 16;
+const INTRODUCTION_TIME_LIMIT: Duration = Duration::from_secs(1);
 
 /// A running profiler. Dropping it ends sampling.
 ///
@@ -112,14 +106,21 @@ impl Sampler {
             }
             (tree.iter()).for_each(|pid| members.set(*pid, member::SAMPLED));
         }
+        let mut processes = Processes::new(members);
+        if options.backend == Backend::Ebpf {
+            let first = tree.iter().take(MAX_INTRODUCED_PROCESSES);
+            let spaces = Vec::from_iter(first.map(|&pid| (pid, processes.space_of(pid))));
+            let (done, is_done) = mpsc::channel();
+            queue.send(resolve::Message::Introduce(spaces, done));
+            let _ = is_done.recv_timeout(INTRODUCTION_TIME_LIMIT);
+        }
         if let Some(allocators) = &allocators {
             let too_many = tree.iter().skip(kernel::MAX_PROCESSES);
-            too_many.for_each(|pid| allocators.tell(Order::Missed(*pid)));
+            too_many.for_each(|pid| allocators.tell(ProbeCommand::Missed(*pid)));
             tree.truncate(kernel::MAX_PROCESSES);
         } else {
             tree.truncate(1);
         }
-        let mut processes = Processes::new(members);
         let tree = Vec::from_iter(tree.into_iter().map(|pid| (pid, processes.files_of(pid))));
         let mut collector = Collector::new(&options, feed, processes, code, queue, inbox);
         collector.start(allocators.clone())?;
@@ -147,7 +148,7 @@ impl Sampler {
             match allocators.cover(pid, files) {
                 Ok(is_probed) => has_allocator |= is_probed,
                 Err(error) if pid == root => return Err(error),
-                Err(_) => allocators.tell(Order::Missed(pid)),
+                Err(_) => allocators.tell(ProbeCommand::Missed(pid)),
             }
         }
         has_allocator.then_some(()).ok_or(Error::NoAllocator(root))
@@ -158,7 +159,10 @@ impl Sampler {
         let limit = self.descriptor_limit;
         // SAFETY: the closure makes one system call, and neither allocates nor locks.
         unsafe { command.pre_exec(move || Ok(setrlimit(Resource::Nofile, limit)?)) };
-        let files = (self.allocators.as_ref()).map_or(Vec::new(), |it| it.files_of(&command));
+        let files = match &self.allocators {
+            Some(allocators) => allocators.files_of(&command),
+            None => Vec::from_iter(executable_of(&command).map(|(_, file)| file)),
+        };
         // Once the resolver has answered it has started its helper, whose start a held process with
         // copies of our descriptors could block.
         let prepared = (self.remote).ask(|reply| Request::Prepare(files.clone(), reply));

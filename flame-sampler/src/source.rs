@@ -3,7 +3,7 @@
 use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 
-use flame_ebpf::Note;
+use flame_ebpf::TimedEvent;
 use foldhash::HashSet;
 
 use crate::Error;
@@ -26,7 +26,7 @@ pub(crate) trait Source: Send {
     fn read_samples(&mut self) -> (Vec<Sample>, u64);
 
     /// Appends the notes that came with the samples last read.
-    fn take_notes(&mut self, _notes: &mut Vec<Note>) {}
+    fn take_notes(&mut self, _notes: &mut Vec<TimedEvent>) {}
 
     /// Walks some of the threads that sleep, and returns whether more are left.
     fn look_at_sleepers(&mut self) -> bool {

@@ -23,6 +23,7 @@
 #[cfg(feature = "callers")]
 mod callers;
 mod clock;
+mod enrolment;
 mod ledger;
 mod losses;
 mod macros;

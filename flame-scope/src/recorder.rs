@@ -5,9 +5,10 @@ use std::marker::PhantomData;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
+use crate::enrolment::{Enrolment, Threads, with_enrolment, with_latest_track};
 use crate::name::Name;
 use crate::record::Limits;
-use crate::thread::{Enrolment, Threads, lock, with_enrolment, with_latest_track};
+use crate::thread::lock;
 use crate::track::{EndedBy, NO_TICKET, Ticket, Track};
 use crate::{ENABLED, Snapshot};
 

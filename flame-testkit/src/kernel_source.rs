@@ -6,9 +6,15 @@ use std::{fs, io};
 use sha2::{Digest, Sha256};
 
 /// What the kernel programs are compiled from, below the workspace's root.
-const SOURCES: [&str; 3] = [
+const SOURCES: [&str; 9] = [
     "flame-ebpf/Cargo.toml",
     "flame-ebpf/src",
+    "flame-runtimes/src",
+    "flame-unwind/src/arch/mod.rs",
+    "flame-unwind/src/arch/x86_64/machine.rs",
+    "flame-unwind/src/arch/x86_64/registers.rs",
+    "flame-unwind/src/arch/x86_64/rule.rs",
+    "flame-unwind/src/arch/x86_64/step.rs",
     "flame-unwind/src/walk",
 ];
 

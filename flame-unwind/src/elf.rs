@@ -2,31 +2,30 @@
 
 use std::ops::Range;
 
-use object::read::elf::ProgramHeader;
+use object::read::elf::{FileHeader, ProgramHeader};
 use object::{
-    Architecture, Object, ObjectSection, ObjectSegment, ObjectSymbol, SectionKind, SegmentFlags,
-    SymbolFlags,
+    Object, ObjectSection, ObjectSegment, ObjectSymbol, SectionKind, SegmentFlags, SymbolFlags,
 };
 use serde::{Deserialize, Serialize};
+
+use crate::arch::machine;
+use crate::walk::FileOffset;
 
 /// Linkers write about four, and every look-up of an address searches them.
 const MAX_SEGMENTS: usize = 64;
 
-/// Why a file gives no table or no names.
+/// Why a file gives no table.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// The headers are damaged, or this is not ELF.
     #[error("not a readable ELF file: {0}")]
     Malformed(#[from] object::Error),
-    /// Tables exist for x86-64 only.
-    #[error("not x86-64 code")]
+    /// The code is for another machine.
+    #[error("not {} code", machine::NAME)]
     Architecture,
     /// Table offsets have 32 bits.
     #[error("code lies more than 4 GiB into the file")]
     TooLarge,
-    /// blazesym could not read the symbols.
-    #[error("cannot read symbols: {0:#}")]
-    Symbols(#[from] blazesym::Error),
 }
 
 /// What locates a file's separate debug file, and tells whether one found belongs to it.
@@ -44,8 +43,10 @@ pub struct Identity {
 
 /// A parsed ELF file. Addresses are the file's own virtual addresses, as `objdump` shows them.
 pub struct Elf<'data> {
-    pub(crate) data: &'data [u8],
-    pub(crate) object: object::File<'data>,
+    /// The whole file.
+    pub data: &'data [u8],
+    /// Its symbols and sections.
+    pub object: object::File<'data>,
     segments: Vec<Segment>,
 }
 
@@ -106,16 +107,15 @@ impl<'data> Elf<'data> {
         self.object.section_by_name(".note.go.buildid")?.data().ok()
     }
 
-    /// The file offset and the symbol of each x86-64 function that the file defines. An indirect
+    /// The file offset and the symbol of each function that the file defines. An indirect
     /// function is left out, as its symbol leads to the code that chooses it.
-    pub fn functions(&self) -> impl Iterator<Item = (u64, &'data str)> {
+    pub fn functions(&self) -> impl Iterator<Item = (FileOffset, &'data str)> {
         let symbols = self.object.symbols().chain(self.object.dynamic_symbols());
         symbols.filter_map(|symbol| {
             let is_function = matches!(symbol.flags(),
                 SymbolFlags::Elf { st_info, .. } if st_info & 0xf == object::elf::STT_FUNC);
-            (is_function && !symbol.is_undefined() && self.is_x86_64()).then_some(())?;
-            let offsets = self.code_offsets(&(symbol.address()..symbol.address()))?;
-            Some((offsets.start, symbol.name().ok()?))
+            (is_function && !symbol.is_undefined() && self.is_walkable()).then_some(())?;
+            Some((self.code_offset(symbol.address())?, symbol.name().ok()?))
         })
     }
 
@@ -129,7 +129,7 @@ impl<'data> Elf<'data> {
     }
 
     /// The address at which the byte of code at `file_offset` is loaded.
-    pub fn code_address(&self, file_offset: u64) -> Option<u64> {
+    pub fn code_address(&self, FileOffset(file_offset): FileOffset) -> Option<u64> {
         self.code_segments().find_map(|segment| {
             let distance = file_offset.checked_sub(segment.file_offset)?;
             let address = segment.addresses.start.checked_add(distance)?;
@@ -137,18 +137,23 @@ impl<'data> Elf<'data> {
         })
     }
 
+    /// The reverse of [`Elf::code_address`].
+    pub fn code_offset(&self, address: u64) -> Option<FileOffset> {
+        Some(self.code_offsets(&(address..address))?.start)
+    }
+
     /// The file offsets of a range of addresses, cut at the end of its segment of code.
-    pub(crate) fn code_offsets(&self, addresses: &Range<u64>) -> Option<Range<u64>> {
+    pub fn code_offsets(&self, addresses: &Range<u64>) -> Option<Range<FileOffset>> {
         let segment = self
             .code_segments()
             .find(|segment| segment.addresses.contains(&addresses.start))?;
-        let offset = |address| address - segment.addresses.start + segment.file_offset;
+        let offset = |address| FileOffset(address - segment.addresses.start + segment.file_offset);
         let end = addresses.end.clamp(addresses.start, segment.addresses.end);
         Some(offset(addresses.start)..offset(end))
     }
 
     /// The bytes from `address` to the end of its segment; empty where nothing is loaded.
-    pub(crate) fn bytes_at(&self, address: u64) -> &'data [u8] {
+    pub fn bytes_at(&self, address: u64) -> &'data [u8] {
         let mut segments = self.segments.iter();
         let Some(segment) = segments.find(|segment| segment.addresses.contains(&address)) else {
             return &[];
@@ -187,7 +192,7 @@ impl<'data> Elf<'data> {
     }
 
     /// The sections of stubs through which calls reach other files.
-    pub(crate) fn plt_sections(&self) -> impl Iterator<Item = Range<u64>> {
+    pub fn plt_sections(&self) -> impl Iterator<Item = Range<u64>> {
         const MAX_PLT_BYTES: u64 = 8 << 20;
         let names = [".plt", ".plt.sec", ".plt.got", ".iplt"].into_iter();
         let sections = names.filter_map(|name| self.object.section_by_name(name));
@@ -198,7 +203,8 @@ impl<'data> Elf<'data> {
         address..address + size.min(self.bytes_at(address).len() as u64)
     }
 
-    pub(crate) fn section_addresses(&self, name: &str) -> Option<Range<u64>> {
+    /// Where the section called `name` is loaded.
+    pub fn section_addresses(&self, name: &str) -> Option<Range<u64>> {
         let section = self.object.section_by_name(name)?;
         Some(section.address()..section.address().checked_add(section.size())?)
     }
@@ -208,8 +214,15 @@ impl<'data> Elf<'data> {
         (self.object.dynamic_symbols()).any(|it| it.is_undefined() && !it.is_weak())
     }
 
-    pub(crate) fn is_x86_64(&self) -> bool {
-        self.object.architecture() == Architecture::X86_64
+    /// Whether it is for the architecture whose code we can follow.
+    pub fn is_walkable(&self) -> bool {
+        matches!(&self.object, object::File::Elf64(file)
+            if file.elf_header().e_machine(file.endian()) == machine::ELF_MACHINE)
+    }
+
+    /// The addresses of each segment of code, with the file offset of its start.
+    pub fn code_placement(&self) -> impl Iterator<Item = (Range<u64>, FileOffset)> {
+        (self.code_segments()).map(|it| (it.addresses.clone(), FileOffset(it.file_offset)))
     }
 
     fn code_segments(&self) -> impl Iterator<Item = &Segment> {

@@ -1,35 +1,26 @@
-//! Stack unwinding from compact tables, and the names of code in ELF files.
+//! Stack unwinding from compact tables, and the making of those from ELF files.
 //!
-//! [`walk`] is `no_std`: the same step runs in the kernel and in user space. The `std` feature adds
-//! what a binary tells us: its unwind table and its names.
+//! [`walk`] and the step in [`arch`] are `no_std`: the same code runs in the kernel and in user
+//! space. The `std` feature adds reading a binary and building its table.
 //!
 //! This crate is internal to flamed; its interface may change in any release.
 #![cfg_attr(not(feature = "std"), no_std)]
 
+pub mod arch;
 pub mod walk;
 
 #[cfg(feature = "std")]
-mod code;
-#[cfg(all(feature = "std", unix))]
-mod debug_file;
+mod coverage;
 #[cfg(feature = "std")]
 mod elf;
 #[cfg(feature = "std")]
-mod exits;
+pub mod go;
 #[cfg(feature = "std")]
-mod go;
-#[cfg(feature = "std")]
-pub mod names;
-#[cfg(feature = "std")]
-pub mod perf;
-#[cfg(feature = "std")]
-mod python;
+pub mod relocations;
 #[cfg(feature = "std")]
 pub mod table;
 
 #[cfg(feature = "std")]
+pub use coverage::Piece;
+#[cfg(feature = "std")]
 pub use elf::{Elf, Error, Identity};
-#[cfg(feature = "std")]
-pub use exits::{Exit, exits};
-#[cfg(feature = "std")]
-pub use python::find_python;

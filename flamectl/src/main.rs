@@ -2,7 +2,6 @@
 
 mod commands;
 mod daemon;
-mod lens;
 mod output;
 mod source;
 mod suggest;
@@ -11,6 +10,7 @@ mod time;
 mod typed;
 mod usage;
 mod verdicts;
+mod view;
 
 use std::{path::PathBuf, process::ExitCode};
 

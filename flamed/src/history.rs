@@ -3,14 +3,14 @@
 use std::num::NonZeroU32;
 
 use anyhow::Result;
-use flame_profile::{Metric, Profile};
+use flame_profile::Measure;
 use flame_sampler::{Mode, Options, Target};
 
 use crate::{
     recorder::{Recorder, SharedRecorder},
     settings::Settings,
-    store::{Limits, Store},
 };
+use flame_store::{Limits, Store};
 
 const OFFCPU_FOLDER: &str = "offcpu";
 
@@ -21,13 +21,13 @@ const PART_FOR_OFFCPU: u64 = 4;
 #[derive(Clone)]
 pub struct Histories {
     pub cpu: SharedRecorder,
-    pub offcpu: Option<SharedRecorder>,
+    pub waits: Option<SharedRecorder>,
 }
 
 /// The stores of [`Histories`], open and not yet written to.
 pub struct Stores {
     cpu: Store,
-    offcpu: Option<(Store, NonZeroU32)>,
+    waits: Option<(Store, NonZeroU32)>,
 }
 
 impl Stores {
@@ -36,9 +36,12 @@ impl Stores {
             retention: settings.retention,
             max_bytes,
         };
-        let offcpu_bytes =
+        let bytes_for_waits =
             (settings.offcpu_budget).map_or(0, |_| settings.max_size / PART_FOR_OFFCPU);
-        let mut cpu = Store::open(&settings.data_dir, limits(settings.max_size - offcpu_bytes))?;
+        let mut cpu = Store::open(
+            &settings.data_dir,
+            limits(settings.max_size - bytes_for_waits),
+        )?;
         let folder = cpu.path().join(OFFCPU_FOLDER);
         if settings.offcpu_budget.is_none() && folder.exists() {
             match Store::open(&folder, limits(settings.max_size / PART_FOR_OFFCPU)) {
@@ -46,12 +49,12 @@ impl Stores {
                 Err(error) => tracing::warn!("the earlier history of waits is not pruned: {error}"),
             }
         }
-        let offcpu = settings.offcpu_budget.map(|budget| {
-            let store = Store::open(&folder, limits(offcpu_bytes));
+        let waits = settings.offcpu_budget.map(|budget| {
+            let store = Store::open(&folder, limits(bytes_for_waits));
             store.map(|store| (store, budget))
         });
         Ok(Self {
-            offcpu: offcpu.transpose()?,
+            waits: waits.transpose()?,
             cpu,
         })
     }
@@ -62,27 +65,39 @@ impl Stores {
         options.source_lines = settings.source_lines;
         options.jvm_attach = settings.jvm_attach;
         options.is_always_on = true;
-        let cpu = Recorder::start(settings, options.clone(), self.cpu)?;
-        let offcpu = self.offcpu.map(|(store, budget)| {
+        let cpu = Recorder::start(
+            settings.window,
+            settings.labels(),
+            options.clone(),
+            self.cpu,
+        )?;
+        let waits = self.waits.map(|(store, budget)| {
             (options.mode, options.walk_budget) = (Mode::OffCpu, Some(budget));
-            Recorder::start(settings, options, store)
+            Recorder::start(settings.window, settings.labels(), options, store)
         });
         // Loading the programs has parsed all of the kernel's BTF.
-        crate::usage::release_free_memory();
+        flame_store::release_free_memory();
         Ok(Histories {
             cpu,
-            offcpu: offcpu.transpose()?,
+            waits: waits.transpose()?,
         })
     }
 }
 
 impl Histories {
+    pub fn of(&self, measure: Measure) -> Option<&SharedRecorder> {
+        match measure {
+            Measure::Cpu => Some(&self.cpu),
+            Measure::Waits => self.waits.as_ref(),
+        }
+    }
+
     /// Returns only when a sampler fails.
     pub async fn keep_closing_windows(&self) -> Result<()> {
-        match &self.offcpu {
-            Some(offcpu) => tokio::try_join!(
+        match &self.waits {
+            Some(waits) => tokio::try_join!(
                 self.cpu.keep_closing_windows(),
-                offcpu.keep_closing_windows()
+                waits.keep_closing_windows()
             )
             .map(drop),
             None => self.cpu.keep_closing_windows().await,
@@ -92,41 +107,9 @@ impl Histories {
     /// Ends sampling and stores each open window.
     pub async fn stop(&self) -> Result<()> {
         let mut stopped = Ok(());
-        for recorder in [&self.cpu].into_iter().chain(&self.offcpu) {
+        for recorder in [&self.cpu].into_iter().chain(&self.waits) {
             stopped = stopped.and(recorder.stop().await);
         }
         stopped
-    }
-}
-
-/// Gives sampled waits the store's columns: a count, and nanoseconds.
-pub fn waits_as_stored(profile: &mut Profile) {
-    let metrics = [Metric::samples(), Metric::time()];
-    profile.convert(metrics.into(), |values| {
-        (values[0], values[1]) = (values[1].round(), (values[0] * 1e3).round());
-    });
-}
-
-/// The reverse of [`waits_as_stored`].
-pub fn waits_as_sampled(profile: &mut Profile) {
-    profile.convert(Mode::OffCpu.metrics(), |values| {
-        (values[0], values[1]) = ((values[1] / 1e3).round(), values[0]);
-    });
-}
-
-#[cfg(test)]
-mod tests {
-    use flame_profile::{LabelsId, StackId};
-
-    use super::*;
-
-    #[test]
-    fn waits_are_stored_as_a_count_and_nanoseconds() {
-        let mut profile = Profile::new(Mode::OffCpu.metrics());
-        profile.add(LabelsId::EMPTY, StackId::EMPTY, &[1500.0, 3.0]);
-        waits_as_stored(&mut profile);
-        assert_eq!(profile.rows().next().unwrap().values, [3.0, 1_500_000.0]);
-        waits_as_sampled(&mut profile);
-        assert_eq!(profile.rows().next().unwrap().values, [1500.0, 3.0]);
     }
 }

@@ -1,8 +1,8 @@
 //! An always-on profiler for Linux.
 
 mod access;
+mod clock;
 mod export;
-mod filter;
 mod fleet;
 mod history;
 mod listen;
@@ -11,10 +11,9 @@ mod recorder;
 mod service;
 mod settings;
 mod ship;
-mod store;
 mod systemd;
-mod time;
 mod usage;
+mod wait_columns;
 
 use std::{process::ExitCode, sync::Arc};
 
@@ -37,7 +36,7 @@ struct BadSettings(anyhow::Error);
 
 fn main() -> ExitCode {
     flame_sampler::run_helper_if_requested();
-    usage::keep_heap_small();
+    flame_store::keep_heap_small();
     let settings = match Settings::load() {
         Ok(settings) => settings,
         Err(error) => {
@@ -76,7 +75,9 @@ fn run_to_end(settings: Settings) -> Result<()> {
 async fn run(settings: Settings) -> Result<()> {
     let stop = stop_signal()?;
     let fleet = Fleet::new(&settings.fleet).map_err(BadSettings)?;
-    let mut destinations = export::destinations(&settings).map_err(BadSettings)?;
+    let mut destinations =
+        export::destinations(&settings.export, settings.window, &settings.labels())
+            .map_err(BadSettings)?;
     if settings.fleet.no_sampling {
         ensure!(
             destinations.is_empty(),
@@ -86,7 +87,11 @@ async fn run(settings: Settings) -> Result<()> {
         );
         return answer_for_fleet(settings, fleet, stop).await;
     }
-    destinations.extend(fleet.as_ref().map(|fleet| fleet.destination(&settings)));
+    destinations.extend(
+        fleet
+            .as_ref()
+            .map(|fleet| fleet.destination(settings.window, &settings.data_dir, settings.labels())),
+    );
     let stores = Stores::open(&settings)?;
     let (listeners, _claim) = Listeners::open(&settings).await?;
     let histories = stores.start_recording(&settings)?;

@@ -9,16 +9,15 @@ use std::{
 
 use anyhow::{Context, Result};
 use flame_profile::Profile;
-use flame_proto::v1::SampleStats;
+use flame_profile::SampleStats;
 use flame_sampler::{Batch, Mode, Options, Sampler};
 use tokio::sync::{Notify, watch};
 
 use crate::{
-    history,
-    settings::Settings,
-    store::{Snapshot, Store, Window},
-    time::{Moment, SECOND, Span, WallTime, WindowClock},
+    clock::{Moment, WindowClock},
+    wait_columns,
 };
+use flame_store::{SECOND, Snapshot, Span, Store, WallTime, Window};
 
 const ROLLUP_PAUSE: Duration = Duration::from_secs(5);
 /// Patience is counted in naps, which a starved host stretches as it stretches the drain.
@@ -159,7 +158,7 @@ impl SharedRecorder {
                     }
                     Err(error) => tracing::debug!("cannot roll up a shard now: {error}"),
                 }
-                crate::usage::release_free_memory();
+                flame_store::release_free_memory();
             }
             tokio::time::sleep(ROLLUP_PAUSE).await;
         }
@@ -205,7 +204,7 @@ impl SharedRecorder {
 
 /// A sample is in the sampler, in the open window or in the store, and never in two of them.
 pub struct Recorder {
-    records_waits: bool,
+    mode: Mode,
     clock: WindowClock,
     /// Later samples are still in the sampler.
     drained: Moment,
@@ -224,16 +223,21 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    pub fn start(settings: &Settings, options: Options, store: Store) -> Result<SharedRecorder> {
-        let records_waits = options.mode == Mode::OffCpu;
+    pub fn start(
+        window: Duration,
+        labels: BTreeMap<String, String>,
+        options: Options,
+        store: Store,
+    ) -> Result<SharedRecorder> {
+        let mode = options.mode;
         let sampler = Sampler::start(options)?;
         let now = Moment::now();
         let recorder = Self {
-            records_waits,
-            clock: WindowClock::new(settings.window, now),
+            mode,
+            clock: WindowClock::new(window, now),
             drained: now,
-            resolution: settings.window,
-            labels: settings.labels(),
+            resolution: window,
+            labels,
             open_profile: Profile::cpu(),
             open_stats: SampleStats::default(),
             store,
@@ -294,13 +298,11 @@ impl Recorder {
 
     fn absorb(&mut self, mut batch: Batch, until: Moment) {
         self.drained = until;
-        if self.records_waits {
-            history::waits_as_stored(&mut batch.profile);
+        if self.mode == Mode::OffCpu {
+            wait_columns::waits_as_stored(&mut batch.profile);
         }
-        let mut stats = SampleStats::default();
-        flame_proto::add_stats!(stats, batch.stats);
-        self.stats += stats;
-        self.open_stats += stats;
+        self.stats += batch.stats;
+        self.open_stats += batch.stats;
         if self.open_profile.duration.is_none() && self.open_profile.is_empty() {
             self.open_profile = batch.profile;
         } else {

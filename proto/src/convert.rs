@@ -1,9 +1,10 @@
-//! Conversions and sums of the generated types.
+//! Conversions of the generated types.
 
-use std::{ops::AddAssign, time::Duration};
+use std::time::Duration;
 
 use flame_profile::{
-    FrameKind,
+    FrameKind, Measure,
+    select::{Comparison, LabelMatcher},
     thin::{Exact, Thinning},
 };
 
@@ -57,22 +58,58 @@ impl From<v1::Thinning> for Thinning {
     }
 }
 
-/// Adds each counter of `$other` to that of `$sum`. Either can be a [`v1::SampleStats`] or the
-/// sampler's type with the same fields, which this crate must not depend on.
-#[macro_export]
-macro_rules! add_stats {
-    ($sum:expr, $other:expr) => {
-        $crate::add_stats!($sum, $other, samples whole_stacks frames named_frames lost_samples
-            stacks_dropped deferred_walks lost_events)
-    };
-    ($sum:expr, $other:expr, $($counter:ident)+) => {{
-        let other = $other;
-        $($sum.$counter += other.$counter;)+
-    }};
+/// Each match on the wire, with what it means here.
+const MATCHES: [(v1::LabelMatch, Comparison, bool); 6] = [
+    (v1::LabelMatch::Equal, Comparison::Equal, false),
+    (v1::LabelMatch::Prefix, Comparison::Prefix, false),
+    (v1::LabelMatch::Subtree, Comparison::Subtree, false),
+    (v1::LabelMatch::NotEqual, Comparison::Equal, true),
+    (v1::LabelMatch::NotPrefix, Comparison::Prefix, true),
+    (v1::LabelMatch::NotSubtree, Comparison::Subtree, true),
+];
+
+impl From<LabelMatcher> for v1::LabelFilter {
+    fn from(
+        LabelMatcher {
+            key,
+            values,
+            comparison,
+            is_negated,
+        }: LabelMatcher,
+    ) -> Self {
+        let found = MATCHES
+            .iter()
+            .find(|it| (it.1, it.2) == (comparison, is_negated));
+        let r#match = found.map_or(0, |it| it.0.into());
+        Self {
+            key,
+            values,
+            r#match,
+        }
+    }
 }
 
-impl AddAssign for v1::SampleStats {
-    fn add_assign(&mut self, other: Self) {
-        add_stats!(self, other);
+impl v1::LabelFilter {
+    /// `None` for a match that a later release has added.
+    pub fn matcher(&self) -> Option<LabelMatcher> {
+        let &(_, comparison, is_negated) = MATCHES.iter().find(|it| it.0 as i32 == self.r#match)?;
+        let (key, values) = (self.key.clone(), self.values.clone());
+        Some(LabelMatcher {
+            key,
+            values,
+            comparison,
+            is_negated,
+        })
+    }
+}
+
+impl v1::QueryRequest {
+    /// Which history it asks for.
+    pub fn measure(&self) -> Measure {
+        if self.offcpu {
+            Measure::Waits
+        } else {
+            Measure::Cpu
+        }
     }
 }

@@ -21,6 +21,8 @@ pub use token::{InvalidToken, TOKEN_ENV, bearer};
     reason = "generated"
 )]
 pub mod v1 {
+    pub use flame_profile::SampleStats;
+
     tonic::include_proto!("flame.v1");
 }
 

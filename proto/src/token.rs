@@ -12,8 +12,9 @@ pub struct InvalidToken;
 
 /// The `authorization` header for a token, less what an editor puts around it in a file.
 pub fn bearer(token: &[u8]) -> Result<AsciiMetadataValue, InvalidToken> {
-    let text = String::from_utf8_lossy(token);
-    let word = text.trim_start_matches('\u{feff}').trim();
+    let text =
+        std::io::read_to_string(flame_profile::text::decoded(token)).or(Err(InvalidToken))?;
+    let word = text.trim();
     if word.is_empty() || !word.bytes().all(|byte| byte.is_ascii_graphic()) {
         return Err(InvalidToken);
     }

@@ -13,6 +13,12 @@ const PROGRAMS: &[(&str, &str)] = &[
     ("make", "build-essential"),
     ("javac", "default-jdk-headless"),
     ("/usr/bin/python3", "python3"),
+    ("/usr/bin/python3-config", "python3-dev"),
+    ("dwz", "dwz"),
+    (
+        "/usr/lib/x86_64-linux-gnu/libboost_context.a",
+        "libboost-context-dev",
+    ),
     ("redis-server", "redis-server"),
     ("redis-benchmark", "redis-tools"),
     ("chromium", "chromium"),
@@ -140,9 +146,17 @@ fn local_name(package: &str) -> String {
 /// compared with.
 fn install_runtimes() -> Result<()> {
     let runtimes = process::target_dir()?.join("runtimes");
-    for minor in 10..=14 {
+    for minor in 8..=15 {
         let prefix = runtimes.join(format!("python3.{minor}"));
         conda::install(&prefix, &format!("python=3.{minor}"), "python3")?;
+    }
+    for minor in 13..=14 {
+        let prefix = runtimes.join(format!("python3.{minor}t"));
+        conda::install(
+            &prefix,
+            &format!("python=3.{minor}=*_cp3{minor}t"),
+            "python3",
+        )?;
     }
     conda::install(&runtimes.join("go"), "go-nocgo", "go")?;
     conda::install(&runtimes.join("py-spy"), "py-spy", "py-spy")

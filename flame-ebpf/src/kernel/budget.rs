@@ -5,8 +5,8 @@
 //! event by its inverse leaves no bias. For the same reason, races between CPUs do no harm.
 
 use flame_ebpf::THREAD_DEBTS;
+use flame_runtimes::mix;
 
-use crate::count::mix;
 use crate::maps::{control, setting};
 use crate::sys::{self, bounded};
 use crate::task::TaskRef;

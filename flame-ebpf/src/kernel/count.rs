@@ -4,10 +4,11 @@ use core::mem::offset_of;
 
 use aya_ebpf::bindings::{BPF_RB_FORCE_WAKEUP, BPF_RB_NO_WAKEUP};
 use flame_ebpf::{CountSlot, CpuState, SampleHeader, Task};
+use flame_runtimes::mix;
 
 use crate::maps::{COUNTS, RECORDS, entry, setting};
 use crate::notes;
-use crate::sample::{FRAME_WORDS, Scratch};
+use crate::scratch::{FRAME_WORDS, Scratch};
 use crate::sys::{self, Loop, bounded};
 
 const MAX_PROBES: u32 = 8;
@@ -123,9 +124,10 @@ impl Loop for FindSlot<'_> {
 #[inline(always)]
 fn hash_sample(scratch: &mut Scratch) {
     let header = &mut scratch.header;
-    let end = header.end | (header.python_is_cut << 16) | (header.activity << 24);
+    let end = header.end | (header.runtime_is_cut << 16) | (header.activity << 24);
     header.hash = mix(mix(header.hash, header.generation), end.into());
-    let frames = header.kernel_depth + header.user_depth + header.python_depth;
+    header.hash = mix(header.hash, scratch.runtime_hash);
+    let frames = header.kernel_depth + header.user_depth;
     HashFrames(scratch).run(frames);
     scratch.header.hash |= 1;
 }
@@ -136,7 +138,7 @@ impl Loop for HashFrames<'_> {
     #[inline(always)]
     fn turn(&mut self, frame: u32) -> Option<()> {
         let Scratch { header, words, .. } = self.0;
-        // Other frames than the kernel's take two words, of which the second is a stack address.
+        // User frames take two words, of which the second is a stack address.
         let word = frame + frame.saturating_sub(header.kernel_depth);
         header.hash = mix(header.hash, words[bounded::<FRAME_WORDS>(word)]);
         Some(())
@@ -149,10 +151,4 @@ pub fn hash_task(task: &Task) -> u64 {
     words
         .iter()
         .fold(setting!(hash_seed), |hash, word| mix(hash, *word))
-}
-
-#[inline(always)]
-pub fn mix(hash: u64, word: u64) -> u64 {
-    let product = (hash ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    product ^ (product >> 29)
 }

@@ -5,14 +5,21 @@
 //! may end on any thread, or never. User space tells which calls served another.
 
 use aya_ebpf::bindings::BPF_ANY;
-use flame_ebpf::{Note, activity, note, probe};
+use aya_ebpf::macros::map;
+use aya_ebpf::maps::LruHashMap;
+use flame_ebpf::{TimedEvent, activity, note, probe};
+use flame_runtimes::mix;
 
-use crate::maps::{CALLS, control, is_on, setting};
+use crate::arch::registers::CallRegisters;
+use crate::maps::{control, is_on, setting};
 use crate::memory::{OwnMemory, UserMemory};
 use crate::sample::Lane;
 use crate::task::TaskRef;
-use crate::x86_64::CallRegisters;
 use crate::{count, notes, stack_copy, sys};
+
+/// By process and stack pointer: the calls that have not returned. Some never do.
+#[map]
+static CALLS: LruHashMap<u64, Call> = LruHashMap::with_max_entries(1, 0);
 
 #[repr(C)]
 pub struct Call {
@@ -31,10 +38,7 @@ pub struct Call {
 #[inline(always)]
 pub fn on_probe(registers: &CallRegisters, kind: u64) -> Option<()> {
     is_on().then_some(())?;
-    let id = count::mix(
-        count::mix(0, sys::thread_id() >> 32),
-        registers.stack_pointer,
-    );
+    let id = mix(mix(0, sys::thread_id() >> 32), registers.stack_pointer);
     let return_address = OwnMemory.read_field(registers.stack_pointer, 0);
     // SAFETY: the map is preallocated, so the memory stays valid even if the entry is evicted.
     let open = CALLS.get_ptr_mut(id).map(|call| unsafe { &mut *call });
@@ -106,7 +110,7 @@ fn on_entry(
     lane.begin(task, pid, activity::RUNNING);
     lane.add_user_stack(task, OwnMemory);
     if count::define(lane.scratch).is_some() {
-        notes::send(Note {
+        notes::send(TimedEvent {
             call: id,
             amount: size,
             address: old_block,
@@ -133,7 +137,7 @@ fn on_exit(registers: &CallRegisters, kind: u64, id: u64, call: &mut Call) -> Op
         _ => {
             call.has_jumped = 1;
             (is_sampled && kind == probe::JUMP).then_some(())?;
-            return notes::send(Note {
+            return notes::send(TimedEvent {
                 call: id,
                 ..notes::plain(note::JUMPED)
             });
@@ -142,7 +146,7 @@ fn on_exit(registers: &CallRegisters, kind: u64, id: u64, call: &mut Call) -> Op
     let control = control()?;
     // A call that is not sampled still takes the place of a sampled one that served it.
     if is_sampled || control.last_allocation >= call.start {
-        let note = Note {
+        let note = TimedEvent {
             thread: sys::thread_id(),
             call: if is_sampled { id } else { 0 },
             amount: call.start,
@@ -164,7 +168,7 @@ fn on_exit(registers: &CallRegisters, kind: u64, id: u64, call: &mut Call) -> Op
 #[inline(always)]
 fn note_free(pid: u32, address: u64) -> Option<()> {
     (address != 0).then_some(())?;
-    notes::send(Note {
+    notes::send(TimedEvent {
         pid: pid.into(),
         address,
         ..notes::plain(note::FREE)

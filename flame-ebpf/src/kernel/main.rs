@@ -7,29 +7,32 @@
 #![feature(asm_experimental_arch)]
 #![allow(missing_docs, reason = "aya's macros generate public items")]
 
+mod arch;
 mod budget;
 mod count;
+mod functions;
 mod heap;
 mod maps;
 mod members;
 mod memory;
 mod notes;
-mod python;
-mod python_name;
+mod programs;
 mod rules;
+mod runtime_walk;
 mod sample;
+mod scratch;
 mod stack_copy;
 mod sys;
 mod task;
 mod ticks;
 mod user_walk;
 mod waits;
-mod x86_64;
 
+use arch::registers::CallRegisters;
 use aya_ebpf::EbpfContext;
 use aya_ebpf::macros::{perf_event, raw_tracepoint, uprobe};
 use aya_ebpf::programs::{PerfEventContext, ProbeContext, RawTracePointContext};
-use x86_64::CallRegisters;
+use memory::MemoryOf;
 
 #[perf_event]
 fn on_timer(context: PerfEventContext) -> u32 {
@@ -68,7 +71,12 @@ fn name_address(context: RawTracePointContext) -> u32 {
 #[unsafe(link_section = "iter.s/task")]
 #[unsafe(no_mangle)]
 extern "C" fn on_task(context: &sys::TaskIteration) -> u32 {
-    if context.task().and_then(waits::look_at).is_some() {
+    if context
+        .task()
+        .map(MemoryOf)
+        .and_then(waits::look_at)
+        .is_some()
+    {
         context.write_byte();
     }
     0

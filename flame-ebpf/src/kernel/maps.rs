@@ -1,4 +1,4 @@
-//! The maps and the settings. User space sets the number of entries of each map as it loads them.
+//! The settings, and the maps that several files use. User space sets the number of entries of each map as it loads them.
 
 use aya_ebpf::bindings::BPF_F_MMAPABLE;
 use aya_ebpf::macros::map;
@@ -8,8 +8,7 @@ use flame_ebpf::{
     Settings,
 };
 
-use crate::heap::Call;
-use crate::sample::Scratch;
+use crate::sys::bounded;
 
 #[unsafe(no_mangle)]
 // SAFETY: `Settings` is plain integers.
@@ -38,9 +37,6 @@ pub static MEMBERS: Array<[u8; BLOCK_BYTES]> = Array::with_max_entries(1, BPF_F_
 pub static PROCESSES: LruHashMap<u32, ProcessCode> = LruHashMap::with_max_entries(1, 0);
 #[map]
 pub static RECORDS: RingBuf = RingBuf::with_byte_size(4096, 0);
-/// By lane. A per-CPU array cannot hold values this large.
-#[map]
-pub static SCRATCH: Array<Scratch> = Array::with_max_entries(1, 0);
 #[map]
 pub static CONTROL: Array<Control> = Array::with_max_entries(1, BPF_F_MMAPABLE);
 #[map]
@@ -48,9 +44,6 @@ pub static SYMBOL: Array<[u8; SYMBOL_BYTES]> = Array::with_max_entries(1, BPF_F_
 /// By task: those whose return to a CPU is awaited, each with the looks that it still deserves.
 #[map]
 pub static WAITING: HashMap<u64, u32> = HashMap::with_max_entries(1, 0);
-/// By process and stack pointer: the calls to an allocator that have not returned. Some never do.
-#[map]
-pub static CALLS: LruHashMap<u64, Call> = LruHashMap::with_max_entries(1, 0);
 
 #[inline(always)]
 pub fn control() -> Option<&'static mut Control> {
@@ -60,6 +53,11 @@ pub fn control() -> Option<&'static mut Control> {
 #[inline(always)]
 pub fn is_on() -> bool {
     control().is_some_and(|control| control.is_on != 0)
+}
+
+#[inline(always)]
+pub fn member_state(pid: u32) -> Option<&'static mut u8> {
+    Some(&mut entry(&MEMBERS, pid / BLOCK_BYTES as u32)?[bounded::<BLOCK_BYTES>(pid)])
 }
 
 /// An entry that no other program writes meanwhile, or whose races do no harm.

@@ -1,15 +1,9 @@
 //! Keeping the set of sampled processes up to date in the kernel, so that no child is missed.
 
-use flame_ebpf::{BLOCK_BYTES, member};
+use flame_ebpf::member;
 
-use crate::maps::{MEMBERS, entry};
-use crate::sys::bounded;
+use crate::maps::member_state;
 use crate::task::TaskRef;
-
-#[inline(always)]
-pub fn state(pid: u32) -> Option<&'static mut u8> {
-    Some(&mut entry(&MEMBERS, pid / BLOCK_BYTES as u32)?[bounded::<BLOCK_BYTES>(pid)])
-}
 
 /// Writes the state of every new process, which also forgets the last owner of its pid.
 #[inline(always)]
@@ -18,15 +12,15 @@ pub fn on_fork(parent: u64, child: u64) -> Option<()> {
     if child.leader() != child {
         return None;
     }
-    let child_state = state(child.visible_id()?)?;
+    let child_state = member_state(child.visible_id()?)?;
     *child_state = member::OUTSIDE;
-    *child_state = *state(TaskRef(parent).leader().visible_id()?)?;
+    *child_state = *member_state(TaskRef(parent).leader().visible_id()?)?;
     Some(())
 }
 
 #[inline(always)]
 pub fn on_exec(task: u64) -> Option<()> {
-    let state = state(TaskRef(task).visible_id()?)?;
+    let state = member_state(TaskRef(task).visible_id()?)?;
     if *state == member::LAUNCHED {
         *state = member::SAMPLED;
     }

@@ -97,6 +97,12 @@ macro_rules! walkable {
                 let (word, is_read) = read(*self, address);
                 is_read.then_some(word)
             }
+
+            #[inline(always)]
+            fn read_words<const N: usize>(&self, address: u64) -> Option<[u64; N]> {
+                let (words, is_read) = read(*self, address);
+                is_read.then_some(words)
+            }
         }
     )*};
 }

@@ -1,15 +1,15 @@
-//! Sending [`Note`]s.
+//! Sending [`TimedEvent`]s.
 
 use aya_ebpf::bindings::{BPF_RB_AVAIL_DATA, BPF_RB_FORCE_WAKEUP, BPF_RB_NO_WAKEUP};
-use flame_ebpf::{NOTE_RECORD, Note, SampleHeader};
+use flame_ebpf::{NOTE_RECORD, SampleHeader, TimedEvent};
 
 use crate::maps::{CPUS, RECORDS, entry, setting};
 use crate::sys;
 
 /// A note of this moment, without a stack.
 #[inline(always)]
-pub fn plain(what: u32) -> Note {
-    Note {
+pub fn plain(what: u32) -> TimedEvent {
+    TimedEvent {
         kind: NOTE_RECORD,
         what,
         time: sys::monotonic_nanoseconds(),
@@ -26,8 +26,8 @@ pub fn plain(what: u32) -> Note {
 
 /// A note on the stack that has just been defined.
 #[inline(always)]
-pub fn on_stack(what: u32, header: &SampleHeader) -> Note {
-    Note {
+pub fn on_stack(what: u32, header: &SampleHeader) -> TimedEvent {
+    TimedEvent {
         kind: NOTE_RECORD,
         what,
         time: header.time,
@@ -44,11 +44,11 @@ pub fn on_stack(what: u32, header: &SampleHeader) -> Note {
 
 /// Counts the note as lost if it does not fit.
 #[inline(always)]
-pub fn send(note: Note) -> Option<()> {
-    let Some(mut record) = RECORDS.reserve::<Note>(0) else {
+pub fn send(note: TimedEvent) -> Option<()> {
+    let Some(mut record) = RECORDS.reserve::<TimedEvent>(0) else {
         return lose();
     };
-    // SAFETY: the ring's memory is initialized, and any bytes are a valid `Note`.
+    // SAFETY: the ring's memory is initialized, and any bytes are a valid `TimedEvent`.
     sys::copy_words(unsafe { record.assume_init_mut() }, &note);
     let flags = if is_ring_filling() {
         BPF_RB_FORCE_WAKEUP

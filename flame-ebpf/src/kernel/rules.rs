@@ -1,9 +1,10 @@
 //! Finding a frame's rule: among those that this lane used last, or else in the file's table.
 
 use flame_ebpf::{BLOCK_WORDS, Code};
-use flame_unwind::walk::{self, Rule, Words};
+use flame_runtimes::mix;
+use flame_unwind::arch::rule::Rule;
+use flame_unwind::walk::{self, FileOffset, Words};
 
-use crate::count::mix;
 use crate::maps::TABLES;
 use crate::sys::bounded;
 
@@ -35,7 +36,7 @@ impl RecentRules {
             recent.words = Rule::FRAME_POINTER.to_words();
             if key != NO_TABLE
                 && let Some(words) =
-                    walk::find_rule_words(&Table(code.table.wrapping_add(1)), offset)
+                    walk::find_rule_words(&Table(code.table.wrapping_add(1)), FileOffset(offset))
             {
                 recent.words = words;
             }

@@ -2,51 +2,14 @@
 
 use core::ffi::c_void;
 
-use flame_ebpf::{Code, CpuState, MAX_KERNEL_FRAMES, SAMPLE_RECORD, SPARE_LANES, SampleHeader};
-use flame_unwind::walk::WalkEnd;
+use flame_ebpf::{CpuState, MAX_KERNEL_FRAMES, SAMPLE_RECORD, SPARE_LANES};
 
-use crate::maps::{CPUS, SCRATCH, entry, setting};
+use crate::maps::{CPUS, entry, setting};
 use crate::memory::{MemoryOf, UserMemory};
-use crate::python::PythonWalk;
-use crate::python_name::SENT_SLOTS;
-use crate::rules::RecentRules;
-use crate::sys::{self, Loop, bounded};
+use crate::scratch::{SCRATCH, Scratch};
+use crate::sys::{self, Loop};
 use crate::task::TaskRef;
-use crate::x86_64::SavedRegisters;
-use crate::{count, stack_copy, user_walk};
-
-/// Room for the deepest kernel, user and Python stacks together, as a power of two.
-pub const FRAME_WORDS: usize = 8192;
-
-/// A sample being built. The verifier does not track values kept in a map, so loops over this state
-/// cost it one pass.
-#[repr(C)]
-pub struct Scratch {
-    pub word_count: u32,
-    /// The mapping of the last frame, which is usually that of the next.
-    pub code: Code,
-    pub rules: RecentRules,
-    pub saved: SavedRegisters,
-    pub python: PythonWalk,
-    pub header: SampleHeader,
-    /// Follows the header, as it does in the ring.
-    pub words: [u64; FRAME_WORDS],
-    pub python_sent: [u64; SENT_SLOTS],
-}
-
-impl Scratch {
-    #[inline(always)]
-    pub fn push(&mut self, word: u64) {
-        self.words[bounded::<FRAME_WORDS>(self.word_count)] = word;
-        self.word_count += 1;
-    }
-
-    /// Whether user space has to finish the walk.
-    #[inline(always)]
-    pub fn is_unfinished(&self) -> bool {
-        self.header.end == WalkEnd::UnknownCode as u32
-    }
-}
+use crate::{count, programs, runtime_walk, stack_copy, user_walk};
 
 /// What one sample at a time is built in.
 pub struct Lane {
@@ -101,7 +64,7 @@ impl Lane {
     #[inline(always)]
     pub fn add_kernel_stack_of(&mut self, sleeper: MemoryOf) {
         if let Some(frames) = self.scratch.words.first_chunk_mut::<MAX_KERNEL_FRAMES>() {
-            self.scratch.header.kernel_depth = sys::kernel_stack_of(sleeper, frames);
+            self.scratch.header.kernel_depth = sys::kernel_stack_of(sleeper.0, frames);
         }
     }
 
@@ -111,7 +74,9 @@ impl Lane {
         user_walk::walk(task, memory, self.scratch);
         if self.scratch.is_unfinished() {
             stack_copy::send(task, memory, self.state, self.scratch);
+            programs::recognize(task, memory, self.scratch);
         }
+        runtime_walk::walk(task, memory, self.scratch);
     }
 
     #[inline(always)]

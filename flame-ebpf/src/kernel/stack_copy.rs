@@ -2,23 +2,29 @@
 
 use aya_ebpf::bindings::{BPF_RB_AVAIL_DATA, BPF_RB_NO_WAKEUP};
 use flame_ebpf::{CpuState, PAGE_BYTES, STACK_PAGE_RECORD, StackPage};
-use flame_unwind::walk::x86_64::RED_ZONE_BYTES;
+use flame_unwind::arch::machine::RED_ZONE_BYTES;
 
 use crate::maps::{RECORDS, setting};
 use crate::memory::UserMemory;
-use crate::sample::Scratch;
+use crate::scratch::Scratch;
 use crate::sys::{Loop, read_field};
 use crate::task::TaskRef;
 
 const PAGE: u64 = PAGE_BYTES as u64;
 /// The budget, which makes the cost of copies proportional to the sampling rate.
 const PAGES_PER_TICK: u64 = 16;
-const MAX_CREDIT_PAGES: u64 = 4096;
+/// A compiler's deep stacks take so many while its tables are built.
+const MAX_CREDIT_PAGES: u64 = 65_536;
 const MAX_PAGES: u64 = 128;
+/// Of a larger stack, so many are its last. What makes it large is often one frame, which a walk skips.
+const OUTERMOST_PAGES: u64 = 32;
 /// For stacks that are neither the main one nor a thread's, such as coroutines' on the heap.
 const PAGES_WITHOUT_TOP: u64 = 16;
 /// The usual limit on the size of a stack.
 const MAX_STACK_BYTES: u64 = 8 << 20;
+/// Of a chain of frame pointers, and from one link to the next on the same stack.
+const MAX_LINKS: u32 = 256;
+const MAX_FRAME_BYTES: u64 = 64 << 10;
 
 #[inline(always)]
 pub fn earn_credit(state: &mut CpuState) {
@@ -32,23 +38,73 @@ pub fn earn_credit(state: &mut CpuState) {
 #[inline(always)]
 pub fn send(task: TaskRef, memory: impl UserMemory, state: &mut CpuState, scratch: &mut Scratch) {
     scratch.header.registers.load_saved(&memory);
-    let stack_pointer = scratch.header.registers.stack_pointer();
+    let start = scratch.header.registers.stack_pointer();
+    let end = copy_from(start, task, memory, state, scratch);
+
+    // Go, for one, calls C and its own runtime on another stack, which a frame pointer leads back from.
+    scratch.link = scratch.header.registers.frame_pointer();
+    FindOtherStack {
+        memory,
+        start,
+        end,
+        scratch,
+    }
+    .run(MAX_LINKS);
+    let link = scratch.link;
+    let frame_bytes = memory.read_field::<u64>(link, 0).wrapping_sub(link);
+    if !(start..end).contains(&link) && (1..MAX_FRAME_BYTES).contains(&frame_bytes) {
+        copy_from(link, task, memory, state, scratch);
+    }
+}
+
+/// Returns where that stack ends.
+#[inline(always)]
+fn copy_from(
+    stack_pointer: u64,
+    task: TaskRef,
+    memory: impl UserMemory,
+    state: &mut CpuState,
+    scratch: &Scratch,
+) -> u64 {
     let first_page = stack_pointer.wrapping_sub(RED_ZONE_BYTES) & !(PAGE - 1);
-    let pages = match stack_top(task, stack_pointer) {
-        Some(top) => (top.wrapping_sub(first_page) / PAGE + 1).min(MAX_PAGES),
+    let all_pages = match stack_top(task, stack_pointer) {
+        Some(top) => top.wrapping_sub(first_page) / PAGE + 1,
         None => PAGES_WITHOUT_TOP,
     };
     // The last quarter of the ring is kept for the samples themselves.
     let room =
         (setting!(ring_bytes) / 4 * 3).saturating_sub(RECORDS.query(BPF_RB_AVAIL_DATA.into()));
-    let pages = pages.min(state.page_credit).min(room / PAGE);
+    let pages = all_pages
+        .min(MAX_PAGES)
+        .min(state.page_credit)
+        .min(room / PAGE);
     state.page_credit -= pages;
     Copy {
         memory,
         first_page,
+        skipped_pages: all_pages.saturating_sub(MAX_PAGES),
         scratch,
     }
     .run(pages as u32);
+    first_page.wrapping_add(all_pages * PAGE)
+}
+
+/// Follows frame pointers for as long as they stay between `start` and `end`.
+struct FindOtherStack<'a, M> {
+    memory: M,
+    start: u64,
+    end: u64,
+    scratch: &'a mut Scratch,
+}
+
+impl<M: UserMemory> Loop for FindOtherStack<'_, M> {
+    #[inline(always)]
+    fn turn(&mut self, _: u32) -> Option<()> {
+        let link = &mut self.scratch.link;
+        (self.start..self.end).contains(link).then_some(())?;
+        *link = self.memory.read_field(*link, 0);
+        Some(())
+    }
 }
 
 /// The main stack ends where the kernel put the arguments, and a thread's at its control block.
@@ -63,6 +119,7 @@ fn stack_top(task: TaskRef, stack_pointer: u64) -> Option<u64> {
 struct Copy<'a, M> {
     memory: M,
     first_page: u64,
+    skipped_pages: u64,
     scratch: &'a Scratch,
 }
 
@@ -75,7 +132,9 @@ impl<M: UserMemory> Loop for Copy<'_, M> {
         page.kind = STACK_PAGE_RECORD;
         page.lane = self.scratch.header.lane;
         page.time = self.scratch.header.time;
-        page.address = self.first_page.wrapping_add(u64::from(index) * PAGE);
+        let is_outer = u64::from(index) >= MAX_PAGES - OUTERMOST_PAGES;
+        let number = u64::from(index) + if is_outer { self.skipped_pages } else { 0 };
+        page.address = self.first_page.wrapping_add(number * PAGE);
         // A large buffer on the stack can leave untouched pages between frames.
         if self.memory.copy(&mut page.bytes, page.address) {
             record.submit(BPF_RB_NO_WAKEUP.into());

@@ -8,8 +8,6 @@ use aya_ebpf::helpers::generated as bpf;
 use aya_ebpf::programs::PerfEventContext;
 use bytemuck::Pod;
 
-use crate::memory::MemoryOf;
-
 /// The field at `offset` of a kernel structure; zero if it cannot be read.
 #[inline(always)]
 pub fn read_field<T: Pod>(structure: u64, offset: u32) -> T {
@@ -130,8 +128,8 @@ pub struct TaskIteration {
 impl TaskIteration {
     /// `None` after the last.
     #[inline(always)]
-    pub fn task(&self) -> Option<MemoryOf> {
-        (!self.task.is_null()).then_some(MemoryOf(self.task))
+    pub fn task(&self) -> Option<*mut task_struct> {
+        (!self.task.is_null()).then_some(self.task)
     }
 
     #[inline(always)]
@@ -153,10 +151,10 @@ pub fn kernel_stack<const N: usize>(context: *mut c_void, frames: &mut [u64; N])
 
 /// The same for a thread that is off its CPU. The kernel leaves out the scheduler's functions.
 #[inline(always)]
-pub fn kernel_stack_of<const N: usize>(sleeper: MemoryOf, frames: &mut [u64; N]) -> u32 {
+pub fn kernel_stack_of<const N: usize>(sleeper: *mut task_struct, frames: &mut [u64; N]) -> u32 {
     let size = size_of_val(frames) as u32;
     // SAFETY: the iterator holds the task, and the helper writes at most `size` bytes.
-    let bytes = unsafe { bpf::bpf_get_task_stack(sleeper.0, frames.as_mut_ptr().cast(), size, 0) };
+    let bytes = unsafe { bpf::bpf_get_task_stack(sleeper, frames.as_mut_ptr().cast(), size, 0) };
     bytes.max(0) as u32 / 8
 }
 

@@ -2,8 +2,7 @@
 
 use flame_ebpf::{Task, member};
 
-use crate::maps::setting;
-use crate::members;
+use crate::maps::{member_state, setting};
 use crate::sys::{self, Loop, read_field};
 
 /// The kernel's `MAX_PID_NS_LEVEL`.
@@ -51,7 +50,7 @@ impl TaskRef {
     /// The thread's control block, which is also its `pthread_t`.
     #[inline(always)]
     pub fn thread_pointer(self) -> u64 {
-        read_field(self.0, setting!(offsets.task_thread_fsbase))
+        read_field(self.0, setting!(offsets.task_thread_pointer))
     }
 
     /// The scheduler's state bits; 0 for a task that can run.
@@ -76,7 +75,7 @@ impl TaskRef {
     #[inline(always)]
     pub fn pid_if_sampled(self) -> Option<u32> {
         let pid = self.leader().visible_id()?;
-        if setting!(members_only) != 0 && *members::state(pid)? != member::SAMPLED {
+        if setting!(members_only) != 0 && *member_state(pid)? != member::SAMPLED {
             return None;
         }
         (setting!(cgroup_id) == 0 || is_within(self.cgroup(), setting!(cgroup_id))).then_some(pid)

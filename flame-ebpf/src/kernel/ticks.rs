@@ -3,13 +3,13 @@
 use aya_ebpf::EbpfContext;
 use aya_ebpf::programs::PerfEventContext;
 use aya_log_ebpf::warn;
-use flame_ebpf::{Note, activity, note};
+use flame_ebpf::{TimedEvent, activity, note};
 
 use crate::maps::{PACES, entry, is_on, setting};
 use crate::memory::OwnMemory;
 use crate::sample::Lane;
 use crate::task::TaskRef;
-use crate::{budget, count, notes, stack_copy, sys, x86_64};
+use crate::{arch, budget, count, notes, stack_copy, sys};
 
 #[inline(always)]
 pub fn on_tick(context: &PerfEventContext) -> Option<()> {
@@ -29,7 +29,7 @@ pub fn on_tick(context: &PerfEventContext) -> Option<()> {
     lane.add_own_kernel_stack(context.as_ptr());
     lane.add_user_stack(task, OwnMemory);
     if setting!(is_precise) != 0 {
-        let address = x86_64::reported_instruction(context.as_ptr());
+        let address = arch::registers::reported_instruction(context.as_ptr());
         let is_in_kernel = (address as i64) < 0;
         if is_in_kernel == (lane.scratch.header.kernel_depth > 0) {
             lane.scratch.words[0] = address;
@@ -42,7 +42,7 @@ pub fn on_tick(context: &PerfEventContext) -> Option<()> {
             0 => sys::sample_period(context),
             fixed => fixed,
         };
-        notes::send(Note {
+        notes::send(TimedEvent {
             amount: worth.wrapping_mul(scale),
             ..notes::on_stack(note::TICK, &lane.scratch.header)
         });

@@ -1,24 +1,26 @@
 //! Walking the user stack with the tables that user space has loaded.
 
 use flame_ebpf::{Code, MAX_MAPPINGS, ProcessCode, Task};
-use flame_unwind::walk::{self, MAX_FRAMES, WalkEnd, Words, mask_if_at_most};
+use flame_unwind::arch::step::{skip_trampoline, step};
+use flame_unwind::walk::{MAX_FRAMES, WalkEnd, Words, mask_if_at_most};
 
 use crate::maps::PROCESSES;
 use crate::memory::UserMemory;
-use crate::python;
 use crate::rules::Table;
-use crate::sample::Scratch;
+use crate::scratch::Scratch;
 use crate::sys::{self, Loop, bounded};
 use crate::task::TaskRef;
 
-/// Appends the user frames to `scratch` and records why the walk ended.
+/// Appends the user frames to `scratch` and records why the walk ended, and any runtime.
 #[inline(always)]
 pub fn walk(task: TaskRef, memory: impl UserMemory, scratch: &mut Scratch) {
     scratch.saved.load(memory.saved_registers());
     scratch.saved.restore(&mut scratch.header.registers);
     scratch.header.user_depth = 0;
-    scratch.header.python_depth = 0;
-    scratch.header.python_is_cut = 0;
+    scratch.header.runtime_depth = 0;
+    scratch.header.runtime_is_cut = 0;
+    scratch.runtime.layout.runtime = 0;
+    scratch.runtime_hash = 0;
     scratch.header.generation = 0;
 
     // io_uring's workers share a process's memory but have never run in it.
@@ -28,7 +30,7 @@ pub fn walk(task: TaskRef, memory: impl UserMemory, scratch: &mut Scratch) {
         push_frame(scratch);
         WalkEnd::Compat32
     } else if let Some(process) = known_code(&scratch.header.task) {
-        return walk_known(task, memory, process, scratch);
+        return walk_known(memory, process, scratch);
     } else {
         WalkEnd::UnknownCode
     };
@@ -47,29 +49,25 @@ fn describes(process: &ProcessCode, task: &Task) -> bool {
 }
 
 #[inline(always)]
-fn walk_known(
-    task: TaskRef,
-    memory: impl UserMemory,
-    process: &'static ProcessCode,
-    scratch: &mut Scratch,
-) {
+fn walk_known(memory: impl UserMemory, process: &'static ProcessCode, scratch: &mut Scratch) {
     scratch.header.generation = process.generation;
     scratch.header.end = WalkEnd::TooDeep as u32;
     scratch.code.end = 0;
+    scratch.callee = 0;
     Walk {
         memory,
         process,
         scratch,
     }
     .run(MAX_FRAMES as u32);
-    if process.python.interpreters != 0 {
-        python::walk(task, memory, &process.python, scratch);
+    if process.runtime.layout.runtime != 0 {
+        sys::copy_words(&mut scratch.runtime, &process.runtime);
     }
     // User space may have given the entry's memory to another process meanwhile.
     if !describes(core::hint::black_box(process), &scratch.header.task) {
         scratch.word_count = scratch.header.kernel_depth;
         scratch.header.user_depth = 0;
-        scratch.header.python_depth = 0;
+        scratch.runtime.layout.runtime = 0;
         scratch.saved.restore(&mut scratch.header.registers);
         scratch.header.end = WalkEnd::UnknownCode as u32;
     }
@@ -77,7 +75,7 @@ fn walk_known(
 
 #[inline(always)]
 fn push_frame(scratch: &mut Scratch) {
-    scratch.push(scratch.header.registers.code_address());
+    scratch.push(scratch.header.registers.code_address().0);
     scratch.push(scratch.header.registers.stack_pointer());
     scratch.header.user_depth += 1;
 }
@@ -103,14 +101,24 @@ impl<M: UserMemory> Walk<'_, M> {
     #[inline(always)]
     fn step(&mut self) -> Result<(), WalkEnd> {
         let scratch = &mut *self.scratch;
-        let address = scratch.header.registers.code_address();
+        let address = scratch.header.registers.code_address().0;
         if !(scratch.code.start..scratch.code.end).contains(&address) {
             let code = find_code(self.process, address).ok_or(WalkEnd::UnknownCode)?;
             sys::copy_words(&mut scratch.code, code);
         }
+        let callee = core::mem::replace(&mut scratch.callee, address);
+        if scratch.code.table == 0 {
+            let runtime = &self.process.runtime;
+            let callers = runtime.addresses(runtime.layout.trampolined);
+            if callers.contains(&callee)
+                && skip_trampoline(&mut scratch.header.registers, &callers, &self.memory).is_some()
+            {
+                return Ok(());
+            }
+        }
         push_frame(scratch);
         let rule = scratch.rules.find(&scratch.code, address);
-        walk::step(rule, &mut scratch.header.registers, &self.memory)
+        step(rule, &mut scratch.header.registers, &self.memory)
     }
 }
 

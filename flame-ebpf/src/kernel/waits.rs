@@ -3,7 +3,7 @@
 use aya_ebpf::EbpfContext;
 use aya_ebpf::bindings::{BPF_ANY, BPF_NOEXIST};
 use aya_ebpf::programs::RawTracePointContext;
-use flame_ebpf::{Note, activity, note};
+use flame_ebpf::{TimedEvent, activity, note};
 
 use crate::maps::{WAITING, is_on, setting};
 use crate::memory::{MemoryOf, OwnMemory};
@@ -24,7 +24,7 @@ pub fn on_switch(context: &RawTracePointContext) -> Option<()> {
     is_on().then_some(())?;
     let (is_preempted, next): (u64, u64) = (context.arg(0), context.arg(2));
     if WAITING.get_ptr(next).is_some() && WAITING.remove(next).is_ok() {
-        notes::send(Note {
+        notes::send(TimedEvent {
             thread: next,
             ..notes::plain(note::WAKE)
         });
@@ -55,7 +55,7 @@ fn open_wait(lane: &mut Lane, task: TaskRef, scale: u64) -> Option<()> {
     if WAITING.insert(task.0, looks, BPF_ANY.into()).is_err() {
         return notes::lose();
     }
-    notes::send(Note {
+    notes::send(TimedEvent {
         thread: task.0,
         amount: scale,
         ..notes::on_stack(note::SLEEP, &lane.scratch.header)
@@ -84,7 +84,7 @@ pub fn look_at(sleeper: MemoryOf) -> Option<()> {
     lane.add_user_stack(task, sleeper);
     if count::define(lane.scratch).is_some() && !task.is_on_cpu() && task.switches() == switches {
         *looks = looks_left * u32::from(lane.scratch.is_unfinished());
-        notes::send(Note {
+        notes::send(TimedEvent {
             thread: task.0,
             ..notes::on_stack(note::ASLEEP, &lane.scratch.header)
         });

@@ -3,8 +3,6 @@
 use std::io::{self, ErrorKind, Read};
 use std::ops::Range;
 
-use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
-
 use super::MAX_LINE_BYTES;
 
 /// Small enough to stay in a core's cache between being read and being parsed.
@@ -33,7 +31,7 @@ pub(super) enum Filled {
 
 /// Cuts the input at the same places, however it arrives.
 pub(super) struct Blocks<'a> {
-    text: DecodeReaderBytes<&'a mut dyn Read, Vec<u8>>,
+    text: Box<dyn Read + 'a>,
     block_bytes: usize,
     /// The start of a line that did not fit into the last block.
     carried: Vec<u8>,
@@ -42,9 +40,8 @@ pub(super) struct Blocks<'a> {
 
 impl<'a> Blocks<'a> {
     pub fn new(input: &'a mut dyn Read, block_bytes: usize) -> Self {
-        let mut decoder = DecodeReaderBytesBuilder::new();
         Self {
-            text: decoder.utf8_passthru(true).strip_bom(true).build(input),
+            text: Box::new(crate::text::decoded(input)),
             block_bytes,
             carried: Vec::new(),
             has_ended: false,

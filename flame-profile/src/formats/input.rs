@@ -2,8 +2,6 @@
 
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
-
 use super::blocks::{BLOCK_BYTES, Block, Blocks, Filled, line_spans};
 use super::{MAX_DECOMPRESSED_BYTES, ReadError};
 
@@ -57,11 +55,7 @@ impl<R: Read> Read for Expanding<R> {
 
 /// The input as valid UTF-8, without a byte-order mark.
 pub(super) fn text(input: &mut dyn Read) -> impl BufRead {
-    let text = DecodeReaderBytesBuilder::new()
-        .encoding(Some(encoding_rs::UTF_8))
-        .bom_override(true)
-        .build(input);
-    BufReader::with_capacity(64 << 10, text)
+    BufReader::with_capacity(64 << 10, crate::text::lossy(input))
 }
 
 /// Calls `visit` with each line's number, from 1, and its text without the white space at its end.

@@ -68,4 +68,9 @@ impl Frame {
             inlined: false,
         }
     }
+
+    /// Whether it shares its place in the machine code with `caller`.
+    pub fn is_inlined_into(&self, caller: &Self) -> bool {
+        self.inlined && caller.module == self.module && caller.kind != FrameKind::Marker
+    }
 }

@@ -44,8 +44,6 @@ impl NameId {
 }
 
 impl StackId {
-    /// The id of no stack, for the unset entries of a side table.
-    pub(crate) const NONE: Self = Self(u32::MAX);
     /// The stack with no frames: the root of the prefix tree.
     pub const EMPTY: Self = Self(0);
 }

@@ -35,6 +35,10 @@ pub const UNIT: &str = "unit";
 pub const CONTAINER: &str = "container";
 /// The Kubernetes pod uid, where the cgroup path holds one.
 pub const POD: &str = "pod";
+/// The labels that only sampling may set.
+pub const SAMPLED: [&str; 10] = [
+    PID, COMM, THREAD, UID, OWNER, CGROUP, UNIT, CONTAINER, POD, STATE,
+];
 /// The machine.
 pub const HOST: &str = "host";
 /// The name of an imported profile. Sampled stacks never have it.

@@ -1,6 +1,7 @@
 //! The one shape that every source produces and every output consumes.
 
 mod columns;
+mod copies;
 mod frame;
 mod ids;
 pub mod label;
@@ -16,6 +17,7 @@ mod waiting;
 
 use std::time::Duration;
 
+pub use copies::StackCopies;
 pub use frame::{BUILD_DIGEST_BYTES, Frame, FrameKind, RARE_CALL, SHORTENED, TRUNCATED};
 pub use ids::{FrameId, LabelsId, NameId, StackId};
 pub use metric::{Metric, Unit};

@@ -49,10 +49,14 @@ impl Profile {
     /// A function's name, and the end of its path if that was added to it.
     pub(crate) fn bare_name(&self, frame: &Frame) -> (&str, Option<&str>) {
         let name = self.name(frame.function);
-        let parts = (name.strip_suffix(')')).and_then(|rest| rest.rsplit_once(" ("));
-        match parts.filter(|_| self.has_file(frame)) {
-            Some((bare, path)) if tail(path, 1) == tail(self.name(frame.file), 1) => {
-                (bare, Some(path))
+        let file = tail(self.name(frame.file), 1);
+        let start = name.strip_suffix(')').and_then(|it| it.strip_suffix(file));
+        let parts = start
+            .filter(|_| self.has_file(frame))
+            .and_then(|it| it.rsplit_once(" ("));
+        match parts {
+            Some((bare, folders)) if folders.is_empty() || folders.ends_with(SEPARATORS) => {
+                (bare, Some(&name[bare.len() + 2..name.len() - 1]))
             }
             _ => (name, None),
         }

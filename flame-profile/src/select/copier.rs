@@ -1,7 +1,7 @@
 //! Moving stacks into a new profile, under new roots and without some frames.
 
 use super::{Selection, push_marker};
-use crate::{Frame, FrameId, FrameKind, Profile, StackId};
+use crate::{Frame, FrameId, FrameKind, Profile, StackCopies, StackId};
 
 /// Stands for a stack of which nothing else is left.
 const ALL_HIDDEN: &str = "[hidden]";
@@ -12,9 +12,7 @@ pub(crate) struct Copier<'a> {
     merges_recursion: bool,
     /// By frame of the source.
     fates: Vec<Fate>,
-    /// By stack of the source: the root under which it was last copied, and that copy.
-    copies: Vec<(StackId, StackId)>,
-    missing: Vec<(StackId, FrameId)>,
+    copies: StackCopies,
 }
 
 #[derive(Clone, Copy)]
@@ -42,46 +40,36 @@ impl<'a> Copier<'a> {
             merges_recursion: selection.merge_recursion,
             fates: fates.collect(),
             target,
-            copies: vec![(StackId::NONE, StackId::EMPTY); source.stack_table().len() + 1],
-            missing: Vec::new(),
+            copies: StackCopies::new(source.stack_count()),
         }
     }
 
     pub fn copy(&mut self, root: StackId, stack: StackId) -> StackId {
-        let (mut prefix, mut copy) = (stack, root);
-        while let Some((callers, frame)) = self.source.pop(prefix) {
-            let (last_root, last_copy) = self.copies[prefix.index()];
-            if last_root == root {
-                copy = last_copy;
-                break;
-            }
-            self.missing.push((prefix, frame));
-            prefix = callers;
-        }
-        while let Some((prefix, frame)) = self.missing.pop() {
-            let fate = self.fates[frame.index()];
-            if fate.drops_callers {
-                copy = StackId::EMPTY;
-            }
-            if let Some(frame) = fate.copy
-                && !(self.merges_recursion && self.recurses(copy, frame))
-            {
-                copy = self.target.push(copy, frame);
-            }
-            self.copies[prefix.index()] = (root, copy);
-        }
+        let copy = self
+            .copies
+            .copy(self.source, stack, root, |callers, frame| {
+                let (fate, target) = (self.fates[frame.index()], &mut self.target);
+                let callers = if fate.drops_callers {
+                    StackId::EMPTY
+                } else {
+                    callers
+                };
+                let shown = (fate.copy)
+                    .filter(|it| !(self.merges_recursion && recurses(target, callers, *it)));
+                shown.map_or(callers, |frame| target.push(callers, frame))
+            });
         if copy == StackId::EMPTY && stack != StackId::EMPTY {
             return push_marker(&mut self.target, copy, ALL_HIDDEN);
         }
         copy
     }
+}
 
-    fn recurses(&self, callers: StackId, callee: FrameId) -> bool {
-        let identity = |frame| {
-            let frame: &Frame = self.target.frame(frame);
-            let script = (frame.kind == FrameKind::Interpreted).then_some(frame.file);
-            (frame.function, frame.kind, frame.inlined, script)
-        };
-        (self.target.pop(callers)).is_some_and(|(_, caller)| identity(caller) == identity(callee))
-    }
+fn recurses(profile: &Profile, callers: StackId, callee: FrameId) -> bool {
+    let identity = |frame| {
+        let frame: &Frame = profile.frame(frame);
+        let script = (frame.kind == FrameKind::Interpreted).then_some(frame.file);
+        (frame.function, frame.kind, frame.inlined, script)
+    };
+    (profile.pop(callers)).is_some_and(|(_, caller)| identity(caller) == identity(callee))
 }

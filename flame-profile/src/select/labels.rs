@@ -1,8 +1,7 @@
-//! Choosing rows by their labels.
+//! The labels that a user asks for.
 
-use std::path::Path;
-
-use crate::{LabelsId, Profile, label};
+use super::matcher::{Comparison, LabelMatcher};
+use crate::label;
 
 /// The kernel keeps this many bytes of a process or thread name.
 const KERNEL_NAME_BYTES: usize = 15;
@@ -21,35 +20,43 @@ pub struct LabelFilter {
 }
 
 impl LabelFilter {
-    /// The value as sampling records it: a long process or thread name is cut short.
-    pub fn stored_value(&self) -> &str {
-        match self.key.as_str() {
-            label::COMM | label::THREAD => {
-                self.value.get(..KERNEL_NAME_BYTES).unwrap_or(&self.value)
-            }
-            _ => &self.value,
-        }
+    /// One for each key, which passes any of the values that are wanted of it.
+    pub fn matchers<'a>(
+        filters: impl IntoIterator<Item = &'a Self>,
+        is_negated: bool,
+    ) -> Vec<LabelMatcher> {
+        let mut filters = Vec::from_iter(filters);
+        filters.sort_by_key(|it| &it.key);
+        let matcher = |of_key: &[&Self]| LabelMatcher {
+            key: of_key[0].key.clone(),
+            values: of_key.iter().flat_map(|it| it.spellings()).collect(),
+            comparison: match &*of_key[0].key {
+                label::CGROUP => Comparison::Subtree,
+                label::CONTAINER => Comparison::Prefix,
+                _ => Comparison::Equal,
+            },
+            is_negated,
+        };
+        filters
+            .chunk_by(|a, b| a.key == b.key)
+            .map(matcher)
+            .collect()
     }
 
     /// Whether a label with the value `actual` passes.
     pub fn accepts(&self, actual: &str) -> bool {
-        match self.key.as_str() {
-            label::CGROUP => Path::new(actual).starts_with(&self.value),
-            label::CONTAINER => actual.starts_with(&self.value),
-            label::COMM | label::THREAD => [&self.value, self.stored_value()]
-                .iter()
-                .any(|&name| actual == name || actual == name.replace(' ', "_")),
-            _ => actual == self.value,
-        }
+        Self::matchers([self], false)[0].passes([(&*self.key, actual)].into_iter())
     }
-}
 
-pub(super) fn pass(filters: &[LabelFilter], profile: &Profile, labels: LabelsId) -> bool {
-    filters.iter().all(|LabelFilter { key, .. }| {
-        profile.label(labels, key).is_some_and(|actual| {
-            filters
-                .iter()
-                .any(|filter| filter.key == *key && filter.accepts(actual))
-        })
-    })
+    fn spellings(&self) -> Vec<String> {
+        if !matches!(&*self.key, label::COMM | label::THREAD) {
+            return vec![self.value.clone()];
+        }
+        let kept = self.value.get(..KERNEL_NAME_BYTES).unwrap_or(&self.value);
+        let names = [kept, &self.value].map(|it| [it.into(), it.replace(' ', "_")]);
+        let mut names = names.concat();
+        names.sort();
+        names.dedup();
+        names
+    }
 }

@@ -3,6 +3,7 @@
 mod copier;
 mod group;
 mod labels;
+mod matcher;
 mod origin;
 mod parts;
 mod service;
@@ -14,6 +15,7 @@ use regex::Regex;
 pub(crate) use copier::Copier;
 pub use group::GroupBy;
 pub use labels::LabelFilter;
+pub use matcher::{Comparison, LabelMatcher};
 pub use origin::{has_known_origin, is_library, is_system};
 pub use service::Services;
 
@@ -192,7 +194,8 @@ impl Selection {
     ) -> Option<(LabelsId, StackId, Matches)> {
         let is_meant = |wanted: &String| services.is_meant(wanted, source, labels);
         let is_wanted = self.services.is_empty() || self.services.iter().any(is_meant);
-        if !is_wanted || !labels::pass(&self.labels, source, labels) {
+        let matchers = LabelFilter::matchers(&self.labels, false);
+        if !is_wanted || !matchers.iter().all(|it| it.passes(source.labels(labels))) {
             return None;
         }
         let (mut root, mut found) = (StackId::EMPTY, Matches::default());

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::layout::{self, Cell};
-use super::picture::{Frame, Look};
+use super::picture::{Appearance, Frame};
 use super::reverse::{self, Rearranged};
 use super::samples::{self, Sample};
 use super::text::without_suffix;
@@ -20,14 +20,14 @@ pub(super) struct Panel<'a, const N: usize> {
 }
 
 impl<const N: usize> Panel<'_, N> {
-    pub fn frame(&self, cell: &Cell<N>, look: Look) -> Frame {
+    pub fn frame(&self, cell: &Cell<N>, appearance: Appearance) -> Frame {
         let depth = cell.depth as isize;
         Frame {
             name: self.tree.name(cell.node).into(),
             level: if self.holds_callers { -depth } else { depth },
             start: cell.start,
             share: cell.share,
-            look,
+            appearance,
         }
     }
 }

@@ -5,7 +5,7 @@
 //! and lilac where its cost only moved.
 
 use super::arrange::{self, Panel};
-use super::picture::{self, Key, Look, Outline, Picture, amount};
+use super::picture::{self, Appearance, Key, Outline, Picture, amount};
 use super::samples::{self, Sample};
 use super::{Color, Options, PictureError};
 use flame_analysis::Basis;
@@ -119,7 +119,7 @@ fn draw<'a>(
             (Some(_), [_, 0.0]) => (Some(Outline::Dashed), ", vanished"),
             _ => (None, ""),
         };
-        let look = Look {
+        let look = Appearance {
             fill: match change {
                 Some(change) => color(change / largest),
                 None if has_moved => MOVED,

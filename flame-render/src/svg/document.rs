@@ -75,7 +75,14 @@ fn row_of(frame: &Frame, options: &Options) -> isize {
     }
 }
 
-pub(super) fn write(picture: &Picture<'_>, mut output: impl Write) -> io::Result<()> {
+impl Picture<'_> {
+    /// Writes the SVG document.
+    pub fn write(&self, output: impl Write) -> io::Result<()> {
+        write(self, output)
+    }
+}
+
+fn write(picture: &Picture<'_>, mut output: impl Write) -> io::Result<()> {
     let (options, geometry) = (picture.options, &Geometry::new(picture));
     let style = &options.style;
     let xml = &mut Xml::new(style.pretty_xml);
@@ -181,7 +188,9 @@ fn write_paper(xml: &mut Xml, top: f64, height: f64) {
 }
 
 fn write_frame(xml: &mut Xml, frame: &Frame, options: &Options, geometry: &Geometry) {
-    let Frame { name, look, .. } = frame;
+    let Frame {
+        name, appearance, ..
+    } = frame;
     let function = without_suffix(name);
     let extras = (options.attributes.get(name)).or_else(|| options.attributes.get(function));
     let is_link = extras.is_some_and(|extras| extras.attributes.contains_key("href"));
@@ -190,7 +199,7 @@ fn write_frame(xml: &mut Xml, frame: &Frame, options: &Options, geometry: &Geome
     xml.tag(if is_link { "a" } else { "g" });
     xml.attribute("data-cell", &cell(frame));
     // Else the script finds the name before the title's last opening bracket.
-    if title.is_some() || look.facts.contains('(') {
+    if title.is_some() || appearance.facts.contains('(') {
         xml.attribute("data-name", name);
     }
     for (name, value) in extras.iter().flat_map(|extras| &extras.attributes) {
@@ -199,7 +208,7 @@ fn write_frame(xml: &mut Xml, frame: &Frame, options: &Options, geometry: &Geome
     xml.children();
     match title {
         Some(title) => xml.tag("title").text(&[title]),
-        None => xml.tag("title").text(&[name, " (", &look.facts, ")"]),
+        None => xml.tag("title").text(&[name, " (", &appearance.facts, ")"]),
     }
 
     let x = MARGIN + frame.start * options.across();
@@ -214,9 +223,9 @@ fn write_frame(xml: &mut Xml, frame: &Frame, options: &Options, geometry: &Geome
         ("height", less_gap(geometry.row)),
         ("rx", 2.0),
     ]);
-    xml.plain("fill", look.fill);
+    xml.plain("fill", appearance.fill);
     let is_middle = options.sandwich.is_some() && frame.level == 0;
-    let outline = is_middle.then_some(Outline::Middle).or(look.outline);
+    let outline = is_middle.then_some(Outline::Middle).or(appearance.outline);
     write_outline(xml, outline, width < THIN);
     xml.empty();
 

@@ -1,7 +1,7 @@
 //! The flame graph of one profile.
 
 use super::palette::Painter;
-use super::picture::{self, Look, Picture, amount};
+use super::picture::{self, Appearance, Picture, amount};
 use super::xml::push_decimals;
 use super::{Options, Palette, PictureError, Shading, arrange, samples};
 use flame_profile::{Metric, Profile, Unit, View};
@@ -49,7 +49,7 @@ impl<'a> Picture<'a> {
                 if panel.tree.call(cell.node).waits {
                     facts.push_str(", waiting");
                 }
-                let look = Look {
+                let look = Appearance {
                     fill: painter.fill(&panel.tree, cell.node, cell.share),
                     outline: None,
                     facts,

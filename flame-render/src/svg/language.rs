@@ -1,6 +1,6 @@
 //! The palettes that guess from a name what language its code is in.
 
-use super::palette::{AQUA, GREEN, ORANGE, PURPLE, RED, Role, YELLOW};
+use super::hues::{AQUA, GREEN, ORANGE, PURPLE, RED, Role, YELLOW};
 use flame_profile::{INLINED_SUFFIX, JIT_SUFFIX, KERNEL_SUFFIX};
 
 const KERNEL: Role = ("kernel", ORANGE);

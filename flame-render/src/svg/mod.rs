@@ -13,6 +13,7 @@ mod color_map;
 mod differential;
 mod document;
 mod flame;
+mod hues;
 mod language;
 mod layout;
 mod options;
@@ -22,7 +23,6 @@ mod reverse;
 mod samples;
 mod script;
 mod side_file;
-
 mod text;
 mod xml;
 

@@ -1,8 +1,8 @@
 //! A picture whose frames have their places, colours and words.
 
-use std::io::{self, Write};
+use std::io;
 
-use super::{Color, ColorMap, Options, document};
+use super::{Color, ColorMap, Options};
 use flame_profile::grouped;
 use flame_profile::{Metric, Profile, printable};
 
@@ -51,10 +51,10 @@ pub(super) struct Frame {
     /// A fraction of the width, as is `share`.
     pub start: f64,
     pub share: f64,
-    pub look: Look,
+    pub appearance: Appearance,
 }
 
-pub(super) struct Look {
+pub(super) struct Appearance {
     pub fill: Color,
     pub outline: Option<Outline>,
     /// Follows the name, in brackets, on hover.
@@ -77,11 +77,6 @@ pub(super) enum Outline {
 }
 
 impl Picture<'_> {
-    /// Writes the SVG document.
-    pub fn write(&self, output: impl Write) -> io::Result<()> {
-        document::write(self, output)
-    }
-
     /// What could not be drawn as it was asked for.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
@@ -91,7 +86,7 @@ impl Picture<'_> {
     pub fn color_map(&self) -> ColorMap {
         let mut map = self.options.style.color_map.clone();
         for frame in self.frames.iter().filter(|_| self.has_palette) {
-            map.keep(&frame.name, frame.look.fill);
+            map.keep(&frame.name, frame.appearance.fill);
         }
         map
     }

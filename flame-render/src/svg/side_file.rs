@@ -2,19 +2,13 @@
 
 use std::io::{self, Read};
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
-
 const MAX_MEBIBYTES: u64 = 64;
 
 /// The text of `input`, in UTF-8 unless a byte-order mark says otherwise.
 pub(super) fn text(input: impl Read) -> io::Result<String> {
     let mut input = input.take(MAX_MEBIBYTES << 20);
     let mut text = String::new();
-    DecodeReaderBytesBuilder::new()
-        .encoding(Some(encoding_rs::UTF_8))
-        .bom_override(true)
-        .build(&mut input)
-        .read_to_string(&mut text)?;
+    flame_profile::text::lossy(&mut input).read_to_string(&mut text)?;
     if input.limit() == 0 {
         let message = format!("it is over the limit of {MAX_MEBIBYTES} MiB; shorten it");
         return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));

@@ -9,7 +9,7 @@ use foldhash::HashSet;
 use rustix::process::{Resource, getrlimit};
 
 use super::clock::Clock;
-use super::recording::Sample;
+use super::sample::Sample;
 use super::walker::Walker;
 use crate::kernel::{monotonic_nanoseconds, side_band};
 use crate::perf::PerfEvents;
@@ -105,7 +105,7 @@ impl Feed {
         let (horizon, perf) = (monotonic_nanoseconds(), &mut self.perf);
         let mut ticks = perf.events.read(&mut perf.rings, &mut perf.losses);
         for rings in perf.rings.values_mut() {
-            side_band::read_with(&mut rings.side_band, &mut self.changes, |time, record| {
+            side_band::read(&mut rings.side_band, &mut self.changes, |time, record| {
                 perf.tasks.note(time, record);
                 perf.losses.note_end(record, Some(self.pid));
             });
@@ -150,7 +150,7 @@ impl Feed {
             return;
         }
         let space = self.processes.space_of(self.pid);
-        let mut call_chain = raw.kernel_frames;
+        let mut call_chain = Vec::from_iter(raw.kernel_frames.iter().map(|it| it.0));
         let end = match &raw.rest {
             Some(stack) => self.walker.walk(stack, &space, &mut call_chain),
             None => raw.end,

@@ -15,11 +15,11 @@
 //! It uses plain perf events, so it needs no privileges where `kernel.perf_event_paranoid` is 2 or
 //! less, and it starts no helper process.
 
-mod binary;
 mod clock;
 mod feed;
 mod reader;
 mod recording;
+mod sample;
 mod symbols;
 mod walker;
 
@@ -28,7 +28,8 @@ use std::time::Instant;
 
 use feed::Feed;
 use reader::Reader;
-pub use recording::{Recording, Sample};
+pub use recording::Recording;
+pub use sample::Sample;
 pub use symbols::Symbol;
 
 use crate::{Backend, Error, Mode, Options, Target, Trigger, kernel, track};

@@ -1,10 +1,9 @@
 //! The samples between a start and a stop, and what can be made of them.
 
-use std::borrow::Cow;
 use std::fmt;
 use std::io::{self, BufWriter, Write};
-use std::sync::{Arc, OnceLock};
-use std::time::{Duration, Instant};
+use std::sync::OnceLock;
+use std::time::Duration;
 
 use flame_profile::formats::folded;
 use flame_profile::{Frame, FrameId, FrameKind, LabelsId, Profile, StackId, TRUNCATED, View};
@@ -12,53 +11,9 @@ use flame_render::svg;
 use foldhash::{HashMap, HashSet};
 
 use super::feed::Taken;
-use super::symbols::{self, Place, Symbol};
+use super::sample::Sample;
+use super::symbols::{self, CodeSite, Symbol};
 use crate::Mode;
-use crate::sample::task_name;
-use crate::track::AddressSpace;
-
-/// One look at one thread.
-#[derive(Clone)]
-pub struct Sample {
-    /// When it was taken.
-    pub time: Instant,
-    /// The thread's id, as `gettid` gives it.
-    pub thread: u32,
-    /// Where the thread ran.
-    pub cpu: usize,
-    /// The nanoseconds of CPU time, or the events, that the sample stands for.
-    pub period: u64,
-    /// The first of the call chain. It is in the kernel only where the kernel may be sampled.
-    pub instruction_pointer: u64,
-    /// Innermost first, kernel frames before user frames. A caller's address is its return address
-    /// less one, so that it lies inside the call.
-    pub call_chain: Vec<u64>,
-    /// Whether the chain reaches the start of the thread.
-    pub is_whole: bool,
-    pub(super) thread_name: [u8; 16],
-    pub(super) space: Arc<AddressSpace>,
-}
-
-impl Sample {
-    /// The thread's name at that time, of which the kernel keeps 15 bytes.
-    pub fn thread_name(&self) -> Cow<'_, str> {
-        task_name(&self.thread_name)
-    }
-
-    fn places(&self) -> impl DoubleEndedIterator<Item = Option<Place>> {
-        (self.call_chain.iter()).map(|address| Place::of(*address, &self.space))
-    }
-}
-
-impl fmt::Debug for Sample {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        (formatter.debug_struct("Sample"))
-            .field("time", &self.time)
-            .field("thread", &self.thread)
-            .field("call_chain", &format_args!("{:x?}", self.call_chain))
-            .finish_non_exhaustive()
-    }
-}
 
 /// What [`SelfSampler::stop`](super::SelfSampler::stop) returns. Symbols are read at first need.
 pub struct Recording {
@@ -66,7 +21,7 @@ pub struct Recording {
     mode: Mode,
     duration: Duration,
     /// Of every place in the samples.
-    symbols: OnceLock<HashMap<Place, Symbol>>,
+    symbols: OnceLock<HashMap<CodeSite, Symbol>>,
 }
 
 impl Recording {
@@ -92,7 +47,7 @@ impl Recording {
     /// The code at `address` when sampling stopped, or `None` if there was none. An address that is
     /// in no sample takes a fresh reading of its module's symbols.
     pub fn resolve(&self, address: u64) -> Option<Symbol> {
-        let place = Place::of(address, &self.taken.space)?;
+        let place = CodeSite::of(address, &self.taken.space)?;
         (self.symbols().get(&place).cloned())
             .or_else(|| symbols::resolve([place]).into_values().next())
     }
@@ -119,7 +74,7 @@ impl Recording {
     fn profile(&self) -> Profile {
         let mut profile = Profile::new(self.mode.metrics());
         profile.duration = Some(self.duration);
-        let mut frames: HashMap<&Place, FrameId> = HashMap::default();
+        let mut frames: HashMap<&CodeSite, FrameId> = HashMap::default();
         for (place, symbol) in self.symbols() {
             let (name, kind) = symbol.frame();
             frames.insert(place, intern(&mut profile, &name, kind));
@@ -143,7 +98,7 @@ impl Recording {
         profile
     }
 
-    fn symbols(&self) -> &HashMap<Place, Symbol> {
+    fn symbols(&self) -> &HashMap<CodeSite, Symbol> {
         self.symbols.get_or_init(|| {
             let places = self.samples().iter().flat_map(Sample::places).flatten();
             symbols::resolve(HashSet::from_iter(places))

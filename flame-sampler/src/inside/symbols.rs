@@ -4,10 +4,11 @@ use std::fmt;
 use std::sync::Arc;
 
 use flame_profile::FrameKind;
-use flame_unwind::names::{KernelNamer, Location};
+use flame_symbols::{Location, kernel, unnamed_frame};
+use flame_unwind::walk::{CodeAddress, FileOffset};
 use foldhash::HashMap;
 
-use super::binary;
+use super::walker::binary_of;
 use crate::track::{AddressSpace, MappedFile};
 
 /// The code at an address. It displays as `libc.so.6!qsort+0x1f`.
@@ -38,12 +39,8 @@ impl fmt::Display for Symbol {
 impl Symbol {
     /// Its frame in a profile, by the name that `flamectl record` gives it.
     pub(super) fn frame(&self) -> (String, FrameKind) {
-        let name = match (&self.function, self.start) {
-            (Some(function), _) => function.clone(),
-            (None, Some(start)) => format!("[{}+{start:#x}]", self.module),
-            (None, None) => format!("[{}]", self.module),
-        };
-        (name, self.kind)
+        let unnamed = || unnamed_frame(&self.module, self.start);
+        (self.function.clone().unwrap_or_else(unnamed), self.kind)
     }
 
     fn unnamed(module: &str, kind: FrameKind, offset: u64) -> Self {
@@ -56,13 +53,12 @@ impl Symbol {
         }
     }
 
-    fn in_file(file: &MappedFile, file_offset: u64, location: Location) -> Self {
-        let mut symbol = Self::unnamed(&file.module, FrameKind::Native, file_offset);
+    fn in_file(file: &MappedFile, offset: FileOffset, location: Location) -> Self {
+        let mut symbol = Self::unnamed(&file.module, FrameKind::Native, offset.0);
         symbol.start = location.function_start.map(|start| start.address);
-        if let Some(function) = location.functions.into_iter().next() {
-            symbol.function = Some(function.name);
-            let start = location.function_start.map(|start| start.file_offset);
-            symbol.offset = start.map_or(0, |start| file_offset.saturating_sub(start));
+        if let Some(function) = location.functions.first() {
+            symbol.function = Some(function.name.clone());
+            symbol.offset = location.offset_in_function(offset).unwrap_or(0);
         }
         symbol
     }
@@ -70,56 +66,54 @@ impl Symbol {
 
 /// An address apart from where its file was mapped, since another library can take that place.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) enum Place {
-    File(Arc<MappedFile>, u64),
-    Kernel(u64),
+pub(super) enum CodeSite {
+    File(Arc<MappedFile>, FileOffset),
+    Kernel(CodeAddress),
     Generated(u64),
 }
 
-impl Place {
+impl CodeSite {
     pub fn of(address: u64, space: &AddressSpace) -> Option<Self> {
         if address.cast_signed() < 0 {
-            return Some(Self::Kernel(address));
+            return Some(Self::Kernel(CodeAddress(address)));
         }
-        let mapping = space.find(address)?;
+        let mapping = space.find(CodeAddress(address))?;
         Some(match mapping.file() {
-            Some(file) => Self::File(Arc::clone(file), mapping.file_offset(address)),
+            Some(file) => Self::File(Arc::clone(file), mapping.file_offset(CodeAddress(address))),
             None => Self::Generated(address),
         })
     }
 }
 
 /// Reads each file's symbols once for all of `places`, which are distinct.
-pub(super) fn resolve(places: impl IntoIterator<Item = Place>) -> HashMap<Place, Symbol> {
+pub(super) fn resolve(places: impl IntoIterator<Item = CodeSite>) -> HashMap<CodeSite, Symbol> {
     let mut symbols = HashMap::default();
-    let mut in_files: HashMap<Arc<MappedFile>, Vec<u64>> = HashMap::default();
+    let mut in_files: HashMap<Arc<MappedFile>, Vec<FileOffset>> = HashMap::default();
     let mut in_kernel = Vec::new();
     for place in places {
         match place {
-            Place::File(file, offset) => in_files.entry(file).or_default().push(offset),
-            Place::Kernel(address) => in_kernel.push(address),
-            Place::Generated(address) => {
+            CodeSite::File(file, offset) => in_files.entry(file).or_default().push(offset),
+            CodeSite::Kernel(address) => in_kernel.push(address),
+            CodeSite::Generated(address) => {
                 symbols.insert(place, Symbol::unnamed("anonymous", FrameKind::Jit, address));
             }
         }
     }
     for (file, offsets) in in_files {
-        for (&offset, location) in offsets.iter().zip(binary::locate(&file, &offsets)) {
-            let symbol = Symbol::in_file(&file, offset, location);
-            symbols.insert(Place::File(Arc::clone(&file), offset), symbol);
+        let mut locations = binary_of(&file).map(|it| it.locate(&offsets, &[]).into_iter());
+        for &offset in &offsets {
+            let location = locations.as_mut().and_then(Iterator::next);
+            let symbol =
+                Symbol::in_file(&file, offset, location.unwrap_or(Location::unknown(offset)));
+            symbols.insert(CodeSite::File(Arc::clone(&file), offset), symbol);
         }
     }
-    if !in_kernel.is_empty() {
-        for (&address, name) in in_kernel
-            .iter()
-            .zip(KernelNamer::default().name(&in_kernel))
-        {
-            let mut symbol = Symbol::unnamed("kernel", FrameKind::Kernel, address);
-            if let Some((function, offset)) = name {
-                (symbol.function, symbol.offset) = (Some(function), offset.into());
-            }
-            symbols.insert(Place::Kernel(address), symbol);
+    for (&address, name) in in_kernel.iter().zip(kernel::names(&in_kernel)) {
+        let mut symbol = Symbol::unnamed("kernel", FrameKind::Kernel, address.0);
+        if let Some((function, offset)) = name {
+            (symbol.function, symbol.offset) = (Some(function), offset.into());
         }
+        symbols.insert(CodeSite::Kernel(address), symbol);
     }
     symbols
 }

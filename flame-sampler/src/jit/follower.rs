@@ -4,7 +4,8 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
-use super::code_index::CodeIndex;
+use flame_symbols::jit::CodeIndex;
+
 use crate::track::Deadline;
 
 /// Also the largest record: a larger one ends the reading of its file.
@@ -58,7 +59,9 @@ fn read_chunk(file: &File, from: u64) -> Vec<u8> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::perf_map;
+    use flame_symbols::jit::perf_map;
+    use flame_unwind::walk::CodeAddress;
+
     use super::*;
 
     #[test]
@@ -69,8 +72,13 @@ mod tests {
             std::fs::write(&file, contents).unwrap();
             let file = Arc::new(file.reopen().unwrap());
             while follower.advance(&file, perf_map::parse, (&mut deadline, 0)) {}
-            [0x100, 0x200]
-                .map(|address| follower.index.get(address).map_or("", |it| it.0).to_owned())
+            [0x100, 0x200].map(|address| {
+                follower
+                    .index
+                    .name_at(CodeAddress(address))
+                    .unwrap_or_default()
+                    .0
+            })
         };
 
         assert_eq!(names_after("100 10 one\n200 10 t"), ["one", ""]);

@@ -4,11 +4,13 @@ use std::fs::File;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use flame_symbols::jit::{dump, perf_map};
+use flame_unwind::walk::CodeAddress;
 use foldhash::{HashMap, HashSet};
 
 use super::follower::{Follower, Parse};
 use super::process::Runtime;
-use super::{JitProcess, dump, jvm, perf_map, symbol};
+use super::{JitProcess, jvm};
 use crate::Shortfall;
 use crate::account::account_of;
 use crate::budget::TimeBudget;
@@ -106,11 +108,9 @@ impl JitNames {
     }
 
     /// The function at `address`, and the offset in it.
-    pub fn get(&self, process: &JitProcess, address: u64) -> Option<(String, Option<u32>)> {
-        let symbols = self.by_process.get(process)?;
-        let (symbol, offset) =
-            (symbols.dump.index.get(address)).or_else(|| symbols.perf_map.index.get(address))?;
-        Some((symbol::readable(symbol), offset.try_into().ok()))
+    pub fn get(&self, process: &JitProcess, address: CodeAddress) -> Option<(String, u32)> {
+        let Symbols { dump, perf_map, .. } = self.by_process.get(process)?;
+        (dump.index.name_at(address)).or_else(|| perf_map.index.name_at(address))
     }
 
     /// Forgets the processes that nothing else refers to any more.
@@ -252,7 +252,7 @@ mod tests {
         names.budget.charge(0, Duration::from_secs(60));
         let late = with_functions(&mut names, 1);
         assert_eq!(
-            [early, late].map(|it| names.get(&it, 1).is_some()),
+            [early, late].map(|it| names.get(&it, CodeAddress(1)).is_some()),
             [true, false]
         );
     }
@@ -263,12 +263,15 @@ mod tests {
         names.max_bytes = 10_000;
         let small = [(); 20].map(|()| with_functions(&mut names, 1));
         let large = with_functions(&mut names, 150);
-        assert!(names.get(&large, 1).is_some());
+        assert!(names.get(&large, CodeAddress(1)).is_some());
 
         let late = with_functions(&mut names, 50);
 
         assert!(names.bytes <= names.max_bytes && Shortfall::JitNames.times() > 0);
-        assert!(names.get(&large, 1).is_none() && names.get(&large, 150).is_some());
-        assert!((small.iter().chain([&late])).all(|it| names.get(it, 1).is_some()));
+        assert!(
+            names.get(&large, CodeAddress(1)).is_none()
+                && names.get(&large, CodeAddress(150)).is_some()
+        );
+        assert!((small.iter().chain([&late])).all(|it| names.get(it, CodeAddress(1)).is_some()));
     }
 }

@@ -3,6 +3,7 @@
 //! The format is in the kernel's `Documentation/bpf/btf.rst`.
 
 use flame_ebpf::KernelOffsets;
+use flame_unwind::arch::machine::THREAD_POINTER_FIELD;
 
 use crate::Error;
 
@@ -32,7 +33,8 @@ pub(super) fn kernel_offsets() -> Result<KernelOffsets, Error> {
         task_start_time: offset("task_struct", "start_time")?,
         task_self_exec_id: offset("task_struct", "self_exec_id")?,
         task_mm: offset("task_struct", "mm")?,
-        task_thread_fsbase: offset("task_struct", "thread")? + offset("thread_struct", "fsbase")?,
+        task_thread_pointer: offset("task_struct", "thread")?
+            + offset("thread_struct", THREAD_POINTER_FIELD)?,
         task_real_cred: offset("task_struct", "real_cred")?,
         task_dumpable_holder,
         holder_dumpable,
@@ -50,6 +52,12 @@ pub(super) fn kernel_offsets() -> Result<KernelOffsets, Error> {
         cred_suid: offset("cred", "suid")?,
         mm_start_code: offset("mm_struct", "start_code")?,
         mm_start_stack: offset("mm_struct", "start_stack")?,
+        mm_exe_file: offset("mm_struct", "exe_file")?,
+        file_inode: offset("file", "f_inode")?,
+        inode_sb: offset("inode", "i_sb")?,
+        inode_ino: offset("inode", "i_ino")?,
+        inode_size: offset("inode", "i_size")?,
+        inode_generation: offset("inode", "i_generation")?,
         pid_level: offset("pid", "level")?,
         pid_numbers: offset("pid", "numbers")?,
         upid_ns: offset("upid", "ns")?,

@@ -6,14 +6,14 @@ use std::sync::Arc;
 
 use aya::maps::{HashMap, MapData};
 use aya_log::EbpfLogger;
-use flame_ebpf::Note;
+use flame_ebpf::TimedEvent;
 use foldhash::HashSet;
 
 use super::control::Switch;
 use super::counts::{CountTables, Counts};
 use super::load::MAX_THREADS;
-use super::look::Look;
 use super::records::Records;
+use super::sleeper_scan::SleeperScan;
 use super::timers::Timers;
 use super::{Cpus, Programs, monotonic_nanoseconds};
 use crate::Error;
@@ -32,7 +32,7 @@ pub(crate) struct Feed {
     pub(super) lost_reported: u64,
     pub(super) switch: Switch,
     pub(super) programs: Arc<Programs>,
-    pub(super) look: Look<File>,
+    pub(super) look: SleeperScan<File>,
     /// Each counts as a lost sample.
     pub(super) stuck_looks: u64,
     /// By thread. Present in the modes that have waits.
@@ -72,7 +72,7 @@ impl Source for Feed {
         (self.records.read(), horizon)
     }
 
-    fn take_notes(&mut self, notes: &mut Vec<Note>) {
+    fn take_notes(&mut self, notes: &mut Vec<TimedEvent>) {
         notes.append(&mut self.records.notes);
     }
 
@@ -87,7 +87,7 @@ impl Source for Feed {
                  are left out until it does"
             );
         }
-        matches!(self.look, Look::UnderWay(_))
+        matches!(self.look, SleeperScan::UnderWay(_))
     }
 
     fn is_look_stuck(&self) -> bool {

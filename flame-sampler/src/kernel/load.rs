@@ -12,12 +12,12 @@ use flame_ebpf::{BLOCK_BYTES, SPARE_LANES, Settings};
 
 use super::control::Switch;
 use super::counts::CountTables;
-use super::look::Look;
 use super::records::Records;
 use super::shared::Shared;
+use super::sleeper_scan::SleeperScan;
 use super::ticks::Ticks;
 use super::timers::Timers;
-use super::{Arena, Cpus, Feed, KernelSymbols, Members, ProcessMap, Programs, btf};
+use super::{Arena, Cpus, Feed, KernelSymbols, Members, ProcessMap, ProgramMap, Programs, btf};
 use crate::perf::Ticker;
 use crate::track::cgroups::CgroupPaths;
 use crate::{Error, Mode, Options, Target};
@@ -44,6 +44,7 @@ pub(crate) struct Loaded {
 pub(crate) struct TableMaps {
     pub arena: Arena,
     pub processes: Arc<ProcessMap>,
+    pub programs: ProgramMap,
     pub symbols: Option<KernelSymbols>,
 }
 
@@ -53,6 +54,7 @@ impl TableMaps {
         Ok(Self {
             arena: Arena::new(Shared::private(TABLE_BYTES / 4)?, None, 0),
             processes: Arc::default(),
+            programs: ProgramMap(None),
             symbols: None,
         })
     }
@@ -141,6 +143,7 @@ pub(crate) fn load(options: &Options, cgroup_id: Option<u64>) -> Result<Loaded, 
         .map_max_entries("COUNTS", count_slots as u32)
         .map_max_entries("RECORDS", sizes.ring_bytes as u32)
         .map_max_entries("PROCESSES", sizes.processes as u32)
+        .map_max_entries("PROGRAMS", sizes.processes as u32 / 2)
         .map_max_entries("TABLES", (TABLE_BYTES / BLOCK_BYTES) as u32)
         .map_max_entries("MEMBERS", (sizes.member_bytes / BLOCK_BYTES).max(1) as u32)
         .map_max_entries("WAITING", threads_if(options.mode.has_waits()))
@@ -160,6 +163,7 @@ pub(crate) fn load(options: &Options, cgroup_id: Option<u64>) -> Result<Loaded, 
     let table_words = Shared::map(&ebpf, "TABLES", TABLE_BYTES / 4)?;
     let arena = Arena::new(table_words, Some(Arc::clone(&cpus)), random(1) as u32);
     let processes = Arc::new(ProcessMap::new(take_map(&mut ebpf, "PROCESSES")));
+    let program_map = ProgramMap(Some(take_map(&mut ebpf, "PROGRAMS")));
     let symbol_text = Shared::map(&ebpf, "SYMBOL", 1)?;
     let amount = ticker.period.filter(|_| !options.needs_notes());
     let records = Records::new(
@@ -183,6 +187,7 @@ pub(crate) fn load(options: &Options, cgroup_id: Option<u64>) -> Result<Loaded, 
     let tables = TableMaps {
         arena,
         processes,
+        programs: program_map,
         symbols: KernelSymbols::load(Arc::clone(&programs), symbol_text),
     };
     let feed = Feed {
@@ -195,7 +200,7 @@ pub(crate) fn load(options: &Options, cgroup_id: Option<u64>) -> Result<Loaded, 
         lost_reported: 0,
         switch,
         programs: Arc::clone(&programs),
-        look: Look::Idle,
+        look: SleeperScan::Idle,
         stuck_looks: 0,
         waiting,
     };

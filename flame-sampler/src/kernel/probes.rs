@@ -19,7 +19,7 @@ use crate::track::{FileKey, MappedFile, procfs};
 pub(crate) const MAX_PROCESSES: usize = 32;
 
 /// What the prober's thread is told.
-pub(crate) enum Order {
+pub(crate) enum ProbeCommand {
     /// The process has mapped these files, and may be using them already.
     CatchUp(u32, Vec<Arc<MappedFile>>),
     /// Probes these files ahead of their use, and answers whether any has an allocator.
@@ -55,7 +55,7 @@ impl Prober {
     }
 
     /// Returns when nobody can send orders any more, with every probe removed.
-    pub fn run(mut self, orders: &mpsc::Receiver<Order>) {
+    pub fn run(mut self, orders: &mpsc::Receiver<ProbeCommand>) {
         let retiring = AtomicUsize::new(0);
         std::thread::scope(|scope| {
             let (retire, retired) = mpsc::channel();
@@ -71,18 +71,20 @@ impl Prober {
             };
             for order in orders {
                 match order {
-                    Order::CatchUp(pid, files) => {
+                    ProbeCommand::CatchUp(pid, files) => {
                         self.catch_up(pid, &files, retiring.load(Relaxed))
                     }
-                    Order::Cover(pid, files, reply) => {
+                    ProbeCommand::Cover(pid, files, reply) => {
                         let covered = self.cover(pid, &files).map(|probes| probes > 0);
                         let _ = reply.send(covered.map_err(Error::during("probe the allocator")));
                     }
-                    Order::Linker(file, reply) => {
+                    ProbeCommand::Linker(file, reply) => {
                         let _ = reply.send(self.allocator_in(&file).linker.clone());
                     }
-                    Order::Missed(pid) => self.missed.extend([pid]),
-                    Order::Ended(pid) => self.links.remove(&pid).into_iter().for_each(retire),
+                    ProbeCommand::Missed(pid) => self.missed.extend([pid]),
+                    ProbeCommand::Ended(pid) => {
+                        self.links.remove(&pid).into_iter().for_each(retire)
+                    }
                 }
             }
             self.report();
@@ -125,7 +127,7 @@ impl Prober {
             let links = known.entry((metadata.dev(), metadata.ino())).or_default();
             if links.is_empty() {
                 for (offset, kind) in probes {
-                    links.push(self.programs.probe(target, (&open.file, offset), kind)?);
+                    links.push(self.programs.probe(target, (&open.file, offset.0), kind)?);
                 }
                 added += links.len();
             }

@@ -1,11 +1,11 @@
-//! Telling the kernel which code each process has mapped.
+//! Telling the kernel which code each process has mapped, and which runtime each program has.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use aya::maps::{HashMap, MapData};
 use bytemuck::Zeroable;
-use flame_ebpf::{Code, MAX_MAPPINGS, ProcessCode, Task};
-use flame_unwind::walk::PythonLayout;
+use flame_ebpf::{Code, MAX_MAPPINGS, ProcessCode, ProgramRuntime, Task};
+use flame_runtimes::Runtime;
 
 type Entries = HashMap<MapData, u32, [u64; size_of::<ProcessCode>() / 8]>;
 
@@ -21,13 +21,7 @@ impl ProcessMap {
     }
 
     /// `code` is ascending, and has at most [`MAX_MAPPINGS`] entries.
-    pub fn insert(
-        &self,
-        task: &Task,
-        generation: u64,
-        code: &[Code],
-        python: Option<PythonLayout>,
-    ) {
+    pub fn insert(&self, task: &Task, generation: u64, code: &[Code], runtime: Option<Runtime>) {
         let unused = Code {
             start: i64::MAX as u64,
             end: i64::MAX as u64,
@@ -39,7 +33,7 @@ impl ProcessMap {
             start_time: task.start_time,
             exec_count: task.exec_count,
             generation,
-            python: python.unwrap_or_else(Zeroable::zeroed),
+            runtime: runtime.unwrap_or_else(Zeroable::zeroed),
             mappings,
         };
         if let Some(mut entries) = self.entries()
@@ -60,5 +54,17 @@ impl ProcessMap {
     fn entries(&self) -> Option<MutexGuard<'_, Entries>> {
         let entries = self.0.as_ref()?.lock();
         Some(entries.unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+/// `None` has no kernel program to tell.
+pub(crate) struct ProgramMap(
+    pub(super) Option<HashMap<MapData, u64, [u64; size_of::<ProgramRuntime>() / 8]>>,
+);
+
+impl ProgramMap {
+    /// An entry that is missing costs a process's first sample the frames of its runtime.
+    pub fn insert(&mut self, program: u64, runtime: &ProgramRuntime) {
+        let _ = (self.0.as_mut()).map(|it| it.insert(program, bytemuck::cast_ref(runtime), 0));
     }
 }

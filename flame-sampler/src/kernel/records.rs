@@ -4,22 +4,24 @@ use std::os::fd::{AsFd, BorrowedFd};
 
 use aya::maps::{MapData, RingBuf};
 use flame_ebpf::{
-    NOTE_RECORD, Note, PYTHON_NAME_RECORD, PythonFrame, STACK_PAGE_RECORD, SampleHeader, StackPage,
+    FUNCTION_RECORD, NOTE_RECORD, STACK_PAGE_RECORD, SampleHeader, StackPage, TimedEvent,
 };
-use flame_unwind::walk::WalkEnd;
+use flame_runtimes::{Frame, reader};
+use flame_symbols::StackPages;
+use flame_unwind::walk::{CodeAddress, WalkEnd};
 
-use super::python_names::PythonNames;
-use crate::sample::{PythonEntry, PythonStack, Sample, StackPages, UnwalkedStack};
+use super::functions::Functions;
+use crate::sample::{RuntimeFunction, Sample, UnwalkedStack};
 
 pub(super) struct Records {
     ring: RingBuf<MapData>,
     ring_bytes: usize,
-    /// By lane: the time of the sample that is arriving, and its pages so far.
-    arriving: Vec<(u64, StackPages)>,
-    python_names: PythonNames,
+    /// By lane.
+    arriving: Vec<Arriving>,
+    functions: Functions,
     /// What a sample stands for; `None` where notes say that.
     amount: Option<u64>,
-    pub notes: Vec<Note>,
+    pub notes: Vec<TimedEvent>,
 }
 
 impl Records {
@@ -36,7 +38,7 @@ impl Records {
             ring,
             ring_bytes,
             arriving,
-            python_names: PythonNames::default(),
+            functions: Functions::default(),
             amount,
             notes: Vec::new(),
         }
@@ -59,17 +61,18 @@ impl Records {
                 self.notes.push(*bytemuck::from_bytes(&record));
             } else if record.starts_with(&STACK_PAGE_RECORD.to_ne_bytes()) {
                 let page: &StackPage = bytemuck::from_bytes(&record);
-                pages_of(&mut self.arriving, page.lane, page.time).push(page.address, &page.bytes);
-            } else if record.starts_with(&PYTHON_NAME_RECORD.to_ne_bytes()) {
-                self.python_names.insert(bytemuck::from_bytes(&record));
+                let lane = self.arriving[page.lane as usize].at(page.time);
+                lane.pages.insert(page.address, &page.bytes, &lane.earlier);
+            } else if record.starts_with(&FUNCTION_RECORD.to_ne_bytes()) {
+                self.functions.insert(&record);
             } else {
                 let (header, words) = record.split_at(size_of::<SampleHeader>());
                 let header: &SampleHeader = bytemuck::from_bytes(header);
-                let pages = std::mem::take(pages_of(&mut self.arriving, header.lane, header.time));
+                let pages = self.arriving[header.lane as usize].at(header.time).finish();
                 let words = bytemuck::cast_slice(words);
                 samples.push(Sample {
                     amount: self.amount,
-                    ..decode(header, words, pages, &self.python_names)
+                    ..decode(header, words, pages, &self.functions)
                 });
             }
         }
@@ -77,20 +80,38 @@ impl Records {
     }
 }
 
-/// Pages from an earlier time belong to a sample that did not fit the ring.
-fn pages_of(arriving: &mut [(u64, StackPages)], lane: u32, time: u64) -> &mut StackPages {
-    let entry = &mut arriving[lane as usize];
-    if entry.0 != time {
-        *entry = (time, StackPages::default());
-    }
-    &mut entry.1
+/// The pages so far of the sample that is arriving, and those of the one before it.
+#[derive(Default)]
+struct Arriving {
+    time: u64,
+    pages: StackPages,
+    earlier: StackPages,
 }
 
-fn decode(header: &SampleHeader, words: &[u64], pages: StackPages, names: &PythonNames) -> Sample {
+impl Arriving {
+    /// Pages from another time belong to a sample that did not fit the ring.
+    fn at(&mut self, time: u64) -> &mut Self {
+        if self.time != time {
+            (self.time, self.pages) = (time, StackPages::default());
+        }
+        self
+    }
+
+    fn finish(&mut self) -> StackPages {
+        self.earlier = std::mem::take(&mut self.pages);
+        self.earlier.clone()
+    }
+}
+
+fn decode(
+    header: &SampleHeader,
+    words: &[u64],
+    pages: StackPages,
+    functions: &Functions,
+) -> Sample {
     let (kernel, user) = words.split_at(header.kernel_depth as usize);
-    let (user, python) = user.split_at(2 * header.user_depth as usize);
+    let (user, of_runtime) = user.split_at(2 * header.user_depth as usize);
     let end = WalkEnd::from_number(header.end);
-    let is_return_address = |depth| u64::from(depth > 0);
     Sample {
         time: header.time,
         task: header.task,
@@ -98,29 +119,38 @@ fn decode(header: &SampleHeader, words: &[u64], pages: StackPages, names: &Pytho
         activity: header.activity,
         slot: (header.hash != 0).then_some((header.lane, header.table, header.hash)),
         generation: header.generation,
-        kernel_frames: (kernel.iter().enumerate())
-            .map(|(depth, address)| address.wrapping_sub(is_return_address(depth)))
-            .collect(),
+        kernel_frames: CodeAddress::of_chain(kernel.iter().copied()).collect(),
         user_frames: bytemuck::cast_slice(user).to_vec(),
-        python: PythonStack {
-            entries: python_entries(bytemuck::cast_slice(python), names),
-            is_cut: header.python_is_cut != 0,
-        },
+        runtime_frames: with_functions(header.runtime, bytemuck::cast_slice(of_runtime), functions),
+        is_runtime_cut: header.runtime_is_cut != 0,
         end,
         rest: (end == WalkEnd::UnknownCode).then(|| {
-            let registers = header.registers;
-            Box::new(UnwalkedStack { registers, pages })
+            Box::new(UnwalkedStack {
+                registers: header.registers,
+                pages,
+                program: Some((header.program, header.start_code)),
+            })
         }),
     }
 }
 
-fn python_entries(frames: &[PythonFrame], names: &PythonNames) -> Vec<PythonEntry> {
-    let entries = frames.iter().flat_map(|frame| {
-        let address = frame.native_stack_address;
-        [
-            (frame.function != 0).then(|| PythonEntry::Call(names.get(frame.function))),
-            (address != 0).then_some(PythonEntry::OnNativeStack(address)),
-        ]
-    });
-    entries.flatten().collect()
+fn with_functions(
+    runtime: u32,
+    frames: &[Frame],
+    functions: &Functions,
+) -> Vec<(Frame, Option<RuntimeFunction>)> {
+    let Some(reader) = reader(runtime) else {
+        return Vec::new();
+    };
+    let mut frames = frames.to_vec();
+    reader.arrange(&mut frames);
+    let function_of = |frame: &Frame| match functions.get(frame.id) {
+        None => (frame.id != 0).then(|| RuntimeFunction::Unread(reader.unnamed())),
+        Some(function) => (!function.is_hidden).then(|| RuntimeFunction::Named {
+            name: function.name.clone(),
+            file: function.file.clone(),
+            line: function.line_at(frame.position),
+        }),
+    };
+    frames.iter().map(|it| (*it, function_of(it))).collect()
 }

@@ -27,7 +27,9 @@ pub(crate) fn check_support() -> Result<(), Error> {
 }
 
 pub(crate) fn check_architecture() -> Result<(), Error> {
-    (cfg!(target_arch = "x86_64").then_some(())).ok_or(Error::Architecture)
+    (std::env::consts::ARCH == flame_unwind::arch::machine::NAME)
+        .then_some(())
+        .ok_or(Error::Architecture)
 }
 
 fn check_running_release() -> Result<(), Error> {

@@ -86,7 +86,7 @@ impl Timers {
 
     pub fn read_events(&mut self, events: &mut Vec<Event>) {
         for cpu in self.by_cpu.values_mut() {
-            side_band::read(&mut cpu.side_band, events);
+            side_band::read(&mut cpu.side_band, events, |_, _| ());
         }
     }
 

@@ -3,7 +3,9 @@
 use std::cmp::Reverse;
 
 use flame_ebpf::probe::{self, CALLOC, FREE, MALLOC, MEMALIGN, POSIX_MEMALIGN, REALLOC};
-use flame_unwind::{Elf, Exit};
+use flame_unwind::Elf;
+use flame_unwind::arch::exits::{Exit, exits};
+use flame_unwind::walk::FileOffset;
 use serde::{Deserialize, Serialize};
 
 /// jemalloc as Rust's crates build it, and as its own `--with-jemalloc-prefix` suggests.
@@ -15,7 +17,7 @@ const HAS_OWN_OPERATORS: [&str; 3] = ["mallocx", "tc_malloc", "mi_malloc"];
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Allocator {
     /// The file offset and the kind of each probe, in the order in which to attach them.
-    pub probes: Vec<(u64, u64)>,
+    pub probes: Vec<(FileOffset, u64)>,
     /// The path of the dynamic linker that the file asks for.
     pub linker: Option<Vec<u8>>,
 }
@@ -36,7 +38,7 @@ pub(super) fn find(elf: &Elf<'_>) -> Allocator {
     probes.dedup_by_key(|(offset, _)| *offset);
 
     let allocating = probes.iter().filter(|(_, kind)| *kind != FREE);
-    let exits = flame_unwind::exits(elf, allocating.map(|(offset, _)| *offset));
+    let exits = exits(elf, allocating.map(|(offset, _)| *offset));
     probes.extend(exits.into_iter().map(|(offset, exit)| match exit {
         Exit::Return => (offset, probe::RETURN),
         Exit::ReturnsFirstArgument => (offset, probe::RETURN_FIRST_ARGUMENT),

@@ -8,12 +8,14 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
+use flame_runtimes::Inspection;
+use flame_symbols::{DebugPart, Location};
 use flame_unwind::Identity;
-use flame_unwind::names::Location;
-use flame_unwind::walk::PythonLayout;
+use flame_unwind::walk::FileOffset;
 use foldhash::HashMap;
 
-use super::{Allocator, HELPER_NAME, Request, Response, Retry, build, wire};
+use super::messages::{HELPER_NAME, Request, Response};
+use super::{Allocator, Retry, build, wire};
 use crate::Shortfall;
 use crate::account::account_of;
 use crate::budget::TimeBudget;
@@ -27,6 +29,8 @@ const MAX_NAME_BYTES: usize = 2048;
 /// jemalloc with its C++ operators needs about 100.
 const MAX_ALLOCATOR_PROBES: usize = 512;
 const MAX_INLINE_DEPTH: usize = 64;
+
+type OpenPart<'a> = &'a mut dyn FnMut(&DebugPart) -> Option<File>;
 
 /// For a file that cannot be read, each method logs why and says when to ask again.
 pub(crate) struct Parser {
@@ -60,13 +64,10 @@ impl Parser {
         }
     }
 
-    /// The layout of the Python interpreter in `file`, or its version if that is not known.
-    pub fn python(
-        &mut self,
-        file: &MappedFile,
-    ) -> Result<Option<Result<PythonLayout, String>>, Retry> {
-        match self.ask(file, None, &Request::Python)? {
-            Response::Python(found) => Ok(found.map(|it| it.map(bytemuck::cast))),
+    /// What `file` has of a runtime.
+    pub fn inspection(&mut self, file: &MappedFile) -> Result<Inspection, Retry> {
+        match self.ask(file, None, &Request::Inspection)? {
+            Response::Inspection(found) if found.is_plausible() => Ok(found),
             _ => Err(self.note_failure(file)),
         }
     }
@@ -99,22 +100,23 @@ impl Parser {
         Ok(matches!(response, Response::IsDescribed(true)))
     }
 
-    /// One location for each of `file_offsets`.
+    /// One location for each of `offsets`. With `open_part`, which finds further files of DWARF,
+    /// they have source lines.
     pub fn locate(
         &mut self,
         file: &MappedFile,
         debug_file: Option<&File>,
-        use_dwarf: bool,
-        file_offsets: &[u64],
+        open_part: Option<OpenPart<'_>>,
+        offsets: &[FileOffset],
     ) -> Result<Vec<Location>, Retry> {
         let request = Request::Locate {
             file: file.key,
-            use_dwarf,
-            file_offsets: file_offsets.into(),
+            with_source: open_part.is_some(),
+            offsets: offsets.into(),
         };
-        match self.ask(file, debug_file, &request)? {
-            Response::Locations(locations) if locations.len() == file_offsets.len() => Ok(
-                Vec::from_iter(locations.into_iter().zip(file_offsets).map(checked)),
+        match self.ask_with(file, debug_file, &request, open_part)? {
+            Response::Locations(locations) if locations.len() == offsets.len() => Ok(
+                Vec::from_iter(locations.into_iter().zip(offsets).map(checked)),
             ),
             _ => Err(self.note_failure(file)),
         }
@@ -126,6 +128,16 @@ impl Parser {
         debug_file: Option<&File>,
         request: &Request,
     ) -> Result<Response, Retry> {
+        self.ask_with(file, debug_file, request, None)
+    }
+
+    fn ask_with(
+        &mut self,
+        file: &MappedFile,
+        debug_file: Option<&File>,
+        request: &Request,
+        open_part: Option<OpenPart<'_>>,
+    ) -> Result<Response, Retry> {
         let open = readable(file)?;
         let account =
             u64::from(account_of(self.user)) << 1 | u64::from(file.key.size > LARGE_FILE_BYTES);
@@ -134,8 +146,12 @@ impl Parser {
             return Err(Retry::AtOnce);
         }
         let files = [&open.file].into_iter().chain(debug_file);
-        let response = self.exchange(account, request, &Vec::from_iter(files.map(File::as_fd)));
-        match response {
+        match self.exchange(
+            account,
+            request,
+            &Vec::from_iter(files.map(File::as_fd)),
+            open_part,
+        ) {
             Ok(Response::Failed(reason)) => tracing::debug!("{:?}: {reason}", open.path),
             Ok(response) => return readable(file).map(|_| response),
             Err(error) => {
@@ -164,18 +180,18 @@ impl Parser {
         account: u64,
         request: &Request,
         files: &[BorrowedFd<'_>],
+        open_part: Option<OpenPart<'_>>,
     ) -> io::Result<Response> {
         // A helper that was killed while idle is not this file's fault.
         self.helper
             .take_if(|helper| !matches!(helper.process.try_wait(), Ok(None)));
         let mut helper = self.helper.take().map_or_else(Helper::start, Ok)?;
         let started = Instant::now();
-        let answer =
-            wire::send(&helper.socket, request, files).and_then(|()| wire::receive(&helper.socket));
+        let answer = helper.answer(request, files, open_part);
         // A host that is short of CPU is not this user's fault, as a slow file system may be.
         let spent = started.elapsed().saturating_sub(helper.take_time_starved());
         self.budget.charge(account, spent);
-        let (response, _) = answer?;
+        let response = answer?;
         self.helper = Some(helper);
         Ok(response)
     }
@@ -189,7 +205,7 @@ fn readable(file: &MappedFile) -> Result<&OpenFile, Retry> {
 }
 
 /// Bounds what a file can make the sampler remember.
-fn checked((mut location, &file_offset): (Location, &u64)) -> Location {
+fn checked((mut location, &file_offset): (Location, &FileOffset)) -> Location {
     if !location.applies_to.contains(&file_offset) {
         return Location::unknown(file_offset);
     }
@@ -231,6 +247,26 @@ impl Helper {
             socket,
             starved: Duration::ZERO,
         })
+    }
+
+    fn answer(
+        &self,
+        request: &Request,
+        files: &[BorrowedFd<'_>],
+        mut open_part: Option<OpenPart<'_>>,
+    ) -> io::Result<Response> {
+        let started = Instant::now();
+        wire::send(&self.socket, request, files)?;
+        while started.elapsed() < TIME_LIMIT {
+            match wire::receive(&self.socket)?.0 {
+                Response::Needs(part) => {
+                    let file = open_part.as_mut().and_then(|open| open(&part));
+                    wire::send(&self.socket, &(), file.as_ref().map(File::as_fd).as_slice())?;
+                }
+                response => return Ok(response),
+            }
+        }
+        Err(io::ErrorKind::WouldBlock.into())
     }
 
     /// How long it has waited for a CPU since the last call.

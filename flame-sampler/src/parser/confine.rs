@@ -6,9 +6,8 @@ use rustix::process::{Gid, Resource, Rlimit, Uid, geteuid, getrlimit, setrlimit}
 use rustix::thread::{self, CapabilitySet, CapabilitySets};
 
 const NOBODY: u32 = 65_534;
-/// The largest file that is copied because the helper may not open it itself.
-pub(super) const MAX_COPY_BYTES: u64 = 1 << 30;
 const MAX_HEAP_BYTES: u64 = 4 << 30;
+const MAX_OPEN_FILES: u64 = 65_536;
 
 /// The helper has one thread, so the calls that change one thread's ids change the process's.
 pub(super) fn drop_privileges() -> io::Result<()> {
@@ -34,7 +33,8 @@ pub(super) fn drop_privileges() -> io::Result<()> {
         (Resource::Core, 0),
         (Resource::Nproc, 0),
         (Resource::Data, MAX_HEAP_BYTES),
-        (Resource::Fsize, MAX_COPY_BYTES),
+        // Split DWARF has a file for each unit.
+        (Resource::Nofile, MAX_OPEN_FILES),
     ] {
         let limit = Some(
             getrlimit(resource)

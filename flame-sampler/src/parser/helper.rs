@@ -7,15 +7,15 @@ use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::time::Instant;
 
-use flame_unwind::names::{Location, add_fingerprints, locate_once};
-use flame_unwind::table::OnDemand;
-use flame_unwind::{Elf, find_python, table};
-use memmap2::{Mmap, MmapOptions, UncheckedAdvice};
+use flame_runtimes::Inspection;
+use flame_symbols::{DebugPart, Image, describes};
+use flame_unwind::table;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::confine::drop_privileges;
 use super::kept::Kept;
-use super::{HELPER_NAME, Request, Response, allocator, build, wire};
+use super::messages::{HELPER_NAME, Request, Response};
+use super::{allocator, build, wire};
 
 /// Call this first in `main`. The sampler runs the program again as its helper process, and there
 /// this never returns.
@@ -40,7 +40,7 @@ fn serve() -> io::Result<()> {
     let mut kept = Kept::default();
     // The socket fails when the sampler ends.
     while let Ok((request, files)) = wire::receive(&socket) {
-        let response = answer(request, &files, &mut kept)
+        let response = answer(request, files, &mut kept, &socket)
             .unwrap_or_else(|error| Response::Failed(error.to_string()));
         if wire::send(&socket, &response, &[]).is_err() {
             break;
@@ -64,62 +64,41 @@ fn has_request_before(deadline: Instant, socket: &UnixStream) -> bool {
     ) != Ok(0)
 }
 
-fn answer(request: Request, files: &[File], kept: &mut Kept) -> Result<Response, Box<dyn Error>> {
-    let file = files.first().ok_or("the helper has no descriptor left")?;
-    // SAFETY: the file can change under the mapping. That is why this runs in a process of its own,
-    // whose answers are checked and whose death costs only this file's names.
-    let data = unsafe { Mmap::map(file) }?;
-    let mut mended;
-    let elf = match Elf::parse(&data) {
-        Ok(elf) => elf,
-        Err(_) => {
-            // SAFETY: as above, and writes to this mapping never reach the file.
-            mended = unsafe { MmapOptions::new().map_copy(file) }?;
-            Elf::hide_sections(&mut mended);
-            Elf::parse(&mended)?
-        }
-    };
+fn answer(
+    request: Request,
+    files: Vec<File>,
+    kept: &mut Kept,
+    socket: &UnixStream,
+) -> Result<Response, Box<dyn Error>> {
+    let mut images = files.into_iter().map(Image::map);
+    let binary = images.next().ok_or("the helper has no descriptor left")??;
+    let (elf, debug_file) = (binary.elf()?, images.next().and_then(Result::ok));
     Ok(match request {
         Request::Table(key) => {
-            let (table, analysis) = table::build_in_steps(&elf, || release_pages(&data))?;
+            let (table, analysis) = table::build_in_steps(&elf, || binary.release_pages())?;
             kept.keep_analysis(key, analysis);
             Response::Table(table)
         }
-        Request::Python => Response::Python(find_python(&elf).map(|it| it.map(bytemuck::cast))),
+        Request::Inspection => Response::Inspection(Inspection::of(&elf)),
         Request::Allocator => Response::Allocator(allocator::find(&elf)),
         Request::Identity => Response::Identity(elf.identity()),
-        Request::Build => Response::Build(build::of(&elf, &data)),
-        Request::IsDescribed => {
-            let candidate = files.get(1).ok_or("the helper has no descriptor left")?;
-            // SAFETY: as for the binary itself.
-            let data = unsafe { Mmap::map(candidate) };
-            let describes = |data: Mmap| Elf::parse(&data).is_ok_and(|it| elf.is_described_by(&it));
-            Response::IsDescribed(data.is_ok_and(describes))
-        }
+        Request::Build => Response::Build(build::of(&elf, elf.data)),
+        Request::IsDescribed => Response::IsDescribed(
+            debug_file.is_some_and(|it| it.elf().is_ok_and(|it| describes(&it, &elf))),
+        ),
         Request::Locate {
-            file: key,
-            use_dwarf,
-            file_offsets: offsets,
+            file,
+            with_source,
+            offsets,
         } => {
-            let mut analysis = kept.take_analysis(key);
-            let mut locations =
-                match locate_in_symbols(&elf, files.get(1), use_dwarf, &mut analysis, &offsets) {
-                    Some(locations) => Ok(locations),
-                    None => kept.locate((key, &elf, files), use_dwarf, &mut analysis, &offsets),
-                };
-            if let Ok(locations) = &mut locations {
-                add_fingerprints(&elf, &mut analysis, locations);
-            }
-            kept.keep_analysis(key, analysis);
-            Response::Locations(locations?)
+            let mut open = |part: &DebugPart| {
+                wire::send(socket, &Response::Needs(part.clone()), &[]).ok()?;
+                wire::receive::<()>(socket).ok()?.1.pop()
+            };
+            let sources = (binary.clone(), debug_file, with_source);
+            Response::Locations(kept.locate(file, sources, &offsets, &mut open))
         }
     })
-}
-
-/// Gives back the pages read so far. If that fails, they go with the mapping.
-fn release_pages(file: &Mmap) {
-    // SAFETY: the mapping is read-only, so the next read finds the file's bytes again.
-    let _ = unsafe { file.unchecked_advise(UncheckedAdvice::DontNeed) };
 }
 
 /// A table is built from many small blocks, which glibc would keep.
@@ -129,24 +108,4 @@ fn release_heap() {
     unsafe {
         libc::malloc_trim(0);
     }
-}
-
-/// One pass over the symbols costs far less than an index. `None` if they are not all there is to read.
-fn locate_in_symbols(
-    elf: &Elf<'_>,
-    debug_file: Option<&File>,
-    use_dwarf: bool,
-    analysis: &mut OnDemand,
-    file_offsets: &[u64],
-) -> Option<Vec<Location>> {
-    if use_dwarf && (debug_file.is_some() || elf.identity().has_dwarf) {
-        return None;
-    }
-    // SAFETY: as for the binary itself.
-    let data = debug_file
-        .map(|file| unsafe { Mmap::map(file) })
-        .transpose()
-        .ok()?;
-    let debug_elf = data.as_deref().map(Elf::parse).transpose().ok()?;
-    locate_once(elf, debug_elf.as_ref(), analysis, file_offsets)
 }

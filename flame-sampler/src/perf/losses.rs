@@ -3,8 +3,8 @@
 
 use std::time::Duration;
 
+use flame_symbols::perf::abi::EventRecord as Record;
 use foldhash::HashMap;
-use perf_event::data::Record;
 
 /// Throttling ends at the next scheduler tick, unless the thread has left the CPU by then.
 const LONGEST_TICK: Duration = Duration::from_millis(10);
@@ -56,7 +56,8 @@ impl Losses {
 
     /// Counts the end of a thread, of any process or of `only` that one.
     pub fn note_end(&mut self, record: &Record<'_>, only: Option<u32>) {
-        let is_end = matches!(record, Record::Exit(it) if only.is_none_or(|pid| pid == it.pid));
+        let is_end =
+            matches!(record, Record::Exit(it) if only.is_none_or(|pid| pid == it.pid as u32));
         self.ended_threads += u64::from(is_end);
     }
 

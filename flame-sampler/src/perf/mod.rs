@@ -129,7 +129,7 @@ impl Source for PerfEvents {
         let horizon = monotonic_nanoseconds();
         let ticks = self.events.read(&mut self.rings, &mut self.losses);
         for rings in self.rings.values_mut() {
-            side_band::read_with(
+            side_band::read(
                 &mut rings.side_band,
                 &mut self.process_events,
                 |time, it| {

@@ -4,11 +4,12 @@
 use std::sync::Arc;
 
 use flame_ebpf::Task;
+use flame_symbols::perf::abi::EventRecord as Record;
 use foldhash::{HashMap, HashSet};
 use indexmap::IndexSet;
-use perf_event::data::Record;
 
 use super::record::{STAND_IN, Tick};
+use crate::kernel::side_band::padded_name;
 use crate::sample::Sample;
 use crate::track::procfs;
 
@@ -52,14 +53,16 @@ impl Tasks {
     pub fn note(&mut self, time: u64, record: &Record<'_>) {
         let change = match record {
             Record::Fork(fork) => Change::Start {
-                thread: fork.tid,
-                creator: fork.ptid,
+                thread: fork.tid as u32,
+                creator: fork.ptid as u32,
             },
             Record::Comm(comm) => Change::Rename {
-                thread: comm.tid,
-                name: name_of(&comm.comm),
+                thread: comm.tid as u32,
+                name: padded_name(&comm.name.as_slice()),
             },
-            Record::Exit(exit) => Change::End { thread: exit.tid },
+            Record::Exit(exit) => Change::End {
+                thread: exit.tid as u32,
+            },
             Record::Lost(_) => Change::Lost,
             _ => return,
         };
@@ -147,7 +150,7 @@ impl Tasks {
     }
 
     fn fill(&mut self, task: &mut Task, thread: u32) {
-        let unknown = name_of(b"[unknown]");
+        let unknown = padded_name(b"[unknown]");
         let leader = self.thread(task.pid);
         task.process_name = leader.name.unwrap_or(unknown);
         task.start_time = leader.start_time.unwrap_or(0);
@@ -160,7 +163,7 @@ impl Tasks {
     fn thread(&mut self, id: u32) -> &mut Thread {
         let thread = self.threads.entry(id).or_default();
         if !std::mem::replace(&mut thread.is_fresh, true) {
-            thread.name = (thread.name).or_else(|| Some(name_of(&procfs::name_of(id)?)));
+            thread.name = (thread.name).or_else(|| Some(padded_name(&procfs::name_of(id)?)));
             thread.start_time = thread.start_time.or_else(|| procfs::start_time_of(id));
             thread.uid = procfs::user_of(id).or(thread.uid);
             if let Some(path) = procfs::cgroup_of(id) {
@@ -169,8 +172,4 @@ impl Tasks {
         }
         thread
     }
-}
-
-fn name_of(text: &[u8]) -> Name {
-    std::array::from_fn(|index| text.get(index).copied().unwrap_or(0))
 }

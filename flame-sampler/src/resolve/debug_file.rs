@@ -1,20 +1,19 @@
 //! Finding the separate debug file of a stripped binary.
 
 use std::fs::File;
-use std::path::PathBuf;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use flame_unwind::Identity;
+use flame_symbols::{DEBUG_FOLDER, DebugPart, debug_file_paths, hex};
 use foldhash::HashMap;
-use rustix::fs::{Stat, fstat};
+use rustix::fs::{Mode, Stat, fstat};
 
 use super::debuginfod::Debuginfod;
-use super::hex;
 use crate::parser::{Parser, Retry};
 use crate::track::{Deadline, FileKey, MappedFile, Root};
 
-const DEBUG_FOLDER: &str = "/usr/lib/debug";
 const MAX_CHECKED_FILES: usize = 4096;
 
 pub(super) struct DebugFiles {
@@ -41,20 +40,43 @@ impl DebugFiles {
         &mut self,
         file: &Arc<MappedFile>,
         parser: &mut Parser,
-    ) -> Result<Option<File>, Retry> {
+    ) -> Result<Option<(File, PathBuf)>, Retry> {
         let identity = parser.identity(file)?;
         if identity.has_dwarf {
             return Ok(None);
         }
-        for candidate in self.installed(file, &identity).into_iter().flatten() {
+        let path = file
+            .open
+            .as_ref()
+            .map(|open| open.path.clone())
+            .unwrap_or_default();
+        for (candidate, path) in self.installed(file, debug_file_paths(&identity, &path)) {
             if self.belongs(&candidate, file, parser)? {
-                return Ok(Some(candidate));
+                return Ok(Some((candidate, path)));
             }
         }
         let servers = self.debuginfod.as_mut().zip(identity.build_id);
         match servers.and_then(|(servers, id)| servers.get(&hex(&id), file.key)) {
-            Some(cached) if self.belongs(&cached, file, parser)? => Ok(Some(cached)),
+            Some(cached) if self.belongs(&cached, file, parser)? => Ok(Some((cached, path))),
             _ => Ok(None),
+        }
+    }
+
+    /// A further file of DWARF. The parser checks that it is the right one.
+    pub fn open_part(
+        &mut self,
+        file: &Arc<MappedFile>,
+        debug_file: Option<&Path>,
+        part: &DebugPart,
+    ) -> Option<File> {
+        let own = &file.open.as_ref()?.path;
+        let installed = self.installed(file, part.paths(own, debug_file.unwrap_or(own)));
+        match (installed.into_iter().next(), part) {
+            (Some((found, _)), _) => Some(found),
+            (None, DebugPart::Shared(_, id)) if id.len() <= 64 => {
+                self.debuginfod.as_mut()?.get(&hex(id), file.key)
+            }
+            (None, _) => None,
         }
     }
 
@@ -89,11 +111,10 @@ impl DebugFiles {
         (self.debuginfod.as_mut()).map_or_else(Vec::new, |it| it.take_arrivals(patience))
     }
 
-    /// Looks where gdb does, under the root of the process and then under ours.
-    fn installed(&mut self, file: &Arc<MappedFile>, identity: &Identity) -> Option<Vec<File>> {
-        let paths = identity.debug_file_paths(&file.open.as_ref()?.path);
+    /// The ELF files among `paths`, under the root of the process and then under ours.
+    fn installed(&mut self, file: &Arc<MappedFile>, paths: Vec<PathBuf>) -> Vec<(File, PathBuf)> {
         let binary = Arc::clone(file);
-        self.deadline.run(file.key.device, move || {
+        let found = self.deadline.run(file.key.device, move || {
             let own_root = Root::own();
             let process_root = binary.open.as_ref().and_then(|open| open.root.as_ref());
             // Every process that maps the binary gets these names, so no other user may choose them.
@@ -102,16 +123,21 @@ impl DebugFiles {
             let own_id =
                 (binary.open.as_ref()).and_then(|open| Some(id_of(&fstat(&open.file).ok()?)));
             let is_trusted = |stat: &Stat| {
-                Some(id_of(stat)) != own_id && (stat.st_uid == 0 || Some(stat.st_uid) == owner)
+                let is_public = stat.st_uid == 0 && stat.st_mode & Mode::ROTH.bits() != 0;
+                Some(id_of(stat)) != own_id && (is_public || Some(stat.st_uid) == owner)
             };
-            let open = |path: &PathBuf| {
+            let open = |path: PathBuf| {
                 let is_shared = path.starts_with(DEBUG_FOLDER);
                 let mut roots = process_root
                     .into_iter()
                     .chain(own_root.iter().filter(|_| is_shared));
-                roots.find_map(|root| root.open(path, is_trusted))
+                let (file, mut magic) =
+                    (roots.find_map(|root| root.open(&path, is_trusted))?, [0; 4]);
+                file.read_exact_at(&mut magic, 0).ok()?;
+                (&magic == b"\x7fELF").then_some((file, path))
             };
-            paths.iter().filter_map(open).collect::<Vec<_>>()
-        })
+            Vec::from_iter(paths.into_iter().filter_map(open))
+        });
+        found.unwrap_or_default()
     }
 }

@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use flame_profile::{Frame, FrameId, FrameKind, Profile};
-use flame_unwind::names::Location;
+use flame_symbols::{Location, unnamed_frame};
+use flame_unwind::walk::{CodeAddress, FileOffset};
 
+use super::code_site::CodeSite;
 use super::late_names::LateNames;
 use super::names::Names;
-use super::place::Place;
 use crate::jit::{JitNames, JitProcess};
+use crate::sample::RuntimeFunction;
 use crate::track::MappedFile;
 
 /// A profile, and the sources of its names.
@@ -29,16 +31,21 @@ pub(super) struct Expansion {
 }
 
 impl Frames {
-    pub fn expand(&mut self, place: &Place<'_>) -> Expansion {
+    pub fn expand(&mut self, place: &CodeSite<'_>) -> Expansion {
         let named = match *place {
-            Place::File(file, offset) => return self.expand_in_file(file, offset),
-            Place::Kernel(address) => (self.names.in_kernel(address).cloned())
+            CodeSite::File(file, offset) => return self.expand_in_file(file, offset),
+            CodeSite::Kernel(address) => (self.names.in_kernel(address).cloned())
                 .map(|(name, offset)| self.plain(&name, "kernel", FrameKind::Kernel, Some(offset))),
-            Place::Python(name) => {
-                name.map(|name| self.plain(name, "", FrameKind::Interpreted, None))
+            CodeSite::Runtime(RuntimeFunction::Named { name, file, line }) => {
+                let frame = Frame {
+                    file: self.profile.intern_name(file),
+                    line: *line,
+                    ..Frame::new(self.profile.intern_name(name), FrameKind::Interpreted)
+                };
+                Some(self.profile.intern_frame(frame))
             }
-            Place::Jit(process, address) => process.and_then(|it| self.of_jit(it, address)),
-            Place::Unmapped => None,
+            CodeSite::Jit(process, address) => process.and_then(|it| self.of_jit(it, address)),
+            CodeSite::Runtime(RuntimeFunction::Unread(_)) | CodeSite::Unmapped => None,
         };
         Expansion {
             frame: named.unwrap_or_else(|| self.unnamed(place)),
@@ -47,9 +54,9 @@ impl Frames {
         }
     }
 
-    pub fn of_jit(&mut self, process: &Arc<JitProcess>, address: u64) -> Option<FrameId> {
+    pub fn of_jit(&mut self, process: &Arc<JitProcess>, address: CodeAddress) -> Option<FrameId> {
         let (name, offset) = self.jit_names.get(process, address)?;
-        Some(self.plain(&name, "", FrameKind::Jit, offset))
+        Some(self.plain(&name, "", FrameKind::Jit, Some(offset)))
     }
 
     pub fn anonymous(&mut self) -> FrameId {
@@ -60,27 +67,28 @@ impl Frames {
         self.plain(name, "", FrameKind::Marker, None)
     }
 
-    fn unnamed(&mut self, place: &Place<'_>) -> FrameId {
+    fn unnamed(&mut self, place: &CodeSite<'_>) -> FrameId {
         match *place {
-            Place::Kernel(_) => self.plain("[kernel]", "kernel", FrameKind::Kernel, None),
-            Place::Python(_) => self.plain("[python]", "", FrameKind::Interpreted, None),
-            Place::Jit(process, address) => process
+            CodeSite::Kernel(_) => self.plain("[kernel]", "kernel", FrameKind::Kernel, None),
+            CodeSite::Runtime(RuntimeFunction::Unread(name)) => {
+                self.plain(name, "", FrameKind::Interpreted, None)
+            }
+            CodeSite::Jit(process, address) => process
                 .and_then(|it| self.late_names.placeholder(&mut self.profile, it, address))
                 .unwrap_or_else(|| self.anonymous()),
-            Place::File(..) | Place::Unmapped => {
+            CodeSite::File(..) | CodeSite::Runtime(_) | CodeSite::Unmapped => {
                 self.plain("[unknown]", "", FrameKind::Native, None)
             }
         }
     }
 
-    fn expand_in_file(&mut self, file: &MappedFile, file_offset: u64) -> Expansion {
+    fn expand_in_file(&mut self, file: &MappedFile, file_offset: FileOffset) -> Expansion {
         let module = &file.module;
         let location = self.names.in_file(file, file_offset).cloned();
         let location = location.unwrap_or_else(|| Location::unknown(file_offset));
         let build = (self.profile).intern_name(self.names.build_of(file).unwrap_or_default());
-        let start = location.function_start;
         let offset =
-            start.and_then(|it| u32::try_from(file_offset.checked_sub(it.file_offset)?).ok());
+            (location.offset_in_function(file_offset)).and_then(|it| u32::try_from(it).ok());
         let mut frames = Vec::new();
         for function in &location.functions {
             let frame = Frame {
@@ -95,7 +103,12 @@ impl Frames {
             frames.push(self.profile.intern_frame(frame));
         }
         let is_named = !frames.is_empty();
-        let mut unnamed = |name: String, offset: Option<u32>| {
+        let frame = if is_named {
+            frames.remove(0)
+        } else {
+            let name = unnamed_frame(module, location.function_start.map(|it| it.address));
+            // With no function to count from, the offset is that in the file.
+            let offset = offset.or(file_offset.0.try_into().ok());
             let frame = Frame {
                 module: self.profile.intern_name(module),
                 build,
@@ -104,12 +117,6 @@ impl Frames {
                 ..Frame::new(self.profile.intern_name(&name), FrameKind::Native)
             };
             self.profile.intern_frame(frame)
-        };
-        let frame = match start {
-            _ if is_named => frames.remove(0),
-            Some(start) => unnamed(format!("[{module}+{:#x}]", start.address), offset),
-            // With no function to count from, the offset is that in the file.
-            None => unnamed(format!("[{module}]"), file_offset.try_into().ok()),
         };
         Expansion {
             frame,

@@ -3,13 +3,13 @@
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
-use flame_ebpf::Note;
+use flame_ebpf::TimedEvent;
 use foldhash::HashMap;
 use indexmap::IndexMap;
 
 use super::pending::{Charge, Pending};
 use super::stack::Stack;
-use crate::Stats;
+use flame_profile::SampleStats;
 
 /// About 100 MB.
 const MAX_BLOCKS: usize = 3_000_000;
@@ -25,7 +25,7 @@ pub(super) struct Heap {
     sites: IndexMap<Arc<Stack>, Site, foldhash::fast::RandomState>,
     /// The position in `sites` for the address of each key, which spares hashing its frames.
     positions: HashMap<usize, usize>,
-    /// Those that have not returned, by [`Note::call`].
+    /// Those that have not returned, by [`TimedEvent::call`].
     calls: HashMap<u64, Call>,
     /// Those that jumped to other code, and whose return was not seen.
     unseen: Vec<Call>,
@@ -109,7 +109,7 @@ impl Heap {
         stack
     }
 
-    pub fn call(&mut self, note: &Note, stack: &Arc<Stack>) {
+    pub fn call(&mut self, note: &TimedEvent, stack: &Arc<Stack>) {
         let site = self.positions.get(&Arc::as_ptr(stack).addr()).copied();
         // Another thread may be given the old address before this call returns.
         let replaced = (self.free(note.pid, note.address)).map(|block| (note.address, block));
@@ -126,13 +126,13 @@ impl Heap {
         self.unseen.extend(last.filter(|it| it.has_jumped));
     }
 
-    pub fn jumped(&mut self, note: &Note) {
+    pub fn jumped(&mut self, note: &TimedEvent) {
         if let Some(call) = self.calls.get_mut(&note.call) {
             call.has_jumped = call.size < IMPOSSIBLE_BYTES;
         }
     }
 
-    pub fn returned(&mut self, note: &Note, pending: &mut Pending, stats: &mut Stats) {
+    pub fn returned(&mut self, note: &TimedEvent, pending: &mut Pending, stats: &mut SampleStats) {
         let was_peak = self.live_bytes == self.peak_bytes;
         let has_inner = self.take_back_inner(note);
         if let Some(call) = self.calls.remove(&note.call) {
@@ -163,7 +163,7 @@ impl Heap {
     }
 
     /// Forgets the block that a call inside this one gave, if this one gives it again.
-    fn take_back_inner(&mut self, note: &Note) -> bool {
+    fn take_back_inner(&mut self, note: &TimedEvent) -> bool {
         let Entry::Occupied(latest) = self.latest.entry(note.thread) else {
             return false;
         };
@@ -177,7 +177,13 @@ impl Heap {
         true
     }
 
-    fn finish(&mut self, call: Call, note: &Note, pending: &mut Pending, stats: &mut Stats) {
+    fn finish(
+        &mut self,
+        call: Call,
+        note: &TimedEvent,
+        pending: &mut Pending,
+        stats: &mut SampleStats,
+    ) {
         if note.address == 0 {
             // A `realloc` that fails keeps the old block, but one to no bytes has freed it.
             if let Some((address, block)) = call.replaced.filter(|_| call.size > 0) {
@@ -227,7 +233,7 @@ impl Heap {
     }
 
     /// Blocks that were not sampled, or are older than the recording, are not known.
-    pub fn freed(&mut self, note: &Note) {
+    pub fn freed(&mut self, note: &TimedEvent) {
         self.free(note.pid, note.address);
     }
 
@@ -325,19 +331,21 @@ mod tests {
     fn allocations_past_either_limit_are_lost_and_a_free_makes_room() {
         let stack = |frame| {
             let mut stack = Stack::without_frames(Zeroable::zeroed(), None, Arc::default());
-            stack.user_frames.push(frame);
+            stack
+                .user_frames
+                .push(flame_unwind::walk::CodeAddress(frame));
             Arc::new(stack)
         };
         let (mut heap, mut pending, mut stats) =
-            (Heap::new(0), Pending::default(), Stats::default());
+            (Heap::new(0), Pending::default(), SampleStats::default());
         (heap.room_for_blocks, heap.room_for_stack_bytes) = (2, stack(1).size_in_bytes());
-        let at = |address| Note {
+        let at = |address| TimedEvent {
             address,
-            ..Note::zeroed()
+            ..TimedEvent::zeroed()
         };
         let mut allocate = |heap: &mut Heap, frame, amount| {
             let stack = heap.intern(stack(frame));
-            heap.call(&Note { amount, ..at(0) }, &stack);
+            heap.call(&TimedEvent { amount, ..at(0) }, &stack);
             heap.returned(&at(amount), &mut pending, &mut stats);
         };
 

@@ -1,9 +1,9 @@
 //! The labels of a sampled task.
 
 use flame_profile::{LabelsId, Profile, label};
+use flame_symbols::hex;
 use ring::digest::{SHA256, digest};
 
-use super::hex;
 use super::names::Names;
 use super::stack::Stack;
 use crate::sample::task_name;

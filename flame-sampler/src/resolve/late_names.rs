@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use flame_profile::{Frame, FrameId, FrameKind, NameId, Profile, StackId, Step};
+use flame_profile::{Frame, FrameId, FrameKind, NameId, Profile, StackCopies, StackId, Step};
+use flame_unwind::walk::CodeAddress;
 use foldhash::HashMap;
 
 use crate::Shortfall;
@@ -13,7 +14,7 @@ const MAX_WAITING: usize = 200_000;
 
 pub(super) struct Waiting {
     pub process: Arc<JitProcess>,
-    pub address: u64,
+    pub address: CodeAddress,
     /// How many sampled frames it stands for.
     pub frames: u64,
 }
@@ -21,7 +22,7 @@ pub(super) struct Waiting {
 /// Placeholder frames in a profile, each with the address that it stands for.
 #[derive(Default)]
 pub(super) struct LateNames {
-    placeholders: HashMap<(Arc<JitProcess>, u64), FrameId>,
+    placeholders: HashMap<(Arc<JitProcess>, CodeAddress), FrameId>,
     waiting: HashMap<FrameId, Waiting>,
 }
 
@@ -30,7 +31,7 @@ impl LateNames {
         &mut self,
         profile: &mut Profile,
         process: &Arc<JitProcess>,
-        address: u64,
+        address: CodeAddress,
     ) -> Option<FrameId> {
         let key = (Arc::clone(process), address);
         if let Some(known) = self.placeholders.get(&key) {
@@ -74,13 +75,13 @@ impl LateNames {
 pub(super) fn substitute(profile: &Profile, swaps: &HashMap<FrameId, FrameId>) -> Profile {
     let mut result = Profile::new(profile.metrics().into());
     let mut adopted: HashMap<FrameId, FrameId> = HashMap::default();
+    let mut copies = StackCopies::new(profile.stack_count());
     if profile.keeps_order() {
         result.keep_order();
     }
     for Step { at, row } in profile.steps() {
-        let frames = Vec::from_iter(profile.frames_leaf_first(row.stack));
-        let stack = frames.iter().rev().fold(StackId::EMPTY, |callers, frame| {
-            let frame = *swaps.get(frame).unwrap_or(frame);
+        let stack = copies.copy(profile, row.stack, StackId::EMPTY, |callers, frame| {
+            let frame = *swaps.get(&frame).unwrap_or(&frame);
             let adopt = || result.adopt_frame(profile, profile.frame(frame));
             let frame = *adopted.entry(frame).or_insert_with(adopt);
             result.push(callers, frame)

@@ -1,5 +1,6 @@
 //! The thread that turns samples into a profile. It alone waits for the parser.
 
+mod code_site;
 mod debug_file;
 mod debuginfod;
 mod frames;
@@ -9,10 +10,9 @@ mod labels;
 mod late_names;
 mod names;
 mod pending;
-mod place;
 mod profile_builder;
-mod python;
 mod queue;
+mod runtimes;
 mod stack;
 mod tables;
 mod waits;
@@ -21,25 +21,27 @@ mod walker;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use flame_ebpf::{Note, activity, note};
+use flame_ebpf::{TimedEvent, activity, note};
 use flame_unwind::walk::WalkEnd;
 use heap::Heap;
 use known::KnownStacks;
 pub(crate) use known::Replacement;
 use pending::{Charge, Pending};
 use profile_builder::ProfileBuilder;
-pub(crate) use queue::{Message, Messages, Placed, Queue, queue};
+pub(crate) use queue::{Message, Messages, Queue, queue};
+pub(crate) use stack::SampleInProcess;
 use stack::Stack;
 use waits::Waits;
 use walker::Walker;
 
 use crate::budget::TimeBudget;
-use crate::collector::{Remote, Request};
 use crate::kernel::TableMaps;
 use crate::parser::Parser;
 use crate::perf::Ticker;
+use crate::remote::{Remote, Request};
 use crate::sample::SlotKey;
-use crate::{Batch, Mode, Options, Stats};
+use crate::{Batch, Mode, Options};
+use flame_profile::SampleStats;
 
 /// Further tables are built when a stack needs them.
 const MAX_PREPARED_FILES: usize = 32;
@@ -60,7 +62,7 @@ pub(crate) struct Resolver {
     builder: ProfileBuilder,
     /// `None` where names are looked up only when they are needed.
     next_read_ahead: Option<Instant>,
-    stats: Stats,
+    stats: SampleStats,
 }
 
 impl Resolver {
@@ -84,7 +86,7 @@ impl Resolver {
                 && options.mode == Mode::Cpu
                 && !options.is_always_on)
                 .then(|| Instant::now() + READ_AHEAD_INTERVAL),
-            stats: Stats::default(),
+            stats: SampleStats::default(),
         }
     }
 
@@ -146,38 +148,44 @@ impl Resolver {
                 let profile = self.builder.take_profile(until, &mut self.stats);
                 self.pending.begin_batch();
                 let mut stats = std::mem::take(&mut self.stats);
-                stats += Stats {
+                stats += SampleStats {
                     lost_samples,
                     lost_events,
-                    ..Stats::default()
+                    ..SampleStats::default()
                 };
                 // The caller waits for this, unless its thread has panicked.
                 let _ = reply.send(Batch { profile, stats });
             }
+            Message::Introduce(processes, _done) => {
+                for (pid, space) in processes {
+                    self.walker.introduce(pid, &space, &mut self.parser);
+                }
+            }
             Message::Prepare(files, reply) => {
                 for file in files.iter().take(MAX_PREPARED_FILES) {
-                    self.walker.prepare(file, &mut self.parser);
+                    self.walker.prepare(file, self.mode, &mut self.parser);
                 }
                 let _ = reply.send(());
             }
         }
     }
 
-    fn add_sample(&mut self, mut placed: Placed) {
-        let Placed { sample, space, .. } = &mut placed;
+    fn add_sample(&mut self, mut placed: SampleInProcess) {
+        let SampleInProcess { sample, space, .. } = &mut placed;
         let was_copied_or_cut = sample.rest.is_some() || sample.user_frames.is_empty();
         if let Some(rest) = sample.rest.take() {
             self.parser.user = sample.task.uid;
             let can_improve = self.walker.finish(sample, &rest, space, &mut self.parser);
             if can_improve && sample.activity != activity::RUNNING {
-                self.collector.tell(Request::Look);
+                self.collector.tell(Request::SleeperScan);
             }
             self.stats.deferred_walks += 1;
         }
         self.stats.stacks_dropped +=
             u64::from(was_copied_or_cut && sample.end == WalkEnd::Unreadable);
         let (time, slot, amount) = (sample.time, sample.slot, sample.amount);
-        let mut stack = Arc::new(Stack::new(placed));
+        let calls = self.walker.runtimes.calls(sample, space);
+        let mut stack = Arc::new(Stack::new(placed, calls));
         if self.mode.is_alloc() {
             stack = self.heap.intern(stack);
         }
@@ -204,7 +212,7 @@ impl Resolver {
         }
     }
 
-    fn add_note(&mut self, note: &Note) {
+    fn add_note(&mut self, note: &TimedEvent) {
         let key = (note.hash != 0).then_some((note.lane, note.table, note.hash));
         let stack = key.and_then(|key| self.known.at(key, note.time));
         let pending = &mut self.pending;
@@ -251,8 +259,4 @@ impl Resolver {
         );
         self.stats += self.builder.add(&charged, &mut self.parser);
     }
-}
-
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

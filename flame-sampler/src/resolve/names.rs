@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use flame_unwind::names::{KernelNamer, Location};
+use flame_symbols::kernel::{self, KernelName};
+use flame_symbols::{DebugPart, Location, hex};
+use flame_unwind::walk::{CodeAddress, FileOffset};
 use foldhash::HashMap;
 
 use super::debug_file::DebugFiles;
-use super::hex;
 use super::stack::Stack;
 use crate::kernel::KernelSymbols;
 use crate::parser::{Parser, Retry};
@@ -23,23 +24,18 @@ const SEARCH_AGAIN_AFTER: Duration = Duration::from_secs(60);
 /// How long the last naming of a recording waits for debug files.
 const DOWNLOAD_PATIENCE: Duration = Duration::from_secs(20);
 
-/// A kernel function and an offset in it.
-pub(super) type KernelName = (String, u32);
-
 pub(super) struct Names {
     use_dwarf: bool,
     files: HashMap<FileKey, FileNames>,
     debug_files: DebugFiles,
     kernel_symbols: Option<KernelSymbols>,
-    /// Stands in for `kernel_symbols`.
-    kernel_namer: KernelNamer,
     /// For the last stacks learnt only, since modules come and go.
-    kernel: HashMap<u64, Option<KernelName>>,
+    kernel: HashMap<CodeAddress, Option<KernelName>>,
 }
 
 struct FileNames {
     /// By the first file offset that each applies to.
-    locations: BTreeMap<u64, Location>,
+    locations: BTreeMap<FileOffset, Location>,
     /// In hex.
     build: Option<String>,
     /// When the file may be read, and when its debug information.
@@ -62,7 +58,7 @@ impl FileNames {
         }
     }
 
-    fn get(&self, file_offset: u64) -> Option<&Location> {
+    fn get(&self, file_offset: FileOffset) -> Option<&Location> {
         let (_, location) = self.locations.range(..=file_offset).next_back()?;
         location
             .applies_to
@@ -70,7 +66,7 @@ impl FileNames {
             .then_some(location)
     }
 
-    fn insert(&mut self, file_offset: u64, mut location: Location) {
+    fn insert(&mut self, file_offset: FileOffset, mut location: Location) {
         // A function can have another nested in it, which would hide the rest of its range.
         let known_before = self.locations.range(..=file_offset).next_back();
         if known_before.is_some_and(|(start, _)| *start >= location.applies_to.start) {
@@ -87,7 +83,6 @@ impl Names {
             files: HashMap::default(),
             debug_files: DebugFiles::default(),
             kernel_symbols,
-            kernel_namer: KernelNamer::default(),
             kernel: HashMap::default(),
         }
     }
@@ -149,7 +144,7 @@ impl Names {
         }
     }
 
-    pub fn in_file(&self, file: &MappedFile, file_offset: u64) -> Option<&Location> {
+    pub fn in_file(&self, file: &MappedFile, file_offset: FileOffset) -> Option<&Location> {
         self.files.get(&file.key)?.get(file_offset)
     }
 
@@ -157,11 +152,11 @@ impl Names {
         self.files.get(&file.key)?.build.as_deref()
     }
 
-    pub fn in_kernel(&self, address: u64) -> Option<&KernelName> {
+    pub fn in_kernel(&self, address: CodeAddress) -> Option<&KernelName> {
         self.kernel.get(&address)?.as_ref()
     }
 
-    fn learn_kernel(&mut self, addresses: impl Iterator<Item = u64>) {
+    fn learn_kernel(&mut self, addresses: impl Iterator<Item = CodeAddress>) {
         self.kernel = addresses.map(|address| (address, None)).collect();
         if let Some(symbols) = &mut self.kernel_symbols {
             for (address, name) in &mut self.kernel {
@@ -169,19 +164,17 @@ impl Names {
             }
             return;
         }
-        let addresses: Vec<u64> = self.kernel.keys().copied().collect();
-        if let Some(highest) = addresses.iter().max() {
-            self.kernel_namer.refresh_for(*highest);
-            self.kernel.extend(
-                addresses
-                    .iter()
-                    .copied()
-                    .zip(self.kernel_namer.name(&addresses)),
-            );
-        }
+        let addresses = Vec::from_iter(self.kernel.keys().copied());
+        let names = kernel::names(&addresses);
+        self.kernel.extend(addresses.into_iter().zip(names));
     }
 
-    fn learn_file(&mut self, file: &Arc<MappedFile>, mut offsets: Vec<u64>, parser: &mut Parser) {
+    fn learn_file(
+        &mut self,
+        file: &Arc<MappedFile>,
+        mut offsets: Vec<FileOffset>,
+        parser: &mut Parser,
+    ) {
         let Some(names) = (self.files.get_mut(&file.key)).filter(|it| it.next_try.is_due()) else {
             return;
         };
@@ -206,16 +199,24 @@ impl Names {
         }
         for offsets in offsets.chunks(MAX_OFFSETS_PER_REQUEST) {
             let is_plain = debug_file.is_none() && !self.use_dwarf;
-            let in_full = (!is_plain && names.next_try_in_full.is_due())
-                .then(|| parser.locate(file, debug_file.as_ref(), self.use_dwarf, offsets));
+            let (opened, path) = debug_file.as_ref().map(|(it, path)| (it, &**path)).unzip();
+            let mut open_part = |part: &DebugPart| self.debug_files.open_part(file, path, part);
+            let in_full = (!is_plain && names.next_try_in_full.is_due()).then(|| {
+                parser.locate(
+                    file,
+                    opened,
+                    self.use_dwarf.then_some(&mut open_part),
+                    offsets,
+                )
+            });
             let found = match in_full {
                 Some(found @ (Ok(_) | Err(Retry::AtOnce))) => found,
                 // Debug information that is too large or too damaged costs only what it would add.
                 Some(Err(retry)) => {
                     names.next_try_in_full = retry;
-                    parser.locate(file, None, false, offsets)
+                    parser.locate(file, None, None, offsets)
                 }
-                None => parser.locate(file, None, false, offsets),
+                None => parser.locate(file, None, None, offsets),
             };
             let Ok(locations) = found.inspect_err(|retry| names.next_try = *retry) else {
                 return;

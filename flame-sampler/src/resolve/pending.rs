@@ -65,7 +65,7 @@ impl Pending {
         let position = self.positions.entry(Arc::as_ptr(stack).addr());
         let position = *position.or_insert_with(|| {
             self.frames +=
-                1 + stack.kernel_frames.len() + stack.user_frames.len() + stack.python_calls.len();
+                1 + stack.kernel_frames.len() + stack.user_frames.len() + stack.runtime_calls.len();
             stacks.push((Arc::clone(stack), 0));
             sums.push(None);
             stacks.len() - 1

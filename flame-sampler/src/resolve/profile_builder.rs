@@ -9,20 +9,22 @@ use std::time::Duration;
 
 use flame_ebpf::activity;
 use flame_profile::{FrameId, Profile, StackId, TRUNCATED, label};
+use flame_unwind::walk::CodeAddress;
 use foldhash::{HashMap, HashSet};
 
+use super::code_site::{self, CodeSite};
 use super::frames::{Expansion, Frames};
 use super::labels;
 use super::late_names::{self, LateNames};
 use super::names::Names;
 use super::pending::Charged;
-use super::place::{self, Place};
 use super::stack::Stack;
 use crate::budget::TimeBudget;
 use crate::jit::JitNames;
 use crate::kernel::KernelSymbols;
 use crate::parser::Parser;
-use crate::{Mode, Options, Stats};
+use crate::{Mode, Options};
+use flame_profile::SampleStats;
 
 /// The last frame of a thread that could have run, and in wall mode that of every wait.
 const PREEMPTED: &str = "[preempted]";
@@ -63,7 +65,7 @@ impl ProfileBuilder {
             steps,
         }: &Charged,
         parser: &mut Parser,
-    ) -> Stats {
+    ) -> SampleStats {
         self.frames.names.learn(stacks, parser);
         let mut updated = HashSet::default();
         for (stack, _) in stacks.iter().rev() {
@@ -76,7 +78,7 @@ impl ProfileBuilder {
             }
         }
 
-        let mut stats = Stats::default();
+        let mut stats = SampleStats::default();
         let mut expansions = HashMap::default();
         let mut label_sets = HashMap::default();
         let mut rows = Vec::with_capacity(stacks.len());
@@ -118,7 +120,7 @@ impl ProfileBuilder {
     }
 
     /// The profile up to `until`. JIT frames that only now get a name are added to `stats`.
-    pub fn take_profile(&mut self, until: u64, stats: &mut Stats) -> Profile {
+    pub fn take_profile(&mut self, until: u64, stats: &mut SampleStats) -> Profile {
         let waiting = std::mem::take(&mut self.frames.late_names).into_waiting();
         for process in HashSet::from_iter(waiting.values().map(|late| &late.process)) {
             self.frames.jit_names.insist(process);
@@ -147,16 +149,16 @@ impl ProfileBuilder {
         &mut self,
         stack: &'a Stack,
         samples: u64,
-        expansions: &mut HashMap<Place<'a>, Expansion>,
-        stats: &mut Stats,
+        expansions: &mut HashMap<CodeSite<'a>, Expansion>,
+        stats: &mut SampleStats,
     ) -> StackId {
         let hidden = self.tracing_frames(stack);
         let frames = &mut self.frames;
         let mut from_root = Vec::from_iter((!stack.is_whole).then(|| frames.marker(TRUNCATED)));
-        // Python calls follow the evaluator itself, ahead of what it has inlined to run them.
+        // A runtime's calls follow the evaluator itself, ahead of what it has inlined to run them.
         let mut inlined = Vec::new();
-        for place in place::from_root(stack, hidden) {
-            if !matches!(place, Place::Python(_)) {
+        for place in code_site::from_root(stack, hidden) {
+            if !matches!(place, CodeSite::Runtime(_)) {
                 from_root.append(&mut inlined);
             }
             let expansion = expansions
@@ -185,7 +187,7 @@ impl ProfileBuilder {
 
     /// How many of the innermost kernel frames are there only because we look.
     fn tracing_frames(&self, stack: &Stack) -> usize {
-        let is_tracing = |address: &u64| {
+        let is_tracing = |address: &CodeAddress| {
             let name = self.frames.names.in_kernel(*address);
             name.is_some_and(|(name, _)| TRACING_PREFIXES.iter().any(|it| name.starts_with(it)))
         };

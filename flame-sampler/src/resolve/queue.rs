@@ -3,14 +3,15 @@
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, mpsc};
 
-use flame_ebpf::{Note, Task};
+use flame_ebpf::{Task, TimedEvent};
+use flame_symbols::StackPages;
 use flame_unwind::walk::WalkEnd;
 use foldhash::{HashMap, HashSet};
 
 use super::known::Replacement;
+use super::stack::SampleInProcess;
 use crate::Batch;
-use crate::jit::JitProcess;
-use crate::sample::{Sample, SlotKey, StackPages};
+use crate::sample::{Sample, SlotKey};
 use crate::service::Service;
 use crate::track::{AddressSpace, MappedFile};
 
@@ -18,22 +19,12 @@ use crate::track::{AddressSpace, MappedFile};
 /// their copied stacks, and past twice as much their frames. Past three times, notes are lost.
 const MAX_WAITING_BYTES: usize = 128 << 20;
 
-/// A sample with what was true of its process at that moment.
-pub(crate) struct Placed {
-    pub sample: Sample,
-    pub space: Arc<AddressSpace>,
-    pub cgroup: Option<Arc<str>>,
-    pub service: Arc<Service>,
-    /// Present if the process has generated code.
-    pub jit: Option<Arc<JitProcess>>,
-}
-
 pub(crate) enum Message {
     /// Sampling starts at this time.
     Begin(u64),
-    Samples(Vec<Placed>),
+    Samples(Vec<SampleInProcess>),
     /// In order of time.
-    Notes(Vec<Note>),
+    Notes(Vec<TimedEvent>),
     /// Of the waits that began before `since`, only those of these threads go on.
     StillWaiting {
         since: u64,
@@ -61,6 +52,8 @@ pub(crate) enum Message {
         lost_events: u64,
         reply: mpsc::Sender<Batch>,
     },
+    /// Processes that already run. The sender is dropped once the kernel knows their runtimes.
+    Introduce(Vec<(u32, Arc<AddressSpace>)>, mpsc::Sender<()>),
     Prepare(Vec<Arc<MappedFile>>, mpsc::Sender<()>),
 }
 
@@ -97,7 +90,7 @@ impl Queue {
         let _ = self.sender.send(message);
     }
 
-    pub fn send_notes(&mut self, notes: Vec<Note>) {
+    pub fn send_notes(&mut self, notes: Vec<TimedEvent>) {
         if self.waiting_bytes.load(Relaxed) > 3 * MAX_WAITING_BYTES {
             self.lost_notes += notes.len() as u64;
         } else if !notes.is_empty() {
@@ -111,20 +104,20 @@ impl Queue {
     }
 
     /// Together, as the resolver would be woken for each.
-    pub fn send_samples(&self, samples: Vec<Placed>) {
+    pub fn send_samples(&self, samples: Vec<SampleInProcess>) {
         if !samples.is_empty() {
             let admitted = samples.into_iter().map(|placed| self.admit(placed));
             self.send(Message::Samples(admitted.collect()));
         }
     }
 
-    fn admit(&self, mut placed: Placed) -> Placed {
+    fn admit(&self, mut placed: SampleInProcess) -> SampleInProcess {
         let waiting = self.waiting_bytes.load(Relaxed);
         if waiting > 2 * MAX_WAITING_BYTES {
             placed.sample = Sample {
                 kernel_frames: Vec::new(),
                 user_frames: Vec::new(),
-                python: Default::default(),
+                runtime_frames: Vec::new(),
                 end: WalkEnd::Unreadable,
                 rest: None,
                 ..placed.sample
@@ -156,10 +149,10 @@ impl Messages {
 }
 
 fn size_in_bytes(sample: &Sample) -> usize {
-    size_of::<Placed>()
+    size_of::<SampleInProcess>()
         + size_of_val(&sample.kernel_frames[..])
         + size_of_val(&sample.user_frames[..])
-        + size_of_val(&sample.python.entries[..])
+        + size_of_val(&sample.runtime_frames[..])
         + sample
             .rest
             .as_ref()

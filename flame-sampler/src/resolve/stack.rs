@@ -3,13 +3,25 @@
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use flame_ebpf::{Task, UserFrame, activity};
+use flame_ebpf::{Task, activity};
+use flame_symbols::UserFrame;
+use flame_unwind::walk::{CodeAddress, FileOffset};
 
-use super::python::{self, PythonCall};
-use super::queue::Placed;
+use super::runtimes::RuntimeCall;
 use crate::jit::JitProcess;
+use crate::sample::Sample;
 use crate::service::Service;
 use crate::track::{AddressSpace, MappedFile};
+
+/// A sample with what was true of its process at that moment.
+pub(crate) struct SampleInProcess {
+    pub sample: Sample,
+    pub space: Arc<AddressSpace>,
+    pub cgroup: Option<Arc<str>>,
+    pub service: Arc<Service>,
+    /// Present if the process has generated code.
+    pub jit: Option<Arc<JitProcess>>,
+}
 
 #[derive(Clone)]
 pub(super) struct Stack {
@@ -21,22 +33,23 @@ pub(super) struct Stack {
     pub space: Arc<AddressSpace>,
     /// Present if a frame is in generated code.
     pub jit: Option<Arc<JitProcess>>,
-    /// Addresses, innermost first.
-    pub kernel_frames: Vec<u64>,
-    pub user_frames: Vec<u64>,
-    pub python_calls: Vec<PythonCall>,
+    /// All three are innermost first.
+    pub kernel_frames: Vec<CodeAddress>,
+    pub user_frames: Vec<CodeAddress>,
+    pub runtime_calls: Vec<RuntimeCall>,
     pub is_whole: bool,
 }
 
 impl Stack {
     pub fn new(
-        Placed {
+        SampleInProcess {
             sample,
             space,
             cgroup,
             service,
             jit,
-        }: Placed,
+        }: SampleInProcess,
+        runtime_calls: Vec<RuntimeCall>,
     ) -> Self {
         let is_generated = |frame: &UserFrame| {
             space
@@ -56,12 +69,8 @@ impl Stack {
                 .iter()
                 .map(|frame| frame.code_address)
                 .collect(),
-            python_calls: python::place(
-                sample.python.entries,
-                &sample.user_frames,
-                sample.end.is_whole(),
-            ),
-            is_whole: sample.end.is_whole() && !sample.python.is_cut,
+            runtime_calls,
+            is_whole: sample.end.is_whole() && !sample.is_runtime_cut,
         }
     }
 
@@ -75,7 +84,7 @@ impl Stack {
             jit: None,
             kernel_frames: Vec::new(),
             user_frames: Vec::new(),
-            python_calls: Vec::new(),
+            runtime_calls: Vec::new(),
             is_whole: false,
         }
     }
@@ -83,8 +92,8 @@ impl Stack {
     /// Cut at the user frame at `position`, which becomes `[unknown]`.
     pub fn unknown_from(&self, position: usize) -> Self {
         Self {
-            user_frames: [&self.user_frames[..position], &[0]].concat(),
-            python_calls: Vec::new(),
+            user_frames: [&self.user_frames[..position], &[CodeAddress(0)]].concat(),
+            runtime_calls: Vec::new(),
             is_whole: false,
             ..self.clone()
         }
@@ -103,7 +112,7 @@ impl Stack {
         })
     }
 
-    fn identity(&self) -> (&Task, [u64; 4], [&[u64]; 2], &[PythonCall]) {
+    fn identity(&self) -> (&Task, [u64; 4], [&[CodeAddress]; 2], &[RuntimeCall]) {
         let facts = [
             self.activity.into(),
             self.space.generation,
@@ -111,18 +120,18 @@ impl Stack {
             self.service.brief_until.is_some().into(),
         ];
         let frames = [&self.kernel_frames[..], &self.user_frames];
-        (&self.task, facts, frames, &self.python_calls)
+        (&self.task, facts, frames, &self.runtime_calls)
     }
 
     pub fn size_in_bytes(&self) -> usize {
         size_of::<Self>()
             + size_of_val(&self.kernel_frames[..])
             + size_of_val(&self.user_frames[..])
-            + size_of_val(&self.python_calls[..])
+            + size_of_val(&self.runtime_calls[..])
     }
 
     /// The user frames that are in files.
-    pub fn file_offsets(&self) -> impl Iterator<Item = (&Arc<MappedFile>, u64)> {
+    pub fn file_offsets(&self) -> impl Iterator<Item = (&Arc<MappedFile>, FileOffset)> {
         self.user_frames.iter().filter_map(|address| {
             let mapping = self.space.find(*address)?;
             Some((mapping.file()?, mapping.file_offset(*address)))

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use flame_ebpf::Note;
+use flame_ebpf::TimedEvent;
 use foldhash::{HashMap, HashSet};
 
 use super::pending::{Charge, Pending};
@@ -34,7 +34,7 @@ impl Waits {
     }
 
     /// A wait that is still open has lost the note of its end, and goes uncharged.
-    pub fn sleep(&mut self, note: &Note, stack: Arc<Stack>) {
+    pub fn sleep(&mut self, note: &TimedEvent, stack: Arc<Stack>) {
         let wait = Wait {
             stack,
             since: note.time,
@@ -46,7 +46,7 @@ impl Waits {
 
     /// A look finds every sleeping thread, whether its wait was sampled or not. So what came before
     /// is left to the sampled waits, and what follows is exact.
-    pub fn found_asleep(&mut self, note: &Note, stack: Arc<Stack>, pending: &mut Pending) {
+    pub fn found_asleep(&mut self, note: &TimedEvent, stack: Arc<Stack>, pending: &mut Pending) {
         let wait = self.open.entry(note.thread).or_insert_with(|| Wait {
             stack: Arc::clone(&stack),
             since: note.time,
@@ -65,7 +65,7 @@ impl Waits {
         });
     }
 
-    pub fn wake(&mut self, note: &Note, pending: &mut Pending) {
+    pub fn wake(&mut self, note: &TimedEvent, pending: &mut Pending) {
         if let Some(mut wait) = self.open.remove(&note.thread) {
             wait.charge(note.time, pending);
         }
@@ -116,11 +116,11 @@ mod tests {
         let (mut waits, mut pending) = (Waits::new(false), Pending::default());
         // The first still sleeps, the second has woken, and the third is newer than the list.
         for (thread, time) in [(1, 1000), (2, 2000), (3, 6000)] {
-            let note = Note {
+            let note = TimedEvent {
                 thread,
                 time,
                 amount: 1,
-                ..Note::zeroed()
+                ..TimedEvent::zeroed()
             };
             waits.sleep(&note, Arc::clone(&stack));
         }

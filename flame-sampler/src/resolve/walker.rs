@@ -4,16 +4,19 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use flame_ebpf::{Code, MAX_MAPPINGS};
-use flame_unwind::walk::{self, PythonLayout, WalkEnd};
+use flame_ebpf::{Code, MAX_MAPPINGS, ProgramRuntime};
+use flame_runtimes::Runtime;
+use flame_symbols::Walk;
+use flame_unwind::walk::{FileOffset, WalkEnd, find_rule};
 use foldhash::HashMap;
 
-use super::python::Interpreters;
+use super::runtimes::Runtimes;
 use super::tables::Tables;
-use crate::kernel::{ProcessMap, TableMaps};
+use crate::Mode;
+use crate::kernel::{ProcessMap, ProgramMap, TableMaps};
 use crate::parser::{Parser, RETRY_AFTER};
 use crate::sample::{Sample, UnwalkedStack};
-use crate::track::{AddressSpace, MappedFile, Mapping};
+use crate::track::{AddressSpace, MappedFile, Mapping, procfs};
 
 /// Code that replaced other code may soon be replaced in turn, which the kernel learns too late. So
 /// for this long its walks finish here, where each sample meets the mappings of its own moment.
@@ -23,7 +26,8 @@ const MAX_JIT_GAP_BYTES: u64 = 64 << 10;
 
 pub(super) struct Walker {
     tables: Tables,
-    interpreters: Interpreters,
+    pub runtimes: Runtimes,
+    programs: ProgramMap,
     processes: Arc<ProcessMap>,
     /// Processes with a file that the parser failed on, and since when.
     to_retry: HashMap<u32, Instant>,
@@ -33,15 +37,31 @@ impl Walker {
     pub fn new(maps: TableMaps) -> Self {
         Self {
             tables: Tables::new(maps.arena),
-            interpreters: Interpreters::default(),
+            runtimes: Runtimes::default(),
+            programs: maps.programs,
             processes: maps.processes,
             to_retry: HashMap::default(),
         }
     }
 
-    pub fn prepare(&mut self, file: &MappedFile, parser: &mut Parser) {
-        self.interpreters.prepare(file, parser);
-        self.tables.get(file, parser);
+    /// A stack's copy can wait for a table, but a runtime's frames cannot. Nor do the copies of a
+    /// burst of allocations fit the ring.
+    pub fn prepare(&mut self, file: &MappedFile, mode: Mode, parser: &mut Parser) {
+        self.runtimes.inspect(file, parser);
+        if mode.is_alloc() || self.runtimes.is_in(file) {
+            self.tables.get(file, parser);
+        }
+    }
+
+    /// Lets the kernel read the runtime of a running process from its first sample.
+    pub fn introduce(&mut self, pid: u32, space: &AddressSpace, parser: &mut Parser) {
+        (space.files()).for_each(|file| self.runtimes.inspect(file, parser));
+        if self.runtimes.find(space).is_some()
+            && let Some(start_code) = procfs::stat(pid).map(|it| it.startcode)
+            && let Some(known) = self.runtimes.for_program(space, start_code)
+        {
+            (self.programs).insert(ProgramRuntime::key_of_process(pid, start_code), &known);
+        }
     }
 
     /// Returns whether the stack lacks frames that the kernel could find if it tried again.
@@ -52,19 +72,31 @@ impl Walker {
         space: &AddressSpace,
         parser: &mut Parser,
     ) -> bool {
-        let python = self.interpreters.find(space, parser);
-        let lacks_python = python.is_some() && sample.python.entries.is_empty();
-        if lacks_python {
-            // Python frames cannot be read later, so the kernel must not wait for the tables.
-            self.tell_kernel(sample, space, python);
+        (space.files()).for_each(|file| self.runtimes.inspect(file, parser));
+        let runtime = self.runtimes.find(space).map(|(runtime, _)| runtime);
+        let lacks_runtime = runtime.is_some() && sample.runtime_frames.is_empty();
+        if lacks_runtime {
+            // Those frames cannot be read later, so the kernel must not wait for the tables.
+            self.tell_kernel(sample, space, runtime);
         }
-        sample.end = rest.walk(&mut sample.user_frames, space, |file, offset| {
-            walk::find_rule(self.tables.get(file, parser)?, offset)
+        if let Some((program, start_code)) = rest.program.filter(|_| runtime.is_some())
+            && let Some(known) = self.runtimes.for_program(space, start_code)
+        {
+            self.programs.insert(program, &known);
+        }
+        let walk = Walk {
+            registers: rest.registers,
+            stack: &rest.pages,
+            space,
+            trampolined: runtime.map_or(0..0, |it| it.addresses(it.layout.trampolined)),
+        };
+        sample.end = walk.run(&mut sample.user_frames, |file, offset| {
+            Ok((file.as_ref()).and_then(|file| find_rule(self.tables.get(file, parser)?, offset)))
         });
-        self.tell_kernel(sample, space, python);
+        self.tell_kernel(sample, space, runtime);
 
         let has_failed = |file: &Arc<MappedFile>| {
-            self.interpreters.has_failed_on(file)
+            self.runtimes.has_failed_on(file)
                 || self.tables.peek(file).is_some_and(|it| it.slot.is_err())
         };
         if space.files().any(has_failed) {
@@ -72,7 +104,7 @@ impl Walker {
                 .entry(sample.task.pid)
                 .or_insert_with(Instant::now);
         }
-        lacks_python || sample.end == WalkEnd::Unreadable
+        lacks_runtime || sample.end == WalkEnd::Unreadable
     }
 
     /// Sends the next walk of some processes here, since only that tries a failed file again.
@@ -86,15 +118,18 @@ impl Walker {
     }
 
     /// Keeps the tables that the kernel uses from being evicted.
-    pub fn note_use<'a>(&mut self, frames: impl Iterator<Item = (&'a Arc<MappedFile>, u64)>) {
+    pub fn note_use<'a>(
+        &mut self,
+        frames: impl Iterator<Item = (&'a Arc<MappedFile>, FileOffset)>,
+    ) {
         let now = Instant::now();
         frames.for_each(|(file, _)| self.tables.note_use(file, now));
     }
 
-    fn tell_kernel(&self, sample: &Sample, space: &AddressSpace, python: Option<PythonLayout>) {
+    fn tell_kernel(&self, sample: &Sample, space: &AddressSpace, runtime: Option<Runtime>) {
         let code = self.code_for_kernel(space, sample.time);
         self.processes
-            .insert(&sample.task, space.generation, &code, python);
+            .insert(&sample.task, space.generation, &code, runtime);
     }
 
     /// The mappings that are ready to walk, or the most recently used if there are too many.

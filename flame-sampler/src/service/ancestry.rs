@@ -2,21 +2,13 @@
 
 use std::sync::{Arc, PoisonError};
 
-use super::lineage::{Lineage, Parent, Run};
-use super::program::{Program, Programs, Role};
+use super::lineage::{Lineage, Parent, Run, Standing};
+use super::program::{Program, Role};
+use super::programs::Programs;
 use super::{BRIEF, SECOND, Sighting};
 use crate::track::{cgroup_path, procfs};
 
 const READ_AGAIN_AFTER: u64 = 5 * SECOND;
-
-/// Where an ancestor runs, and as whom. Both can change without an event.
-#[derive(Clone)]
-pub(super) struct Standing {
-    cgroup: Option<Arc<str>>,
-    /// As for the label `owner`.
-    owner: Option<u32>,
-    read_at: u64,
-}
 
 /// The leader of the service of `run`, and its starter.
 pub(super) fn trace<'a>(

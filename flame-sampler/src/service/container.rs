@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use rustix::fs::Stat;
 use serde_json::Value;
 
-use super::program::is_listed;
+use super::word_list::is_listed;
 use crate::track::{Deadline, Root};
 
 const MAX_REMEMBERED: usize = 4096;

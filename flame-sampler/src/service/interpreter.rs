@@ -7,7 +7,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::program::is_listed;
+use super::word_list::is_listed;
 
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Target {

@@ -6,8 +6,8 @@ use flame_ebpf::Task;
 use foldhash::HashMap;
 use rustix::time::{ClockId, clock_gettime};
 
-use super::ancestry::Standing;
-use super::program::{Program, executed_name};
+use super::interpreter::Interpreter;
+use super::program::Program;
 use super::{BRIEF, SECOND, Service};
 use crate::kernel::monotonic_nanoseconds;
 use crate::sample::task_name;
@@ -38,6 +38,15 @@ pub(crate) struct Run {
     pub(super) program: OnceLock<Arc<Program>>,
     pub(super) standing: Mutex<Option<Standing>>,
     started: OnceLock<u64>,
+}
+
+/// Where an ancestor runs, and as whom. Both can change without an event.
+#[derive(Clone)]
+pub(super) struct Standing {
+    pub cgroup: Option<Arc<str>>,
+    /// As for the label `owner`.
+    pub owner: Option<u32>,
+    pub read_at: u64,
 }
 
 /// For a script, its interpreter.
@@ -337,4 +346,13 @@ fn seconds_since_1970(nanoseconds: u64, clock: ClockId) -> u64 {
         now.tv_sec as u64 * SECOND + now.tv_nsec as u64
     });
     (wall + nanoseconds).saturating_sub(own) / SECOND
+}
+
+/// The name by which a running process was executed. `current` may be a title that it has set since.
+fn executed_name(thread: u32, current: &str, executable: &str) -> String {
+    let is_interpreter = |name| Interpreter::called(name).is_some();
+    if current == executable || (is_interpreter(current) && is_interpreter(executable)) {
+        return current.into();
+    }
+    procfs::executed_path(thread).map_or_else(|| executable.into(), |path| file_name(&path))
 }

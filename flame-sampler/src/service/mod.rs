@@ -7,8 +7,10 @@ mod container;
 mod interpreter;
 mod lineage;
 mod program;
+mod programs;
 mod script;
 mod unit;
+mod word_list;
 
 use std::sync::Arc;
 
@@ -16,7 +18,8 @@ use container::Containers;
 use flame_ebpf::Task;
 use lineage::Lineage;
 pub(crate) use lineage::Run;
-use program::{Program, Programs};
+use program::Program;
+use programs::Programs;
 use unit::Units;
 
 use crate::sample::task_name;

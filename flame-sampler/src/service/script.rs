@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use ring::digest::{Context, SHA256};
 use rustix::fs::{Stat, fstat};
 
-use super::program::is_listed;
+use super::word_list::is_listed;
 use crate::track::{FileTime, Root, file_name, procfs};
 
 /// So much of each end is read. A jar ends with the checksums of its files.

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use foldhash::HashMap;
 
 use super::lineage::{Lineage, Run};
-use super::program::Programs;
+use super::programs::Programs;
 use crate::track::{Deadline, cgroup_path, cgroups, procfs};
 
 const MAX_PROCESSES: usize = 1024;

@@ -50,21 +50,17 @@ impl Files {
         let is_32_bit = entry.addresses.start >> 32 == 0;
         match entry.path.to_str() {
             Some("[vsyscall]") => None,
-            Some(vdso::PATH) if is_32_bit => Some(Backing::File(Arc::new(MappedFile::unopened(
+            Some(vdso::PATH) if is_32_bit => Some(Some(Arc::new(MappedFile::unopened(
                 (0, 1),
                 "vdso32".as_ref(),
             )))),
-            Some(vdso::PATH) => self.vdso().map(Backing::File),
-            _ if entry.inode == 0 => Some(Backing::Anonymous),
+            Some(vdso::PATH) => self.vdso().map(Some),
+            _ if entry.inode == 0 => Some(None),
             _ => {
                 let file = self.file(entry, mapped_at, thread, ancestors);
                 let is_generated = is_shared_memory(&entry.path)
                     && !file.open.as_ref().is_some_and(|open| open.is_elf);
-                Some(if is_generated {
-                    Backing::Anonymous
-                } else {
-                    Backing::File(file)
-                })
+                Some((!is_generated).then_some(file))
             }
         }
     }

@@ -4,12 +4,18 @@ use std::fs::File;
 use std::hash::{Hash, Hasher};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use rustix::fs::{AtFlags, Statx, StatxFlags, makedev, statx};
 use serde::{Deserialize, Serialize};
 
 use super::{Claim, FileId, FileTime, Root, content};
 use crate::kernel::monotonic_nanoseconds;
+
+/// `None` for code made at run time.
+pub(crate) type Backing = Option<Arc<MappedFile>>;
+pub(crate) type Mapping = flame_symbols::Mapping<Backing>;
+pub(crate) type AddressSpace = flame_symbols::AddressSpace<Backing>;
 
 /// What makes two mappings the same file. A build id does not: any user can copy one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -176,7 +182,7 @@ impl MappedFile {
     }
 
     /// The others, such as a jitdump, are meant to grow while they are mapped.
-    fn elf(&self) -> Option<&OpenFile> {
+    pub(super) fn elf(&self) -> Option<&OpenFile> {
         self.open.as_ref().filter(|open| open.is_elf)
     }
 }

@@ -1,5 +1,6 @@
 //! The processes that we know, and how events change them.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use flame_ebpf::{Task, member};
@@ -7,8 +8,8 @@ use foldhash::{HashMap, HashSet};
 
 use super::files::Files;
 use super::{
-    AddressSpace, Change, Claim, Deadline, Event, MapEntry, MappedFile, Mapping, descriptors,
-    procfs,
+    AddressSpace, Backing, Change, Claim, Deadline, Event, MapEntry, MappedFile, Mapping,
+    descriptors, moved_code, procfs,
 };
 use crate::jit::JitProcess;
 use crate::kernel::{Members, monotonic_nanoseconds};
@@ -224,27 +225,59 @@ impl Processes {
             self.exiting.insert(pid);
         }
         for entry in &maps.entries {
-            self.map(pid, maps.thread, entry, 0);
+            let follower = maps.followers.get(&entry.addresses.start);
+            let copy = follower.and_then(|next| self.copy_before(pid, maps.thread, entry, next));
+            match copy {
+                Some(copy) => self.insert(pid, copy, 0),
+                None => self.map(pid, maps.thread, entry, 0),
+            };
         }
     }
 
+    /// `entry` as code of the file that `next` maps, if it is a copy of that.
+    fn copy_before(
+        &mut self,
+        pid: u32,
+        thread: u32,
+        entry: &MapEntry,
+        next: &MapEntry,
+    ) -> Option<Mapping> {
+        let file = self.backing_of(pid, thread, next, 0)??;
+        let (own, addresses, next) = (Arc::clone(&file), entry.addresses.clone(), next.clone());
+        let compare = move || moved_code::bias_of_copy(thread, &addresses, &own, &next);
+        Some(Mapping {
+            addresses: entry.addresses.clone(),
+            bias: self.deadline.run(pid.into(), compare)??,
+            backing: Some(file),
+            replaced_at: 0,
+        })
+    }
+
+    /// Whether the memory at `addresses` has the code of the file that was there.
+    fn keeps_code(&mut self, pid: u32, thread: u32, addresses: &Range<u64>) -> Option<bool> {
+        let (old, is_program) = self.by_pid.get(&pid)?.space.only_one_under(addresses)?;
+        let (file, bias) = (
+            Arc::clone(old.file().filter(|it| it.elf().is_some())?),
+            old.bias,
+        );
+        let both = old.addresses.start.max(addresses.start)..old.addresses.end.min(addresses.end);
+        let compare = move || moved_code::is_copy(thread, &both, &file, bias);
+        let is_copy = self.deadline.run(pid.into(), compare).flatten();
+        if is_copy.is_none() && !is_program {
+            self.incomplete.entry(pid).or_insert(1);
+        }
+        Some(is_copy.unwrap_or(is_program))
+    }
+
     fn map(&mut self, pid: u32, thread: u32, entry: &MapEntry, time: u64) -> bool {
-        let Some(process) = self.by_pid.get(&pid) else {
+        let Some(backing) = self.backing_of(pid, thread, entry, time) else {
             return false;
         };
-        let ancestors = std::iter::successors(process.parent, |pid| self.by_pid.get(pid)?.parent);
-        let postponed = self.files.postponed;
-        let Some(backing) = self.files.backing_of(
-            entry,
-            if time == 0 { process.scanned_at } else { time },
-            thread,
-            ancestors.take(MAX_ANCESTORS),
-        ) else {
+        let may_be_copy = backing
+            .as_ref()
+            .is_none_or(|it| entry.is_deleted() && it.elf().is_none());
+        if may_be_copy && self.keeps_code(pid, thread, &entry.addresses) == Some(true) {
             return false;
-        };
-        if self.files.postponed > postponed {
-            let sweeps = 1 << process.rescans.min(MAX_DOUBLINGS);
-            self.incomplete.entry(pid).or_insert(sweeps);
         }
         // The kernel gives memory without a file, such as the vDSO, no meaningful offset.
         let file_offset = if entry.inode == 0 {
@@ -254,12 +287,35 @@ impl Processes {
         };
         let mapping = Mapping {
             addresses: entry.addresses.clone(),
-            bias: entry.addresses.start.wrapping_sub(file_offset),
+            bias: (backing.as_ref()).map_or(0, |_| entry.addresses.start.wrapping_sub(file_offset)),
             backing,
             replaced_at: 0,
         };
-        self.by_pid
-            .get_mut(&pid)
-            .is_some_and(|process| Arc::make_mut(&mut process.space).insert(mapping, time))
+        self.insert(pid, mapping, time)
+    }
+
+    fn backing_of(
+        &mut self,
+        pid: u32,
+        thread: u32,
+        entry: &MapEntry,
+        time: u64,
+    ) -> Option<Backing> {
+        let process = self.by_pid.get(&pid)?;
+        let ancestors = std::iter::successors(process.parent, |pid| self.by_pid.get(pid)?.parent);
+        let postponed = self.files.postponed;
+        let mapped_at = if time == 0 { process.scanned_at } else { time };
+        let backing =
+            (self.files).backing_of(entry, mapped_at, thread, ancestors.take(MAX_ANCESTORS));
+        if self.files.postponed > postponed {
+            let sweeps = 1 << process.rescans.min(MAX_DOUBLINGS);
+            self.incomplete.entry(pid).or_insert(sweeps);
+        }
+        backing
+    }
+
+    fn insert(&mut self, pid: u32, mapping: Mapping, time: u64) -> bool {
+        (self.by_pid.get_mut(&pid))
+            .is_some_and(|it| Arc::make_mut(&mut it.space).insert(mapping, time))
     }
 }

@@ -1,5 +1,9 @@
 //! What `/proc` says about processes.
+//!
+//! The procfs crate refuses a `status` or `maps` that is not UTF-8, as any process can make its own
+//! with a name or a path, so those two are read here.
 
+use std::cell::LazyCell;
 use std::ffi::{CStr, OsStr};
 use std::fs::{self, File};
 use std::io::Read;
@@ -10,7 +14,7 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 use procfs::FromRead;
-use procfs::process::{Process, Stat};
+use procfs::process::{Process, Schedstat, Stat};
 use rustix::io::Errno;
 use rustix::param::clock_ticks_per_second;
 use rustix::process::{Pid, test_kill_process};
@@ -24,9 +28,12 @@ use crate::kernel::monotonic_nanoseconds;
 const MAX_ARGUMENT_BYTES: u64 = 256 << 10;
 
 /// The executable mappings of a process, and the thread through which they were read.
+#[derive(Default)]
 pub(super) struct Code {
     pub thread: u32,
     pub entries: Vec<MapEntry>,
+    /// By the start of an entry: the next mapping of a file, if that is not the file's first.
+    pub followers: HashMap<u64, MapEntry>,
 }
 
 pub(crate) fn check_namespace() -> Result<(), Error> {
@@ -155,8 +162,8 @@ pub(crate) fn owner_of(pid: u32) -> Option<Option<u32>> {
 
 /// How long a thread has waited for a CPU in all.
 pub(crate) fn time_starved(thread: u32) -> Option<Duration> {
-    let times = fs::read_to_string(format!("/proc/{thread}/schedstat")).ok()?;
-    Some(Duration::from_nanos(times.split(' ').nth(1)?.parse().ok()?))
+    let times = Schedstat::from_file(format!("/proc/{thread}/schedstat")).ok()?;
+    Some(Duration::from_nanos(times.run_delay))
 }
 
 /// The real user id.
@@ -186,18 +193,34 @@ pub(crate) fn has_ended(pid: u32) -> bool {
 pub(super) fn code_of(pid: u32) -> Code {
     let read = |thread| {
         let maps = fs::read(format!("/proc/{thread}/maps")).ok()?;
-        let entries = maps
-            .split(|byte| *byte == b'\n')
-            .filter_map(parse_code)
-            .collect();
-        (!maps.is_empty()).then_some(Code { thread, entries })
-    };
-    read(pid)
-        .or_else(|| threads(pid).find_map(read))
-        .unwrap_or(Code {
-            thread: pid,
-            entries: Vec::new(),
+        let lines = || maps.split(|byte| *byte == b'\n');
+        let entries = Vec::from_iter(lines().filter_map(parse_code));
+        let may_be_copy = |it: &&MapEntry| it.path.as_os_str().is_empty() || it.is_deleted();
+        let followers = entries.iter().filter(may_be_copy);
+        let files = LazyCell::new(|| {
+            Vec::from_iter(
+                lines()
+                    .filter_map(|it| parse_mapping(it, 'r'))
+                    .filter(|it| it.inode != 0),
+            )
+        });
+        let followers = followers.filter_map(|code| {
+            let position = files.partition_point(|it| it.addresses.start < code.addresses.end);
+            let (before, next) = (files[..position].last(), files.get(position)?);
+            let is_later_part =
+                next.file_offset > 0 || before.is_some_and(|it| it.id() == next.id());
+            (is_later_part && next.id() != code.id()).then(|| (code.addresses.start, next.clone()))
+        });
+        (!maps.is_empty()).then_some(Code {
+            thread,
+            followers: followers.collect(),
+            entries,
         })
+    };
+    (read(pid).or_else(|| threads(pid).find_map(read))).unwrap_or_else(|| Code {
+        thread: pid,
+        ..Code::default()
+    })
 }
 
 /// The mapping of this process that starts at `address`, of code or not.

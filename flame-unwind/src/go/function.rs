@@ -22,7 +22,8 @@ const INLINED_CALLS: usize = 3;
 const MAX_INLINE_DEPTH: usize = 64;
 const MAX_NAME_BYTES: usize = 64 << 10;
 
-pub(crate) struct Function<'a> {
+/// A function of a Go program.
+pub struct Function<'a> {
     pub(super) table: &'a Table<'a>,
     /// Up to the next function, so with padding.
     pub extent: Range<u64>,
@@ -30,16 +31,17 @@ pub(crate) struct Function<'a> {
 }
 
 impl<'a> Function<'a> {
+    /// With its package and any type arguments.
     pub fn name(&self) -> Option<&'a str> {
         text_at(self.table.names, u32_at(self.record, NAME)?)
     }
 
-    pub fn is_assembly(&self) -> bool {
+    pub(crate) fn is_assembly(&self) -> bool {
         self.has_flag(IS_ASSEMBLY)
     }
 
     /// Whether it changes `rsp` in a way that [`Function::stack_heights`] leaves out.
-    pub fn writes_stack_pointer(&self) -> bool {
+    pub(crate) fn writes_stack_pointer(&self) -> bool {
         self.has_flag(WRITES_STACK_POINTER)
     }
 

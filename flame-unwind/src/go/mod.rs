@@ -3,7 +3,7 @@
 mod function;
 mod module;
 
-pub(crate) use function::Function;
+pub use function::Function;
 
 use crate::Elf;
 
@@ -12,7 +12,7 @@ const HEADER_1_18: &[u8] = &[0xf0, 0xff, 0xff, 0xff, 0, 0, 1, 8];
 const HEADER_1_20: &[u8] = &[0xf1, 0xff, 0xff, 0xff, 0, 0, 1, 8];
 
 /// A binary's `.gopclntab`. Each slice runs from the start of a part to the end of the segment.
-pub(crate) struct Table<'data> {
+pub struct Table<'data> {
     is_1_20: bool,
     /// What function addresses are relative to.
     text: u64,
@@ -27,6 +27,7 @@ pub(crate) struct Table<'data> {
 }
 
 impl<'data> Table<'data> {
+    /// `None` unless this is a Go program.
     pub fn find(elf: &Elf<'data>) -> Option<Self> {
         module::table_candidates(elf).find_map(|address| Self::read(elf, address))
     }
@@ -55,7 +56,7 @@ impl<'data> Table<'data> {
         })
     }
 
-    pub fn functions(&self) -> impl Iterator<Item = Function<'_>> {
+    pub(crate) fn functions(&self) -> impl Iterator<Item = Function<'_>> {
         (0..self.index.len()).map_while(|number| self.function(number))
     }
 

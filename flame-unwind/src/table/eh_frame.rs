@@ -3,20 +3,19 @@
 use std::ops::Range;
 
 use gimli::{
-    BaseAddresses, CieOrFde, EhFrameHdr, EndianSlice, FrameDescriptionEntry, LittleEndian,
-    UnwindContext, UnwindSection,
+    BaseAddresses, CieOrFde, EhFrameHdr, FrameDescriptionEntry, LittleEndian, UnwindContext,
+    UnwindSection,
 };
 use object::read::elf::ProgramHeader;
 
-use super::{Coverage, cfi_rule};
 use crate::Elf;
-use crate::walk::{Rule, RuleKind};
+use crate::arch::cfi::{self, Bytes, Section};
+use crate::arch::rule::{Rule, RuleKind};
+use crate::coverage::Coverage;
 
-pub(super) type Bytes<'data> = EndianSlice<'data, LittleEndian>;
 pub(super) type Entry<'data> = FrameDescriptionEntry<Bytes<'data>>;
-pub(super) type Section<'data> = gimli::EhFrame<Bytes<'data>>;
 
-pub(super) fn cover(elf: &Elf<'_>, coverage: &mut Coverage) {
+pub(crate) fn cover(elf: &Elf<'_>, coverage: &mut Coverage) {
     let Some(eh_frame) = EhFrame::find(elf) else {
         return;
     };
@@ -54,7 +53,7 @@ pub(super) struct EhFrame<'data> {
 
 impl<'data> EhFrame<'data> {
     pub fn find(elf: &Elf<'data>) -> Option<Self> {
-        if !elf.is_x86_64() {
+        if !elf.is_walkable() {
             return None;
         }
         let addresses = elf
@@ -78,7 +77,7 @@ impl<'data> EhFrame<'data> {
             return;
         };
         let start = entry.initial_address();
-        let addresses = start..start + (offsets.end - offsets.start);
+        let addresses = start..start + (offsets.end.0 - offsets.start.0);
         if entry.is_signal_trampoline() {
             return coverage.add_uniform(addresses, Rule::of_kind(RuleKind::Signal));
         }
@@ -89,7 +88,7 @@ impl<'data> EhFrame<'data> {
         while let Ok(Some(row)) = table.next_row() {
             described_to = row.end_address().min(addresses.end);
             let row_addresses = row.start_address()..described_to;
-            cfi_rule::translate(row, row_addresses, &self.section, &mut rows);
+            cfi::translate(row, row_addresses, &self.section, &mut rows);
         }
         coverage.add(start..described_to, rows);
     }

@@ -1,6 +1,6 @@
 //! Writing collected rules in the format that `walk::lookup` documents.
 
-use super::Coverage;
+use crate::coverage::Coverage;
 use crate::walk::{GRANULE_BITS, HEADER_WORDS};
 use crate::{Elf, Error};
 
@@ -8,7 +8,7 @@ const NO_RULE: u32 = 0;
 /// The search has eight steps.
 const MAX_ROWS_IN_GRANULE: usize = 255;
 
-pub(super) fn encode(elf: &Elf<'_>, coverage: &Coverage) -> Result<Vec<u32>, Error> {
+pub(crate) fn encode(elf: &Elf<'_>, coverage: &Coverage) -> Result<Vec<u32>, Error> {
     if coverage.rules().len() >= 1 << (u32::BITS - GRANULE_BITS) {
         return Err(Error::TooLarge);
     }
@@ -17,8 +17,8 @@ pub(super) fn encode(elf: &Elf<'_>, coverage: &Coverage) -> Result<Vec<u32>, Err
         let Some(offsets) = elf.code_offsets(&addresses) else {
             continue;
         };
-        let end = u32::try_from(offsets.end).map_err(|_| Error::TooLarge)?;
-        let start = offsets.start as u32;
+        let end = u32::try_from(offsets.end.0).map_err(|_| Error::TooLarge)?;
+        let start = offsets.start.0 as u32;
         for &(distance, rule) in function_rows.iter().filter(|row| row.0 < end - start) {
             push_row(&mut rows, start + distance, rule);
         }
@@ -71,7 +71,8 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
-    use crate::walk::{Rule, find_rule};
+    use crate::arch::rule::Rule;
+    use crate::walk::{FileOffset, find_rule};
 
     proptest! {
         #![proptest_config(ProptestConfig {
@@ -88,7 +89,7 @@ mod tests {
 
             for offset in 0..=rows[rows.len() - 1].0 {
                 let expected = rows.partition_point(|row| row.0 <= offset) as i32;
-                let found = find_rule(&table[..], offset.into()).map_or(0, |rule| rule.cfa_offset);
+                let found = find_rule(&table[..], FileOffset(offset.into())).map_or(0, |rule| rule.cfa_offset);
                 prop_assert_eq!(found, expected, "at offset {}", offset);
             }
         }
@@ -98,7 +99,7 @@ mod tests {
             words in prop::collection::vec(prop_oneof![0..40_u32, any::<u32>()], 0..40),
             offset in 0..4000_u64,
         ) {
-            let found = find_rule(&words[..], offset);
+            let found = find_rule(&words[..], FileOffset(offset));
             prop_assert!(found.is_none() || words.len() >= HEADER_WORDS as usize);
         }
     }

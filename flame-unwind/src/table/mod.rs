@@ -2,18 +2,11 @@
 //!
 //! [`find_rule`]: crate::walk::find_rule
 
-mod cfi_rule;
-mod coverage;
 pub(crate) mod eh_frame;
-mod encode;
-mod flow;
-mod go;
+pub(crate) mod encode;
 mod on_demand;
-mod plt;
-mod stubs;
+mod sources;
 
-use coverage::Coverage;
-pub(crate) use flow::Piece;
 pub use on_demand::OnDemand;
 
 use crate::{Elf, Error};
@@ -27,27 +20,11 @@ pub fn build(elf: &Elf<'_>) -> Result<Vec<u32>, Error> {
 ///
 /// With the table come the functions that it found, so that naming need not follow the code again.
 pub fn build_in_steps(elf: &Elf<'_>, after_step: impl Fn()) -> Result<(Vec<u32>, OnDemand), Error> {
-    if !elf.is_x86_64() {
+    if !elf.is_walkable() {
         return Err(Error::Architecture);
     }
-    let (coverage, pieces) = cover(elf, &after_step);
+    let (coverage, pieces) = sources::cover(elf, &after_step);
     after_step();
     let table = encode::encode(elf, &coverage)?;
     Ok((table, OnDemand::with_pieces(elf, pieces)))
-}
-
-/// The first source to describe an address wins.
-fn cover(elf: &Elf<'_>, after_step: impl Fn()) -> (Coverage, Vec<Piece>) {
-    let mut coverage = Coverage::default();
-    eh_frame::cover(elf, &mut coverage);
-    after_step();
-    let pieces = cover_gaps(elf, &mut coverage);
-    (coverage, pieces)
-}
-
-fn cover_gaps(elf: &Elf<'_>, coverage: &mut Coverage) -> Vec<Piece> {
-    plt::cover(elf, coverage);
-    stubs::cover(elf, coverage);
-    go::cover(elf, coverage);
-    flow::cover(elf, coverage)
 }

@@ -8,10 +8,15 @@ use std::ops::Range;
 use gimli::UnwindContext;
 
 use super::eh_frame::{Around, EhFrame, addresses_of, function_ranges};
-use super::{Coverage, Piece, cover, cover_gaps};
-use crate::walk::Rule;
-use crate::{Elf, code};
+use super::sources::{cover, cover_gaps};
+use crate::Elf;
+use crate::arch::rule::{Rule, RuleKind};
+use crate::arch::{code, fibers};
+use crate::coverage::{Coverage, Piece};
+use crate::walk::FileOffset;
 
+/// Holds the code that tells a fiber's root from the byte before it.
+const ROOT_SURROUNDINGS: u64 = 16;
 /// Each gap costs a pass over the symbols, so past this many the whole file is analysed at once.
 const MAX_GAPS: usize = 32;
 
@@ -58,8 +63,15 @@ impl OnDemand {
     }
 
     /// The rule for the instruction at `file_offset`, if any source describes it.
-    pub fn rule_at(&mut self, elf: &Elf<'_>, file_offset: u64) -> Option<Rule> {
-        let address = elf.code_address(file_offset).filter(|_| elf.is_x86_64())?;
+    pub fn rule_at(&mut self, elf: &Elf<'_>, file_offset: FileOffset) -> Option<Rule> {
+        let address = elf
+            .code_address(file_offset)
+            .filter(|_| elf.is_walkable())?;
+        let around =
+            address.saturating_sub(ROOT_SURROUNDINGS)..address.saturating_add(ROOT_SURROUNDINGS);
+        if fibers::roots(elf, &around).contains(&address) {
+            return Some(Rule::of_kind(RuleKind::Root));
+        }
         if let Some(rule) = self.described.rule_at(address) {
             return Some(rule);
         }
@@ -77,17 +89,13 @@ impl OnDemand {
     }
 
     /// The function around `address`.
-    pub(crate) fn piece_at(&mut self, elf: &Elf<'_>, address: u64) -> Option<Piece> {
+    pub fn piece_at(&mut self, elf: &Elf<'_>, address: u64) -> Option<Piece> {
         let around = EhFrame::find(elf).and_then(|it| it.around(elf, address));
         match around {
             Some(Around::Entry(entry)) => Some(Piece::whole(addresses_of(&entry))),
-            _ if !elf.is_x86_64() => None,
+            _ if !elf.is_walkable() => None,
             // A broken chain of frame pointers often takes a function's address for a return address.
-            Some(Around::Gap(gap))
-                if code::instructions(elf, gap.clone()).all(|it| code::is_padding(&it)) =>
-            {
-                None
-            }
+            Some(Around::Gap(gap)) if code::is_all_padding(elf, gap.clone()) => None,
             _ => {
                 let pieces = match self.pieces {
                     Some(ref pieces) => pieces,

@@ -12,7 +12,8 @@
 //! Positions count words from the start of the table. A row holds until the next one. A granule has
 //! about five rows, so a search touches three cache lines: directory, rows and rule.
 
-use super::{Rule, mask_if_at_most};
+use super::address::FileOffset;
+use crate::arch::rule::Rule;
 
 /// A granule is `1 << GRANULE_BITS` bytes of code.
 pub const GRANULE_BITS: u32 = 8;
@@ -36,13 +37,16 @@ impl Words for [u32] {
 }
 
 /// The rule for the instruction at `file_offset`, or `None` outside the table.
-pub fn find_rule(table: &(impl Words + ?Sized), file_offset: u64) -> Option<Rule> {
+pub fn find_rule(table: &(impl Words + ?Sized), file_offset: FileOffset) -> Option<Rule> {
     find_rule_words(table, file_offset).map(Rule::from_words)
 }
 
 /// The same, as the table stores it.
 #[inline(always)]
-pub fn find_rule_words(table: &(impl Words + ?Sized), file_offset: u64) -> Option<[u32; 3]> {
+pub fn find_rule_words(
+    table: &(impl Words + ?Sized),
+    FileOffset(file_offset): FileOffset,
+) -> Option<[u32; 3]> {
     let granule = (file_offset >> GRANULE_BITS).wrapping_sub(u64::from(table.word(0)?));
     if granule >= u64::from(table.word(1)?) {
         return None;
@@ -78,4 +82,13 @@ pub fn find_rule_words(table: &(impl Words + ?Sized), file_offset: u64) -> Optio
         table.word(rule.wrapping_add(1))?,
         table.word(rule.wrapping_add(2))?,
     ])
+}
+
+/// All ones if `a <= b`, else zero, for values below 2^63.
+///
+/// A search built on this has one path for the verifier to follow instead of one for each outcome.
+/// `black_box` keeps the compiler from turning it back into a branch.
+#[inline(always)]
+pub fn mask_if_at_most(a: u64, b: u64) -> u64 {
+    !((core::hint::black_box(b.wrapping_sub(a)) as i64 >> 63) as u64)
 }

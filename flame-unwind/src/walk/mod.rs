@@ -1,16 +1,14 @@
-//! One step of a stack walk, and the table look-up that finds its rule.
+//! What a stack walk needs on any architecture.
 //!
 //! The kernel program inlines all of this, so it has no panics and no unbounded loops.
 
+mod address;
 mod lookup;
-mod python;
-mod rule;
-pub mod x86_64;
 
-pub use lookup::{GRANULE_BITS, HEADER_WORDS, RULE_WORDS, Words, find_rule, find_rule_words};
-pub use python::PythonLayout;
-pub use rule::{Rule, RuleKind};
-pub use x86_64::{Registers, step};
+pub use address::{CodeAddress, FileOffset};
+pub use lookup::{
+    GRANULE_BITS, HEADER_WORDS, RULE_WORDS, Words, find_rule, find_rule_words, mask_if_at_most,
+};
 
 /// The deepest stack that is walked to its root.
 pub const MAX_FRAMES: usize = 1024;
@@ -19,6 +17,16 @@ pub const MAX_FRAMES: usize = 1024;
 pub trait Memory {
     /// The eight bytes at `address`, unless they cannot be read.
     fn read(&self, address: u64) -> Option<u64>;
+
+    /// The words from `address` on, unless any cannot be read.
+    #[inline(always)]
+    fn read_words<const N: usize>(&self, address: u64) -> Option<[u64; N]> {
+        let mut words = [0; N];
+        for (word, distance) in words.iter_mut().zip((0..).step_by(8)) {
+            *word = self.read(address.wrapping_add(distance))?;
+        }
+        Some(words)
+    }
 }
 
 /// Why a walk ended.
@@ -62,13 +70,4 @@ impl WalkEnd {
     pub fn is_whole(self) -> bool {
         matches!(self, Self::Root | Self::NoUserStack)
     }
-}
-
-/// All ones if `a <= b`, else zero, for values below 2^63.
-///
-/// A search built on this has one path for the verifier to follow instead of one for each outcome.
-/// `black_box` keeps the compiler from turning it back into a branch.
-#[inline(always)]
-pub fn mask_if_at_most(a: u64, b: u64) -> u64 {
-    !((core::hint::black_box(b.wrapping_sub(a)) as i64 >> 63) as u64)
 }

@@ -105,9 +105,9 @@ impl Conversion {
             "--tid and a bare --pid choose the root too; put pid or tid in its list instead",
         )?;
         let mut output = self.output.prepare(default_format, default_stem, typed)?;
-        self.input.narrow(&mut output.lens);
+        self.input.narrow(&mut output.shown);
         if flags.tid {
-            output.lens.selection.group_by = vec![GroupBy::Tid];
+            output.shown.selection.group_by = vec![GroupBy::Tid];
         }
         let metrics = [
             ("time", flags.time),
@@ -115,10 +115,10 @@ impl Conversion {
             ("bytes", flags.bytes),
         ];
         if let Some((name, _)) = metrics.into_iter().find(|(_, is_chosen)| *is_chosen) {
-            output.lens.metric = Some(name.into());
+            output.shown.metric = Some(name.into());
         }
 
-        let mut loader = self.input.loader(address, &output.lens, typed);
+        let mut loader = self.input.loader(address, &output.shown, typed);
         loader.reading.options.keep_order = output.needs_order() || output.can_show_times();
         loader.reading.options.without_ids = output.needs_no_ids();
         loader.detail.fewest_labels = output.writes_no_labels();

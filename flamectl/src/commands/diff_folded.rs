@@ -7,12 +7,12 @@ use anyhow::{Result, bail};
 use flame_profile::formats::folded::{self, PairOptions};
 
 use crate::daemon::Address;
-use crate::lens::{Lens, LensArgs};
 use crate::output::{Destination, Format};
 use crate::source::{self, Source, SourceArgs};
 use crate::suggest;
 use crate::typed::Typed;
 use crate::usage::Usage;
+use crate::view::{ViewArgs, ViewChoice};
 
 #[derive(clap::Args)]
 #[command(after_help = source::HELP)]
@@ -35,7 +35,7 @@ pub struct Args {
     #[command(flatten)]
     input: SourceArgs,
     #[command(flatten)]
-    lens: LensArgs,
+    shown: ViewArgs,
 }
 
 pub fn run(args: Args, address: &Address, typed: &Typed) -> Result<ExitCode> {
@@ -48,18 +48,18 @@ pub fn run(args: Args, address: &Address, typed: &Typed) -> Result<ExitCode> {
         )));
     }
     destination.check()?;
-    let mut lens = Lens::from(args.lens);
-    args.input.narrow(&mut lens);
-    let mut loader = args.input.loader(address, &lens, typed);
+    let mut shown = ViewChoice::from(args.shown);
+    args.input.narrow(&mut shown);
+    let mut loader = args.input.loader(address, &shown, typed);
     loader.detail.whole_stacks = true;
     let inputs = loader.pair(&args.before, Some(&args.after))?;
     let has_file = inputs.iter().any(|input| input.coverage.is_none());
     let [before, after] = inputs
         .each_ref()
-        .map(|input| lens.selection.apply(&input.profile));
+        .map(|input| shown.selection.apply(&input.profile));
     if before.is_empty() && after.is_empty() {
         let advice =
-            suggest::for_filters(&lens.selection, &inputs.each_ref().map(|it| &it.profile));
+            suggest::for_filters(&shown.selection, &inputs.each_ref().map(|it| &it.profile));
         bail!("no stack on either side passes the filters; {advice}");
     }
     let view = loader.view_of_pair([&before, &after], has_file)?;

@@ -12,11 +12,11 @@ use flame_proto::v1::{self, import_request::Part};
 use jiff::SignedDuration;
 
 use crate::daemon::{self, Address, Daemon};
-use crate::lens::parse_label;
 use crate::source::{self, FileArgs, Unserved};
 use crate::terminal;
 use crate::time::{Clock, Moment, Range, RangeSpec, parse_duration};
 use crate::typed::Typed;
+use crate::view::parse_label;
 
 #[derive(clap::Args)]
 pub struct Args {

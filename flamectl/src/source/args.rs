@@ -9,11 +9,11 @@ use flame_profile::select::GroupBy;
 use flame_profile::{Metric, Unit, label};
 use jiff::SignedDuration;
 
-use super::{Detail, Loader, Reading};
+use super::{HistoryRequest, Loader, Reading};
 use crate::daemon::Address;
-use crate::lens::Lens;
 use crate::time::{Clock, parse_duration};
 use crate::typed::Typed;
+use crate::view::ViewChoice;
 
 /// The value that stands for a bare `--pid`, which `collapse` and `flamegraph` allow.
 pub const PID_AT_ROOT: &str = "<root>";
@@ -102,42 +102,50 @@ enum Pid {
 }
 
 impl SourceArgs {
-    /// Adds the filters among these flags to `lens`.
-    pub fn narrow(&self, lens: &mut Lens) {
+    /// Adds the filters among these flags to `shown`.
+    pub fn narrow(&self, shown: &mut ViewChoice) {
         for pid in &self.pid {
             match pid {
-                Pid::Only(pid) => lens.keep_only(label::PID, [pid]),
-                Pid::AtRoot => lens.selection.group_by = vec![GroupBy::Pid],
+                Pid::Only(pid) => shown.keep_only(label::PID, [pid]),
+                Pid::AtRoot => shown.selection.group_by = vec![GroupBy::Pid],
             }
         }
-        lens.keep_only(
+        shown.keep_only(
             label::CGROUP,
             self.cgroup.iter().map(|path| cgroup_label(path)),
         );
     }
 
-    pub fn loader<'a>(&self, address: &'a Address, lens: &'a Lens, typed: &'a Typed) -> Loader<'a> {
+    pub fn loader<'a>(
+        &self,
+        address: &'a Address,
+        shown: &'a ViewChoice,
+        typed: &'a Typed,
+    ) -> Loader<'a> {
         let mut reading = self.files.read_options();
-        reading.options.offsets = lens.shows_offsets();
+        reading.options.offsets = shown.shows_offsets();
         let is_by_id = |root| matches!(root, &GroupBy::Pid | &GroupBy::Tid | &GroupBy::Thread);
         Loader {
             address,
-            lens,
+            shown,
             typed,
             clock: Clock::system(),
             span: self.span,
             reading,
             picture_bases: Vec::new(),
             sides: Default::default(),
-            detail: Detail {
+            detail: HistoryRequest {
                 slices: 0,
                 fewest_labels: false,
                 verdicts: false,
                 overview: false,
                 fleet: self.fleet,
-                offcpu: self.mode == History::Offcpu,
-                whole_stacks: lens.selection.looks_at_frames()
-                    || lens.selection.group_by.iter().any(is_by_id),
+                measure: match self.mode {
+                    History::Cpu => flame_profile::Measure::Cpu,
+                    History::Offcpu => flame_profile::Measure::Waits,
+                },
+                whole_stacks: shown.selection.looks_at_frames()
+                    || shown.selection.group_by.iter().any(is_by_id),
             },
         }
     }

@@ -6,9 +6,9 @@ use flame_profile::select::{Services, has_known_origin};
 use flame_profile::{Frame, FrameKind, NameId, Profile, Unit};
 
 use super::{FileArgs, PID_AT_ROOT, Source};
-use crate::lens::Lens;
 use crate::time::RangeSpec;
 use crate::typed::Typed;
+use crate::view::ViewChoice;
 
 /// What can be told before anything is read.
 pub fn check_kinds<'a>(typed: &Typed, sources: impl IntoIterator<Item = &'a Source>) -> Result<()> {
@@ -162,13 +162,13 @@ impl<'a> Unserved<'a> {
         }
     }
 
-    pub fn serve(&mut self, content: &Content, lens: Option<&Lens>) {
+    pub fn serve(&mut self, content: &Content, shown: Option<&ViewChoice>) {
         let profile = content.profile;
-        let has_roots = |lens: &Lens| {
-            (profile.rows()).any(|row| lens.selection.chooses_roots(profile, row.labels))
+        let has_roots = |shown: &ViewChoice| {
+            (profile.rows()).any(|row| shown.selection.chooses_roots(profile, row.labels))
         };
         self.needs.retain(|need| !(need.is_met)(content));
-        self.has_roots |= self.root_flags().is_empty() || lens.is_some_and(has_roots);
+        self.has_roots |= self.root_flags().is_empty() || shown.is_some_and(has_roots);
         self.has_stacks |= !profile.is_empty();
     }
 

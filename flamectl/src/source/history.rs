@@ -1,14 +1,15 @@
 //! Profiles of time ranges, from the daemon.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use flame_profile::Measure;
 use flame_profile::Slice;
 use flame_profile::select::{LabelFilter, Selection};
 use flame_profile::thin::{Exact, Thinning};
 use flame_profile::{Metric, Profile, SHORTENED, Unit, label};
-use flame_proto::v1::{self, LabelMatch};
+use flame_proto::v1;
 use jiff::Timestamp;
 
 use super::SideFilter;
@@ -57,7 +58,7 @@ pub struct Coverage {
 
 /// How closely to look at a range.
 #[derive(Clone, Copy, Default)]
-pub struct Detail {
+pub struct HistoryRequest {
     /// About how many stretches of time to keep apart.
     pub slices: u32,
     /// Whether to read windows where roll-ups would be quicker.
@@ -68,8 +69,8 @@ pub struct Detail {
     pub verdicts: bool,
     /// Whether the slices need only their self weights, and not their callers.
     pub overview: bool,
-    /// Whether to read the history of waits.
-    pub offcpu: bool,
+    /// Which history to read.
+    pub measure: Measure,
     /// Whether to read the history of all hosts.
     pub fleet: bool,
 }
@@ -79,21 +80,26 @@ pub fn query(
     range: Range,
     selection: &Selection,
     side: &[SideFilter],
-    detail: Detail,
+    detail: HistoryRequest,
     clock: &Clock,
 ) -> Result<(Profile, Coverage)> {
     let filters = &selection.labels;
     let of_side = |is_negated| {
         let filters = side.iter().filter(move |it| it.is_negated == is_negated);
-        wire_filters(filters.map(|it| &it.label), is_negated)
+        LabelFilter::matchers(filters.map(|it| &it.label), is_negated)
     };
+    let matchers = [
+        LabelFilter::matchers(filters, false),
+        of_side(false),
+        of_side(true),
+    ];
     let request = v1::QueryRequest {
         range: Some(to_wire(range)),
-        filters: [wire_filters(filters, false), of_side(false), of_side(true)].concat(),
+        filters: matchers.into_iter().flatten().map(Into::into).collect(),
         slices: detail.slices,
         whole_stacks: detail.whole_stacks,
         overview: detail.overview,
-        offcpu: detail.offcpu,
+        offcpu: detail.measure == Measure::Waits,
         fleet: detail.fleet,
         until_now: range.end == clock.now(),
         // Every pid of a fleet would make its answer far too large.
@@ -153,7 +159,7 @@ pub fn query(
             .collect(),
         sampled: daemon::duration(summary.sampled),
         amount: amount(&profile),
-        taken: if detail.offcpu {
+        taken: if detail.measure == Measure::Waits {
             WAITS
         } else {
             Metric::SAMPLES
@@ -170,12 +176,12 @@ pub fn labels_in(
     address: &Address,
     range: Range,
     selection: &Selection,
-    detail: Detail,
+    detail: HistoryRequest,
 ) -> Result<Profile> {
     let request = v1::QueryRequest {
         range: Some(to_wire(range)),
         label_keys: label_keys(selection, detail),
-        offcpu: detail.offcpu,
+        offcpu: detail.measure == Measure::Waits,
         fleet: detail.fleet,
         ..Default::default()
     };
@@ -295,7 +301,7 @@ fn from_wire(range: v1::TimeRange) -> Option<Range> {
     })
 }
 
-fn label_keys(selection: &Selection, detail: Detail) -> Vec<String> {
+fn label_keys(selection: &Selection, detail: HistoryRequest) -> Vec<String> {
     let filtered = selection.labels.iter().map(|filter| &*filter.key);
     let grouped = selection.group_by.iter().map(|root| root.label());
     let mut keys: BTreeSet<&str> = filtered
@@ -317,30 +323,4 @@ fn label_keys(selection: &Selection, detail: Detail) -> Vec<String> {
         keys.insert(label::PID);
     }
     keys.into_iter().map(String::from).collect()
-}
-
-fn wire_filters<'a>(
-    filters: impl IntoIterator<Item = &'a LabelFilter>,
-    is_negated: bool,
-) -> Vec<v1::LabelFilter> {
-    let mut by_key: BTreeMap<&str, Vec<String>> = BTreeMap::new();
-    for filter in filters {
-        by_key
-            .entry(&filter.key)
-            .or_default()
-            .push(filter.stored_value().into());
-    }
-    let wire = by_key.into_iter().map(|(key, values)| {
-        let matching = match key {
-            label::CGROUP => [LabelMatch::Subtree, LabelMatch::NotSubtree],
-            label::CONTAINER => [LabelMatch::Prefix, LabelMatch::NotPrefix],
-            _ => [LabelMatch::Equal, LabelMatch::NotEqual],
-        };
-        v1::LabelFilter {
-            key: key.into(),
-            values,
-            r#match: matching[usize::from(is_negated)].into(),
-        }
-    });
-    wire.collect()
 }

@@ -5,11 +5,11 @@ use std::collections::HashSet;
 use anyhow::{Result, bail};
 use flame_profile::{FrameKind, Metric, Profile, Unit};
 
-use crate::lens::Lens;
 use crate::terminal;
+use crate::view::ViewChoice;
 
 /// Adds `next` to `sum`, which keeps only the columns that both have.
-pub fn add(sum: &mut Profile, mut next: Profile, lens: &Lens) -> Result<()> {
+pub fn add(sum: &mut Profile, mut next: Profile, shown: &ViewChoice) -> Result<()> {
     let is_blank = |profile: &Profile| profile.is_empty() && profile.duration.is_none();
     if is_blank(&next) {
         return Ok(());
@@ -18,7 +18,7 @@ pub fn add(sum: &mut Profile, mut next: Profile, lens: &Lens) -> Result<()> {
         *sum = next;
         return Ok(());
     }
-    let shown = &sum.metrics()[lens.view(sum)?.metric];
+    let shown = &sum.metrics()[shown.view(sum)?.metric];
     if !measures(&next, shown) {
         let name = shown.shown_name();
         bail!("not every source measures `{name}`; choose a --metric that all have");
@@ -77,9 +77,9 @@ pub fn only_one_marks(sides: [&Profile; 2]) -> bool {
     lacks_marks(&before, &after) || lacks_marks(&after, &before)
 }
 
-/// Keeps only the column that `lens` shows.
-pub fn keep_shown(profile: &mut Profile, lens: &Lens) -> Result<()> {
-    let column = lens.view(profile)?.metric;
+/// Keeps only the column that `shown` shows.
+pub fn keep_shown(profile: &mut Profile, shown: &ViewChoice) -> Result<()> {
+    let column = shown.view(profile)?.metric;
     profile.keep_columns([(column, profile.metrics()[column].clone())]);
     Ok(())
 }

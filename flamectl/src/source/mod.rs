@@ -24,18 +24,18 @@ use jiff::SignedDuration;
 pub use args::{FileArgs, PID_AT_ROOT, SourceArgs};
 pub use effects::{Content, Unserved, refuse_file_flags};
 pub use file::{Reading, read as read_file};
-pub use history::{Coverage, Detail};
+pub use history::{Coverage, HistoryRequest};
 pub use range::RangeArgs;
 pub use side::SideArgs;
 use side::SideFilter;
 
 use crate::daemon::{self, Address, Daemon};
-use crate::lens::Lens;
 use crate::suggest;
 use crate::terminal;
 use crate::time::{Clock, DEFAULT_SPAN, Range, RangeSpec};
 use crate::typed::Typed;
 use crate::usage::Usage;
+use crate::view::ViewChoice;
 
 pub const HELP: &str = "\
 A source is a profile file (gzip and zstd too), - for standard input, or a time range:
@@ -116,13 +116,13 @@ pub struct Sum {
 /// Loads sources, and says on standard error what they hold and lack.
 pub struct Loader<'a> {
     address: &'a Address,
-    lens: &'a Lens,
+    shown: &'a ViewChoice,
     typed: &'a Typed,
     clock: Clock,
     span: Option<SignedDuration>,
     /// Set `reading.options.keep_order` to get the times of a file's samples.
     pub reading: Reading,
-    pub detail: Detail,
+    pub detail: HistoryRequest,
     /// The functions at which a picture cuts its stacks.
     pub picture_bases: Vec<String>,
     /// The filters that only one side of a comparison has, before and after.
@@ -133,7 +133,7 @@ impl Loader<'_> {
     /// Reads files as the `stackcollapse` scripts do, which mark frames only when asked to.
     pub fn fold(&mut self, marks_kernel: bool, marks_jit: bool) {
         self.reading.folds = true;
-        self.reading.options.unmarked_kernel = !marks_kernel && !self.lens.selection.hide_system;
+        self.reading.options.unmarked_kernel = !marks_kernel && !self.shown.selection.hide_system;
         self.reading.options.unmarked_jit = !marks_jit;
     }
 
@@ -147,22 +147,22 @@ impl Loader<'_> {
         effects::check_kinds(self.typed, [first].into_iter().chain(others))?;
         let mut unserved = Unserved::new(self.typed);
         let first = self.one(first, "")?;
-        unserved.serve(&first.content(), Some(self.lens));
+        unserved.serve(&first.content(), Some(self.shown));
         let mut coverages = Vec::from_iter(first.coverage);
         let mut sum = first.profile;
         for source in others {
             let next = self.one(source, "")?;
-            unserved.serve(&next.content(), Some(self.lens));
+            unserved.serve(&next.content(), Some(self.shown));
             coverages.extend(next.coverage);
-            metrics::add(&mut sum, next.profile, self.lens)?;
+            metrics::add(&mut sum, next.profile, self.shown)?;
         }
         unserved.refuse()?;
         if sum.is_empty() && !coverages.is_empty() {
             bail!("no samples: {}", self.advice_on_no_samples(&coverages));
         }
         // One side of a comparison, asked for by name, is a plain profile.
-        if sum.before_and_after().is_some() && self.lens.metric.is_some() {
-            metrics::keep_shown(&mut sum, self.lens)?;
+        if sum.before_and_after().is_some() && self.shown.metric.is_some() {
+            metrics::keep_shown(&mut sum, self.shown)?;
         }
         Ok(Sum {
             profile: sum,
@@ -237,7 +237,7 @@ impl Loader<'_> {
         self.check_contents(inputs.iter().map(Input::content))?;
         let [before, after] = &mut inputs;
         before.profile.name_alike(&mut after.profile);
-        if self.lens.metric.is_none() {
+        if self.shown.metric.is_none() {
             metrics::align(&mut before.profile, &mut after.profile);
         }
         Ok(inputs)
@@ -245,7 +245,7 @@ impl Loader<'_> {
 
     /// How to show both sides of a comparison, so that a function has one name.
     pub fn view_of_pair(&self, sides: [&Profile; 2], has_file: bool) -> Result<View> {
-        let mut view = self.lens.view(sides[0])?;
+        let mut view = self.shown.view(sides[0])?;
         view.unmarked = has_file && metrics::only_one_marks(sides);
         Ok(view)
     }
@@ -269,7 +269,7 @@ impl Loader<'_> {
     ) -> Result<()> {
         let mut unserved = Unserved::new(self.typed);
         for content in contents {
-            unserved.serve(&content, Some(self.lens));
+            unserved.serve(&content, Some(self.shown));
         }
         unserved.refuse()
     }
@@ -299,7 +299,7 @@ impl Loader<'_> {
     }
 
     fn query_side(&self, range: Range, side: &[SideFilter]) -> Result<(Profile, Coverage)> {
-        let selection = &self.lens.selection;
+        let selection = &self.shown.selection;
         let (profile, coverage) = history::query(
             self.address,
             range,
@@ -320,10 +320,10 @@ impl Loader<'_> {
             Source::Stdin => None,
             Source::File(path) => Some(path.as_path()),
         };
-        let input = file::read(path, &self.reading, &self.lens.selection.labels)?;
+        let input = file::read(path, &self.reading, &self.shown.selection.labels)?;
         // A report is short of rare callers by design, and its reader says by how much.
         if input.format.is_none_or(|it| it.name() != "perf-report") {
-            shortened::check(&input.profile, &self.lens.selection, &self.picture_bases)?;
+            shortened::check(&input.profile, &self.shown.selection, &self.picture_bases)?;
         }
         Ok(input)
     }
@@ -356,7 +356,7 @@ impl Loader<'_> {
         &self,
         coverages: impl IntoIterator<Item = &'a Coverage>,
     ) -> String {
-        let (coverages, selection) = (Vec::from_iter(coverages), &self.lens.selection);
+        let (coverages, selection) = (Vec::from_iter(coverages), &self.shown.selection);
         let is_on_tasks = |it: &LabelFilter| label::TASKS.contains(&&*it.key);
         if coverages.iter().any(|it| it.is_incomplete) {
             return history::UNREADABLE.into();

@@ -3,8 +3,8 @@
 use anyhow::{Result, bail};
 use flame_profile::select::LabelFilter;
 
-use crate::lens::parse_label;
 use crate::usage::Usage;
+use crate::view::parse_label;
 
 /// `K=V` or `K!=V`.
 #[derive(Clone, PartialEq)]

@@ -26,7 +26,7 @@ pub fn build(lab: &Lab, go: &str, files: &[&str], flags: &[&str]) {
 
 fn record(lab: &Lab, flags: &[&str], work: &str) -> Recording {
     let recording = lab.record(&[flags, &["--", "./program", work]].concat());
-    recording.assert_whole(98.0);
+    recording.assert_whole(99.0);
     recording
 }
 

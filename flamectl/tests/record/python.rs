@@ -5,12 +5,12 @@ use std::process::Output;
 
 use flame_testkit::tool;
 
-use crate::lab::{Lab, source};
+use crate::lab::{Lab, source, wait_until};
 use crate::recording::Recording;
 
 const DEBIAN: &str = "/usr/bin/python3";
 
-/// The Python frames of a stack, without their classes, which 3.10 and py-spy do not give.
+/// The Python frames of a stack, without their classes, which py-spy and versions before 3.11 do not give.
 fn python_chain(stack: &str) -> String {
     let calls = stack
         .split(';')
@@ -22,29 +22,123 @@ fn python_chain(stack: &str) -> String {
 const MAIN_CHAIN: &str = "<module>@shop main@shop checkout@shop total@shop price@shop spin@shop";
 const THREAD_CHAIN: &str = "_bootstrap@threading _bootstrap_inner@threading run@threading restock@shop größe@shop spin@shop";
 
+/// Whether the stack is whole, and has that chain or the start of it from `least` on.
+fn is_in(stack: &str, chain: &str, least: &str) -> bool {
+    let found = python_chain(stack);
+    chain.starts_with(&found) && found.contains(least) && !stack.contains(";[truncated];")
+}
+
 #[track_caller]
 fn assert_right_chains(recording: &Recording) {
-    recording.assert_whole(98.0);
-    let is_chain = |stack: &str, chain| python_chain(stack) == chain;
-    recording.assert_share(95.0, "right chain", |it| {
-        is_chain(it, MAIN_CHAIN) || is_chain(it, THREAD_CHAIN)
-    });
-    recording.assert_share(10.0, "main thread", |stack| is_chain(stack, MAIN_CHAIN));
-    recording.assert_share(10.0, "second thread", |stack| is_chain(stack, THREAD_CHAIN));
+    let in_main = |stack: &str| is_in(stack, MAIN_CHAIN, "checkout");
+    let in_second = |stack: &str| is_in(stack, THREAD_CHAIN, "restock");
+    recording.assert_share(99.0, "right chain", |it| in_main(it) || in_second(it));
+    recording.assert_share(10.0, "main thread", |it| python_chain(it) == MAIN_CHAIN);
+    recording.assert_share(10.0, "second thread", |it| python_chain(it) == THREAD_CHAIN);
     // `sorted` is written in C, and calls back into Python.
-    recording.assert_share(98.0, "in order with native frames", |stack| {
+    recording.assert_share(99.0, "in order with native frames", |stack| {
         let Some((outer, inner)) = stack.split_once("total (shop.py);") else {
             return true;
         };
         let between = inner
             .split_once("price (shop.py);")
             .map(|(between, _)| between);
-        outer.contains(";Py_RunMain;") && between.is_none_or(|it| it.matches(';').count() >= 2)
+        outer.contains(";PyEval_EvalCode;") && between.is_none_or(|it| it.matches(';').count() >= 2)
     });
 }
 
-fn record_shop(lab: &Lab, python: &str) -> Recording {
-    lab.record(&["--no-inline", "--", python, &source("shop.py"), "3"])
+/// Records a program once it has had the time to start.
+fn record_running(lab: &Lab, command: &[&str], flags: &[&str]) -> Recording {
+    let running = lab.start(command);
+    let times = format!("/proc/{}/stat", running.pid());
+    wait_until("it has started", || {
+        let stat = std::fs::read_to_string(&times).unwrap();
+        stat.split(' ').nth(13).unwrap().parse::<u32>().unwrap() >= 40
+    });
+    lab.record(&[&["--pid", &running.pid(), "-d", "2s"], flags].concat())
+}
+
+fn record_shop(lab: &Lab, python: &[&str], flags: &[&str]) -> Recording {
+    record_running(lab, &[python, &[&source("shop.py"), "600"]].concat(), flags)
+}
+
+fn check_lines(lab: &Lab, python: &[&str]) {
+    let recording = record_shop(lab, python, &["--lines"]);
+
+    let lines = |stack: &str| {
+        let frames = stack.split(';');
+        let lines = frames.filter_map(|it| it.strip_suffix(')')?.split_once("shop.py:"));
+        Vec::from_iter(lines.map(|(_, line)| line)).join(" ")
+    };
+    let right = [
+        "45 41 29 17 20 10",
+        "45 41 29 17 20 11",
+        "34 24 10",
+        "34 24 11",
+    ];
+    recording.assert_share(99.0, "right lines", |it| right.contains(&&*lines(it)));
+    recording.assert_share(30.0, "in the loop's body", |it| lines(it).ends_with("11"));
+}
+
+fn check_forks(lab: &Lab, python: &[&str]) {
+    let script = source("forks.py");
+    let mut recording = lab.record(&[&["--no-inline", "--"], python, &[&script]].concat());
+
+    // The parent's start has other chains.
+    let in_children = recording.count(|it| it.contains("spawn (forks.py)"));
+    assert!(in_children > recording.samples() / 10 * 9);
+    (recording.stacks).retain(|(it, _)| {
+        it.contains("builtin_sum") || it.contains("serve (") || it.contains(";[truncated];")
+    });
+    recording.assert_share(99.0, "in a child", |it| {
+        is_in(it, "<module>@forks spawn@forks serve@forks", "serve")
+    });
+}
+
+/// At this rate a sample is nearly always its process's first.
+fn check_brief_scripts(lab: &Lab, python: &[&str]) {
+    let script = "def work():\n sum(range(600_000))\nwork()\nimport os\nos._exit(0)";
+    std::fs::write(lab.path("brief.py"), script).unwrap();
+    let command = python.join(" ");
+    let runs = format!("for run in $(seq 300); do {command} -S brief.py; done");
+
+    let mut recording = lab.record(&["--no-inline", "--hz=49", "--", "sh", "-c", &runs]);
+
+    let runs_python = |it: &str| it.contains(";_PyEval_EvalFrameDefault;") || it.contains(".py)");
+    recording.stacks.retain(|(it, _)| runs_python(it));
+    // The first process to be sampled is what tells the sampler of the interpreter.
+    let without_frames = recording.count(|it| !it.contains(");"));
+    println!(
+        "{without_frames} of {} samples lack Python frames",
+        recording.samples()
+    );
+    assert!(recording.count_with("work (brief.py)") > 30 && without_frames <= 3);
+}
+
+fn check_all(lab: &Lab, python: &[&str]) {
+    assert_right_chains(&record_shop(lab, python, &["--no-inline"]));
+    check_lines(lab, python);
+    check_forks(lab, python);
+    check_brief_scripts(lab, python);
+}
+
+fn check_perf_support(lab: &Lab, python: &str) {
+    let recording = record_shop(lab, &[python, "-X", "perf"], &["--no-inline"]);
+
+    assert_right_chains(&recording);
+    recording.assert_share(99.0, "without trampolines", |it| !it.contains("_[j]"));
+}
+
+fn check_tasks(lab: &Lab, python: &str) {
+    let recording = record_running(lab, &[python, &source("tasks.py")], &["--no-inline"]);
+
+    let chain = "_run@events main@tasks watch@tasks checkout@tasks fan_out@tasks \
+                 __aexit__@taskgroups _aexit@taskgroups quote@tasks price@tasks spin@tasks";
+    let spins = recording.count_with("spin (tasks.py)");
+    assert!(spins > recording.samples() / 10 * 9);
+    recording.assert_share(99.0, "under its awaiters", |it| {
+        !it.contains(";spin (") || python_chain(it).ends_with(chain)
+    });
 }
 
 /// conda-forge's executable, which has the interpreter linked in, and its stripped libpython.
@@ -53,14 +147,24 @@ fn check_version(version: &str) {
     let Some(lab) = Lab::open(&[&python, "strip"]) else {
         return;
     };
-    assert_right_chains(&record_shop(&lab, &python));
-
-    let home = tool(&format!("python{version}"));
-    let library = format!("libpython{version}.so.1.0");
-    lab.run(&["strip", &format!("{home}/lib/{library}"), "-o", &library]);
-    lab.build("embed", &[&format!("./{library}"), "-Wl,-rpath,$ORIGIN"]);
-    let mut recorder = lab.recorder(&["--", "./embed", &source("shop.py"), "3"]);
-    assert_right_chains(&lab.read(&recorder.env("PYTHONHOME", home).output().unwrap()));
+    let minor: u32 = version[2..].trim_end_matches('t').parse().unwrap();
+    check_all(&lab, &[&python]);
+    if minor >= 12 {
+        check_perf_support(&lab, &python);
+    }
+    if minor >= 14 {
+        check_tasks(&lab, &python);
+    }
+    // From 3.15 the library is a package of its own.
+    if minor < 15 {
+        let home = tool(&format!("python{version}"));
+        let library = format!("libpython{version}.so.1.0");
+        lab.run(&["strip", &format!("{home}/lib/{library}"), "-o", &library]);
+        lab.build("embed", &[&format!("./{library}"), "-Wl,-rpath,$ORIGIN"]);
+        let embedded = ["env", &format!("PYTHONHOME={home}"), "./embed"];
+        assert_right_chains(&record_shop(&lab, &embedded, &["--no-inline"]));
+        check_brief_scripts(&lab, &embedded);
+    }
 }
 
 #[test]
@@ -69,9 +173,9 @@ fn debians_stripped_python_has_qualified_names() {
         return;
     };
 
-    let recording = record_shop(&lab, DEBIAN);
+    let recording = lab.record(&["--", DEBIAN, &source("shop.py"), "1"]);
 
-    assert_right_chains(&recording);
+    recording.assert_whole(99.0);
     recording.assert_whole_with(
         10.0,
         "_PyEval_EvalFrameDefault;Cart.price (shop.py);spin (shop.py)",
@@ -79,33 +183,45 @@ fn debians_stripped_python_has_qualified_names() {
 }
 
 #[test]
-#[ignore = "needs the runtimes of `cargo xtask test --full`"]
-fn python_3_10() {
-    check_version("3.10");
+fn it_has_chains_and_lines_also_in_forked_children_and_brief_scripts() {
+    let Some(lab) = Lab::open(&[DEBIAN]) else {
+        return;
+    };
+    check_all(&lab, &[DEBIAN]);
 }
 
 #[test]
-#[ignore = "needs the runtimes of `cargo xtask test --full`"]
-fn python_3_11() {
-    check_version("3.11");
+fn brief_scripts_have_python_frames_where_the_interpreter_is_a_library() {
+    let Some(lab) = Lab::open(&[DEBIAN, "/usr/bin/python3-config"]) else {
+        return;
+    };
+    let libraries = lab.run(&["/usr/bin/python3-config", "--embed", "--libs"]);
+    lab.build("embed", &Vec::from_iter(libraries.split_whitespace()));
+
+    check_brief_scripts(&lab, &["env", "PYTHONHOME=/usr", "./embed"]);
 }
 
-#[test]
-#[ignore = "needs the runtimes of `cargo xtask test --full`"]
-fn python_3_12() {
-    check_version("3.12");
+macro_rules! versions {
+    ($($test:ident $version:literal)*) => {$(
+        #[test]
+        #[ignore = "needs the runtimes of `cargo xtask test --full`"]
+        fn $test() {
+            check_version($version);
+        }
+    )*};
 }
 
-#[test]
-#[ignore = "needs the runtimes of `cargo xtask test --full`"]
-fn python_3_13() {
-    check_version("3.13");
-}
-
-#[test]
-#[ignore = "needs the runtimes of `cargo xtask test --full`"]
-fn python_3_14() {
-    check_version("3.14");
+versions! {
+    python_3_8 "3.8"
+    python_3_9 "3.9"
+    python_3_10 "3.10"
+    python_3_11 "3.11"
+    python_3_12 "3.12"
+    python_3_13 "3.13"
+    python_3_13_free_threaded "3.13t"
+    python_3_14 "3.14"
+    python_3_14_free_threaded "3.14t"
+    python_3_15 "3.15"
 }
 
 #[test]

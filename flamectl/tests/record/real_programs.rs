@@ -86,3 +86,14 @@ fn stacks_of_a_rust_release_build_reach_their_root_under_demangled_names() {
     });
     recording.assert_whole_with(80.0, "words::Index::add_words");
 }
+
+#[test]
+fn stacks_of_rustc_are_whole_from_its_first_moments() {
+    let Some(lab) = Lab::open(&["rustc"]) else {
+        return;
+    };
+
+    let recording = lab.record(&["--", "rustc", "--edition=2024", "-O", &source("words.rs")]);
+
+    recording.assert_whole(99.0);
+}

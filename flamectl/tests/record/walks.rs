@@ -60,3 +60,16 @@ fn a_32_bit_task_is_counted_named_and_marked() {
         stack.starts_with(";compat32;[truncated];count;")
     });
 }
+
+#[test]
+fn a_fiber_that_is_walked_to_its_entry_is_whole() {
+    let Some(lab) = Lab::open(&[]) else { return };
+    for linking in ["-pie", "-static"] {
+        lab.build("fibers", &[linking, "-s", "-lboost_context"]);
+        for start in ["makecontext", "boost", "bare"] {
+            let recording = lab.record(&["--", "./fibers", start]);
+
+            recording.assert_whole(99.0);
+        }
+    }
+}

@@ -11,8 +11,8 @@ use crate::{
         tables::{FRAMES, STACKS, WINDOWS},
     },
     replay::{Replay, WINDOW_SECONDS},
-    store::Entry,
 };
+use flame_store::Entry;
 
 pub const SAMPLES_A_WINDOW: u64 = 19 * WINDOW_SECONDS as u64;
 pub const WINDOWS_A_HOST: u64 = 120;

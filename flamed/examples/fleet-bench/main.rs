@@ -10,8 +10,6 @@
 #[path = "../../tests/daemon/fleet/cluster.rs"]
 mod cluster;
 mod fill;
-#[path = "../../src/filter.rs"]
-mod filter;
 #[path = "../../src/fleet"]
 mod fleet {
     pub mod binary;
@@ -20,12 +18,6 @@ mod fleet {
 }
 #[path = "../store-bench/replay.rs"]
 mod replay;
-#[path = "../../src/store/mod.rs"]
-mod store;
-#[path = "../../src/time.rs"]
-mod time;
-#[path = "../../src/usage.rs"]
-mod usage;
 
 use std::{
     env,
@@ -44,8 +36,8 @@ use crate::{
     cluster::{CLUSTER, Shard},
     fill::{HOSTS_A_CANARY, SAMPLES_A_WINDOW, WINDOWS_A_HOST},
     fleet::tables::TABLES,
-    time::{Moment, SECOND},
 };
+use flame_store::SECOND;
 
 const RUNS: usize = 5;
 const SHIPPING_HOSTS: u64 = 10;
@@ -70,7 +62,7 @@ fn main() -> Result<()> {
     let scratch = tempfile::tempdir_in(args.folder)?;
     let bench = Bench::start(scratch.path())?;
     let server = &bench.shards[0];
-    let start = (Moment::now().wall / SECOND / 3600 - 2) * 3600 + 1200;
+    let start = (jiff::Timestamp::now().as_second() / 3600 - 2) * 3600 + 1200;
     fill::fill(server, args.hosts, start)?;
     bench.wait_for_merges();
     bench.ask(args.hosts, start)?;

@@ -7,7 +7,9 @@ mod play;
 mod stage;
 mod trials;
 
-use std::{env, fs, os::unix::fs::PermissionsExt, path::Path, process::Command};
+use std::{
+    collections::BTreeMap, env, fs, os::unix::fs::PermissionsExt, path::Path, process::Command,
+};
 
 use anyhow::{Context, Result, ensure};
 use flame_analysis::verdict::{Kind, Verdict};
@@ -110,8 +112,18 @@ fn repeat(scenes: &[Scene], socket: &Path) -> Result<()> {
                     .iter()
                     .any(|planted| it.service.as_deref() == Some(planted.service))
             };
-            let false_ones = count(&|it| it.kind == Kind::Regression && !is_planted(it));
+            let is_false = |it: &Verdict| it.kind == Kind::Regression && !is_planted(it);
+            let false_ones = count(&is_false);
             println!("{false_ones:>4} with a false regression: {}", scene.title);
+            let mut blamed = BTreeMap::<_, usize>::new();
+            for verdict in trials.iter().flatten().filter(|it| is_false(it)) {
+                let function = verdict.culprit.as_ref().map_or("", |it| &it.function);
+                let service = verdict.service.as_deref().unwrap_or_default();
+                *blamed.entry((service, function)).or_default() += 1;
+            }
+            for ((service, function), times) in blamed {
+                println!("{times:>9} in {service}: {function}");
+            }
             (alarms, harmless) = (alarms + false_ones, harmless + TRIALS);
         }
         println!("{alarms:>4} of all {harmless} with a false regression\n");

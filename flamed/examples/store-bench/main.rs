@@ -1,21 +1,7 @@
 //! Fills a store with a busy host's history and times the real programs on it.
 //! `cargo xtask bench store` runs it; `docs/store.md` gives the method.
 
-#![allow(
-    dead_code,
-    unused_imports,
-    reason = "the daemon's modules are used only in part"
-)]
-
-#[path = "../../src/filter.rs"]
-mod filter;
 mod replay;
-#[path = "../../src/store/mod.rs"]
-mod store;
-#[path = "../../src/time.rs"]
-mod time;
-#[path = "../../src/usage.rs"]
-mod usage;
 
 use std::{
     env, fs,
@@ -29,11 +15,8 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
 
-use crate::{
-    replay::{Replay, SAMPLES_A_WINDOW, WINDOW_SECONDS},
-    store::{Limits, Store},
-    time::{Moment, SECOND},
-};
+use crate::replay::{Replay, SAMPLES_A_WINDOW, WINDOW_SECONDS};
+use flame_store::{Limits, Store};
 
 const HOUR: i64 = 3600;
 const LIMITS: Limits = Limits {
@@ -62,7 +45,7 @@ fn main() -> Result<()> {
     let scratch = tempfile::tempdir_in(folder)?;
     let folder = std::path::absolute(keep.as_deref().unwrap_or(scratch.path()))?;
     if !folder.join("end").exists() {
-        let end = Moment::now().wall / SECOND / 60 * 60;
+        let end = jiff::Timestamp::now().as_second() / 60 * 60;
         fill(&folder.join("store"), end - hours * HOUR, end)?;
         fs::write(folder.join("end"), end.to_string())?;
     }

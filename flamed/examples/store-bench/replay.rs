@@ -3,14 +3,11 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use anyhow::Result;
+use flame_profile::SampleStats;
 use flame_profile::{FrameId, LabelsId, Profile, StackId, formats, label};
-use flame_proto::v1::SampleStats;
 use foldhash::HashMap;
 
-use crate::{
-    store::Window,
-    time::{SECOND, Span},
-};
+use flame_store::{SECOND, Span, Window};
 
 const RECORDING: &[u8] =
     include_bytes!("../../../flame-profile/tests/recordings/stacks.folded.zst");

@@ -1,6 +1,6 @@
 //! Cutting requests and profiles down to what a client may see.
 
-use flame_profile::{FrameKind, LabelsId, Profile, StackId, Step, label};
+use flame_profile::{FrameKind, LabelsId, Profile, StackCopies, StackId, Step, label};
 use flame_proto::v1::{LabelFilter, LabelMatch, QueryRequest, QuerySummary};
 use foldhash::HashMap;
 use tonic::Status;
@@ -99,7 +99,7 @@ impl View {
         let mut shown = Profile::new(whole.metrics().to_vec());
         shown.duration = whole.duration;
         let mut label_sets = HashMap::default();
-        let mut stacks = HashMap::from_iter([(StackId::EMPTY, StackId::EMPTY)]);
+        let mut stacks = StackCopies::new(whole.stack_count());
         if whole.keeps_order() {
             shown.keep_order();
         }
@@ -107,7 +107,11 @@ impl View {
             let labels = label_sets.entry(row.labels);
             let labels =
                 (*labels.or_insert_with(|| self.own_labels(whole, row.labels, &mut shown)))?;
-            let stack = user_stack(whole, row.stack, &mut shown, &mut stacks);
+            let stack = stacks.copy(whole, row.stack, StackId::EMPTY, |callers, frame| {
+                let shared = Some(whole.frame(frame)).filter(|it| it.kind != FrameKind::Kernel);
+                let frame = shared.map(|it| shown.adopt_frame(whole, it));
+                frame.map_or(callers, |it| shown.push(callers, it))
+            });
             Some(shown.add_at(at, labels, stack, row.values) as u32)
         });
         let moved = moved.collect();
@@ -126,28 +130,6 @@ impl View {
             });
         Some(shown.intern_labels(labels))
     }
-}
-
-fn user_stack(
-    whole: &Profile,
-    mut stack: StackId,
-    shown: &mut Profile,
-    copies: &mut HashMap<StackId, StackId>,
-) -> StackId {
-    let mut missing = Vec::new();
-    while let Some((callers, frame)) = whole.pop(stack).filter(|_| !copies.contains_key(&stack)) {
-        missing.push((stack, whole.frame(frame)));
-        stack = callers;
-    }
-    let mut copy = copies[&stack];
-    for (stack, frame) in missing.into_iter().rev() {
-        if frame.kind != FrameKind::Kernel {
-            let frame = shown.adopt_frame(whole, frame);
-            copy = shown.push(copy, frame);
-        }
-        copies.insert(stack, copy);
-    }
-    copy
 }
 
 #[cfg(test)]

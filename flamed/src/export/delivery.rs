@@ -11,15 +11,9 @@ use flame_profile::{Profile, Row};
 use ring::digest::{SHA256, digest};
 
 use super::{outcome::Outcome, relabel};
-use crate::{
-    ship::{Receipt, Retry, Sink},
-    store::Entry,
-    time::Span,
-};
+use crate::ship::{Receipt, Retry, Sink};
+use flame_store::{Entry, Span};
 
-/// Before compression. Pyroscope never admits more than its burst, 2 MB by default, and gRPC servers
-/// take 4 MiB.
-pub const LARGEST_REQUEST_BYTES: usize = 1 << 20;
 /// Under Pyroscope's default of 16,000 samples.
 const MOST_ROWS: usize = 8000;
 /// How long a request that may itself be at fault holds up the windows behind it. They must still be
@@ -253,7 +247,8 @@ mod tests {
     use flame_profile::StackId;
 
     use super::*;
-    use crate::{export::outcome::retry, store::Window};
+    use crate::export::outcome::retry;
+    use flame_store::Window;
 
     /// The samples and the number of each.
     type Requests = Vec<(u64, u32)>;

@@ -6,19 +6,15 @@ mod otlp;
 mod outcome;
 mod pyroscope;
 mod relabel;
-mod symbols;
 
-use std::{io::Write, time::Duration};
+use std::{collections::BTreeMap, io::Write, time::Duration};
 
 use anyhow::Result;
 use flate2::{Compression, write::GzEncoder};
 
-use self::{
-    delivery::{Backend, Delivery},
-    otlp::Otlp,
-    pyroscope::Pyroscope,
-};
-use crate::{settings::Settings, ship::Destination, store::Start};
+use self::{delivery::Delivery, otlp::Otlp, pyroscope::Pyroscope};
+use crate::ship::Destination;
+use flame_store::Start;
 
 const CALL_TIME_LIMIT: Duration = Duration::from_secs(30);
 const LONGEST_INTERVAL: Duration = Duration::from_secs(10);
@@ -32,24 +28,25 @@ pub struct Args {
     pyroscope: pyroscope::Args,
 }
 
-/// Those that are configured.
-pub fn destinations(settings: &Settings) -> Result<Vec<Destination>> {
-    let otlp = Otlp::new(&settings.export.otlp)?;
-    let pyroscope = Pyroscope::new(&settings.export.pyroscope, &settings.labels())?;
-    let all = [
-        otlp.map(|it| destination("otlp", it, settings)),
-        pyroscope.map(|it| destination("pyroscope", it, settings)),
-    ];
-    Ok(all.into_iter().flatten().collect())
-}
-
-fn destination(name: &'static str, backend: impl Backend, settings: &Settings) -> Destination {
-    Destination {
+/// Those that are configured, for a daemon with such windows and labels.
+pub fn destinations(
+    args: &Args,
+    window: Duration,
+    labels: &BTreeMap<String, String>,
+) -> Result<Vec<Destination>> {
+    let otlp = Otlp::new(&args.otlp)?;
+    let pyroscope = Pyroscope::new(&args.pyroscope, labels)?;
+    let destination = |name, sink| Destination {
         name,
         start: Start::Now,
-        interval: settings.window.min(LONGEST_INTERVAL),
-        sink: Box::new(Delivery::to(backend, settings.labels())),
-    }
+        interval: window.min(LONGEST_INTERVAL),
+        sink,
+    };
+    let all = [
+        otlp.map(|it| destination("otlp", Box::new(Delivery::to(it, labels.clone())))),
+        pyroscope.map(|it| destination("pyroscope", Box::new(Delivery::to(it, labels.clone())))),
+    ];
+    Ok(all.into_iter().flatten().collect())
 }
 
 fn gzip(bytes: &[u8]) -> Vec<u8> {

@@ -6,8 +6,6 @@ use std::collections::BTreeMap;
 use flame_profile::{LabelsId, Profile, Row, label};
 use indexmap::IndexMap;
 
-use crate::settings::SAMPLED_LABELS;
-
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Origin<'a> {
     /// The systemd service, else the program.
@@ -30,7 +28,7 @@ impl<'a> Origin<'a> {
         let unit = value(label::UNIT).filter(|_| container.is_none());
         let service = unit.and_then(|it| stem(it.strip_suffix(".service")?, '@'));
         let is_given =
-            |&(key, value): &(&str, &str)| !SAMPLED_LABELS.contains(&key) && !value.is_empty();
+            |&(key, value): &(&str, &str)| !label::SAMPLED.contains(&key) && !value.is_empty();
         Self {
             service: service.unwrap_or(program),
             program,

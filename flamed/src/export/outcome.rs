@@ -5,11 +5,14 @@ use std::time::Duration;
 use anyhow::anyhow;
 use ureq::http::header::CONTENT_TYPE;
 
-use super::delivery::LARGEST_REQUEST_BYTES;
 use crate::ship::{
     Retry,
     http::{Answer, Client},
 };
+
+/// Before compression. Pyroscope never admits more than its burst, 2 MB by default, and gRPC servers
+/// take 4 MiB.
+pub const LARGEST_REQUEST_BYTES: usize = 1 << 20;
 
 pub enum Outcome {
     Taken,
@@ -102,14 +105,5 @@ pub struct Status {
     #[prost(string, tag = "2")]
     pub message: String,
     #[prost(message, repeated, tag = "3")]
-    pub details: Vec<Detail>,
-}
-
-/// `google.protobuf.Any`.
-#[derive(prost::Message)]
-pub struct Detail {
-    #[prost(string, tag = "1")]
-    pub type_url: String,
-    #[prost(bytes, tag = "2")]
-    pub value: Vec<u8>,
+    pub details: Vec<prost_types::Any>,
 }

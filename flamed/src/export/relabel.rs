@@ -1,8 +1,10 @@
-//! The labels of services, as far as a backend can index them.
+//! A window as backends can use it.
 
 use std::collections::BTreeMap;
 
-use flame_profile::{Profile, label};
+use flame_profile::{
+    BUILD_DIGEST_BYTES, Frame, FrameKind, NameId, Profile, StackCopies, StackId, TRUNCATED, label,
+};
 use foldhash::HashMap;
 
 /// The backends' own name for a service is taken, by the systemd service or the process name.
@@ -12,7 +14,24 @@ const SERVICE: &str = "flame.service";
 /// lasts. The others would make a new series at each start. `own` are the daemon's labels, which stay.
 pub fn for_backends(whole: &Profile, own: &BTreeMap<String, String>) -> Profile {
     let mut copy = Profile::new(whole.metrics().into());
-    let (stacks, mut label_sets) = (copy.adopt_stacks(whole), HashMap::default());
+    let (mut stacks, mut label_sets) = (StackCopies::new(whole.stack_count()), HashMap::default());
+    let frames = Vec::from_iter(whole.frame_table().map(|&frame| {
+        // Our digests and fingerprints mean nothing to a backend.
+        let is_digest = whole.name(frame.build).len() == 2 * BUILD_DIGEST_BYTES;
+        let build = if is_digest {
+            NameId::EMPTY
+        } else {
+            frame.build
+        };
+        copy.adopt_frame(
+            whole,
+            &Frame {
+                build,
+                fingerprint: 0,
+                ..frame
+            },
+        )
+    }));
     let is_sampled = |key: &str| label::OF_SERVICES.contains(&key) && !own.contains_key(key);
     for row in whole.rows() {
         let labels = *label_sets.entry(row.labels).or_insert_with(|| {
@@ -21,15 +40,22 @@ pub fn for_backends(whole: &Profile, own: &BTreeMap<String, String>) -> Profile 
             let others = whole.labels(row.labels).filter(|(key, _)| !is_sampled(key));
             copy.intern_labels(others.chain(service.map(|it| (SERVICE, it))))
         });
-        copy.add(labels, stacks[row.stack.index()], row.values);
+        let mut stack = stacks.copy(whole, row.stack, StackId::EMPTY, |up, it| {
+            copy.push(up, frames[it.index()])
+        });
+        // A backend may drop a sample that has no frames.
+        if stack == StackId::EMPTY {
+            let marker = Frame::new(copy.intern_name(TRUNCATED), FrameKind::Marker);
+            let marker = copy.intern_frame(marker);
+            stack = copy.push(stack, marker);
+        }
+        copy.add(labels, stack, row.values);
     }
     copy
 }
 
 #[cfg(test)]
 mod tests {
-    use flame_profile::StackId;
-
     use super::*;
 
     #[test]

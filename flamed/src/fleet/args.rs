@@ -5,7 +5,7 @@ use std::{path::PathBuf, time::Duration};
 use clap::ArgAction;
 
 use super::sql::Name;
-use crate::{settings::duration, ship::url::Url};
+use crate::{settings::values::duration, ship::url::Url};
 
 #[derive(Clone, Debug, clap::Args)]
 #[group(id = "fleet")]

@@ -11,7 +11,7 @@ use super::{
         OLDEST_WRITER, OUTLINES, TABLES, TICKS_A_DAY, Table, VERSION, WINDOWS, each_of, tick,
     },
 };
-use crate::time::Moment;
+use crate::clock::Moment;
 
 /// Has a row for each version and retention that was set; the last `serial` counts.
 const VERSIONS: &str = "versions";

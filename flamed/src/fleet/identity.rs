@@ -9,7 +9,7 @@ use std::{
 
 use anyhow::{Context, Result};
 
-use crate::time::WallTime;
+use flame_store::WallTime;
 
 /// In the store's folder. A line is a number, and after a former one the end of its use.
 const FILE: &str = "fleet-id";

@@ -21,15 +21,12 @@ pub use query::FleetAnswer;
 pub use server::TooLarge;
 use server::{LONGEST_STATEMENT, Server};
 
-use crate::{
-    settings::Settings,
-    ship::{
-        Destination,
-        http::Client,
-        secret::{Headers, Secret},
-    },
-    store::{Query, Start},
+use crate::ship::{
+    Destination,
+    http::Client,
+    secret::{Headers, Secret},
 };
+use flame_store::{Query, Start};
 
 const PASSWORD_ENV: &str = "FLAMED_CLICKHOUSE_PASSWORD";
 const UPKEEP_PAUSE: Duration = Duration::from_hours(1);
@@ -77,13 +74,18 @@ impl Fleet {
         Ok(Some(Arc::new(Self { servers, args })))
     }
 
-    pub fn destination(self: &Arc<Self>, settings: &Settings) -> Destination {
-        let default = LONGEST_DEFAULT_INTERVAL.min(settings.window * WINDOWS_A_BATCH);
+    pub fn destination(
+        self: &Arc<Self>,
+        window: Duration,
+        data_dir: &std::path::Path,
+        labels: std::collections::BTreeMap<String, String>,
+    ) -> Destination {
+        let default = LONGEST_DEFAULT_INTERVAL.min(window * WINDOWS_A_BATCH);
         Destination {
             name: "clickhouse",
             start: Start::Oldest,
             interval: self.args.clickhouse_interval.unwrap_or(default),
-            sink: Box::new(sink::ClickHouse::new(self.clone(), settings)),
+            sink: Box::new(sink::ClickHouse::new(self.clone(), data_dir, labels)),
         }
     }
 

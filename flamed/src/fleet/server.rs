@@ -17,7 +17,7 @@ use ureq::{
     typestate::WithBody,
 };
 
-use super::binary::Take;
+use super::binary::FromRowBinary;
 use crate::ship::http::{Answer, Client};
 
 /// With each statement. The server holds its answer back until it is whole, so that a failure has a
@@ -82,7 +82,7 @@ impl Server {
     }
 
     /// Hands over each row of `SELECT query` as it arrives.
-    pub fn each<Row: Take>(
+    pub fn each<Row: FromRowBinary>(
         &self,
         query: &str,
         settings: Settings,
@@ -93,7 +93,7 @@ impl Server {
 
     /// The same for a short query that reads `hashes` as the table `ids`. To parse as many in its
     /// text would take the servers longer than all else.
-    pub fn each_among<Row: Take>(
+    pub fn each_among<Row: FromRowBinary>(
         &self,
         query: &str,
         hashes: impl IntoIterator<Item = u64>,
@@ -112,7 +112,7 @@ impl Server {
         self.read_rows(self.send(request, &form)?, visit)
     }
 
-    fn read_rows<Row: Take>(
+    fn read_rows<Row: FromRowBinary>(
         &self,
         body: Body,
         mut visit: impl FnMut(Row) -> Result<()>,
@@ -134,7 +134,7 @@ impl Server {
     }
 
     /// The rows of `SELECT query`, which are few.
-    pub fn all<Row: Take>(&self, query: &str, settings: Settings) -> Result<Vec<Row>> {
+    pub fn all<Row: FromRowBinary>(&self, query: &str, settings: Settings) -> Result<Vec<Row>> {
         let mut rows = Vec::new();
         self.each(query, settings, |row| {
             rows.push(row);

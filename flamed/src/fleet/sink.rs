@@ -9,16 +9,15 @@ use super::{
     database::Database,
     encode::{Dictionary, Encoder, is_thinned, window_id},
     identity::Identity,
-    server::Settings as SqlSettings,
+    server::Settings,
     sql,
     tables::{FRAMES, STACKS, TICKS_A_DAY, WINDOWS, tick, within},
 };
 use crate::{
-    settings::Settings,
+    clock::Moment,
     ship::{Receipt, Retry, Sink},
-    store::Entry,
-    time::{Moment, Span, WallTime},
 };
+use flame_store::{Entry, Span, WallTime};
 
 /// A link looks for clones after 1, 2, 4… batches, and then after each so many.
 const BATCHES_A_LOOK: u32 = 64;
@@ -26,7 +25,7 @@ const BATCHES_A_LOOK: u32 = 64;
 const BATCHES_OF_VERSION_1: u32 = 8;
 
 /// A shard that is down holds up only its own hosts.
-const ANY_SHARDS: SqlSettings = &[("skip_unavailable_shards", "1")];
+const ANY_SHARDS: Settings = &[("skip_unavailable_shards", "1")];
 
 pub struct ClickHouse {
     fleet: Arc<Fleet>,
@@ -50,11 +49,15 @@ struct Link {
 }
 
 impl ClickHouse {
-    pub fn new(fleet: Arc<Fleet>, settings: &Settings) -> Self {
+    pub fn new(
+        fleet: Arc<Fleet>,
+        data_dir: &std::path::Path,
+        labels: BTreeMap<String, String>,
+    ) -> Self {
         Self {
             fleet,
-            data_dir: settings.data_dir.clone(),
-            labels: settings.labels(),
+            data_dir: data_dir.into(),
+            labels,
             link: None,
         }
     }

@@ -24,7 +24,7 @@
 
 use flame_profile::label;
 
-use crate::time::{SECOND, Span, WallTime};
+use flame_store::{SECOND, Span, WallTime};
 
 pub const VERSION: u32 = 2;
 /// What `versions` says. A daemon stops at tables that say more than it knows.

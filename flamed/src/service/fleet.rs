@@ -6,8 +6,8 @@ use tonic::Status;
 use super::{Service, blocking, query, unavailable};
 use crate::{
     access::{Client, HOW_TO_SEE_THE_HOST, Scope},
+    clock::Moment,
     fleet::TooLarge,
-    time::Moment,
 };
 
 /// Each becomes part of a statement.
@@ -28,7 +28,7 @@ pub async fn answer(
             "this flamed knows no fleet; start it with --clickhouse URL, or leave out --fleet",
         ));
     };
-    if request.offcpu {
+    if request.measure() != flame_profile::Measure::Cpu {
         return Err(Status::invalid_argument(
             "the fleet has CPU time alone; ask one host for its waits",
         ));

@@ -11,12 +11,8 @@ use prost::Message;
 use tonic::{Status, Streaming};
 
 use super::{Service, unavailable, wire};
-use crate::{
-    settings::SAMPLED_LABELS,
-    store::{Import, ImportError},
-    time::{Moment, Span},
-    usage,
-};
+use crate::clock::Moment;
+use flame_store::{Import, ImportError, Span};
 
 /// As chunks. The profile takes a few times that in memory.
 const LARGEST_IMPORT: usize = 32 << 20;
@@ -39,7 +35,7 @@ pub async fn store(
     let stored = (histories.cpu)
         .with(|recorder| Ok(recorder.store_mut().import(import, Moment::now().wall)));
     let stored = stored.await.map_err(unavailable)?;
-    usage::release_free_memory();
+    flame_store::release_free_memory();
     stored.map_err(|error: ImportError| Status::resource_exhausted(error.to_string()))?;
     Ok(v1::ImportResponse {})
 }
@@ -67,7 +63,7 @@ fn check_labels(
         ));
     }
     let is_the_hosts = |&(key, value): &(&String, &String)| {
-        SAMPLED_LABELS.contains(&&**key) || own.get(key) == Some(value)
+        label::SAMPLED.contains(&&**key) || own.get(key) == Some(value)
     };
     match labels.iter().find(is_the_hosts) {
         Some((key, value)) => Err(Status::invalid_argument(format!(

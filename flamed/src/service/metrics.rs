@@ -1,7 +1,10 @@
 //! `/metrics`, in the text format of Prometheus.
 
 use std::{
-    collections::BTreeMap, convert::Infallible, fmt::Write, future, sync::Arc, time::Duration,
+    convert::Infallible,
+    future,
+    sync::{Arc, atomic::AtomicU64},
+    time::Duration,
 };
 
 use flame_proto::v1::{DestinationStatus, StatusResponse};
@@ -12,6 +15,11 @@ use hyper::{
     service::service_fn,
 };
 use hyper_util::rt::TokioIo;
+use prometheus_client::{
+    encoding::prometheus_text::encode,
+    metrics::{counter::Counter, family::Family, gauge::Gauge},
+    registry::Registry,
+};
 use tokio::{net::TcpListener, sync::Semaphore, time};
 
 use super::{Service, status};
@@ -74,75 +82,89 @@ fn render(status: &StatusResponse, service: &Service) -> String {
     };
     #[rustfmt::skip]
     let plain = [
-        ("samples_total", "Samples in the profiles.", stats.samples as f64),
-        ("whole_stacks_total", "Samples whose stack reached its root.", stats.whole_stacks as f64),
-        ("frames_total", "Frames in those samples.", stats.frames as f64),
-        ("named_frames_total", "Frames with a function name.", stats.named_frames as f64),
-        ("deferred_walks_total", "Walks finished in user space.", stats.deferred_walks as f64),
-        ("lost_samples_total", "Samples that are in no profile.", stats.lost_samples as f64),
-        ("dropped_stacks_total", "Samples kept without their stack.", stats.stacks_dropped as f64),
-        ("lost_events_total", "Process events that were lost.", stats.lost_events as f64),
-        ("unstored_samples_total", "Samples that could not be written.", store.unstored_samples as f64),
-        ("cpu_seconds_total", "CPU time of flamed and its helpers.", seconds(status.cpu_time)),
-        ("resident_memory_bytes", "Memory of flamed and its helpers.", status.memory_bytes as f64),
-        ("uptime_seconds", "Time since flamed started.", seconds(status.uptime)),
-        ("store_size_bytes", "Size of the history on disk.", store.size_bytes as f64),
-        ("store_max_size_bytes", "Limit of that size.", store.max_size_bytes as f64),
-        ("store_damaged_shards", "Shards that were set aside.", store.damaged_shards.into()),
+        ("samples_total", "Samples in the profiles", stats.samples as f64),
+        ("whole_stacks_total", "Samples whose stack reached its root", stats.whole_stacks as f64),
+        ("frames_total", "Frames in those samples", stats.frames as f64),
+        ("named_frames_total", "Frames with a function name", stats.named_frames as f64),
+        ("deferred_walks_total", "Walks finished in user space", stats.deferred_walks as f64),
+        ("lost_samples_total", "Samples that are in no profile", stats.lost_samples as f64),
+        ("dropped_stacks_total", "Samples kept without their stack", stats.stacks_dropped as f64),
+        ("lost_events_total", "Process events that were lost", stats.lost_events as f64),
+        ("unstored_samples_total", "Samples that could not be written", store.unstored_samples as f64),
+        ("cpu_seconds_total", "CPU time of flamed and its helpers", seconds(status.cpu_time)),
+        ("resident_memory_bytes", "Memory of flamed and its helpers", status.memory_bytes as f64),
+        ("uptime_seconds", "Time since flamed started", seconds(status.uptime)),
+        ("store_size_bytes", "Size of the history on disk", store.size_bytes as f64),
+        ("store_max_size_bytes", "Limit of that size", store.max_size_bytes as f64),
+        ("store_damaged_shards", "Shards that were set aside", store.damaged_shards.into()),
     ];
-    let mut text = String::new();
+    let registry = &mut Registry::with_prefix("flamed");
     for (name, help, value) in plain {
-        family(&mut text, name, help, [(String::new(), value)]);
+        family(registry, name, help, "", [("", value)]);
     }
-    let shortfalls = BTreeMap::from_iter(&status.shortfalls).into_iter();
-    let shortfalls =
-        shortfalls.map(|(cause, times)| (format!("{{cause=\"{cause}\"}}"), *times as f64));
-    let help = "Times that code could not be read.";
-    family(&mut text, "shortfalls_total", help, shortfalls);
+    let shortfalls = (status.shortfalls.iter()).map(|(cause, times)| (&**cause, *times as f64));
+    let help = "Times that code could not be read";
+    family(registry, "shortfalls_total", help, "cause", shortfalls);
     let quotas = [&service.connections, &service.calls, &service.recordings];
-    let labels = quotas.map(|quota| (format!("{{resource=\"{}\"}}", quota.what()), quota));
-    let held = labels.clone().map(|(it, quota)| (it, quota.held() as f64));
-    family(&mut text, "clients_holding", "What clients hold now.", held);
-    let refused = labels.map(|(it, quota)| (it, quota.refusals() as f64));
-    let help = "Requests refused at a limit.";
-    family(&mut text, "clients_refused_total", help, refused);
+    let held = quotas.map(|it| (it.what(), it.held() as f64));
+    family(
+        registry,
+        "clients_holding",
+        "What clients hold now",
+        "resource",
+        held,
+    );
+    let refused = quotas.map(|it| (it.what(), it.refusals() as f64));
+    let help = "Requests refused at a limit";
+    family(registry, "clients_refused_total", help, "resource", refused);
     if !status.destinations.is_empty() {
-        destinations(&mut text, &status.destinations);
+        destinations(registry, &status.destinations);
     }
+    let mut text = String::new();
+    encode(&mut text, registry).expect("a string takes every write");
     text
 }
 
-fn destinations(text: &mut String, destinations: &[DestinationStatus]) {
+fn destinations(registry: &mut Registry, destinations: &[DestinationStatus]) {
     type Value = fn(&DestinationStatus) -> u64;
     #[rustfmt::skip]
     let families: [(&str, &str, Value); 5] = [
-        ("sent_samples_total", "Samples that it took.", |it| it.sent_samples),
-        ("refused_samples_total", "Samples that it will never take.", |it| it.refused_samples),
-        ("lost_windows_total", "Windows that were gone before it got them.", |it| it.lost_windows),
-        ("waiting_windows", "Stored windows that it has yet to get.", |it| it.waiting_windows),
-        ("failing", "1 if the last batch went wrong.", |it| (!it.problem.is_empty()).into()),
+        ("sent_samples_total", "Samples that it took", |it| it.sent_samples),
+        ("refused_samples_total", "Samples that it will never take", |it| it.refused_samples),
+        ("lost_windows_total", "Windows that were gone before it got them", |it| it.lost_windows),
+        ("waiting_windows", "Stored windows that it has yet to get", |it| it.waiting_windows),
+        ("failing", "1 if the last batch went wrong", |it| (!it.problem.is_empty()).into()),
     ];
     for (name, help, value) in families {
-        let series = (destinations.iter())
-            .map(|it| (format!("{{destination=\"{}\"}}", it.name), value(it) as f64));
-        family(text, &format!("destination_{name}"), help, series);
+        let series = destinations.iter().map(|it| (&*it.name, value(it) as f64));
+        family(
+            registry,
+            &format!("destination_{name}"),
+            help,
+            "destination",
+            series,
+        );
     }
 }
 
-fn family(
-    text: &mut String,
+/// Each series has the value of its label `key`, or is the only one.
+fn family<'a>(
+    registry: &mut Registry,
     name: &str,
     help: &str,
-    series: impl IntoIterator<Item = (String, f64)>,
+    key: &'static str,
+    series: impl IntoIterator<Item = (&'a str, f64)>,
 ) {
-    let is_counter = name.ends_with("_total");
-    let kind = if is_counter { "counter" } else { "gauge" };
-    // Writing to a string cannot fail.
-    let _ = writeln!(
-        text,
-        "# HELP flamed_{name} {help}\n# TYPE flamed_{name} {kind}"
-    );
-    for (labels, value) in series {
-        let _ = writeln!(text, "flamed_{name}{labels} {value}");
+    let labels = |value: &str| Vec::from_iter((!key.is_empty()).then(|| (key, value.to_owned())));
+    if let Some(name) = name.strip_suffix("_total") {
+        let counters = Family::<_, Counter<f64, AtomicU64>>::default();
+        (series.into_iter())
+            .for_each(|(it, value)| _ = counters.get_or_create(&labels(it)).inc_by(value));
+        registry.register(name, help, counters);
+    } else {
+        let gauges = Family::<_, Gauge<f64, AtomicU64>>::default();
+        (series.into_iter())
+            .for_each(|(it, value)| _ = gauges.get_or_create(&labels(it)).set(value));
+        registry.register(name, help, gauges);
     }
 }

@@ -95,16 +95,15 @@ impl Profiler for Service {
         if let Some(view) = &view {
             view.narrow(&mut request)?;
         }
-        let (is_until_now, is_for_waits) = (request.until_now, request.offcpu);
-        if is_for_waits && histories.offcpu.is_none() {
+        let (is_until_now, measure) = (request.until_now, request.measure());
+        let Some(recorder) = histories.of(measure) else {
             return Err(Status::failed_precondition(
                 "flamed keeps no history of waits; start it with --offcpu-budget 200, or use \
                  `flamectl record --mode offcpu`",
             ));
-        }
+        };
         let query = query::parse(request)?;
-        let responses =
-            query::answer(self, histories, query, is_until_now, is_for_waits, view).await;
+        let responses = query::answer(self, recorder, query, is_until_now, measure, view).await;
         responses.map(Response::new).map_err(unavailable)
     }
 

@@ -10,14 +10,9 @@ use tokio_stream::wrappers::ReceiverStream;
 use tonic::Status;
 
 use super::{Service, wire};
-use crate::{
-    access::View,
-    filter::Filter,
-    history::{self, Histories},
-    store::{Answer, Query},
-    time::{Span, WallTime},
-    usage,
-};
+use crate::{access::View, recorder::SharedRecorder, wait_columns};
+use flame_profile::Measure;
+use flame_store::{Answer, Query, Span, WallTime};
 
 const MOST_SLICES: u32 = 256;
 /// Each is compared with every label of the range.
@@ -52,11 +47,17 @@ pub fn parse(request: v1::QueryRequest) -> Result<Query, Status> {
             "name at most {MOST_LABEL_KEYS} label keys, or none for all"
         )));
     }
-    let filters = request.filters.into_iter().map(Filter::try_from);
-    let filters = filters.collect::<Result<_, _>>();
+    let filters = request.filters.iter().map(|filter| {
+        filter.matcher().ok_or_else(|| {
+            let key = &filter.key;
+            Status::invalid_argument(format!(
+                "the filter on {key:?} uses a match that this flamed does not know; upgrade flamed"
+            ))
+        })
+    });
     Ok(Query {
         range: Span { start, end },
-        filters: filters.map_err(|error| Status::invalid_argument(error.to_string()))?,
+        filters: filters.collect::<Result<_, _>>()?,
         slices: request.slices,
         whole_stacks: request.whole_stacks,
         overview: request.overview,
@@ -74,20 +75,18 @@ pub fn watch(query: &mut Query) -> Arc<()> {
 
 pub async fn answer(
     service: &Service,
-    histories: &Histories,
+    recorder: &SharedRecorder,
     mut query: Query,
     is_until_now: bool,
-    is_for_waits: bool,
+    measure: Measure,
     view: Option<View>,
 ) -> Result<Responses> {
     let _waiting = watch(&mut query);
-    let waits = histories.offcpu.as_ref().filter(|_| is_for_waits);
     let user_turn = match view {
         Some(_) => Some(service.user_reads.clone().acquire_owned().await?),
         None => None,
     };
     let turn = (user_turn, service.reads.clone().acquire_owned().await?);
-    let recorder = waits.unwrap_or(&histories.cpu);
     let newest = recorder.newest(query.range, is_until_now).await?;
     let (mut snapshot, range, now) = (newest.snapshot, newest.range, newest.until);
     query.range = range;
@@ -98,9 +97,9 @@ pub async fn answer(
         let _turn = turn;
         let mut answer = snapshot.answer(&query);
         let mut summary = summary(&answer, range, snapshot.span(), now);
-        if is_for_waits {
+        if measure == Measure::Waits {
             answer.drop_variances();
-            history::waits_as_sampled(&mut answer.profile);
+            wait_columns::waits_as_sampled(&mut answer.profile);
         }
         if let Some(view) = view {
             view.redact_summary(&mut summary);
@@ -154,7 +153,7 @@ pub async fn send(summary: v1::QuerySummary, answer: Answer) -> Result<Responses
         // Neither this client nor the runtime's one thread waits for that.
         tokio::task::spawn_blocking(|| {
             drop(answer);
-            usage::release_free_memory();
+            flame_store::release_free_memory();
         });
     });
     Ok(ReceiverStream::new(receiver))

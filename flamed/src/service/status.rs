@@ -7,9 +7,8 @@ use flame_proto::v1;
 use flame_sampler::Shortfall;
 
 use super::{Service, wire};
-use crate::{
-    history::Histories, recorder::Recorder, ship::Report, store::FORMAT_VERSION, usage::Usage,
-};
+use crate::{history::Histories, recorder::Recorder, ship::Report, usage::Usage};
+use flame_store::FORMAT_VERSION;
 
 /// Past it the counts are those of the drain before, and still agree with each other.
 const PATIENCE: Duration = Duration::from_millis(20);
@@ -30,7 +29,7 @@ pub async fn report(service: &Service) -> Result<v1::StatusResponse> {
 
 async fn sampling(service: &Service, histories: &Histories) -> Result<v1::StatusResponse> {
     let waits = async {
-        if let Some(recorder) = &histories.offcpu {
+        if let Some(recorder) = &histories.waits {
             recorder.catch_up(PATIENCE).await;
         }
     };
@@ -44,7 +43,7 @@ async fn sampling(service: &Service, histories: &Histories) -> Result<v1::Status
     };
     let (samples_taken, stats, store) = histories.cpu.with(recorded).await?;
     let mut offcpu = None;
-    if let Some(recorder) = &histories.offcpu {
+    if let Some(recorder) = &histories.waits {
         let (_, stats, store) = recorder.with(recorded).await?;
         offcpu = Some(v1::OffcpuStatus {
             budget: service.settings.offcpu_budget.map_or(0, u32::from),

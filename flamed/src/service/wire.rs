@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use flame_proto::{Timestamp, v1::TimeRange};
 
-use crate::time::{SECOND, Span, WallTime};
+use flame_store::{SECOND, Span, WallTime};
 
 /// A time beyond the years 1678 to 2262 becomes the nearest within them.
 pub fn wall_time(timestamp: Timestamp) -> WallTime {

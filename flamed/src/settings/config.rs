@@ -12,7 +12,7 @@ use std::{
 
 use anyhow::{Result, anyhow, bail, ensure};
 use clap::{Arg, ArgMatches, Command, CommandFactory, parser::ValueSource};
-use encoding_rs_io::DecodeReaderBytes;
+use flame_profile::text::decoded;
 use toml::de::{DeTable, DeValue};
 
 use super::Settings;
@@ -62,9 +62,8 @@ pub fn flags(path: &Path, given: &ArgMatches) -> Result<Vec<OsString>> {
 
 fn read(path: &Path) -> Result<String> {
     let mut text = String::new();
-    let read = File::open(path).and_then(|file| {
-        DecodeReaderBytes::new(file.take(LARGEST_FILE_BYTES + 1)).read_to_string(&mut text)
-    });
+    let read = File::open(path)
+        .and_then(|file| decoded(file.take(LARGEST_FILE_BYTES + 1)).read_to_string(&mut text));
     let path = path.display();
     let bytes = read.map_err(|error| {
         anyhow!("cannot read {path}: {error}; give --config a TOML file in UTF-8")

@@ -2,33 +2,15 @@
 
 mod config;
 mod effects;
+pub mod values;
 
 use std::{collections::BTreeMap, env, num::NonZeroU32, path::PathBuf, time::Duration};
 
-use bytesize::ByteSize;
 use clap::{ArgAction, CommandFactory, FromArgMatches, Parser};
-use flame_profile::label;
 use flame_sampler::MAX_HZ;
 
+use self::values::{address, key_and_value, max_size, recording, retention, window};
 use crate::logging::LogFormat;
-
-const LONGEST_WINDOW: Duration = Duration::from_secs(600);
-const LONGEST_RECORDING: Duration = Duration::from_hours(24);
-const SHORTEST_RETENTION: Duration = Duration::from_secs(60);
-const SMALLEST_STORE: ByteSize = ByteSize::mib(16);
-
-pub const SAMPLED_LABELS: [&str; 10] = [
-    label::PID,
-    label::COMM,
-    label::THREAD,
-    label::UID,
-    label::OWNER,
-    label::CGROUP,
-    label::UNIT,
-    label::CONTAINER,
-    label::POD,
-    label::STATE,
-];
 
 /// Samples the stacks of every process all the time, and keeps the history for flamectl.
 #[derive(Clone, Debug, Parser)]
@@ -126,60 +108,5 @@ impl Settings {
     /// The last value of each key.
     pub fn labels(&self) -> BTreeMap<String, String> {
         self.labels.iter().cloned().collect()
-    }
-}
-
-pub fn duration(text: &str) -> Result<Duration, String> {
-    humantime::parse_duration(text).map_err(|_| "write a duration such as 10s, 5m or 30d".into())
-}
-
-fn window(text: &str) -> Result<Duration, String> {
-    let length = duration(text)?;
-    let allowed = (Duration::from_secs(1)..=LONGEST_WINDOW).contains(&length);
-    allowed
-        .then_some(length)
-        .ok_or("choose from 1s to 10m".into())
-}
-
-fn recording(text: &str) -> Result<Duration, String> {
-    let length = duration(text)?;
-    let allowed = (Duration::from_secs(1)..=LONGEST_RECORDING).contains(&length);
-    allowed
-        .then_some(length)
-        .ok_or("choose from 1s to 24h".into())
-}
-
-fn address(text: &str) -> Result<String, String> {
-    let parts = text.rsplit_once(':');
-    let is_whole =
-        parts.is_some_and(|(host, port)| !host.is_empty() && port.parse::<u16>().is_ok());
-    is_whole
-        .then(|| text.into())
-        .ok_or("write HOST:PORT, such as 127.0.0.1:7070, or 0.0.0.0:7070 for every network".into())
-}
-
-fn retention(text: &str) -> Result<Duration, String> {
-    let age = duration(text)?;
-    (age >= SHORTEST_RETENTION)
-        .then_some(age)
-        .ok_or("choose 1m or more".into())
-}
-
-fn max_size(text: &str) -> Result<u64, String> {
-    let size: ByteSize = text
-        .parse()
-        .map_err(|_| "write a size such as 500MiB or 2GB")?;
-    (size >= SMALLEST_STORE)
-        .then_some(size.as_u64())
-        .ok_or("choose 16MiB or more".into())
-}
-
-fn key_and_value(text: &str) -> Result<(String, String), String> {
-    match text.split_once('=') {
-        None | Some(("", _)) => Err("write KEY=VALUE, such as region=eu".into()),
-        Some((key, _)) if SAMPLED_LABELS.contains(&key) || key == label::IMPORT => {
-            Err(format!("flamed sets {key} itself; choose another key"))
-        }
-        Some((key, value)) => Ok((key.into(), value.into())),
     }
 }

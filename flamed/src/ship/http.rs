@@ -2,6 +2,7 @@
 
 use std::{
     fs,
+    io::Read,
     path::Path,
     sync::Arc,
     time::{Duration, SystemTime},
@@ -131,9 +132,10 @@ pub fn authorities(url: &Url, file: Option<&Path>) -> Result<Vec<CertificateDer<
         url.is_https(),
         "{url} has no TLS; write https, or leave out the CA file {name}"
     );
-    let pem = fs::read(file).with_context(|| format!("cannot read the CA file {name}"))?;
-    let pem = pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&pem);
-    let roots: Option<Vec<_>> = CertificateDer::pem_slice_iter(pem)
+    let mut pem = Vec::new();
+    (fs::File::open(file).and_then(|it| flame_profile::text::decoded(it).read_to_end(&mut pem)))
+        .with_context(|| format!("cannot read the CA file {name}"))?;
+    let roots: Option<Vec<_>> = CertificateDer::pem_slice_iter(&pem)
         .map(Result::ok)
         .collect();
     roots

@@ -15,11 +15,8 @@ use std::{
 use anyhow::{Context, Result, anyhow};
 use tokio::sync::oneshot;
 
-use crate::{
-    recorder::SharedRecorder,
-    store::{Cursor, Entry, Mark, Start},
-    time::{Moment, WallTime},
-};
+use crate::{clock::Moment, recorder::SharedRecorder};
+use flame_store::{Cursor, Entry, Mark, Start, WallTime};
 
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_RETRY: Duration = Duration::from_secs(60);

@@ -4,7 +4,7 @@ use std::{env, fmt, fs::File, io::Read, path::Path};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use base64::{Engine, prelude::BASE64_STANDARD};
-use encoding_rs_io::DecodeReaderBytesBuilder;
+use flame_profile::text::decoded;
 use ureq::http::HeaderValue;
 
 const LARGEST_FILE_BYTES: u64 = 64 << 10;
@@ -47,8 +47,7 @@ impl fmt::Debug for Secret {
 fn read(file: &Path) -> Result<String> {
     let mut text = String::new();
     let file = File::open(file)?.take(LARGEST_FILE_BYTES + 1);
-    let mut decoded = DecodeReaderBytesBuilder::new().strip_bom(true).build(file);
-    let bytes = decoded.read_to_string(&mut text)? as u64;
+    let bytes = decoded(file).read_to_string(&mut text)? as u64;
     ensure!(
         bytes <= LARGEST_FILE_BYTES,
         "it is over the limit of 64 KiB; name a file that holds only the secret"

@@ -7,6 +7,7 @@ use std::{
     process::Command,
 };
 
+use rustix::process::Signal;
 use serde_json::Value;
 
 use crate::{
@@ -102,6 +103,27 @@ fn source_lines_name_inlined_functions_only_when_asked() {
     host.wait_for_stacks(&["own_work;stir_[i] "]);
     let stacks = succeed(&mut host.flamectl(&["collapse", "1h", "--lines"]));
     assert!(stacks.contains("spinner.c:12)"), "{stacks}");
+}
+
+#[test]
+fn the_history_has_the_lines_of_python_unasked() {
+    let Some(host) = Host::with_users(&["/usr/bin/python3"]) else {
+        return;
+    };
+    let script = host.path("lines.py");
+    let source = "def work():\n    sum(range(999_999))\n\nwhile True:\n    work()\n";
+    fs::write(&script, source).unwrap();
+    let _python = host.start(host.nsenter().arg("/usr/bin/python3").arg(script));
+    let daemon = host.start_daemon(&[]);
+    host.wait_for_stacks(&["<module> (lines.py);work (lines.py)"]);
+    assert!(daemon.stop(Signal::TERM).success());
+
+    let _daemon = host.start_daemon(&[]);
+    let stacks = succeed(&mut host.flamectl(&["collapse", "1h", "--lines"]));
+    assert!(
+        stacks.contains("<module> (lines.py:5);work (lines.py:2)"),
+        "{stacks}"
+    );
 }
 
 #[test]

@@ -19,7 +19,10 @@ fn function<'a>(top: &'a Value, name: &str) -> &'a Value {
 #[test]
 fn old_rollups_give_bounds_or_a_refusal_and_those_made_anew_give_estimates() {
     let Some(host) = Host::new(&[]) else { return };
-    let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/store-v1-shortened");
+    let fixture = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/../flame-store/tests/store-v1-shortened"
+    );
     succeed(
         Command::new("cp")
             .args(["-R", fixture])

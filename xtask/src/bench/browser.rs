@@ -50,7 +50,7 @@ pub fn measure(release: &Path) -> Result<()> {
     let load = percent(rig.load_seconds()? - load_before);
     calls.sort_unstable();
     let longest = *calls.last().context("status was never asked")?;
-    let (quality, peak) = (super::stress::quality(&rig)?, rig.footprint()?);
+    let (quality, peak) = (super::quality::quality(&rig)?, rig.footprint()?);
     drop(rig);
     chromium.wait()?;
 

@@ -7,7 +7,6 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use super::link_order;
 use super::measure::{self, Cost};
 use super::programs::{self, INFERNO_VERSION};
 use crate::{apt, process};
@@ -27,18 +26,8 @@ const WORKLOAD: &str = r#"
     tar -chf - -C "$(go env GOROOT)" src/net | gzip > /dev/null
 "#;
 
-#[derive(clap::Args)]
-pub struct Args {
-    /// First bring flamectl/link-order.ld up to date with the functions that run
-    #[arg(long)]
-    link_order: bool,
-}
-
-pub fn run(args: &Args) -> Result<()> {
+pub fn run() -> Result<()> {
     let path = recording()?;
-    if args.link_order {
-        link_order::write(&programs::flamectl()?, &path)?;
-    }
     let flamectl = quoted(&programs::flamectl()?);
     let inferno = quoted(&programs::inferno("inferno-collapse-perf")?);
     let input = quoted(&path);

@@ -5,10 +5,10 @@ mod collapse;
 mod cost;
 mod fleet;
 mod incidents;
-mod link_order;
 mod measure;
 mod perf_data;
 mod programs;
+mod quality;
 mod scope;
 mod store;
 mod stress;
@@ -36,7 +36,7 @@ enum Benchmark {
     /// A diff over 1,000 hosts on ClickHouse
     Fleet,
     /// `perf script` text to folded stacks, beside inferno
-    Collapse(collapse::Args),
+    Collapse,
     /// `perf.data` to an SVG, beside `perf script` into inferno
     PerfData,
     /// Folded stacks to an SVG, beside inferno
@@ -74,7 +74,7 @@ fn run_one(benchmark: &Benchmark) -> Result<()> {
         Benchmark::Store(args) => store::run(args),
         Benchmark::Incidents => incidents::run(),
         Benchmark::Fleet => fleet::run(),
-        Benchmark::Collapse(args) => collapse::run(args),
+        Benchmark::Collapse => collapse::run(),
         Benchmark::PerfData => perf_data::run(),
         Benchmark::Svg => svg::run(),
         Benchmark::Viewer => viewer::run(),

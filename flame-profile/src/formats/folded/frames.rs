@@ -5,8 +5,9 @@ use std::hash::BuildHasher;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
-use super::read::classify;
-use crate::{Frame, FrameId, Profile};
+use crate::model::WAITING_FRAME;
+use crate::view::{INLINED_SUFFIX, JIT_SUFFIX, KERNEL_SUFFIX};
+use crate::{Frame, FrameId, FrameKind, Profile, SHORTENED, TRUNCATED};
 
 /// The fields before an entry's text.
 const LENGTH: usize = 0;
@@ -102,4 +103,29 @@ impl Entries {
     fn text(&self, entry: usize) -> &[u8] {
         &self.0[entry + HEADER_BYTES..][..self.field(entry, LENGTH)]
     }
+}
+
+/// A frame's name without its suffix, its kind, and whether it was inlined.
+pub(super) fn classify(text: &str) -> (&str, FrameKind, bool) {
+    if let Some(name) = text.strip_suffix(KERNEL_SUFFIX) {
+        (name, FrameKind::Kernel, false)
+    } else if let Some(name) = text.strip_suffix(JIT_SUFFIX) {
+        (name, FrameKind::Jit, false)
+    } else if let Some(name) = text.strip_suffix(INLINED_SUFFIX) {
+        (name, FrameKind::Native, true)
+    } else if [TRUNCATED, SHORTENED, WAITING_FRAME].contains(&text) {
+        (text, FrameKind::Marker, false)
+    } else if names_python_file(text) {
+        (text, FrameKind::Interpreted, false)
+    } else {
+        (text, FrameKind::Native, false)
+    }
+}
+
+/// Whether `text` ends in `(file.py)` or `(file.py:12)`.
+fn names_python_file(text: &str) -> bool {
+    text.strip_suffix(')').is_some_and(|rest| {
+        let rest = rest.trim_end_matches(|character: char| character.is_ascii_digit());
+        rest.ends_with(".py") || rest.ends_with(".py:")
+    })
 }

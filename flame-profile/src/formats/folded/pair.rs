@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::read::classify;
+use super::frames::classify;
 use crate::quantity::tidy;
 use crate::{Frame, FrameId, LabelsId, Metric, Profile, StackId, View};
 

@@ -7,9 +7,7 @@ use super::evidence::Evidence;
 use super::frames::{Found, Frames};
 use crate::formats::malformed::Malformed;
 use crate::formats::{Loaded, ReadError, ReadOptions, Warning, input, thinning_note};
-use crate::model::WAITING_FRAME;
-use crate::view::{INLINED_SUFFIX, JIT_SUFFIX, KERNEL_SUFFIX};
-use crate::{FrameKind, LabelsId, Metric, Profile, SHORTENED, StackId, TRUNCATED};
+use crate::{LabelsId, Metric, Profile, StackId};
 
 pub(super) fn one_column(input: &mut dyn Read, options: &ReadOptions) -> Result<Loaded, ReadError> {
     let (mut stacks, mut numbered) = (0_u64, 0_u64);
@@ -131,29 +129,4 @@ fn shared_length(left: &[u8], right: &[u8]) -> usize {
     let coarse = strides.take_while(|(left, right)| left == right).count() * STRIDE;
     let bytes = left[coarse..].iter().zip(&right[coarse..]);
     coarse + bytes.take_while(|(left, right)| left == right).count()
-}
-
-/// A frame's name without its suffix, its kind, and whether it was inlined.
-pub(super) fn classify(text: &str) -> (&str, FrameKind, bool) {
-    if let Some(name) = text.strip_suffix(KERNEL_SUFFIX) {
-        (name, FrameKind::Kernel, false)
-    } else if let Some(name) = text.strip_suffix(JIT_SUFFIX) {
-        (name, FrameKind::Jit, false)
-    } else if let Some(name) = text.strip_suffix(INLINED_SUFFIX) {
-        (name, FrameKind::Native, true)
-    } else if [TRUNCATED, SHORTENED, WAITING_FRAME].contains(&text) {
-        (text, FrameKind::Marker, false)
-    } else if names_python_file(text) {
-        (text, FrameKind::Interpreted, false)
-    } else {
-        (text, FrameKind::Native, false)
-    }
-}
-
-/// Whether `text` ends in `(file.py)` or `(file.py:12)`.
-fn names_python_file(text: &str) -> bool {
-    text.strip_suffix(')').is_some_and(|rest| {
-        let rest = rest.trim_end_matches(|character: char| character.is_ascii_digit());
-        rest.ends_with(".py") || rest.ends_with(".py:")
-    })
 }

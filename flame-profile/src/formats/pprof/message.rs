@@ -24,6 +24,8 @@ pub struct Profile {
     pub drop_frames: u64,
     #[prost(uint64, tag = "8")]
     pub keep_frames: u64,
+    #[prost(int64, tag = "9")]
+    pub time_nanos: i64,
     #[prost(int64, tag = "10")]
     pub duration_nanos: i64,
     #[prost(message, optional, tag = "11")]

@@ -11,16 +11,36 @@ use prost::Message;
 use super::columns::{MILLIONTHS, unit_name};
 use super::{FINGERPRINT_TAG, INLINED_TAG, KIND_TAGS, message};
 use crate::formats::thinning_note;
-use crate::{Frame, FrameKind, NameId, Profile, StackId, Unit, View, printable};
+use crate::{Frame, NameId, Profile, StackId, Unit, View, printable};
+
+/// When a profile of CPU time was sampled, and how often.
+#[derive(Clone, Copy, Debug)]
+pub struct Timing {
+    /// Nanoseconds since 1970.
+    pub start: i64,
+    /// Of the view's column, for one sample.
+    pub period: i64,
+}
 
 /// Writes gzipped pprof with every column, and the view's column as the default sample type.
 pub fn write(profile: &Profile, view: &View, output: impl Write) -> io::Result<()> {
     let mut output = BufWriter::new(GzEncoder::new(output, Compression::default()));
+    write_plain(profile, view, None, &mut output)?;
+    output.into_inner()?.finish()?.flush()
+}
+
+/// The same without compression.
+pub fn write_plain(
+    profile: &Profile,
+    view: &View,
+    timing: Option<Timing>,
+    mut output: impl Write,
+) -> io::Result<()> {
     let mut tables = Tables::new(profile, view);
     let scales = Vec::from_iter((0..profile.metrics().len()).map(|column| scale(profile, column)));
 
     // Messages that follow each other read as one, so no more than a sample is held at a time.
-    output.write_all(&tables.header(&scales).encode_to_vec())?;
+    output.write_all(&tables.header(&scales, timing).encode_to_vec())?;
     for row in profile.rows() {
         let labels = profile
             .labels(row.labels)
@@ -44,8 +64,7 @@ pub fn write(profile: &Profile, view: &View, output: impl Write) -> io::Result<(
         };
         output.write_all(&part.encode_to_vec())?;
     }
-    output.write_all(&tables.finish().encode_to_vec())?;
-    output.into_inner()?.finish()?.flush()
+    output.write_all(&tables.finish().encode_to_vec())
 }
 
 /// What makes a column's values whole numbers. A fraction of a nanosecond is not worth keeping.
@@ -89,7 +108,7 @@ impl<'a> Tables<'a> {
         known.unwrap_or_else(|| self.strings.insert_full(text.into()).0) as u64
     }
 
-    fn header(&mut self, scales: &[f64]) -> message::Profile {
+    fn header(&mut self, scales: &[f64], timing: Option<Timing>) -> message::Profile {
         let metrics = self.profile.metrics();
         let types = metrics.iter().zip(scales).map(|(metric, scale)| {
             let prefix = if *scale == 1.0 { "" } else { MILLIONTHS };
@@ -104,10 +123,16 @@ impl<'a> Tables<'a> {
         message::Profile {
             comments: Vec::from_iter(note.map(|note| self.string(&note))),
             default_sample_type: sample_types[self.view.metric].name,
+            // pprof cannot merge or compare profiles that lack one.
+            period_type: Some(
+                timing
+                    .map(|_| sample_types[self.view.metric])
+                    .unwrap_or_default(),
+            ),
+            period: timing.map_or(0, |it| it.period),
+            time_nanos: timing.map_or(0, |it| it.start),
             sample_types,
             duration_nanos: nanoseconds.try_into().unwrap_or(i64::MAX),
-            // pprof cannot merge or compare profiles that lack one.
-            period_type: Some(message::ValueType::default()),
             ..Default::default()
         }
     }
@@ -135,10 +160,7 @@ impl<'a> Tables<'a> {
         };
         while let Some((callers, frame)) = pop(stack) {
             (stack, module) = (callers, [frame.module, frame.build]);
-            let joins_caller = frame.inlined
-                && pop(callers).is_some_and(|(_, it)| {
-                    it.module == frame.module && it.kind != FrameKind::Marker
-                });
+            let joins_caller = pop(callers).is_some_and(|(_, it)| frame.is_inlined_into(it));
             let function = Frame {
                 module: NameId::EMPTY,
                 build: NameId::EMPTY,

@@ -6,9 +6,9 @@ use flame_analysis::verdict::Verdict;
 use flame_profile::{Profile, View};
 use jiff::{SignedDuration, Timestamp};
 
-use crate::lens::Lens;
 use crate::source::{Coverage, Loader};
 use crate::time::Range;
+use crate::view::ViewChoice;
 
 /// A day in slices of ten minutes.
 pub const SLICES: u32 = 144;
@@ -42,21 +42,28 @@ impl Moment {
     }
 }
 
-/// The `limit` moments that matter most in a profile that has passed `lens`, in order of time, and
+/// The `limit` moments that matter most in a profile that has passed `shown`, in order of time, and
 /// how many more there are.
 pub fn find(
     profile: &Profile,
     coverage: &Coverage,
     loader: &mut Loader,
-    lens: &Lens,
+    shown: &ViewChoice,
     limit: usize,
 ) -> Result<(Vec<Moment>, usize)> {
-    let view = lens.view(profile)?;
+    let view = shown.view(profile)?;
     let mut groups = simultaneous(changes::find(profile, &coverage.slices, &view));
     let omitted = groups.split_off(limit.min(groups.len())).len();
 
     loader.detail.slices = CLOSER_SLICES;
-    let (closer, mut moments) = (Closer { loader, lens, view }, Vec::new());
+    let (closer, mut moments) = (
+        Closer {
+            loader,
+            shown,
+            view,
+        },
+        Vec::new(),
+    );
     for events in groups {
         closer.place(events, &coverage.slice_ranges, CLOSER_LOOKS, &mut moments)?;
     }
@@ -86,7 +93,7 @@ fn simultaneous(mut events: Vec<Event>) -> Vec<Vec<Event>> {
 
 struct Closer<'a> {
     loader: &'a Loader<'a>,
-    lens: &'a Lens,
+    shown: &'a ViewChoice,
     view: View,
 }
 
@@ -107,7 +114,7 @@ impl Closer<'_> {
         if looks > 0 && !is_close {
             let (start, end) = (near[0].start, near[near.len() - 1].end);
             let (profile, mut closer) = self.loader.query(Range { start, end })?;
-            let profile = (self.lens.selection).apply_with_slices(&profile, &mut closer.slices);
+            let profile = (self.shown.selection).apply_with_slices(&profile, &mut closer.slices);
             let places = changes::place(&events, &profile, &closer.slices, &self.view);
             if let Some(first) = places[0].filter(|_| closer.slices.len() > near.len()) {
                 for (event, place) in events.iter_mut().zip(places) {

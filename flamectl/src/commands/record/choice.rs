@@ -34,14 +34,14 @@ impl fmt::Display for Choice {
 }
 
 /// What to record, whichever sampler does it.
-pub struct Order<'a> {
+pub struct RecordingPlan<'a> {
     pub options: Options,
     pub duration: Option<Duration>,
     pub command: &'a [OsString],
     pub address: &'a Address,
 }
 
-impl Order<'_> {
+impl RecordingPlan<'_> {
     /// Starts the sampler that was asked for, or else the best that works, and says what it lacks.
     pub fn start(&self, asked_for: Option<Choice>) -> Result<(Recording, Choice)> {
         let is_remote = self.address.is_remote();

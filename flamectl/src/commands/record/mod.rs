@@ -1,6 +1,7 @@
 //! `flamectl record`.
 
 pub(super) mod choice;
+mod interrupt;
 mod measure;
 mod progress;
 mod recording;
@@ -15,12 +16,12 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use choice::{Choice, Order};
+use choice::{Choice, RecordingPlan};
 use flame_profile::formats::pprof;
 use flame_profile::{Profile, View};
 use flame_sampler::Target;
+use interrupt::Interrupt;
 use measure::MeasureArgs;
-use progress::Interrupt;
 use subject::Subject;
 
 use crate::daemon::Address;
@@ -85,14 +86,14 @@ pub fn run(args: Args, address: &Address, typed: &Typed) -> Result<ExitCode> {
     options.keep_order = output.needs_order() || output.can_show_times();
     options.source_lines = !args.no_inline;
     options.jvm_attach = !args.no_jvm_attach;
-    options.offsets = output.lens.shows_offsets();
+    options.offsets = output.shown.shows_offsets();
 
     let (mode, pace) = (options.mode, measure::pace(&options));
     output.check(&Profile::new(mode.metrics()))?;
 
     progress::show_sampler_warnings();
     let interrupt = Interrupt::catch()?;
-    let order = Order {
+    let order = RecordingPlan {
         options,
         duration: args.duration,
         command: &args.target.command,

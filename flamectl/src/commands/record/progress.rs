@@ -1,35 +1,16 @@
 //! Waiting for a recording to end, and showing that it goes on.
 
 use std::io;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use indicatif::{HumanCount, ProgressBar};
-use signal_hook::consts::{SIGINT, SIGTERM};
 use tracing_subscriber::EnvFilter;
 
+use super::interrupt::Interrupt;
 use super::recording::Recording;
 use super::subject::Subject;
 
 const TICK: Duration = Duration::from_millis(100);
-
-/// Whether Ctrl-C or SIGTERM has come. More of them change nothing, so the profile is always written.
-pub struct Interrupt(Arc<AtomicBool>);
-
-impl Interrupt {
-    pub fn catch() -> io::Result<Self> {
-        let flag = Arc::default();
-        for signal in [SIGINT, SIGTERM] {
-            signal_hook::flag::register(signal, Arc::clone(&flag))?;
-        }
-        Ok(Self(flag))
-    }
-
-    pub fn came(&self) -> bool {
-        self.0.load(Ordering::Relaxed)
-    }
-}
 
 /// `FLAMECTL_LOG=debug` shows more. `RUST_LOG` is left to the command that is recorded.
 pub fn show_sampler_warnings() {

@@ -4,10 +4,11 @@ use std::io::{self, ErrorKind};
 use std::process::{Child, Command};
 
 use anyhow::Result;
+use flame_profile::SampleStats;
 use flame_sampler::{Batch, Held, Sampler};
 
-use super::through_daemon;
 use crate::daemon::Session;
+use crate::terminal;
 
 pub enum Recording {
     Here(Sampler),
@@ -54,7 +55,15 @@ impl Recording {
     pub fn finish(self) -> Result<Batch> {
         match self {
             Self::Here(sampler) => Ok(sampler.stop()?),
-            Self::InDaemon(session, _) => through_daemon::finish(session),
+            Self::InDaemon(session, _) => batch_of(session),
         }
     }
+}
+
+fn batch_of(session: Session) -> Result<Batch> {
+    let (summary, profile) = session.finish()?;
+    summary.warnings.iter().for_each(terminal::warn);
+    let mut stats = SampleStats::default();
+    stats += summary.stats.unwrap_or_default();
+    Ok(Batch { profile, stats })
 }

@@ -13,7 +13,7 @@ use flame_sampler::Target;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, PidfdFlags, Signal, kill_process, pidfd_open};
 
-use super::progress::Interrupt;
+use super::interrupt::Interrupt;
 use super::recording::Recording;
 use super::runtime_flags;
 use crate::terminal;

@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use flame_proto::v1::{self, record_start};
-use flame_sampler::{Batch, Held, Mode, Options, Stats, Target};
+use flame_sampler::{Held, Mode, Options, Target};
 
 use super::recording::Recording;
 use super::runtime_flags::command_with_flags;
-use crate::daemon::{self, Daemon, Session};
+use crate::daemon::{self, Daemon};
 use crate::terminal;
 
 /// Any `command` is held back until it is launched.
@@ -46,14 +46,6 @@ pub fn start(
         terminal::note(daemon::own_processes_only(uid));
     }
     Ok(Recording::InDaemon(session, held))
-}
-
-pub fn finish(session: Session) -> Result<Batch> {
-    let (summary, profile) = session.finish()?;
-    summary.warnings.iter().for_each(terminal::warn);
-    let mut stats = Stats::default();
-    flame_proto::add_stats!(stats, summary.stats.unwrap_or_default());
-    Ok(Batch { profile, stats })
 }
 
 fn mode(mode: Mode) -> Option<record_start::Mode> {

@@ -4,9 +4,9 @@ use anyhow::{Result, anyhow};
 use clap::{CommandFactory, FromArgMatches, Parser};
 
 use crate::daemon::Address;
-use crate::lens::{Lens, LensArgs};
 use crate::source::SourceArgs;
 use crate::typed::Typed;
+use crate::view::{ViewArgs, ViewChoice};
 
 /// The flags that were typed, each as `name` or `name=value`.
 pub struct Flags {
@@ -29,10 +29,10 @@ pub struct Filters {
     #[command(flatten)]
     input: SourceArgs,
     #[command(flatten)]
-    lens: LensArgs,
+    shown: ViewArgs,
 }
 
-pub fn parse(filters: &[String]) -> Result<(SourceArgs, Lens, Typed)> {
+pub fn parse(filters: &[String]) -> Result<(SourceArgs, ViewChoice, Typed)> {
     let arguments = filters.iter().map(|filter| format!("--{filter}"));
     let mut parser = (Filters::command().no_binary_name(true))
         .args_override_self(true)
@@ -44,10 +44,10 @@ pub fn parse(filters: &[String]) -> Result<(SourceArgs, Lens, Typed)> {
             let cause = text.split("\n\n").next().unwrap_or_default();
             anyhow!("{}", cause.trim_start_matches("error: ").trim_end())
         })?;
-    let Filters { input, lens } = Filters::from_arg_matches(&matches)?;
-    let mut lens = Lens::from(lens);
-    input.narrow(&mut lens);
-    Ok((input, lens, Typed::of(&parser, &matches)))
+    let Filters { input, shown } = Filters::from_arg_matches(&matches)?;
+    let mut shown = ViewChoice::from(shown);
+    input.narrow(&mut shown);
+    Ok((input, shown, Typed::of(&parser, &matches)))
 }
 
 /// A shell command of `words` and then `flags`.

@@ -8,12 +8,12 @@ use flame_render::svg;
 use flame_render::viewer::{self, Data};
 use serde_json::{Value, json};
 
-use super::routes::Question;
+use super::question::Question;
 use super::{Site, flags};
-use crate::lens::Lens;
 use crate::source::{Content, Coverage, Loader, Unserved};
 use crate::time::{Clock, Range};
 use crate::verdicts;
+use crate::view::ViewChoice;
 
 /// As in `flamectl diff`, so that both find the same changes.
 const DIFF_SLICES: u32 = 30;
@@ -33,8 +33,8 @@ enum Subject {
 
 impl Graph {
     pub fn load(site: &Site, question: &Question) -> Result<Self> {
-        let (input, lens, typed) = flags::parse(&question.filters)?;
-        let mut loader = input.loader(&site.address, &lens, &typed);
+        let (input, shown, typed) = flags::parse(&question.filters)?;
+        let mut loader = input.loader(&site.address, &shown, &typed);
         let clock = Clock::system();
         let mut sources = Vec::from_iter(question.ranges.iter().map(String::as_str));
         let (subject, coverages, title) = match (&site.file, &question.range_specs()?[..]) {
@@ -47,11 +47,11 @@ impl Graph {
                         profile,
                         format: None,
                     },
-                    Some(&lens),
+                    Some(&shown),
                 );
                 unserved.refuse()?;
                 sources = vec![&site.source];
-                (one(profile, &lens)?, Vec::new(), Some(site.source.clone()))
+                (one(profile, &shown)?, Vec::new(), Some(site.source.clone()))
             }
             (None, &[range]) => {
                 let (profile, coverage) = loader.query(loader.resolve(range)?)?;
@@ -63,11 +63,11 @@ impl Graph {
                     format: None,
                 }])?;
                 let title = clock.show_range(coverage.resolved);
-                (one(&profile, &lens)?, vec![coverage], Some(title))
+                (one(&profile, &shown)?, vec![coverage], Some(title))
             }
             (None, &[before, after]) => {
                 let ranges = loader.resolve_pair([before, after])?;
-                let (subject, coverages) = two(ranges, &mut loader, &lens)?;
+                let (subject, coverages) = two(ranges, &mut loader, &shown)?;
                 (subject, coverages.into(), None)
             }
             _ => bail!("give one range, or two to compare"),
@@ -157,12 +157,16 @@ impl Graph {
     }
 }
 
-fn one(profile: &Profile, lens: &Lens) -> Result<Subject> {
-    let view = lens.view(profile)?;
-    Ok(Subject::Profile(lens.select(profile)?.into(), view))
+fn one(profile: &Profile, shown: &ViewChoice) -> Result<Subject> {
+    let view = shown.view(profile)?;
+    Ok(Subject::Profile(shown.select(profile)?.into(), view))
 }
 
-fn two(ranges: [Range; 2], loader: &mut Loader, lens: &Lens) -> Result<(Subject, [Coverage; 2])> {
+fn two(
+    ranges: [Range; 2],
+    loader: &mut Loader,
+    shown: &ViewChoice,
+) -> Result<(Subject, [Coverage; 2])> {
     loader.detail.slices = DIFF_SLICES;
     loader.detail.whole_stacks = true;
     loader.detail.overview = true;
@@ -177,7 +181,8 @@ fn two(ranges: [Range; 2], loader: &mut Loader, lens: &Lens) -> Result<(Subject,
         format: None,
     }))?;
     let [before, after] = sides.each_mut().map(|(profile, coverage)| {
-        lens.selection
+        shown
+            .selection
             .apply_with_slices(profile, &mut coverage.slices)
     });
     if before.is_empty() && after.is_empty() {
@@ -187,7 +192,7 @@ fn two(ranges: [Range; 2], loader: &mut Loader, lens: &Lens) -> Result<(Subject,
     let slices = sides
         .each_mut()
         .map(|side| std::mem::take(&mut side.1.slices));
-    let comparison = Comparison::with_slices(&before, &after, slices, &lens.view(&before)?)?;
+    let comparison = Comparison::with_slices(&before, &after, slices, &shown.view(&before)?)?;
     let coverages = sides.map(|(_, coverage)| coverage);
     Ok((Subject::Comparison(comparison.into()), coverages))
 }

@@ -3,6 +3,7 @@
 mod flags;
 mod graph;
 mod guard;
+mod question;
 mod routes;
 mod timeline;
 
@@ -74,8 +75,8 @@ fn open(
     address: &Address,
     typed: &Typed,
 ) -> Result<Option<Profile>> {
-    let (input, lens, _) = flags::parse(&flags.filters)?;
-    let mut loader = input.loader(address, &lens, typed);
+    let (input, shown, _) = flags::parse(&flags.filters)?;
+    let mut loader = input.loader(address, &shown, typed);
     if let Source::History(range) = source {
         source::refuse_file_flags(typed)?;
         loader.resolve(range)?;

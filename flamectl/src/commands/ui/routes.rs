@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use axum::extract::{Path, Query, State};
 use axum::http::{StatusCode, header};
 use axum::response::{Html, IntoResponse, Redirect, Response};
@@ -13,8 +13,8 @@ use serde_json::json;
 
 use super::graph::Graph;
 use super::guard::{self, Token};
+use super::question::Question;
 use super::{Site, timeline};
-use crate::time::RangeSpec;
 
 const SCRIPT: &str = "text/javascript";
 /// Each with its name and type.
@@ -30,36 +30,6 @@ const FILES: &[(&str, &str, &str)] = &[
     ("ui.css", "text/css", include_str!("web/ui.css")),
 ];
 const CONTROLS: &str = include_str!("web/controls.html");
-
-/// The parameters of a request.
-pub struct Question {
-    /// As on the command line: one, or before and after.
-    pub ranges: Vec<String>,
-    /// Each as `name` or `name=value`.
-    pub filters: Vec<String>,
-}
-
-impl Question {
-    fn new(parameters: &[(String, String)]) -> Self {
-        let all = |wanted: &str| {
-            let named = parameters.iter().filter(|(name, _)| name == wanted);
-            named.map(|(_, value)| value.clone()).collect()
-        };
-        Self {
-            ranges: all("range"),
-            filters: all("filter"),
-        }
-    }
-
-    pub fn range_specs(&self) -> Result<Vec<RangeSpec>> {
-        let parse = |text: &String| {
-            RangeSpec::parse(text).with_context(|| {
-                format!("`{text}` is no time range; write one such as 15m or 10:00..10:30")
-            })
-        };
-        self.ranges.iter().map(parse).collect()
-    }
-}
 
 pub fn router(site: Site, token: Token) -> Router {
     let with_slash = |Path(token): Path<String>| async move { Redirect::to(&format!("/{token}/")) };

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use anyhow::{Result, bail};
+use flame_profile::Measure;
 use flame_profile::Slice;
 use flame_profile::{Profile, label, printable};
 use jiff::Timestamp;
@@ -10,7 +11,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::flags;
-use super::routes::Question;
+use super::question::Question;
 use crate::commands::changes::events::{self, Moment};
 use crate::daemon::Address;
 use crate::time::Range;
@@ -31,8 +32,8 @@ struct Series {
 
 pub fn load(address: &Address, question: &Question) -> Result<Value> {
     let now = Timestamp::now();
-    let (input, lens, typed) = flags::parse(&question.filters)?;
-    let mut loader = input.loader(address, &lens, &typed);
+    let (input, shown, typed) = flags::parse(&question.filters)?;
+    let mut loader = input.loader(address, &shown, &typed);
     let [range] = question.range_specs()?[..] else {
         bail!("give the timeline one range");
     };
@@ -41,13 +42,15 @@ pub fn load(address: &Address, question: &Question) -> Result<Value> {
     loader.detail.fewest_labels = true;
     loader.detail.verdicts = true;
     let (profile, mut coverage) = loader.query(asked)?;
-    let profile = lens
+    let profile = shown
         .selection
         .apply_with_slices(&profile, &mut coverage.slices);
     let (events, _) = match coverage.slices.len() {
         // Shifts are found in CPU time alone.
-        count if count < events::FEWEST_SLICES || loader.detail.offcpu => Default::default(),
-        _ => events::find(&profile, &coverage, &mut loader, &lens, MOST_EVENTS)?,
+        count if count < events::FEWEST_SLICES || loader.detail.measure != Measure::Cpu => {
+            Default::default()
+        }
+        _ => events::find(&profile, &coverage, &mut loader, &shown, MOST_EVENTS)?,
     };
     // A young store fills the width, and is not a sliver beside the time before it began.
     let oldest = coverage.available.map_or(asked.start, |it| it.start);
@@ -59,7 +62,7 @@ pub fn load(address: &Address, question: &Question) -> Result<Value> {
         "range": shown.as_json(),
         "isOpen": asked.end >= now,
         "slices": coverage.slice_ranges.iter().map(Range::as_json).collect::<Value>(),
-        "unit": if loader.detail.offcpu { "threads waiting" } else { "cores" },
+        "unit": loader.detail.measure.rate_unit(),
         "series": by_process(&profile, &coverage.slices),
         "gaps": coverage.gaps.iter().map(Range::as_json).collect::<Value>(),
         "events": events.iter().map(event).collect::<Value>(),

@@ -4,17 +4,21 @@ use std::collections::BTreeMap;
 
 use flame_profile::{LabelsId, Profile, Row, label};
 use indexmap::IndexMap;
+use opentelemetry_proto::tonic::{
+    collector::profiles::v1development::ExportProfilesServiceRequest as Request,
+    common::v1::{InstrumentationScope, KeyValue},
+    profiles::v1development as otlp,
+    resource::v1::Resource,
+};
 use prost::Message;
 
-use super::message::{self, AnyValue, Attribute, Value};
+use super::tables::{Tables, Value};
 use crate::export::{
     delivery::{Part, id_of, period},
     origin::{Origin, group},
-    symbols::{CPU_TIME, SAMPLES, Symbols, Table},
 };
 
 const PROGRAM: &str = "process.executable.name";
-const BUILD_ID: &str = "process.executable.build_id.gnu";
 
 /// A label, its attribute, and whether that is an integer. Their values keep changing, and would soon
 /// use up Pyroscope's 5,000 series.
@@ -27,50 +31,68 @@ const PROCESS_ATTRIBUTES: [(&str, &str, bool); 6] = [
     (label::UNIT, "systemd.unit", false),
 ];
 
-pub fn request(part: &Part, host: &str, is_per_process: bool) -> message::Request {
-    let mut tables = Tables {
-        is_per_process,
-        ..Tables::default()
-    };
+pub fn request(part: &Part, host: &str, is_per_process: bool) -> Request {
+    let mut tables = Tables::default();
     let groups = group(part.profile, &part.rows, |origin| resource(origin, host));
     let resources = groups.into_iter().map(|(attributes, positions)| {
         let rows = Vec::from_iter(positions.into_iter().map(|it| part.rows[it]));
-        let attributes = attributes.into_iter().map(|(key, text)| message::KeyValue {
+        let attributes = attributes.into_iter().map(|(key, text)| KeyValue {
             key: key.into(),
-            value: Value::Text(text.into()).into(),
+            value: Some(Value::Text(text.into()).into()),
+            key_strindex: 0,
         });
-        let mut resource = message::ResourceProfiles {
-            resource: message::Resource {
-                attributes: attributes.collect(),
-            },
-            scope_profiles: message::ScopeProfiles {
-                scope: message::Scope {
-                    name: env!("CARGO_PKG_NAME").into(),
-                    version: env!("CARGO_PKG_VERSION").into(),
-                },
-                profile: tables.profile(part, &rows),
-            },
+        let resource = Resource {
+            attributes: attributes.collect(),
+            ..Default::default()
         };
+        let mut profile = profile(&mut tables, part, &rows, is_per_process);
         // Two parts of a window can have the same indices into different tables.
-        let identity = [resource.encode_to_vec(), part.nth.to_be_bytes().into()].concat();
-        resource.scope_profiles.profile.id = id_of(&identity).into();
-        resource
+        let identity = [
+            resource.encode_to_vec(),
+            profile.encode_to_vec(),
+            part.nth.to_be_bytes().into(),
+        ];
+        profile.profile_id = id_of(&identity.concat()).into();
+        let scope = otlp::ScopeProfiles {
+            scope: Some(InstrumentationScope {
+                name: env!("CARGO_PKG_NAME").into(),
+                version: env!("CARGO_PKG_VERSION").into(),
+                ..Default::default()
+            }),
+            profiles: vec![profile],
+            ..Default::default()
+        };
+        otlp::ResourceProfiles {
+            resource: Some(resource),
+            scope_profiles: vec![scope],
+            ..Default::default()
+        }
     });
-    message::Request {
-        resources: resources.collect(),
-        dictionary: tables.finish(),
+    Request {
+        resource_profiles: resources.collect(),
+        dictionary: Some(tables.finish()),
     }
 }
 
 /// Parca reads the function before the one that a line names, so each gets a twin there.
-pub fn double_functions(dictionary: &mut message::Dictionary) {
-    let pairs = dictionary.functions.split_off(1).into_iter().map(|it| {
-        let system_name = it.name;
-        [message::Function { system_name, ..it }, it]
-    });
-    dictionary.functions.extend(pairs.flatten());
-    for line in (dictionary.locations.iter_mut()).flat_map(|it| &mut it.lines) {
-        line.function *= 2;
+pub fn double_functions(dictionary: &mut otlp::ProfilesDictionary) {
+    let pairs = dictionary
+        .function_table
+        .split_off(1)
+        .into_iter()
+        .map(|it| {
+            let system_name_strindex = it.name_strindex;
+            [
+                otlp::Function {
+                    system_name_strindex,
+                    ..it
+                },
+                it,
+            ]
+        });
+    dictionary.function_table.extend(pairs.flatten());
+    for line in (dictionary.location_table.iter_mut()).flat_map(|it| &mut it.lines) {
+        line.function_index *= 2;
     }
 }
 
@@ -86,102 +108,50 @@ fn resource<'a>(origin: Origin<'a>, host: &'a str) -> BTreeMap<&'a str, &'a str>
     attributes
 }
 
-impl From<Value> for AnyValue {
-    fn from(value: Value) -> Self {
-        Self { value: Some(value) }
-    }
-}
-
-#[derive(Default)]
-struct Tables {
-    is_per_process: bool,
-    symbols: Symbols,
-    attributes: Table<Attribute>,
-    stacks: Table<message::Stack>,
-}
-
-impl Tables {
-    fn profile(&mut self, part: &Part, rows: &[Row]) -> message::Profile {
-        let (mut counts, mut known) = (IndexMap::<_, u64>::new(), IndexMap::new());
-        for row in rows {
-            let locations = self.symbols.stack(part.profile, row.stack);
-            let stack = self.stacks.position(message::Stack { locations });
-            let attributes = (known.entry(row.labels))
-                .or_insert_with(|| self.sample_attributes(part.profile, row.labels));
-            *counts.entry((stack, attributes.clone())).or_default() += row.values[0] as u64;
-        }
-        let samples = (counts.into_iter()).map(|((stack, attributes), count)| message::Sample {
-            stack,
-            attributes,
-            values: vec![count],
-        });
-        message::Profile {
-            sample_type: self.symbols.value_type(SAMPLES),
-            samples: samples.collect(),
-            time_unix_nano: part.span.start.max(0) as u64,
-            duration_nano: part.span.end.abs_diff(part.span.start),
-            period_type: self.symbols.value_type(CPU_TIME),
-            period: period(rows),
-            id: Vec::new(),
-        }
-    }
-
-    fn sample_attributes(&mut self, profile: &Profile, labels: LabelsId) -> Vec<u32> {
-        if !self.is_per_process {
-            let program = Origin::of(profile, labels).program;
-            return vec![self.attribute(PROGRAM, Value::Text(program.into()))];
-        }
-        let attributes = PROCESS_ATTRIBUTES
-            .iter()
-            .filter_map(|&(label, key, is_integer)| {
-                let text = profile.label(labels, label).filter(|it| !it.is_empty())?;
-                let value = match is_integer {
-                    true => Value::Integer(text.parse().ok()?),
-                    false => Value::Text(text.into()),
-                };
-                Some(self.attribute(key, value))
+fn profile(tables: &mut Tables, part: &Part, rows: &[Row], is_per_process: bool) -> otlp::Profile {
+    let (mut counts, mut known) = (IndexMap::<_, i64>::new(), IndexMap::new());
+    for row in rows {
+        let stack = tables.stack(part.profile, row.stack);
+        let attributes = known
+            .entry(row.labels)
+            .or_insert_with(|| match is_per_process {
+                true => process_attributes(tables, part.profile, row.labels),
+                false => {
+                    let program = Origin::of(part.profile, row.labels).program;
+                    vec![tables.attribute(PROGRAM, Value::Text(program.into()))]
+                }
             });
-        attributes.collect()
+        *counts.entry((stack, attributes.clone())).or_default() += row.values[0] as i64;
     }
-
-    fn attribute(&mut self, key: &str, value: Value) -> u32 {
-        let (key, value) = (self.symbols.string(key), Some(value.into()));
-        self.attributes.position(Attribute { key, value })
-    }
-
-    fn finish(mut self) -> message::Dictionary {
-        let locations = std::mem::take(&mut self.symbols.locations).into_values();
-        let locations = Vec::from_iter(locations.map(|location| {
-            let frame_type = (location.frame_type)
-                .map(|it| self.attribute("profile.frame.type", Value::Text(it.into())));
-            message::Location {
-                mapping: location.module,
-                lines: location.lines,
-                attributes: frame_type.into_iter().collect(),
-            }
-        }));
-        let modules = std::mem::take(&mut self.symbols.modules).into_values();
-        let mappings = Vec::from_iter(modules.map(|module| {
-            let build_id = Some(module.build_id).filter(|it| !it.is_empty());
-            let build_id = build_id.map(|it| self.attribute(BUILD_ID, Value::Text(it)));
-            message::Mapping {
-                filename: module.name,
-                attributes: build_id.into_iter().collect(),
-            }
-        }));
-        let functions = (self.symbols.functions.into_values()).map(|it| message::Function {
-            name: it.name,
-            system_name: 0,
-            filename: it.file,
+    let samples = counts
+        .into_iter()
+        .map(|((stack_index, attribute_indices), count)| otlp::Sample {
+            stack_index,
+            attribute_indices,
+            values: vec![count],
+            ..Default::default()
         });
-        message::Dictionary {
-            mappings,
-            locations,
-            functions: functions.collect(),
-            links: (),
-            strings: self.symbols.strings.into_values().collect(),
-            attributes: self.attributes.into_values().collect(),
-            stacks: self.stacks.into_values().collect(),
-        }
+    otlp::Profile {
+        sample_type: Some(tables.value_type("samples", "count")),
+        samples: samples.collect(),
+        time_unix_nano: part.span.start.max(0) as u64,
+        duration_nano: part.span.end.abs_diff(part.span.start),
+        period_type: Some(tables.value_type("cpu", "nanoseconds")),
+        period: period(rows) as i64,
+        ..Default::default()
     }
+}
+
+fn process_attributes(tables: &mut Tables, profile: &Profile, labels: LabelsId) -> Vec<i32> {
+    let attributes = PROCESS_ATTRIBUTES
+        .iter()
+        .filter_map(|&(label, key, is_integer)| {
+            let text = profile.label(labels, label).filter(|it| !it.is_empty())?;
+            let value = match is_integer {
+                true => Value::Integer(text.parse().ok()?),
+                false => Value::Text(text.into()),
+            };
+            Some(tables.attribute(key, value))
+        });
+    attributes.collect()
 }

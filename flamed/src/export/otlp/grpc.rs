@@ -1,18 +1,20 @@
-//! The one gRPC call of OTLP. Its message is framed here, as it is already encoded and compressed.
+//! The one gRPC call of OTLP.
 
 use std::{path::Path, time::Duration};
 
 use anyhow::{Result, ensure};
-use http_body_util::{BodyExt, Full, Limited};
-use prost::{Message, bytes::Bytes};
+use opentelemetry_proto::tonic::collector::profiles::v1development::{
+    ExportProfilesServiceRequest as Request, ExportProfilesServiceResponse as Response,
+    profiles_service_client::ProfilesServiceClient,
+};
+use prost::Message;
 use tonic::{
     Code, Status,
-    body::Body,
+    codec::CompressionEncoding,
+    metadata::MetadataMap,
     transport::{ClientTlsConfig, Endpoint},
 };
-use tower::ServiceExt;
 use tracing::subscriber::{NoSubscriber, with_default};
-use ureq::http::{Request, Response};
 
 use super::{HEADERS_FLAG, RAISE_LIMIT, SEE_LOG, TOO_LARGE};
 use crate::{
@@ -27,9 +29,7 @@ use crate::{
     },
 };
 
-const METHOD: &str = "/opentelemetry.proto.collector.profiles.v1development.ProfilesService/Export";
-/// Whether the message is compressed, then its length.
-const PREFIX_BYTES: usize = 5;
+const NOT_GRPC: [&str; 2] = ["grpc-status", "protocol error"];
 const WRONG_PLACE: &str = "check the URL and --otlp-protocol, and that the server takes profiles";
 
 pub struct Caller {
@@ -55,14 +55,13 @@ impl Caller {
         Ok(Self { url, endpoint })
     }
 
-    /// The message of a success.
-    pub fn export(&self, headers: &Headers, gzipped: &[u8]) -> Result<Vec<u8>, Outcome> {
+    pub fn export(&self, headers: &Headers, request: &Request) -> Result<Response, Outcome> {
         // The libraries trace what a server says, which may repeat a secret.
         let called = with_default(NoSubscriber::new(), || {
             let mut builder = tokio::runtime::Builder::new_current_thread();
             let runtime = builder.enable_all().build()?;
             let call =
-                async { tokio::time::timeout(CALL_TIME_LIMIT, self.call(headers, gzipped)).await };
+                async { tokio::time::timeout(CALL_TIME_LIMIT, self.call(headers, request)).await };
             let called = runtime.block_on(call);
             runtime.shutdown_background();
             called?
@@ -71,37 +70,20 @@ impl Caller {
             let cause = error.root_cause().to_string();
             Outcome::Later(unreachable(&self.url, headers, &cause).into())
         })?;
-        match Status::from_header_map(response.headers()) {
-            Some(status) if status.code() == Code::Ok => Ok(response
-                .body()
-                .get(PREFIX_BYTES..)
-                .unwrap_or_default()
-                .into()),
-            Some(status) => Err(self.failure(&status, headers)),
-            None => {
-                let (url, status) = (&self.url, response.status());
-                let cause = format!("{url} answered {status} and no gRPC status; {WRONG_PLACE}");
-                Err(Outcome::Later(retry(cause, Duration::ZERO)))
-            }
-        }
+        response.map_err(|status| self.failure(&status, headers))
     }
 
-    /// The response, with its trailers among its headers.
-    async fn call(&self, headers: &Headers, gzipped: &[u8]) -> Result<Response<Bytes>> {
-        let frame = [&[1][..], &(gzipped.len() as u32).to_be_bytes(), gzipped].concat();
-        let mut request = Request::post(METHOD)
-            .header("content-type", "application/grpc")
-            .header("te", "trailers")
-            .header("grpc-encoding", "gzip")
-            .header("grpc-accept-encoding", "identity")
-            .body(Body::new(Full::new(Bytes::from(frame))))?;
-        request.headers_mut().extend(headers.map.clone());
-        let channel = self.endpoint.connect().await?;
-        let (mut head, body) = channel.oneshot(request).await?.into_parts();
-        let body = Limited::new(body, LARGEST_ANSWER_BYTES as usize).collect();
-        let body = body.await.map_err(anyhow::Error::from_boxed)?;
-        (head.headers).extend(body.trailers().cloned().unwrap_or_default());
-        Ok(Response::from_parts(head, body.to_bytes()))
+    /// The inner error is the server's answer.
+    async fn call(&self, headers: &Headers, request: &Request) -> Result<Result<Response, Status>> {
+        let mut client = ProfilesServiceClient::new(self.endpoint.connect().await?)
+            .send_compressed(CompressionEncoding::Gzip)
+            .max_decoding_message_size(LARGEST_ANSWER_BYTES as usize);
+        let mut request = tonic::Request::new(request.clone());
+        *request.metadata_mut() = MetadataMap::from_headers(headers.map.clone());
+        match client.export(request).await {
+            Err(status) if std::error::Error::source(&status).is_some() => Err(status.into()),
+            answer => Ok(answer.map(tonic::Response::into_inner)),
+        }
     }
 
     fn failure(&self, status: &Status, headers: &Headers) -> Outcome {
@@ -126,6 +108,10 @@ impl Caller {
                 Outcome::Later(again(&format!("check {HEADERS_FLAG}")))
             }
             Code::Unimplemented | Code::NotFound => Outcome::Later(again(WRONG_PLACE)),
+            // That is how tonic reports an answer which is not gRPC.
+            Code::Unknown | Code::Internal if says(words, &NOT_GRPC) => {
+                Outcome::Later(again(WRONG_PLACE))
+            }
             _ => Outcome::Refused(format!("{cause}; {SEE_LOG}")),
         }
     }

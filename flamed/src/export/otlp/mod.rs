@@ -2,22 +2,25 @@
 
 mod encode;
 mod grpc;
-mod message;
+mod tables;
 
 use std::{cmp::Reverse, path::PathBuf, sync::OnceLock};
 
 use anyhow::{Context, Result, anyhow};
 use clap::ArgAction;
 use flame_profile::{Profile, Row};
+use opentelemetry_proto::tonic::collector::profiles::v1development::{
+    ExportProfilesServiceRequest as Request, ExportProfilesServiceResponse as Response,
+};
 use percent_encoding::percent_decode_str;
 use prost::Message;
 
 use super::{
     CALL_TIME_LIMIT,
-    delivery::{Backend, LARGEST_REQUEST_BYTES, Part},
+    delivery::{Backend, Part},
     gzip,
     origin::host_name,
-    outcome::{self, Outcome, WrongPlace, described, retry, says},
+    outcome::{self, LARGEST_REQUEST_BYTES, Outcome, WrongPlace, described, retry, says},
 };
 use crate::ship::{
     http::Client,
@@ -94,15 +97,15 @@ impl Otlp {
         }))
     }
 
-    /// The body of a success. Parca has one port, on which HTTP gets its web page.
-    fn export(&self, request: &mut message::Request) -> Result<Vec<u8>, Outcome> {
-        let post = |request: &message::Request| self.post(&gzipped(request)?);
+    /// Parca has one port, on which HTTP gets its web page.
+    fn export(&self, request: &mut Request) -> Result<Response, Outcome> {
+        let post = |request: &Request| self.post(&gzip(&within_limit(request)?.encode_to_vec()));
         let (Some(caller), None | Some(Protocol::Grpc)) = (&self.grpc, self.protocol.get()) else {
             return post(request);
         };
-        let call = |request: &mut message::Request| {
-            encode::double_functions(&mut request.dictionary);
-            caller.export(&self.client.headers, &gzipped(request)?)
+        let call = |request: &mut Request| {
+            (request.dictionary.iter_mut()).for_each(encode::double_functions);
+            caller.export(&self.client.headers, within_limit(request)?)
         };
         if self.protocol.get().is_some() {
             return call(request);
@@ -123,8 +126,7 @@ impl Otlp {
         response
     }
 
-    /// The body of a success.
-    fn post(&self, gzipped: &[u8]) -> Result<Vec<u8>, Outcome> {
+    fn post(&self, gzipped: &[u8]) -> Result<Response, Outcome> {
         let headers = [
             ("content-type", "application/x-protobuf"),
             ("content-encoding", "gzip"),
@@ -133,7 +135,7 @@ impl Otlp {
         let answer = answer.map_err(Outcome::Later)?;
         let cause = described(&self.client, &answer, &answer.body);
         Err(match answer.status.as_u16() {
-            200..300 => return Ok(answer.body),
+            200..300 => return Ok(Response::decode(&*answer.body).unwrap_or_default()),
             429 => {
                 let cause = format!("{cause}; raise the server's rate limit if this lasts");
                 Outcome::Later(retry(cause, answer.retry_after))
@@ -146,19 +148,16 @@ impl Otlp {
     }
 
     /// The server does not say which profiles it rejected, so the largest are counted.
-    fn receipt(&self, request: &message::Request, response: &[u8]) -> Outcome {
-        let partial = message::Response::decode(response).ok();
-        let partial = partial
-            .and_then(|it| it.partial_success)
-            .unwrap_or_default();
+    fn receipt(&self, request: &Request, response: Response) -> Outcome {
+        let partial = response.partial_success.unwrap_or_default();
         let (url, rejected) = (&self.client.url, partial.rejected_profiles);
         let words = self.client.headers.quote(partial.error_message.as_bytes());
         if rejected == 0 && words.is_empty() {
             return Outcome::Taken;
         }
-        let mut sizes = Vec::from_iter(request.resources.iter().map(|resource| {
-            let samples = resource.scope_profiles.profile.samples.iter();
-            samples.flat_map(|it| &it.values).sum::<u64>()
+        let mut sizes = Vec::from_iter(request.resource_profiles.iter().map(|resource| {
+            let samples = resource.scope_profiles[0].profiles[0].samples.iter();
+            samples.map(|it| it.values[0] as u64).sum::<u64>()
         }));
         sizes.sort_by_key(|&size| Reverse(size));
         let all = sizes.len();
@@ -175,13 +174,13 @@ impl Backend for Otlp {
     fn send(&self, part: &Part) -> Outcome {
         let mut request = encode::request(part, &self.host, self.is_per_process);
         let response = self.export(&mut request);
-        response.map_or_else(|failure| failure, |body| self.receipt(&request, &body))
+        response.map_or_else(|failure| failure, |it| self.receipt(&request, it))
     }
 }
 
-fn gzipped(request: &message::Request) -> Result<Vec<u8>, Outcome> {
+fn within_limit(request: &Request) -> Result<&Request, Outcome> {
     match request.encoded_len() {
-        ..=LARGEST_REQUEST_BYTES => Ok(gzip(&request.encode_to_vec())),
+        ..=LARGEST_REQUEST_BYTES => Ok(request),
         _ => Err(Outcome::over_our_limit()),
     }
 }
@@ -209,6 +208,8 @@ fn headers(text: &str, source: &str) -> Result<Headers> {
 
 #[cfg(test)]
 mod tests {
+    use opentelemetry_proto::tonic::profiles::v1development::Function;
+
     use super::*;
 
     #[test]
@@ -222,9 +223,10 @@ mod tests {
             otlp_headers_file: None,
             otlp_ca: None,
         };
-        let mut request = message::Request::default();
-        request.dictionary.functions = Vec::from_iter((0..100_000).map(|name| message::Function {
-            name,
+        let mut request = Request::default();
+        let dictionary = request.dictionary.insert(Default::default());
+        dictionary.function_table = Vec::from_iter((0..100_000).map(|name_strindex| Function {
+            name_strindex,
             ..Default::default()
         }));
         assert!(request.encoded_len() < LARGEST_REQUEST_BYTES);

@@ -11,10 +11,10 @@ use prost::Message;
 
 use super::{
     CALL_TIME_LIMIT,
-    delivery::{Backend, LARGEST_REQUEST_BYTES, Part, id_of},
+    delivery::{Backend, Part, id_of},
     gzip,
     origin::{Origin, group, host_name},
-    outcome::{self, Outcome, described, retry, says},
+    outcome::{self, LARGEST_REQUEST_BYTES, Outcome, described, retry, says},
 };
 use crate::ship::{
     http::{Answer, Client},

@@ -6,7 +6,7 @@ use flame_profile::{Frame, Profile};
 use flame_proto::v1;
 use foldhash::{HashMap, quality::RandomState};
 
-use crate::fleet::binary::Put;
+use crate::fleet::binary::ToRowBinary;
 
 /// Past so many ids, all are forgotten and sent again as they are used.
 const MOST_REMEMBERED: usize = 100_000;

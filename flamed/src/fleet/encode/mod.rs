@@ -12,10 +12,10 @@ use flame_profile::{LabelsId, label, thin};
 use indexmap::IndexMap;
 
 use super::{
-    binary::Put,
+    binary::ToRowBinary,
     tables::{PROCESS_LABELS, SAMPLED_TIME, TICKS_AN_HOUR, tick},
 };
-use crate::{store::Entry, time::WallTime};
+use flame_store::{Entry, WallTime};
 
 type Labels = BTreeMap<String, String>;
 /// By labels and the nanoseconds of one sample.

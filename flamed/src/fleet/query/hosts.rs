@@ -4,7 +4,7 @@ use std::{cmp::Reverse, collections::BinaryHeap};
 
 use foldhash::HashMap;
 
-use crate::time::{Span, WallTime};
+use flame_store::{Span, WallTime};
 
 /// The windows that one store sent under one name.
 pub struct Stint {

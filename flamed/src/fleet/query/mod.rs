@@ -18,11 +18,8 @@ use stacks::{MISSING, Stacks};
 use survey::Survey;
 
 use super::{TooLarge, database::Database};
-use crate::{
-    filter::Filter,
-    store::{Answer, Query},
-    time::Span,
-};
+use flame_profile::select::LabelMatcher;
+use flame_store::{Answer, Query, Span};
 
 /// Of the windows in a range. Up to so many are summed whole unasked.
 const FEW_ROWS: u64 = 200_000;
@@ -80,14 +77,14 @@ fn add_samples(
         return Ok(());
     }
     let (sum, exact) = finest_sum(&scan, survey, query)?;
-    let mut profile = Answer::new().profile;
+    let mut profile = Answer::default().profile;
     // After the sum, so that it has the groups of the windows that arrived meanwhile.
     let groups = scan.groups(&mut profile)?;
     let wanted = (sum.rows.iter()).map(|(&(_, stack), row)| (stack, row.hour));
     let mut stacks = Stacks::fetch(database, wanted.collect(), &mut profile)?;
 
     let answer = &mut survey.answer;
-    if answer.thinning.is_thinned() && query.filters.iter().any(Filter::is_on_tasks) {
+    if answer.thinning.is_thinned() && query.filters.iter().any(LabelMatcher::is_on_tasks) {
         answer.thinning.exact = Exact::Nothing;
     }
     // Rows arrive in any order, and the same question must get the same answer.
@@ -160,7 +157,7 @@ fn finest_sum(scan: &Scan, survey: &Survey, query: &Query) -> Result<(Sum, Optio
         }
         return Ok((sum, Some(Exact::SelfWeights)));
     }
-    let groups = scan.groups(&mut Answer::new().profile)?.len().max(1);
+    let groups = scan.groups(&mut Answer::default().profile)?.len().max(1);
     let a_cell = MOST_ROWS / 4 / groups / slices;
     let pools = Pools::of_all_leaves(&seen, a_cell.min(HEAVY_STACKS), a_cell);
     Ok((scan.sum(Some(&pools), MOST_ROWS)?, Some(Exact::Totals)))

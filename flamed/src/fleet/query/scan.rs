@@ -15,15 +15,13 @@ use super::{
     scope::Scope,
     survey::Survey,
 };
-use crate::{
-    fleet::{
-        TooLarge,
-        database::Database,
-        sql,
-        tables::{PROCESS_LABELS, SAMPLED_TIME, TICKS_AN_HOUR, WINDOWS},
-    },
-    store::Query,
+use crate::fleet::{
+    TooLarge,
+    database::Database,
+    sql,
+    tables::{PROCESS_LABELS, SAMPLED_TIME, TICKS_AN_HOUR, WINDOWS},
 };
+use flame_store::Query;
 
 /// A *cell* holds a group's hash and, in these low bits, its slice. The server sums quickest by one
 /// number, so it gets the XOR of cell and stack, which are both hashes.

@@ -2,22 +2,20 @@
 
 use anyhow::Result;
 use flame_profile::label;
-use flame_proto::v1::LabelMatch;
+use flame_profile::select::Comparison;
 
-use crate::{
-    filter::Filter,
-    fleet::{
-        database::Database,
-        sql,
-        tables::{PROCESS_LABELS, WINDOWS, within},
-    },
-    store::Query,
+use crate::fleet::{
+    database::Database,
+    sql,
+    tables::{PROCESS_LABELS, WINDOWS, within},
 };
+use flame_profile::select::LabelMatcher;
+use flame_store::Query;
 
 /// Rates are over the time of the hosts that pass, so a filter on hosts is not one on processes.
 pub struct Scope<'a> {
-    pub of_hosts: Vec<&'a Filter>,
-    pub of_processes: Vec<&'a Filter>,
+    pub of_hosts: Vec<&'a LabelMatcher>,
+    pub of_processes: Vec<&'a LabelMatcher>,
     has_services: bool,
 }
 
@@ -67,7 +65,7 @@ impl<'a> Scope<'a> {
     }
 
     /// Passes the groups that all of `filters` pass.
-    pub fn passing_groups(&self, filters: &[&Filter]) -> String {
+    pub fn passing_groups(&self, filters: &[&LabelMatcher]) -> String {
         all(filters.iter().map(|it| passing(it, &self.label(&it.key))))
     }
 
@@ -77,7 +75,7 @@ impl<'a> Scope<'a> {
 }
 
 /// Whether it speaks of a daemon's own label, such as that of `--label build=canary`.
-fn names_a_host(database: &Database, query: &Query, filter: &Filter) -> Result<bool> {
+fn names_a_host(database: &Database, query: &Query, filter: &LabelMatcher) -> Result<bool> {
     let (table, label) = (database.table(WINDOWS), label_of_host(&filter.key));
     let (range, matching) = (within(query.range), matching(filter, &label));
     let found =
@@ -96,17 +94,17 @@ fn all(conditions: impl Iterator<Item = String>) -> String {
     Vec::from_iter(conditions.chain(["1".into()])).join(" AND ")
 }
 
-fn passing(filter: &Filter, label: &str) -> String {
-    let not = if filter.is_negated() { "NOT " } else { "" };
+fn passing(filter: &LabelMatcher, label: &str) -> String {
+    let not = if filter.is_negated { "NOT " } else { "" };
     format!("({not}({}))", matching(filter, label))
 }
 
-fn matching(filter: &Filter, label: &str) -> String {
+fn matching(filter: &LabelMatcher, label: &str) -> String {
     let starts = |text: &str, start: &str| format!("startsWith({text}, {})", sql::text(start));
     let any = filter.values.iter().map(|value| match filter.comparison {
-        LabelMatch::Equal | LabelMatch::NotEqual => format!("{label} = {}", sql::text(value)),
-        LabelMatch::Prefix | LabelMatch::NotPrefix => starts(label, value),
-        LabelMatch::Subtree | LabelMatch::NotSubtree => starts(
+        Comparison::Equal => format!("{label} = {}", sql::text(value)),
+        Comparison::Prefix => starts(label, value),
+        Comparison::Subtree => starts(
             &format!("concat({label}, '/')"),
             &format!("{}/", value.trim_end_matches('/')),
         ),

@@ -8,7 +8,7 @@ use flame_proto::v1;
 use foldhash::{HashMap, HashSet};
 
 use crate::fleet::{
-    binary::Take,
+    binary::FromRowBinary,
     database::Database,
     sql,
     tables::{FRAMES, STACKS, Table},
@@ -99,7 +99,7 @@ impl Stacks {
     }
 }
 
-fn look_up<Columns: Take>(
+fn look_up<Columns: FromRowBinary>(
     database: &Database,
     table: Table,
     columns: &str,

@@ -3,24 +3,21 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use anyhow::{Result, ensure};
+use flame_profile::SampleStats;
 use flame_profile::{RARE_CALL, Slice};
-use flame_proto::v1::SampleStats;
 
 use super::{
     MANY_ROWS,
     hosts::{self, Stint},
     scope::Scope,
 };
-use crate::{
-    fleet::{
-        TooLarge,
-        database::Database,
-        sql,
-        tables::{TICKS_AN_HOUR, WINDOWS, tick, within},
-    },
-    store::{Answer, Query},
-    time::{SECOND, Span, nanos},
+use crate::fleet::{
+    TooLarge,
+    database::Database,
+    sql,
+    tables::{TICKS_AN_HOUR, WINDOWS, tick, within},
 };
+use flame_store::{Answer, Query, SECOND, Span, nanos};
 
 /// Half of the longest window.
 const REACH: i64 = 300 * SECOND;
@@ -60,7 +57,7 @@ impl Survey {
         let [first, last] = [query.range.start, query.range.end.saturating_sub(1)]
             .map(|time| tick(time) / TICKS_AN_HOUR);
         let mut survey = Self {
-            answer: Answer::new(),
+            answer: Answer::default(),
             hosts: 0,
             rows: 0,
             windows: format!("{} AND {passing}", within(query.range)),

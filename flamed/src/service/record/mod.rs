@@ -1,15 +1,15 @@
 //! The `Record` call: one more sampler, for as long as its client stays.
 
+mod gathered;
 mod mode;
 mod plan;
-mod take;
 
 use std::{future, iter, os::fd::OwnedFd, sync::Arc, time::Duration};
 
 use flame_proto::v1::{self, record_request::Action, record_response::Part};
 use flame_sampler::Sampler;
+use gathered::Gathered;
 use plan::Plan;
-use take::Take;
 use tokio::{
     io::{Interest, unix::AsyncFd},
     sync::{Notify, mpsc},
@@ -19,10 +19,7 @@ use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Status, Streaming};
 
 use super::{Service, blocking, wire};
-use crate::{
-    access::{Client, Permit, Scope, View},
-    usage,
-};
+use crate::access::{Client, Permit, Scope, View};
 
 const TIME_TO_SEND_START: Duration = Duration::from_secs(10);
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
@@ -60,7 +57,7 @@ pub async fn begin(
         if let Err(status) = run.await {
             let _ = sender.send(Err(status)).await;
         }
-        usage::release_free_memory();
+        flame_store::release_free_memory();
     });
     Ok(ReceiverStream::new(receiver))
 }
@@ -71,7 +68,7 @@ async fn record(
     requests: Requests,
     sender: &Sender,
     _permit: Permit,
-) -> Result<Take, Status> {
+) -> Result<Gathered, Status> {
     let options = plan.options.clone();
     let sampler = Arc::new(
         blocking(|| Sampler::start(options))
@@ -98,8 +95,8 @@ async fn sample(
     client: Client,
     requests: Requests,
     sender: &Sender,
-) -> Result<Take, Status> {
-    let mut take = Take::new(blocking(move || View::of(client)).await?, &plan.options);
+) -> Result<Gathered, Status> {
+    let mut take = Gathered::new(blocking(move || View::of(client)).await?, &plan.options);
     let started = v1::RecordStarted {
         hz: plan.options.hz,
         duration: wire::duration(plan.duration),

@@ -44,7 +44,7 @@ pub fn check_upgrade(host: &Host, shards: &[Shard; 1]) {
 
     let mut members = [Member::new(host, "new", "service", shards)];
     let (store, member) = (members[0].host.path("store"), &mut members[0]);
-    let fixture = format!("{TESTS}/store-v1-shortened");
+    let fixture = format!("{TESTS}/../../flame-store/tests/store-v1-shortened");
     succeed(Command::new("cp").args(["-R", &fixture]).arg(&store));
     let for_the_fleet = |flag: &mut String| flag.starts_with("--clickhouse");
     let clickhouse = Vec::from_iter(member.flags.extract_if(.., for_the_fleet));

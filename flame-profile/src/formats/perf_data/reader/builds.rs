@@ -2,9 +2,11 @@
 
 use std::path::Path;
 
+use flame_symbols::Binary;
+use flame_unwind::walk::FileOffset;
 use object::{Object, ObjectSegment};
 
-use super::binary::{Binary, in_cache};
+use super::binary::{build_id_of, in_cache};
 use super::header::build_id;
 use super::names::names_in_file;
 
@@ -21,9 +23,10 @@ pub fn functions_in_build(path: &str, hex: &str, addresses: &[u64]) -> Option<Ve
     let paths = [Path::new(path).into()]
         .into_iter()
         .chain(in_cache(&id, "elf"));
-    let binary = (paths.filter_map(|it| Binary::open(&it))).find(|it| it.build_id() == Some(id))?;
+    let binary =
+        (paths.filter_map(|it| Binary::open(&it))).find(|it| build_id_of(it) == Some(id))?;
 
-    let file = object::File::parse(&*binary.bytes).ok()?;
+    let file = object::File::parse(binary.image.as_ref()).ok()?;
     let base = file.segments().next()?.address();
     let offset = |address: &u64| {
         let in_file = file.segments().find_map(|segment| {
@@ -31,9 +34,9 @@ pub fn functions_in_build(path: &str, hex: &str, addresses: &[u64]) -> Option<Ve
             let (start, size) = segment.file_range();
             start.checked_add(distance).filter(|_| distance < size)
         });
-        in_file.unwrap_or(*address)
+        FileOffset(in_file.unwrap_or(*address))
     };
-    let names = names_in_file(&binary, &Vec::from_iter(addresses.iter().map(offset)))?;
+    let names = names_in_file(&binary, &Vec::from_iter(addresses.iter().map(offset)));
     let module = path.rsplit('/').next().unwrap_or(path);
     Some(names.into_iter().map(|name| name.text(module)).collect())
 }

@@ -1,7 +1,7 @@
 //! The layout of a file: a header, the events, the records, and then sections of features.
 //!
 //! Written to a pipe, all of these are records. linux-perf-data's reader of this layout refuses a
-//! file that was cut and allocates whatever a damaged one asks for, so it gets single records.
+//! file that was cut and allocates whatever a damaged one asks for, so this is ours.
 
 use std::fs::{self, File};
 use std::hash::{BuildHasher, RandomState};
@@ -9,10 +9,10 @@ use std::io::{self, Cursor, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::OpenOptionsExt;
 
 use super::super::{BIG_ENDIAN_MAGIC, MAGIC};
-use super::bytes::Fields;
 use super::header::Header;
 use super::{broken, unsupported};
 use crate::formats::ReadError;
+use flame_symbols::perf::Fields;
 
 const PIPE_HEADER_BYTES: u64 = 16;
 const FILE_HEADER_BYTES: u64 = 104;

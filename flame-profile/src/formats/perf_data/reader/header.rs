@@ -1,17 +1,16 @@
 //! What a recording says about itself: its events, its machine and the build ids of its files.
 
-use foldhash::HashMap;
-use linux_perf_data::PerfFileReader;
-use linux_perf_data::linux_perf_event_reader::{
+use flame_symbols::perf::abi::{
     Endianness, PerfEventAttr, PerfEventType, RawEventRecord, RecordParseInfo, RecordType,
-    SoftwareCounterType,
+    SamplingPolicy, SoftwareCounterType,
 };
+use flame_symbols::perf::{self, SampleLayout};
+use foldhash::HashMap;
 
-use super::super::MAGIC;
-use super::bytes::Fields;
 use super::records::{self, Record};
 use super::{broken, unsupported};
 use crate::formats::ReadError;
+use flame_symbols::perf::Fields;
 
 const FEATURE_BUILD_IDS: u64 = 2;
 const FEATURE_KERNEL_RELEASE: u64 = 4;
@@ -38,14 +37,21 @@ pub(super) struct Event {
     pub name: String,
     pub attributes: PerfEventAttr,
     pub layout: RecordParseInfo,
-    // These two have bits that the parsed attributes leave out.
-    pub read_format: u64,
-    pub branch_format: u64,
+    pub samples: SampleLayout,
 }
 
 impl Event {
+    /// What a sample stands for that does not say.
+    pub fn usual_period(&self) -> u64 {
+        match self.attributes.sampling_policy {
+            SamplingPolicy::Period(period) => period.get(),
+            SamplingPolicy::Frequency(hz @ 1..) if self.is_clock() => 1_000_000_000 / hz,
+            _ => 1,
+        }
+    }
+
     /// Whether its period is in nanoseconds.
-    pub fn is_clock(&self) -> bool {
+    fn is_clock(&self) -> bool {
         use SoftwareCounterType::{CpuClock, TaskClock};
         matches!(
             self.attributes.type_,
@@ -80,7 +86,7 @@ impl Header {
         if self.events.len() == MAX_EVENTS || self.events_by_id.len() > MAX_EVENTS << 8 {
             return Err(broken("it lists too many events"));
         }
-        let attributes = parse_attributes(bytes)
+        let attributes = perf::attributes(bytes)
             .ok_or_else(|| unsupported("this perf.data has an event of an unknown kind"))?;
         let ids = ids.as_chunks().0.iter().copied().map(u64::from_le_bytes);
         self.events_by_id
@@ -94,8 +100,13 @@ impl Header {
             },
             attributes,
             layout: RecordParseInfo::new(&attributes, Endianness::LittleEndian),
-            read_format: word_at(READ_FORMAT_OFFSET),
-            branch_format: word_at(BRANCH_FORMAT_OFFSET),
+            // The parsed attributes leave out the bits that they do not know.
+            samples: SampleLayout {
+                fields: attributes.sample_format.bits(),
+                read_format: word_at(READ_FORMAT_OFFSET),
+                branch_format: word_at(BRANCH_FORMAT_OFFSET),
+                register_mask: attributes.sample_regs_user,
+            },
         });
         Ok(())
     }
@@ -191,22 +202,4 @@ impl Header {
         }
         Some(())
     }
-}
-
-/// Hands them to linux-perf-data as a pipe that holds nothing else.
-fn parse_attributes(bytes: &[u8]) -> Option<PerfEventAttr> {
-    let size = Fields(bytes.get(4..)?).u32()?;
-    let bytes = bytes.get(..size as usize)?;
-    let record_bytes = u16::try_from(bytes.len() + 8).ok()?;
-    let pipe = [
-        MAGIC,
-        &16_u64.to_le_bytes(),
-        &records::ATTRIBUTES.to_le_bytes(),
-        &[0, 0],
-        &record_bytes.to_le_bytes(),
-        bytes,
-    ];
-    let pipe = pipe.concat();
-    let reader = PerfFileReader::parse_pipe(&pipe[..]).ok()?;
-    Some(reader.perf_file.event_attributes().first()?.attr)
 }

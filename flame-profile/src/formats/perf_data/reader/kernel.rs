@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::binary::in_cache;
 use super::header::BuildId;
-use super::kallsyms::{self, Nearest};
+use flame_symbols::kernel::{self, KALLSYMS, KernelName, Nearest, address_of};
 
 pub(super) const CORE: &str = "[kernel.kallsyms]";
 
@@ -52,7 +52,7 @@ impl Kernel {
     }
 
     /// The function at each address and the offset in it.
-    pub fn names(&self, addresses: &[u64]) -> Vec<Option<(String, u64)>> {
+    pub fn names(&self, addresses: &[u64]) -> Vec<Option<KernelName>> {
         let in_modules = addresses
             .iter()
             .any(|it| holding(&self.modules, *it).is_some());
@@ -63,7 +63,7 @@ impl Kernel {
         let mut names = listed.unwrap_or_else(|| vec![None; addresses.len()]);
         for (name, address) in names.iter_mut().zip(addresses).filter(|it| it.0.is_none()) {
             *name = holding(&self.programs, *address)
-                .map(|(range, name)| (name.clone(), address - range.start));
+                .map(|(range, name)| (name.clone(), (address - range.start) as u32));
         }
         names
     }
@@ -78,17 +78,14 @@ impl Kernel {
             Vec::from_iter(self.build_id.iter().flat_map(|id| in_cache(id, "kallsyms")));
         // perf's copy is ten times as quick to read, but may be from before a module was loaded.
         if is_running {
-            lists.insert(
-                if in_modules { 0 } else { lists.len() },
-                "/proc/kallsyms".into(),
-            );
+            lists.insert(if in_modules { 0 } else { lists.len() }, KALLSYMS.into());
         }
         lists
     }
 
-    fn names_from(&self, list: &Path, addresses: &[u64]) -> Option<Vec<Option<(String, u64)>>> {
+    fn names_from(&self, list: &Path, addresses: &[u64]) -> Option<Vec<Option<KernelName>>> {
         let (anchor, anchor_address) = self.anchor.as_ref().filter(|it| it.1 != 0)?;
-        let shift = kallsyms::address_of(list, anchor)?.wrapping_sub(*anchor_address);
+        let shift = address_of(list, anchor)?.wrapping_sub(*anchor_address);
         let in_list = |address: u64| match holding(&self.modules, address) {
             None if self.core.contains(&address) => Some(address.wrapping_add(shift)),
             // Modules land elsewhere at each boot.
@@ -96,7 +93,7 @@ impl Kernel {
             _ => None,
         };
         // With no build id, only the same start and end show that this is the same kernel.
-        let ends_core = |name| kallsyms::address_of(list, name) == Some(self.core.end);
+        let ends_core = |name| address_of(list, name) == Some(self.core.end);
         if self.build_id.is_none()
             && (shift != 0
                 || (self.release.is_none() && !["_etext", "_edata"].into_iter().any(ends_core)))
@@ -109,7 +106,7 @@ impl Kernel {
             let symbol = nearest.at_or_below(listed)?;
             let fits = symbol.module == module.map(|it| &*it.1)
                 && module.is_none_or(|it| it.0.contains(&symbol.address));
-            fits.then(|| (symbol.name.into(), listed - symbol.address))
+            kernel::name_in(&symbol, listed).filter(|_| fits)
         };
         Some(addresses.iter().map(name).collect())
     }

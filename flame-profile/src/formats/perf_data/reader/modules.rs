@@ -1,16 +1,16 @@
 //! The executables and libraries of a recording, and whether we still have them.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::OnceCell;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use flame_unwind::Elf;
-use flame_unwind::table::OnDemand;
-use flame_unwind::walk::Rule;
+use flame_symbols::Binary;
+use flame_unwind::arch::rule::Rule;
+use flame_unwind::walk::FileOffset;
 use foldhash::HashMap;
 
-use super::binary::{self, Binary, Inode};
+use super::binary::{self, Inode, build_id_of, is_recorded};
 use super::header::{BuildId, Header};
 use super::kernel::runs_release;
 
@@ -43,9 +43,6 @@ pub(super) struct Module {
     /// Whether another file took this one's place while perf ran.
     is_replaced: bool,
     found: OnceCell<Result<Found, Lack>>,
-    /// By file offset.
-    rules: RefCell<HashMap<u64, Option<Rule>>>,
-    analysis: RefCell<OnDemand>,
 }
 
 #[derive(Default)]
@@ -74,8 +71,6 @@ impl Modules {
                 version,
                 is_replaced: false,
                 found: OnceCell::new(),
-                rules: RefCell::default(),
-                analysis: RefCell::default(),
             });
         }
         position
@@ -93,18 +88,10 @@ impl Module {
         name.trim_matches(['[', ']']).into()
     }
 
-    pub fn rule_at(&self, offset: u64, header: &Header) -> Result<Option<Rule>, Lack> {
-        let bytes = &self.find(header)?.binary.bytes;
-        let work_out = || {
-            self.analysis
-                .borrow_mut()
-                .rule_at(&Elf::parse(bytes).ok()?, offset)
-        };
-        Ok(*self
-            .rules
-            .borrow_mut()
-            .entry(offset)
-            .or_insert_with(work_out))
+    pub fn rule_at(&mut self, offset: FileOffset, header: &Header) -> Result<Option<Rule>, Lack> {
+        self.find(header)?;
+        let found = self.found.get_mut().and_then(|it| it.as_mut().ok());
+        Ok(found.and_then(|it| it.binary.rule_at(offset)))
     }
 
     pub fn find(&self, header: &Header) -> Result<&Found, Lack> {
@@ -112,7 +99,9 @@ impl Module {
         let found = found.as_ref().map_err(|lack| *lack)?;
         // perf reads build ids when it ends, so it has that of the last file at each path.
         match self.version {
-            Version::Inode(inode) if self.is_replaced && found.binary.is(&inode) != Some(true) => {
+            Version::Inode(inode)
+                if self.is_replaced && is_recorded(&found.binary, &inode) != Some(true) =>
+            {
                 Err(Lack::Changed)
             }
             _ => Ok(found),
@@ -121,7 +110,7 @@ impl Module {
 
     fn search(&self, header: &Header) -> Result<Found, Lack> {
         let (installed, name_in_cache) = match &self.path[..] {
-            VDSO => (Binary::own_vdso(), "vdso"),
+            VDSO => (binary::own_vdso(), "vdso"),
             path => (Binary::open(Path::new(OsStr::from_bytes(path))), "elf"),
         };
         let lack = if installed.is_some() {
@@ -139,7 +128,7 @@ impl Module {
                 .into_iter()
                 .chain(cached.iter().filter_map(|it| Binary::open(it)));
             let binary = candidates
-                .find(|it| it.build_id() == Some(id))
+                .find(|it| build_id_of(it) == Some(id))
                 .ok_or(lack)?;
             return Ok(Found {
                 binary,
@@ -149,7 +138,7 @@ impl Module {
         let binary = installed.ok_or(lack)?;
         let is_same = match self.version {
             _ if self.path == VDSO => header.kernel_release.as_deref().map(runs_release),
-            Version::Inode(inode) => binary.is(&inode),
+            Version::Inode(inode) => is_recorded(&binary, &inode),
             _ => None,
         };
         match is_same {

@@ -4,18 +4,17 @@ use std::num::NonZero;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
-use flame_unwind::Elf;
-use flame_unwind::names::{FileNamer, Location, Source, locate_once};
-use flame_unwind::table::OnDemand;
+use flame_symbols::{Binary, Location, unnamed_frame};
+use flame_unwind::walk::{CodeAddress, FileOffset};
 use object::{Object, ObjectSymbol};
 
-use super::binary::{Binary, in_cache};
+use super::binary::{build_id_of, in_cache};
 use super::header::Header;
 use super::kernel::Kernel;
 use super::map_age::Lives;
 use super::modules::{Lack, Module};
 use super::perf_map;
-use super::stacks::{Place, Places};
+use super::stacks::{CodeSite, Places};
 use crate::formats::{ReadOptions, Warning};
 use crate::{Frame, FrameId, FrameKind, NameId, Profile, TRUNCATED, printable};
 
@@ -49,10 +48,7 @@ pub(super) struct Name {
 
 impl Name {
     pub fn text(self, module: &str) -> String {
-        self.function.unwrap_or_else(|| match self.start {
-            Some(start) => format!("[{module}+{start:#x}]"),
-            None => format!("[{module}]"),
-        })
+        (self.function).unwrap_or_else(|| unnamed_frame(module, self.start))
     }
 }
 
@@ -70,7 +66,9 @@ impl Namer<'_> {
         let threads = thread::available_parallelism().map_or(1, NonZero::get);
         let sources = places.chunk_by(|one, other| split(*one).0 == split(*other).0);
         let groups = Vec::from_iter(sources.flat_map(|places| match places[0] {
-            Place::File { .. } => places.chunks(places.len().div_ceil(threads).max(SMALLEST_SHARE)),
+            CodeSite::File { .. } => {
+                places.chunks(places.len().div_ceil(threads).max(SMALLEST_SHARE))
+            }
             _ => places.chunks(usize::MAX),
         }));
         let jobs = Vec::from_iter(groups.iter().map(|it| (self.job(it[0]), *it)));
@@ -85,7 +83,8 @@ impl Namer<'_> {
         let mut frames = vec![FrameId::new(0); places.len()];
         let mut positions = positions.into_iter();
         for (places, names) in groups.iter().zip(answers) {
-            if matches!(places[0], Place::Kernel(_)) && names.iter().all(|it| it.function.is_none())
+            if matches!(places[0], CodeSite::Kernel(_))
+                && names.iter().all(|it| it.function.is_none())
             {
                 warnings.push(Warning::Incomplete(
                     "kernel frames have no names: this user cannot see the symbols of the kernel \
@@ -113,17 +112,17 @@ impl Namer<'_> {
         frames
     }
 
-    fn job(&self, place: Place) -> Job<'_> {
+    fn job(&self, place: CodeSite) -> Job<'_> {
         match place {
-            Place::Kernel(_) => Job::Kernel,
-            Place::File { module, .. } => {
+            CodeSite::Kernel(_) => Job::Kernel,
+            CodeSite::File { module, .. } => {
                 let module = &self.modules[module];
                 let is_jitted = is_jitted(&module.file_name());
                 (module.find(self.header)).map_or(Job::None, |it| Job::File(&it.binary, is_jitted))
             }
-            Place::Jit { pid, .. } if self.has_stale_map(pid) => Job::None,
-            Place::Jit { pid, .. } => Job::PerfMap(pid),
-            Place::Unmapped(_) | Place::Truncated => Job::None,
+            CodeSite::Jit { pid, .. } if self.has_stale_map(pid) => Job::None,
+            CodeSite::Jit { pid, .. } => Job::PerfMap(pid),
+            CodeSite::Unmapped(_) | CodeSite::Truncated => Job::None,
         }
     }
 
@@ -132,16 +131,16 @@ impl Namer<'_> {
         changed.is_some_and(|changed| self.lives.rules_out(pid, changed, self.options.written))
     }
 
-    fn module_and_kind(&self, place: Place) -> (String, FrameKind) {
+    fn module_and_kind(&self, place: CodeSite) -> (String, FrameKind) {
         let (module, kind) = match place {
-            Place::Kernel(_) => ("kernel".into(), FrameKind::Kernel),
-            Place::File { module, .. } => match self.modules[module].file_name() {
+            CodeSite::Kernel(_) => ("kernel".into(), FrameKind::Kernel),
+            CodeSite::File { module, .. } => match self.modules[module].file_name() {
                 name if is_jitted(&name) => (name, FrameKind::Jit),
                 name => (name, FrameKind::Native),
             },
-            Place::Jit { .. } => (String::new(), FrameKind::Jit),
-            Place::Unmapped(_) => (String::new(), FrameKind::Native),
-            Place::Truncated => (String::new(), FrameKind::Marker),
+            CodeSite::Jit { .. } => (String::new(), FrameKind::Jit),
+            CodeSite::Unmapped(_) => (String::new(), FrameKind::Native),
+            CodeSite::Truncated => (String::new(), FrameKind::Marker),
         };
         match kind {
             FrameKind::Kernel if self.options.unmarked_kernel => (module, FrameKind::Native),
@@ -150,11 +149,11 @@ impl Namer<'_> {
         }
     }
 
-    fn text(&self, place: Place, module: &str, name: Name) -> String {
+    fn text(&self, place: CodeSite, module: &str, name: Name) -> String {
         let module = match place {
-            Place::Truncated => return TRUNCATED.into(),
-            Place::Jit { .. } => "anonymous",
-            Place::Unmapped(_) => "unknown",
+            CodeSite::Truncated => return TRUNCATED.into(),
+            CodeSite::Jit { .. } => "anonymous",
+            CodeSite::Unmapped(_) => "unknown",
             _ => module,
         };
         match name.function.is_none() && self.options.addresses {
@@ -163,7 +162,7 @@ impl Namer<'_> {
         }
     }
 
-    fn warn_of_files(&self, groups: &[&[Place]]) -> impl Iterator<Item = Warning> {
+    fn warn_of_files(&self, groups: &[&[CodeSite]]) -> impl Iterator<Item = Warning> {
         const FAULTS: [&str; 4] = [
             "changed since the recording, and so left without names: {}; \
              put the recorded build in perf's cache with `perf buildid-cache --add`",
@@ -176,10 +175,10 @@ impl Namer<'_> {
         ];
         let mut lists: [Vec<String>; 4] = Default::default();
         for group in groups {
-            if let Place::Jit { pid, .. } = group[0] {
+            if let CodeSite::Jit { pid, .. } = group[0] {
                 lists[3].extend(self.has_stale_map(pid).then(|| perf_map::path(pid)));
             }
-            let Place::File { module, .. } = group[0] else {
+            let CodeSite::File { module, .. } = group[0] else {
                 continue;
             };
             let module = &self.modules[module];
@@ -204,58 +203,46 @@ impl Namer<'_> {
 
 impl Job<'_> {
     fn run(&self, addresses: &[u64], kernel: &Kernel) -> Vec<Name> {
-        let listed = |names: Vec<Option<(String, u64)>>| {
+        let listed = |names: Vec<Option<(String, u32)>>| {
             let parts = names.into_iter().map(Option::unzip);
             parts
                 .map(|(function, offset)| Name {
                     function,
                     start: None,
-                    offset,
+                    offset: offset.map(u64::from),
                 })
                 .collect()
         };
         let names = match *self {
             Self::Kernel => Some(listed(kernel.names(addresses))),
-            Self::PerfMap(pid) => Some(listed(perf_map::names(pid, addresses))),
+            Self::PerfMap(pid) => perf_map::read(pid).map(|index| {
+                listed(
+                    addresses
+                        .iter()
+                        .map(|it| index.name_at(CodeAddress(*it)))
+                        .collect(),
+                )
+            }),
             Self::File(binary, true) => only_function(binary).map(|it| vec![it; addresses.len()]),
-            Self::File(binary, false) => names_in_file(binary, addresses),
+            Self::File(binary, false) => Some(names_in_file(
+                binary,
+                &Vec::from_iter(addresses.iter().copied().map(FileOffset)),
+            )),
             Self::None => None,
         };
         names.unwrap_or_else(|| vec![Name::default(); addresses.len()])
     }
 }
 
-pub(super) fn names_in_file(binary: &Binary, offsets: &[u64]) -> Option<Vec<Name>> {
-    let elf = Elf::parse(&binary.bytes).ok()?;
-    let mut candidates = binary.identity.debug_file_paths(&binary.path);
-    candidates.extend(
-        binary
-            .build_id()
-            .iter()
-            .flat_map(|id| in_cache(id, "debug")),
-    );
-    let others = candidates.iter().filter(|path| **path != binary.path);
-    let debug_file = (others.filter_map(|path| Binary::open(path)))
-        .find(|it| Elf::parse(&it.bytes).is_ok_and(|it| elf.is_described_by(&it)));
-    let debug_elf = debug_file
-        .as_ref()
-        .and_then(|it| Elf::parse(&it.bytes).ok());
-    let analysis = &mut OnDemand::default();
-    let locations = locate_once(&elf, debug_elf.as_ref(), analysis, offsets).unwrap_or_else(|| {
-        let sources = debug_file.iter().chain([binary]).map(|it| Source {
-            path: it.path.clone(),
-            use_dwarf: false,
-        });
-        FileNamer::new(sources.collect()).locate(&elf, analysis, offsets)
-    });
-    let name = |(location, offset): (Location, &u64)| Name {
-        function: location.functions.into_iter().next().map(|it| it.name),
+pub(super) fn names_in_file(binary: &Binary, offsets: &[FileOffset]) -> Vec<Name> {
+    let cached = build_id_of(binary).map(|id| in_cache(&id, "debug"));
+    let name = |(location, offset): (Location, &FileOffset)| Name {
         start: location.function_start.map(|it| it.address),
-        offset: location
-            .function_start
-            .and_then(|it| offset.checked_sub(it.file_offset)),
+        offset: location.offset_in_function(*offset),
+        function: location.functions.into_iter().next().map(|it| it.name),
     };
-    Some(locations.into_iter().zip(offsets).map(name).collect())
+    let locations = binary.locate(offsets, &cached.unwrap_or_default());
+    locations.into_iter().zip(offsets).map(name).collect()
 }
 
 /// `perf inject --jit` writes a file for each function, which need not have segments.
@@ -264,7 +251,7 @@ fn is_jitted(file_name: &str) -> bool {
 }
 
 fn only_function(binary: &Binary) -> Option<Name> {
-    let file = object::File::parse(&*binary.bytes).ok()?;
+    let file = object::File::parse(binary.image.as_ref()).ok()?;
     let name = file
         .symbols()
         .find_map(|it| it.name().ok().filter(|name| !name.is_empty()))?;
@@ -275,13 +262,19 @@ fn only_function(binary: &Binary) -> Option<Name> {
 }
 
 /// A place as its source of names, and the address or offset in that.
-fn split(place: Place) -> (Place, u64) {
+fn split(place: CodeSite) -> (CodeSite, u64) {
     match place {
-        Place::Kernel(address) => (Place::Kernel(0), address),
-        Place::File { module, offset } => (Place::File { module, offset: 0 }, offset),
-        Place::Jit { pid, address } => (Place::Jit { pid, address: 0 }, address),
-        Place::Unmapped(address) => (Place::Unmapped(0), address),
-        Place::Truncated => (place, 0),
+        CodeSite::Kernel(address) => (CodeSite::Kernel(0), address),
+        CodeSite::File { module, offset } => (
+            CodeSite::File {
+                module,
+                offset: FileOffset(0),
+            },
+            offset.0,
+        ),
+        CodeSite::Jit { pid, address } => (CodeSite::Jit { pid, address: 0 }, address),
+        CodeSite::Unmapped(address) => (CodeSite::Unmapped(0), address),
+        CodeSite::Truncated => (place, 0),
     }
 }
 

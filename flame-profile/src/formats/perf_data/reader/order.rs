@@ -7,13 +7,13 @@ use super::records::Record;
 const MAX_ROUND_BYTES: usize = 256 << 20;
 
 #[derive(Default)]
-pub(super) struct Order {
+pub(super) struct TimeSorter {
     waiting: Vec<(u64, Record)>,
     round_bytes: usize,
     latest_of_last_round: u64,
 }
 
-impl Order {
+impl TimeSorter {
     pub fn push(&mut self, time: u64, record: Record) {
         self.round_bytes += size_of::<(u64, Record)>() + record.body.len();
         self.waiting.push((time, record));

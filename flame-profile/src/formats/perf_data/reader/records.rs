@@ -4,9 +4,9 @@ use std::io::{self, BufRead, BufReader, Read};
 
 use zstd::stream::raw::{Decoder, Operation};
 
-use super::bytes::Fields;
 use super::unsupported;
 use crate::formats::{MAX_DECOMPRESSED_BYTES, ReadError};
+use flame_symbols::perf::Fields;
 
 /// Records of lower kinds are the kernel's.
 pub(super) const FIRST_TOOL_KIND: u32 = 64;

@@ -1,29 +1,23 @@
 //! Acting on each of the kernel's records, in time order.
 
-use linux_perf_data::linux_perf_event_reader::constants::{
-    PERF_RECORD_MISC_FORK_EXEC, PERF_RECORD_MISC_MMAP_BUILD_ID, PERF_RECORD_MISC_MMAP_DATA,
-};
-use linux_perf_data::linux_perf_event_reader::{
-    CpuMode, EventRecord, Mmap2FileId, RawData, RecordType,
-};
+use flame_symbols::perf::abi::constants::{PERF_RECORD_MISC_FORK_EXEC, PERF_RECORD_MISC_MMAP_DATA};
+use flame_symbols::perf::abi::{CpuMode, EventRecord, Mmap2FileId, RawData, RecordType};
+use flame_symbols::perf::{Sample, parse_record};
 
 use super::binary::Inode;
-use super::bytes::Fields;
 use super::header::{Header, build_id};
 use super::kernel::{self, Kernel};
 use super::map_age::Lives;
 use super::modules::{Modules, Version};
 use super::names::Namer;
 use super::records::Record;
-use super::sample::Sample;
 use super::stacks::{Context, Stacks};
 use super::tally::Tally;
 use super::tasks::{Code, Tasks};
 use crate::StackId;
 use crate::formats::{Loaded, ReadError, ReadOptions, Warning};
+use flame_symbols::perf::Fields;
 
-/// Where a record of a mapping has the size of its build id.
-const BUILD_ID_SIZE_OFFSET: usize = 32;
 /// How the paths of memory that no file backs begin.
 const ANONYMOUS: [&str; 7] = [
     "//anon",
@@ -112,6 +106,7 @@ impl<'a> Replay<'a> {
     fn try_apply(&mut self, record: &Record) -> Option<()> {
         let (event, raw) = self.header.attribute(record)?;
         let mut fields = Fields(&record.body);
+        let parsed = || parse_record(record.kind, record.misc, &record.body);
         match raw.record_type {
             RecordType::SAMPLE => self.add_sample(event, record)?,
             RecordType::LOST => {
@@ -130,18 +125,9 @@ impl<'a> Replay<'a> {
             }
             RecordType::MMAP | RecordType::MMAP2
                 if record.misc & PERF_RECORD_MISC_MMAP_DATA != 0 => {}
-            // The parser would panic.
-            RecordType::MMAP2
-                if record.misc & PERF_RECORD_MISC_MMAP_BUILD_ID != 0
-                    && *record.body.get(BUILD_ID_SIZE_OFFSET)? > 20 =>
-            {
-                return None;
-            }
-            RecordType::MMAP | RecordType::MMAP2 => {
-                self.map(Mapping::of(raw.parse().ok()?)?, record.misc)
-            }
+            RecordType::MMAP | RecordType::MMAP2 => self.map(Mapping::of(parsed()?)?, record.misc),
             RecordType::COMM | RecordType::FORK | RecordType::EXIT => {
-                self.follow_task(raw.parse().ok()?, record.misc)
+                self.follow_task(parsed()?, record.misc)
             }
             _ => {}
         }
@@ -150,16 +136,17 @@ impl<'a> Replay<'a> {
 
     fn add_sample(&mut self, position: usize, record: &Record) -> Option<()> {
         let event = &self.header.events[position];
-        let sample = Sample::parse(&record.body, event)?;
-        if let Some(group) = self.tally.admit(position, event, &sample) {
-            let context = Context {
+        let sample = Sample::parse(&record.body, &event.samples)?;
+        let period = sample.period.unwrap_or_else(|| event.usual_period());
+        if let Some(group) = self.tally.admit(position, event, period) {
+            let mut context = Context {
                 mappings: self.tasks.mappings(sample.pid),
-                modules: &self.modules.all,
+                modules: &mut self.modules.all,
                 header: &self.header,
             };
-            let stack = self.stacks.intern(&sample, record.misc, &context);
+            let stack = self.stacks.intern(&sample, record.misc, &mut context);
             self.tally
-                .add(group, &sample, self.tasks.name(sample.tid), stack);
+                .add(group, (&sample, period), self.tasks.name(sample.tid), stack);
         }
         Some(())
     }
@@ -205,14 +192,14 @@ impl<'a> Replay<'a> {
                 let is_anonymous = text.is_empty()
                     || text.starts_with("[anon")
                     || ANONYMOUS.iter().any(|start| text.starts_with(start));
-                let code = match is_anonymous {
-                    true => Code::Jit { pid: mapping.pid },
-                    false => Code::File {
-                        module: self.modules.intern(&path, mapping.version),
-                        bias: mapping.start.wrapping_sub(mapping.file_offset),
-                    },
+                let (code, bias) = match is_anonymous {
+                    true => (Code::Jit { pid: mapping.pid }, 0),
+                    false => (
+                        Code::File(self.modules.intern(&path, mapping.version)),
+                        mapping.start.wrapping_sub(mapping.file_offset),
+                    ),
                 };
-                self.tasks.map(mapping.pid, addresses, code);
+                self.tasks.map(mapping.pid, addresses, code, bias);
             }
             _ => {}
         }
@@ -235,7 +222,7 @@ impl<'a> Replay<'a> {
             ),
             (
                 self.stacks.foreign,
-                "stack copies are not of x86-64 code, and were not walked; pipe `perf script` in instead",
+                "stack copies are of another architecture, and were not walked; pipe `perf script` in instead",
             ),
         ];
         let found = losses.into_iter().filter(|(count, _)| *count > 0);

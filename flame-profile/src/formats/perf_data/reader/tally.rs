@@ -8,10 +8,10 @@ use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
 
 use super::header::Event;
-use super::sample::Sample;
 use crate::formats::perf_events::{Choice, EventId, Events, Group};
 use crate::formats::{ReadError, ReadOptions};
 use crate::{Metric, Profile, StackId, label};
+use flame_symbols::perf::Sample;
 
 #[derive(PartialEq, Eq, Hash)]
 struct Thread {
@@ -59,13 +59,19 @@ impl<'a> Tally<'a> {
     }
 
     /// Counts a sample of the event at `position`, and gives its group unless it is left out.
-    pub fn admit(&mut self, position: usize, event: &Event, sample: &Sample) -> Option<Group> {
+    pub fn admit(&mut self, position: usize, event: &Event, period: u64) -> Option<Group> {
         let id =
             (self.event_ids.entry(position)).or_insert_with(|| self.events.id(event.name.clone()));
-        self.events.admit(*id, 1, sample.period > 0)
+        self.events.admit(*id, 1, period > 0)
     }
 
-    pub fn add(&mut self, group: Group, sample: &Sample, name: Rc<str>, stack: StackId) {
+    pub fn add(
+        &mut self,
+        group: Group,
+        (sample, period): (&Sample, u64),
+        name: Rc<str>,
+        stack: StackId,
+    ) {
         let (pid, tid) = (sample.pid, sample.tid);
         let thread = Thread { pid, tid, name };
         if self.threads.get_index(self.thread) != Some(&thread) {
@@ -73,11 +79,11 @@ impl<'a> Tally<'a> {
         }
         let row = (group, self.thread as u32, stack);
         if self.options.keep_order {
-            return self.steps.push((row, sample.time, sample.period));
+            return self.steps.push((row, sample.time, period));
         }
-        let [samples, period] = self.rows.entry(row).or_default();
+        let [samples, periods] = self.rows.entry(row).or_default();
         *samples += 1.0;
-        *period += sample.period as f64;
+        *periods += period as f64;
     }
 
     /// A profile with no rows yet, and the events whose rows it is to get.

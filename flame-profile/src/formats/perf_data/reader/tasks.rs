@@ -3,44 +3,18 @@
 use std::ops::Range;
 use std::rc::Rc;
 
+use flame_symbols::{AddressSpace, Mapping};
 use foldhash::HashMap;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Code {
-    /// `bias` is an address minus its file offset.
-    File { module: usize, bias: u64 },
+    /// A position in the modules.
+    File(usize),
     /// Made at run time by this process, whose children keep its perf map.
     Jit { pid: i32 },
 }
 
-/// Ascending and disjoint.
-#[derive(Clone, Default)]
-pub(super) struct Mappings(Vec<(Range<u64>, Code)>);
-
-impl Mappings {
-    pub fn find(&self, address: u64) -> Option<Code> {
-        let (addresses, code) = self
-            .0
-            .get(self.0.partition_point(|it| it.0.end <= address))?;
-        addresses.contains(&address).then_some(*code)
-    }
-
-    /// There is no record of `munmap`, so a mapping stays until another overlaps it.
-    fn insert(&mut self, new: Range<u64>, code: Code) {
-        let first = self.0.partition_point(|it| it.0.end <= new.start);
-        let last = self.0.partition_point(|it| it.0.start < new.end);
-        let overlapped = &self.0[first..last];
-        let before = overlapped
-            .first()
-            .map(|(old, code)| (old.start..new.start, *code));
-        let after = overlapped
-            .last()
-            .map(|(old, code)| (new.end..old.end, *code));
-        let parts = [before, Some((new, code)), after].into_iter().flatten();
-        self.0
-            .splice(first..last, parts.filter(|it| !it.0.is_empty()));
-    }
-}
+pub(super) type Mappings = AddressSpace<Code>;
 
 #[derive(Default)]
 pub(super) struct Tasks {
@@ -84,26 +58,53 @@ impl Tasks {
         self.mappings.remove(&pid);
     }
 
-    pub fn map(&mut self, pid: i32, addresses: Range<u64>, code: Code) {
-        if !addresses.is_empty() {
-            Rc::make_mut(self.mappings.entry(pid).or_default()).insert(addresses, code);
+    pub fn map(&mut self, pid: i32, addresses: Range<u64>, backing: Code, bias: u64) {
+        let space = Rc::make_mut(self.mappings.entry(pid).or_default());
+        let is_moved_program = matches!(
+            (backing, space.only_one_under(&addresses)),
+            (
+                Code::Jit { .. },
+                Some((
+                    Mapping {
+                        backing: Code::File(_),
+                        ..
+                    },
+                    true
+                ))
+            )
+        );
+        if !addresses.is_empty() && !is_moved_program {
+            space.insert(
+                Mapping {
+                    addresses,
+                    bias,
+                    backing,
+                    replaced_at: 0,
+                },
+                0,
+            );
         }
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use flame_unwind::walk::CodeAddress;
+
     use super::*;
 
     #[test]
     fn a_mapping_replaces_what_it_overlaps_in_its_own_process_only() {
         let mut tasks = Tasks::default();
         let [old, new] = [1, 2].map(|pid| Code::Jit { pid });
-        tasks.map(1, 100..200, old);
+        tasks.map(1, 100..200, old, 0);
         tasks.fork(2, 1);
-        tasks.map(2, 120..140, new);
+        tasks.map(2, 120..140, new, 0);
 
-        let found = |pid| [99, 119, 120, 139, 140, 200].map(|it| tasks.mappings(pid).find(it));
+        let found = |pid| {
+            [99, 119, 120, 139, 140, 200]
+                .map(|it| Some(tasks.mappings(pid).find(CodeAddress(it))?.backing))
+        };
         assert!(found(1) == [None, Some(old), Some(old), Some(old), Some(old), None]);
         assert!(found(2) == [None, Some(old), Some(new), Some(new), Some(old), None]);
     }

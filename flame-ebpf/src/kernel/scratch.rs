@@ -1,0 +1,57 @@
+//! The space in which a sample is built.
+
+use aya_ebpf::macros::map;
+use aya_ebpf::maps::Array;
+use flame_ebpf::{Code, FunctionRecord, SampleHeader};
+use flame_runtimes::{Frame, Runtime, WalkerState};
+use flame_unwind::walk::WalkEnd;
+
+use crate::arch::registers::SavedRegisters;
+use crate::rules::RecentRules;
+use crate::sys::bounded;
+
+/// Room for the deepest kernel, user and runtime stacks together, as a power of two.
+pub const FRAME_WORDS: usize = 8192;
+/// Functions that a lane remembers having sent. A collision only sends one again.
+pub const SENT_SLOTS: usize = 4096;
+
+/// By lane. A per-CPU array cannot hold values this large.
+#[map]
+pub static SCRATCH: Array<Scratch> = Array::with_max_entries(1, 0);
+
+/// The verifier does not track values kept in a map, so loops over this state cost it one pass.
+#[repr(C)]
+pub struct Scratch {
+    pub word_count: u32,
+    /// The mapping of the last frame, which is usually that of the next, and its address.
+    pub code: Code,
+    pub callee: u64,
+    pub rules: RecentRules,
+    pub saved: SavedRegisters,
+    pub runtime: Runtime,
+    pub walker: WalkerState,
+    pub frame: Frame,
+    /// Of the runtime's frames so far.
+    pub runtime_hash: u64,
+    /// The next link of a chain that is being followed.
+    pub link: u64,
+    pub function: FunctionRecord,
+    pub header: SampleHeader,
+    /// Follows the header, as it does in the ring.
+    pub words: [u64; FRAME_WORDS],
+    pub sent_functions: [u64; SENT_SLOTS],
+}
+
+impl Scratch {
+    #[inline(always)]
+    pub fn push(&mut self, word: u64) {
+        self.words[bounded::<FRAME_WORDS>(self.word_count)] = word;
+        self.word_count += 1;
+    }
+
+    /// Whether user space has to finish the walk.
+    #[inline(always)]
+    pub fn is_unfinished(&self) -> bool {
+        self.header.end == WalkEnd::UnknownCode as u32
+    }
+}

@@ -1,0 +1,62 @@
+//! The files that a command will run.
+
+use std::ffi::OsStr;
+use std::io::Read;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+
+use crate::track::MappedFile;
+
+/// The kernel's limits on scripts that run scripts, and on their first line.
+const MAX_SCRIPT_DEPTH: usize = 5;
+const MAX_SCRIPT_LINE: u64 = 256;
+
+/// For a script, its interpreter.
+pub(crate) fn executable_of(command: &Command) -> Option<(PathBuf, Arc<MappedFile>)> {
+    let scripts = std::iter::successors(program_of(command), |it| interpreter_of(it));
+    let program = scripts.take(MAX_SCRIPT_DEPTH).last()?;
+    Some((
+        program.canonicalize().ok()?,
+        Arc::new(MappedFile::at(&program)?),
+    ))
+}
+
+fn program_of(command: &Command) -> Option<PathBuf> {
+    let program = command.get_program();
+    if program.as_bytes().contains(&b'/') {
+        let folder = command.get_current_dir().unwrap_or(".".as_ref());
+        return Some(folder.join(program));
+    }
+    let can_run = |it: std::fs::Metadata| it.is_file() && it.permissions().mode() & 0o111 != 0;
+    std::env::split_paths(&std::env::var_os("PATH")?)
+        .map(|folder| folder.join(program))
+        .find(|path| path.metadata().is_ok_and(can_run))
+}
+
+fn interpreter_of(script: &Path) -> Option<PathBuf> {
+    let mut start = Vec::new();
+    let file = MappedFile::at(script)?.open?.file;
+    file.take(MAX_SCRIPT_LINE).read_to_end(&mut start).ok()?;
+    let line = start.strip_prefix(b"#!")?.trim_ascii_start();
+    Some(OsStr::from_bytes(line.split(u8::is_ascii_whitespace).next()?).into())
+}
+
+/// The linkers of glibc and of musl both list what they would load, and run none of it.
+pub(crate) fn libraries_of(program: &Path, linker: &OsStr, command: &Command) -> Vec<PathBuf> {
+    let variables = command
+        .get_envs()
+        .filter_map(|(it, value)| Some((it, value?)));
+    let mut list = Command::new(linker);
+    list.arg("--list").arg(program).envs(variables);
+    let listing = list.stdin(Stdio::null()).output();
+    let listing = listing.map(|it| it.stdout).unwrap_or_default();
+    let listing = String::from_utf8_lossy(&listing);
+    let paths = listing.lines().filter_map(|line| {
+        let (names, _) = line.trim().rsplit_once(" (0x")?;
+        Some(PathBuf::from(names.rsplit(" => ").next()?))
+    });
+    paths.collect()
+}

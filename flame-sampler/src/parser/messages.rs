@@ -1,0 +1,45 @@
+//! What the sampler and its helper say to each other.
+
+use flame_runtimes::Inspection;
+use flame_symbols::{DebugPart, Location};
+use flame_unwind::Identity;
+use flame_unwind::walk::FileOffset;
+use serde::{Deserialize, Serialize};
+
+use super::allocator::Allocator;
+use crate::track::FileKey;
+
+/// The helper's `argv[0]`, which is how it knows what it is.
+pub(super) const HELPER_NAME: &str = "flame-parser";
+
+/// Each comes with the descriptor of the file that it is about.
+#[derive(Serialize, Deserialize)]
+pub(super) enum Request {
+    Table(FileKey),
+    Identity,
+    Build,
+    /// Whether the second descriptor is its separate debug file.
+    IsDescribed,
+    Inspection,
+    Allocator,
+    /// A second descriptor is the separate debug file.
+    Locate {
+        file: FileKey,
+        with_source: bool,
+        offsets: Vec<FileOffset>,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Response {
+    Table(Vec<u32>),
+    Identity(Identity),
+    Build(Vec<u8>),
+    IsDescribed(bool),
+    Inspection(Inspection),
+    Allocator(Allocator),
+    Locations(Vec<Location>),
+    /// Not the answer yet: the helper waits for an empty message, with that file if there is one.
+    Needs(DebugPart),
+    Failed(String),
+}

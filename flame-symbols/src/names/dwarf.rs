@@ -1,0 +1,168 @@
+//! Inlined functions, files and lines, from DWARF in one file or in several.
+
+use std::cell::OnceCell;
+use std::ffi::OsStr;
+use std::fs::File;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use addr2line::{Context, LookupContinuation, LookupResult, SplitDwarfLoad};
+use gimli::{DwarfPackage, Reader as _};
+use object::Object;
+use serde::{Deserialize, Serialize};
+
+use super::debug_sections::{Reader, empty, section};
+use super::demangle::demangle;
+use super::location::Function;
+use crate::debug_file::path_by_build_id;
+use crate::image::Image;
+
+type Open<'a> = &'a mut dyn FnMut(&DebugPart) -> Option<File>;
+
+/// A further file with some of a binary's DWARF. The binary chooses these paths.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum DebugPart {
+    /// The `.dwp` with all that `-gsplit-dwarf` has left out.
+    Package,
+    /// The `.dwo` of one source file, where the compiler wrote it.
+    Unit(PathBuf),
+    /// What `dwz` has moved out of several files, with its build id.
+    Shared(PathBuf, Vec<u8>),
+}
+
+impl DebugPart {
+    /// Where it may be, for the binary at `binary` with its DWARF at `debug_file`.
+    pub fn paths(&self, binary: &Path, debug_file: &Path) -> Vec<PathBuf> {
+        let beside = |file: &Path, name: &Path| file.parent().unwrap_or(file).join(name);
+        match self {
+            Self::Package => {
+                Vec::from([binary, debug_file].map(|it| it.with_added_extension("dwp")))
+            }
+            Self::Unit(path) => {
+                let names = [Some(&**path), path.file_name().map(Path::new)].into_iter();
+                names.flatten().map(|it| beside(binary, it)).collect()
+            }
+            Self::Shared(path, id) => {
+                let by_path = [beside(debug_file, path)].into_iter();
+                by_path.chain(path_by_build_id(id)).collect()
+            }
+        }
+    }
+}
+
+pub(super) struct Dwarf {
+    context: Context<Reader>,
+    package: OnceCell<Option<DwarfPackage<Reader>>>,
+    /// The shared file, if it was not to be had.
+    lacks: Option<DebugPart>,
+}
+
+impl Dwarf {
+    /// `None` if the file has none, or it is damaged.
+    pub fn load(image: &Image, open: Open<'_>) -> Option<Self> {
+        image.elf().ok().filter(|it| it.identity().has_dwarf)?;
+        let mut sections = gimli::Dwarf::load(|id| section(image, Some(id.name()))).ok()?;
+        let mut lacks = shared_part(image);
+        if let Some(shared) = lacks.as_ref().and_then(|it| open_shared(it, open)) {
+            (sections.load_sup(|id| section(&shared, Some(id.name())))).ok()?;
+            lacks = None;
+        }
+        Some(Self {
+            context: Context::from_dwarf(sections).ok()?,
+            package: OnceCell::new(),
+            lacks,
+        })
+    }
+
+    /// Whether the shared file has come since.
+    pub fn is_outdated(&self, open: Open<'_>) -> bool {
+        (self.lacks.as_ref()).is_some_and(|it| open_shared(it, open).is_some())
+    }
+
+    /// Outermost first. A name that was in a missing file is empty.
+    pub fn functions_at(&mut self, address: u64, open: Open<'_>) -> Vec<Function> {
+        let mut lookup = self.context.find_frames(address);
+        let frames = loop {
+            match lookup {
+                LookupResult::Output(frames) => break frames,
+                LookupResult::Load { load, continuation } => {
+                    lookup = continuation.resume(self.split_unit(&load, open).map(Arc::new));
+                }
+            }
+        };
+        let mut functions = Vec::new();
+        let Ok(mut frames) = frames else {
+            return functions;
+        };
+        while let Ok(Some(frame)) = frames.next() {
+            let name = frame.function.as_ref().and_then(|it| it.raw_name().ok());
+            let (path, line) = frame
+                .location
+                .map(|it| (it.file, it.line))
+                .unwrap_or_default();
+            functions.push(Function {
+                name: demangle(&name.unwrap_or_default()),
+                file: path
+                    .and_then(|it| it.rsplit('/').next())
+                    .unwrap_or_default()
+                    .into(),
+                line: line.unwrap_or(0),
+            });
+        }
+        functions.reverse();
+        functions
+    }
+
+    fn split_unit(
+        &self,
+        load: &SplitDwarfLoad<Reader>,
+        open: Open<'_>,
+    ) -> Option<gimli::Dwarf<Reader>> {
+        let package = self.package.get_or_init(|| {
+            let image = Image::map(open(&DebugPart::Package)?).ok()?;
+            DwarfPackage::load(|id| section(&image, id.dwo_name()), empty()).ok()
+        });
+        let packaged = package
+            .as_ref()
+            .map(|it| it.find_cu(load.dwo_id, &load.parent));
+        if let Some(Ok(Some(unit))) = packaged {
+            return Some(unit);
+        }
+        let folder = load.comp_dir.as_ref().and_then(path_in).unwrap_or_default();
+        let path = folder.join(path_in(load.path.as_ref()?)?);
+        let image = Image::map(open(&DebugPart::Unit(path))?).ok()?;
+        let mut dwarf = gimli::Dwarf::load(|id| section(&image, id.dwo_name())).ok()?;
+        dwarf.make_dwo(&load.parent);
+        let unit = dwarf.unit(dwarf.units().next().ok()??).ok()?;
+        // Else it is of another build.
+        (unit.dwo_id == Some(load.dwo_id)).then_some(dwarf)
+    }
+}
+
+fn path_in(text: &Reader) -> Option<PathBuf> {
+    Some(OsStr::from_bytes(&text.to_slice().ok()?).into())
+}
+
+fn shared_part(image: &Image) -> Option<DebugPart> {
+    if let Ok(Some((path, id))) = image.elf().ok()?.object.gnu_debugaltlink() {
+        return Some(DebugPart::Shared(OsStr::from_bytes(path).into(), id.into()));
+    }
+    supplement(image).map(|(path, id)| DebugPart::Shared(path, id))
+}
+
+/// DWARF 5's form of that link: a version, a flag, the path, and a checksum that both files have.
+fn supplement(image: &Image) -> Option<(PathBuf, Vec<u8>)> {
+    let mut link = section(image, Some(".debug_sup")).ok()?;
+    link.skip(3).ok()?;
+    let path = path_in(&link.read_null_terminated_slice().ok()?)?;
+    link.skip_leb128().ok()?;
+    Some((path, link.to_vec()))
+}
+
+fn open_shared(part: &DebugPart, open: Open<'_>) -> Option<Image> {
+    let image = Image::map(open(part)?).ok()?;
+    let own_id = supplement(&image).map(|it| it.1);
+    let own_id = own_id.or(image.elf().ok()?.identity().build_id)?;
+    matches!(part, DebugPart::Shared(_, id) if *id == own_id).then_some(image)
+}

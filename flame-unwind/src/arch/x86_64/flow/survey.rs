@@ -1,0 +1,131 @@
+//! One pass over the code without rules, for the places where functions and blocks may start.
+
+use std::collections::{BTreeSet, HashSet};
+use std::ops::Range;
+
+use iced_x86::{FlowControl, Instruction, Mnemonic, OpKind};
+use object::{Object, ObjectSymbol, SymbolKind};
+
+use super::super::code;
+use crate::Elf;
+
+/// Code past this much keeps the frame-pointer rule.
+const MAX_INSTRUCTIONS: usize = 4 << 20;
+/// V8's built-in functions keep frame pointers, and are many and slow to follow.
+const V8_BUILTINS: &str = "v8_Default_embedded_blob_code_";
+/// Only gaps of this size are worth searching the symbols for.
+const LARGE_GAP_BYTES: u64 = 256 << 10;
+
+#[derive(Default)]
+pub(super) struct Survey {
+    /// The gaps that hold more than padding, ascending.
+    pub gaps: Vec<Range<u64>>,
+    /// How many the gaps hold, without padding.
+    pub instructions: usize,
+    /// What a symbol or a call says is a function.
+    pub functions: BTreeSet<u64>,
+    /// Code that nothing falls into, ascending: a function, or a block inside one.
+    pub blocks: Vec<u64>,
+    /// Callees that some caller has put nothing after, as the next function follows.
+    pub never_returning: HashSet<u64>,
+    pub jump_targets: HashSet<u64>,
+    pub addresses_taken: HashSet<u64>,
+}
+
+impl Survey {
+    pub fn of(elf: &Elf<'_>, gaps: Vec<Range<u64>>) -> Self {
+        let mut survey = Self::default();
+        let mut boundaries = Vec::new();
+        let mut called = Vec::new();
+        // Each direct call's target, and the instruction after it.
+        let mut continuations = Vec::new();
+        let mut budget = MAX_INSTRUCTIONS;
+        for gap in gaps.into_iter().filter(|gap| !holds_v8_builtins(elf, gap)) {
+            let blocks_before = survey.blocks.len();
+            let (mut has_ended, mut follows_call) = (true, false);
+            let mut callee = None;
+            for instruction in code::instructions(elf, gap.clone()).take(budget) {
+                budget -= 1;
+                if code::is_padding(&instruction) {
+                    has_ended |= follows_call;
+                    continue;
+                }
+                boundaries.push(instruction.ip());
+                continuations.extend(callee.take().map(|callee| (callee, instruction.ip())));
+                survey.blocks.extend(has_ended.then_some(instruction.ip()));
+                survey.addresses_taken.extend(address_taken(&instruction));
+                follows_call = instruction.mnemonic() == Mnemonic::Call;
+                has_ended = !falls_through(&instruction);
+                match instruction.near_branch_target() {
+                    0 => {}
+                    // A call to the next instruction only reads the instruction pointer.
+                    target if target == instruction.next_ip() && follows_call => {}
+                    target if follows_call => {
+                        called.push(target);
+                        callee = Some(target);
+                    }
+                    target => drop(survey.jump_targets.insert(target)),
+                }
+            }
+            if survey.blocks.len() > blocks_before {
+                survey.gaps.push(gap);
+            }
+        }
+        // Data among the code decodes as calls to anywhere.
+        called.retain(|target| boundaries.binary_search(target).is_ok());
+        survey.functions.extend(called);
+        survey.add_symbols(elf);
+        survey.instructions = boundaries.len();
+        continuations.retain(|(_, next)| survey.functions.contains(next));
+        survey.never_returning = continuations.iter().map(|(callee, _)| *callee).collect();
+        survey
+    }
+
+    pub fn gap_of(&self, address: u64) -> Option<&Range<u64>> {
+        let index = self.gaps.partition_point(|gap| gap.end <= address);
+        self.gaps.get(index).filter(|gap| gap.contains(&address))
+    }
+
+    fn add_symbols(&mut self, elf: &Elf<'_>) {
+        for symbol in elf.object.symbols().chain(elf.object.dynamic_symbols()) {
+            // The cold part of a function is entered with the frame already built.
+            if symbol.kind() == SymbolKind::Text
+                && symbol.is_definition()
+                && self.gap_of(symbol.address()).is_some()
+                && symbol.name().is_ok_and(|name| !name.contains(".cold"))
+            {
+                self.functions.insert(symbol.address());
+            }
+        }
+    }
+}
+
+fn holds_v8_builtins(elf: &Elf<'_>, gap: &Range<u64>) -> bool {
+    let symbols = elf.object.dynamic_symbols().chain(elf.object.symbols());
+    // Reading the functions' names would bring all of the strings into memory.
+    let mut labels = symbols.filter(|it| it.kind() != SymbolKind::Text);
+    gap.end - gap.start >= LARGE_GAP_BYTES
+        && labels.any(|it| gap.contains(&it.address()) && it.name() == Ok(V8_BUILTINS))
+}
+
+pub(super) fn falls_through(instruction: &Instruction) -> bool {
+    match instruction.flow_control() {
+        FlowControl::UnconditionalBranch
+        | FlowControl::IndirectBranch
+        | FlowControl::Return
+        | FlowControl::Exception => false,
+        _ => !matches!(instruction.mnemonic(), Mnemonic::Hlt | Mnemonic::Int3),
+    }
+}
+
+fn address_taken(instruction: &Instruction) -> Option<u64> {
+    match (instruction.mnemonic(), instruction.op1_kind()) {
+        (Mnemonic::Lea, _) if instruction.is_ip_rel_memory_operand() => {
+            Some(instruction.ip_rel_memory_address())
+        }
+        (Mnemonic::Mov, OpKind::Immediate32 | OpKind::Immediate32to64) => {
+            Some(instruction.immediate(1))
+        }
+        _ => None,
+    }
+}
