@@ -16,6 +16,8 @@ mod walk;
 pub use binary::{Binary, open_regular};
 pub use debug_file::{DEBUG_FOLDER, debug_file_paths, describes, hex};
 pub use image::Image;
-pub use names::{DebugPart, Function, FunctionStart, Location, Symbolizer, unnamed_frame};
+pub use names::{
+    DebugPart, Function, FunctionStart, Location, PartKind, Symbolizer, unnamed_frame,
+};
 pub use space::{AddressSpace, Mapping};
 pub use walk::{StackCopy, StackPages, UserFrame, Walk};

@@ -1,7 +1,7 @@
 //! Reading the Python frames of a thread, and those of the tasks that await the one that it runs.
 
 use bytemuck::{Pod, Zeroable};
-use flame_unwind::walk::Memory;
+use flame_unwind::walk::{Memory, mask_if_at_most};
 
 use super::layout::{Offsets, kind};
 use crate::walker::{Description, Frame, Layout, PART_BYTES, Runtime, Span, Step, Walker, mix};
@@ -79,7 +79,11 @@ impl Walker for Walk {
             SEEKING_THREAD => return self.seek_thread(layout, memory),
             SEEKING_AWAITER => return self.seek_awaiter(at, memory),
             IN_AWAITER => self.leave_coroutine(at, memory, frame),
-            _ if self.frame == 0 => return Step::Root,
+            // It may have been called from the thread's state in an older interpreter.
+            _ if self.frame == 0 => {
+                (self.stage, self.thread) = (SEEKING_THREAD, 0);
+                return self.seek_thread(layout, memory);
+            }
             _ => match self.leave_frame(layout, memory, frame) {
                 Some(0) => return Step::Frame,
                 Some(left) => left,
@@ -253,18 +257,43 @@ impl Walk {
         self.code = code;
         frame.position = position(layout, memory, python_frame, code);
 
-        let name = field(memory, code, at.code_name);
-        let mut id = mix(mix(code, name), field(memory, code, at.code_file));
-        id = mix(
-            id,
-            u64::from(field(memory, code, at.code_first_line) as u32),
-        );
-        // Freed objects' addresses are soon used again, so the name's length, hash and start count too.
-        let contents = name.wrapping_add(at.object_type.wrapping_add(TO_LENGTH).into());
-        let contents: [u64; 6] = memory.read_words(contents).unwrap_or_default();
-        frame.id = contents.iter().fold(id, |hash, word| mix(hash, *word)) | 1;
+        frame.id = code_id(at, memory, code);
         Some(())
     }
+}
+
+/// Freed objects' addresses are soon used again, so what they hold counts too: the start of the name
+/// and of the table of lines, and the end of the path.
+#[inline(always)]
+fn code_id(at: &Offsets, memory: &impl Memory, code: u64) -> u64 {
+    let first_line = field(memory, code, at.code_first_line) as u32;
+    let mut id = mix(code, first_line.into());
+    let name = field(memory, code, at.code_name);
+    id = mix_start::<8>(id, at, memory, name, at.ascii_data);
+    let table = field(memory, code, at.code_lines);
+    id = mix_start::<12>(id, at, memory, table, at.object_type.wrapping_add(TO_BYTES));
+
+    let path = field(memory, code, at.code_file);
+    let length = field(memory, path, at.object_type.wrapping_add(TO_LENGTH));
+    let end = path.wrapping_add(at.ascii_data.into()).wrapping_add(length);
+    let last: [u64; 4] = memory.read_words(end.wrapping_sub(32)).unwrap_or_default();
+    last.iter().fold(mix(id, path), |id, word| mix(id, *word)) | 1
+}
+
+/// Of so many words from an object's length on, those that are its own. Its contents begin at `data`.
+#[inline(always)]
+fn mix_start<const WORDS: usize>(
+    id: u64,
+    at: &Offsets,
+    memory: &impl Memory,
+    object: u64,
+    data: u32,
+) -> u64 {
+    let start = u64::from(at.object_type.wrapping_add(TO_LENGTH));
+    let words: [u64; WORDS] = (memory.read_words(object.wrapping_add(start))).unwrap_or([0; WORDS]);
+    let last = (words[0] as u32 as u64 + u64::from(data)).wrapping_sub(start) / 8;
+    let own = |(position, word): (usize, &u64)| word & mask_if_at_most(position as u64, last);
+    words.iter().enumerate().map(own).fold(mix(id, object), mix)
 }
 
 /// Bytes from the start of the function's bytecode.

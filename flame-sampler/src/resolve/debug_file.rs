@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use flame_symbols::{DEBUG_FOLDER, DebugPart, debug_file_paths, hex};
+use flame_symbols::{DEBUG_FOLDER, DebugPart, PartKind, debug_file_paths, hex};
 use foldhash::HashMap;
 use rustix::fs::{Mode, Stat, fstat};
 
@@ -70,10 +70,11 @@ impl DebugFiles {
         part: &DebugPart,
     ) -> Option<File> {
         let own = &file.open.as_ref()?.path;
-        let installed = self.installed(file, part.paths(own, debug_file.unwrap_or(own)));
-        match (installed.into_iter().next(), part) {
+        let installed = self.installed(file, part.kind.paths(own, debug_file.unwrap_or(own)));
+        let is_next = part.seen == installed.len();
+        match (installed.into_iter().nth(part.seen), &part.kind) {
             (Some((found, _)), _) => Some(found),
-            (None, DebugPart::Shared(_, id)) if id.len() <= 64 => {
+            (None, PartKind::Shared(_, id)) if is_next && id.len() <= 64 => {
                 self.debuginfod.as_mut()?.get(&hex(id), file.key)
             }
             (None, _) => None,

@@ -1,7 +1,7 @@
 //! Finding a process's runtime, and placing its frames among the native ones.
 
 use flame_ebpf::ProgramRuntime;
-use flame_runtimes::{Frame, Inspection, Runtime, native_callers};
+use flame_runtimes::{Frame, Inspection, Layout, Runtime, native_callers};
 use flame_symbols::UserFrame;
 use flame_unwind::walk::CodeAddress;
 use foldhash::HashMap;
@@ -12,9 +12,14 @@ use crate::track::{AddressSpace, FileKey, MappedFile, Mapping};
 
 const MAX_FILES: usize = 16_384;
 
-/// What each file has of a runtime.
 #[derive(Default)]
-pub(super) struct Runtimes(HashMap<FileKey, Result<Inspection, Retry>>);
+pub(super) struct Runtimes {
+    /// What each file has of a runtime.
+    files: HashMap<FileKey, Result<Inspection, Retry>>,
+    /// What a user's processes of a runtime have added to its layout with their modules, which the
+    /// next may have loaded since we last saw it.
+    completed: HashMap<(u32, FileKey), Layout>,
+}
 
 /// A runtime's function on a stack.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -26,10 +31,10 @@ pub(super) struct RuntimeCall {
 
 impl Runtimes {
     pub fn inspect(&mut self, file: &MappedFile, parser: &mut Parser) {
-        if self.0.len() > MAX_FILES {
-            self.0.clear();
+        if self.files.len() > MAX_FILES {
+            *self = Self::default();
         }
-        let known = self.0.entry(file.key).or_insert(Err(Retry::AtOnce));
+        let known = self.files.entry(file.key).or_insert(Err(Retry::AtOnce));
         if known.as_ref().is_err_and(|retry| retry.is_due()) {
             *known = parser.inspection(file);
             if let Ok(Inspection {
@@ -43,25 +48,44 @@ impl Runtimes {
     }
 
     pub fn is_in(&self, file: &MappedFile) -> bool {
-        matches!(self.0.get(&file.key), Some(Ok(it)) if it.layout().is_some())
+        matches!(self.files.get(&file.key), Some(Ok(it)) if it.layout().is_some())
     }
 
     pub fn has_failed_on(&self, file: &MappedFile) -> bool {
-        self.0.get(&file.key).is_some_and(Result::is_err)
+        self.files.get(&file.key).is_some_and(Result::is_err)
     }
 
-    /// The runtime among the inspected files of `space`, and the file that holds it.
-    pub fn find(&self, space: &AddressSpace) -> Option<(Runtime, &Inspection)> {
+    /// The runtime among the inspected files of `space`, which is a process of `user`.
+    pub fn find(&mut self, space: &AddressSpace, user: u32) -> Option<Runtime> {
+        let (key, mut runtime, _) = self.holder(space)?;
+        let own = runtime.layout;
         let files = space.mappings().iter().filter_map(|it| self.placed(it));
-        let (base, holder) = files.clone().find(|(_, it)| it.layout().is_some())?;
-        let mut layout = holder.layout()?;
-        files.for_each(|(_, module)| module.complete(&mut layout));
-        Some((Runtime { base, layout }, holder))
+        files.for_each(|(_, module)| module.complete(&mut runtime.layout));
+        if runtime.layout == own {
+            runtime.layout = *self.completed.get(&(user, key)).unwrap_or(&own);
+        } else if self.completed.len() < MAX_FILES {
+            self.completed.insert((user, key), runtime.layout);
+        }
+        Some(runtime)
     }
 
-    /// How any process of the program whose code starts at `start_code` finds that runtime.
-    pub fn for_program(&self, space: &AddressSpace, start_code: u64) -> Option<ProgramRuntime> {
-        let (Runtime { base, layout }, holder) = self.find(space)?;
+    /// The file that has the runtime of `space`, and that runtime without its modules.
+    fn holder(&self, space: &AddressSpace) -> Option<(FileKey, Runtime, &Inspection)> {
+        space.mappings().iter().find_map(|mapping| {
+            let (base, holder) = self.placed(mapping)?;
+            let layout = holder.layout()?;
+            Some((mapping.file()?.key, Runtime { base, layout }, holder))
+        })
+    }
+
+    /// How any process of the program whose code starts at `start_code` finds the runtime of `space`.
+    pub fn for_program(
+        &self,
+        space: &AddressSpace,
+        Runtime { base, layout }: Runtime,
+        start_code: u64,
+    ) -> Option<ProgramRuntime> {
+        let (.., holder) = self.holder(space)?;
         let (program_base, program) = self.placed(space.find(CodeAddress(start_code))?)?;
         let (address, library) = match program.loader_slot {
             _ if std::ptr::eq(program, holder) => (base, 0),
@@ -84,8 +108,9 @@ impl Runtimes {
         let needs_evaluator = frames
             .iter()
             .any(|it| it.stack_address == Frame::IN_NEXT_EVALUATOR);
-        let runtime = needs_evaluator.then(|| self.find(space)).flatten();
-        let evaluator = runtime.map(|(it, _)| it.layout.evaluator.map(|part| it.addresses(part)));
+        let runtime = needs_evaluator.then(|| self.holder(space)).flatten();
+        let evaluator =
+            runtime.map(|(_, it, _)| it.layout.evaluator.map(|part| it.addresses(part)));
         let describe = |frame: &UserFrame| {
             let mut parts = evaluator.iter().flatten();
             (
@@ -106,7 +131,7 @@ impl Runtimes {
 
     /// What is known of a mapping's file, and what is added to its addresses there.
     fn placed(&self, mapping: &Mapping) -> Option<(u64, &Inspection)> {
-        let inspection = self.0.get(&mapping.file()?.key)?.as_ref().ok()?;
+        let inspection = self.files.get(&mapping.file()?.key)?.as_ref().ok()?;
         let start = mapping.addresses.start;
         Some((
             inspection.base(start, mapping.file_offset(CodeAddress(start)))?,

@@ -56,9 +56,9 @@ impl Walker {
     /// Lets the kernel read the runtime of a running process from its first sample.
     pub fn introduce(&mut self, pid: u32, space: &AddressSpace, parser: &mut Parser) {
         (space.files()).for_each(|file| self.runtimes.inspect(file, parser));
-        if self.runtimes.find(space).is_some()
+        if let Some(runtime) = procfs::user_of(pid).and_then(|it| self.runtimes.find(space, it))
             && let Some(start_code) = procfs::stat(pid).map(|it| it.startcode)
-            && let Some(known) = self.runtimes.for_program(space, start_code)
+            && let Some(known) = self.runtimes.for_program(space, runtime, start_code)
         {
             (self.programs).insert(ProgramRuntime::key_of_process(pid, start_code), &known);
         }
@@ -73,14 +73,14 @@ impl Walker {
         parser: &mut Parser,
     ) -> bool {
         (space.files()).for_each(|file| self.runtimes.inspect(file, parser));
-        let runtime = self.runtimes.find(space).map(|(runtime, _)| runtime);
+        let runtime = self.runtimes.find(space, sample.task.uid);
         let lacks_runtime = runtime.is_some() && sample.runtime_frames.is_empty();
         if lacks_runtime {
             // Those frames cannot be read later, so the kernel must not wait for the tables.
             self.tell_kernel(sample, space, runtime);
         }
-        if let Some((program, start_code)) = rest.program.filter(|_| runtime.is_some())
-            && let Some(known) = self.runtimes.for_program(space, start_code)
+        if let Some(((program, start_code), runtime)) = rest.program.zip(runtime)
+            && let Some(known) = self.runtimes.for_program(space, runtime, start_code)
         {
             self.programs.insert(program, &known);
         }

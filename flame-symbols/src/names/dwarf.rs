@@ -20,9 +20,21 @@ use crate::image::Image;
 
 type Open<'a> = &'a mut dyn FnMut(&DebugPart) -> Option<File>;
 
-/// A further file with some of a binary's DWARF. The binary chooses these paths.
+/// More than any part has places.
+const MAX_CANDIDATES: usize = 4;
+
+/// A further file with some of a binary's DWARF.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum DebugPart {
+pub struct DebugPart {
+    /// Which.
+    pub kind: PartKind,
+    /// How many of the files that are found for it have been seen already.
+    pub seen: usize,
+}
+
+/// The binary chooses these paths.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum PartKind {
     /// The `.dwp` with all that `-gsplit-dwarf` has left out.
     Package,
     /// The `.dwo` of one source file, where the compiler wrote it.
@@ -31,7 +43,16 @@ pub enum DebugPart {
     Shared(PathBuf, Vec<u8>),
 }
 
-impl DebugPart {
+impl PartKind {
+    /// Any of them may be of another build.
+    fn candidates(self, open: Open<'_>) -> impl Iterator<Item = Image> {
+        let parts = (0..MAX_CANDIDATES).map(move |seen| DebugPart {
+            kind: self.clone(),
+            seen,
+        });
+        (parts.map_while(|part| open(&part))).filter_map(|file| Image::map(file).ok())
+    }
+
     /// Where it may be, for the binary at `binary` with its DWARF at `debug_file`.
     pub fn paths(&self, binary: &Path, debug_file: &Path) -> Vec<PathBuf> {
         let beside = |file: &Path, name: &Path| file.parent().unwrap_or(file).join(name);
@@ -53,9 +74,9 @@ impl DebugPart {
 
 pub(super) struct Dwarf {
     context: Context<Reader>,
-    package: OnceCell<Option<DwarfPackage<Reader>>>,
+    packages: OnceCell<Vec<DwarfPackage<Reader>>>,
     /// The shared file, if it was not to be had.
-    lacks: Option<DebugPart>,
+    lacks: Option<PartKind>,
 }
 
 impl Dwarf {
@@ -70,7 +91,7 @@ impl Dwarf {
         }
         Some(Self {
             context: Context::from_dwarf(sections).ok()?,
-            package: OnceCell::new(),
+            packages: OnceCell::new(),
             lacks,
         })
     }
@@ -119,24 +140,23 @@ impl Dwarf {
         load: &SplitDwarfLoad<Reader>,
         open: Open<'_>,
     ) -> Option<gimli::Dwarf<Reader>> {
-        let package = self.package.get_or_init(|| {
-            let image = Image::map(open(&DebugPart::Package)?).ok()?;
-            DwarfPackage::load(|id| section(&image, id.dwo_name()), empty()).ok()
+        let packages = self.packages.get_or_init(|| {
+            let load =
+                |image| DwarfPackage::load(|id| section(&image, id.dwo_name()), empty()).ok();
+            Vec::from_iter(PartKind::Package.candidates(open).filter_map(load))
         });
-        let packaged = package
-            .as_ref()
-            .map(|it| it.find_cu(load.dwo_id, &load.parent));
-        if let Some(Ok(Some(unit))) = packaged {
+        let mut packaged = packages.iter();
+        if let Some(unit) = packaged.find_map(|it| it.find_cu(load.dwo_id, &load.parent).ok()?) {
             return Some(unit);
         }
         let folder = load.comp_dir.as_ref().and_then(path_in).unwrap_or_default();
         let path = folder.join(path_in(load.path.as_ref()?)?);
-        let image = Image::map(open(&DebugPart::Unit(path))?).ok()?;
-        let mut dwarf = gimli::Dwarf::load(|id| section(&image, id.dwo_name())).ok()?;
-        dwarf.make_dwo(&load.parent);
-        let unit = dwarf.unit(dwarf.units().next().ok()??).ok()?;
-        // Else it is of another build.
-        (unit.dwo_id == Some(load.dwo_id)).then_some(dwarf)
+        PartKind::Unit(path).candidates(open).find_map(|image| {
+            let mut dwarf = gimli::Dwarf::load(|id| section(&image, id.dwo_name())).ok()?;
+            dwarf.make_dwo(&load.parent);
+            let unit = dwarf.unit(dwarf.units().next().ok()??).ok()?;
+            (unit.dwo_id == Some(load.dwo_id)).then_some(dwarf)
+        })
     }
 }
 
@@ -144,11 +164,11 @@ fn path_in(text: &Reader) -> Option<PathBuf> {
     Some(OsStr::from_bytes(&text.to_slice().ok()?).into())
 }
 
-fn shared_part(image: &Image) -> Option<DebugPart> {
+fn shared_part(image: &Image) -> Option<PartKind> {
     if let Ok(Some((path, id))) = image.elf().ok()?.object.gnu_debugaltlink() {
-        return Some(DebugPart::Shared(OsStr::from_bytes(path).into(), id.into()));
+        return Some(PartKind::Shared(OsStr::from_bytes(path).into(), id.into()));
     }
-    supplement(image).map(|(path, id)| DebugPart::Shared(path, id))
+    supplement(image).map(|(path, id)| PartKind::Shared(path, id))
 }
 
 /// DWARF 5's form of that link: a version, a flag, the path, and a checksum that both files have.
@@ -160,9 +180,10 @@ fn supplement(image: &Image) -> Option<(PathBuf, Vec<u8>)> {
     Some((path, link.to_vec()))
 }
 
-fn open_shared(part: &DebugPart, open: Open<'_>) -> Option<Image> {
-    let image = Image::map(open(part)?).ok()?;
-    let own_id = supplement(&image).map(|it| it.1);
-    let own_id = own_id.or(image.elf().ok()?.identity().build_id)?;
-    matches!(part, DebugPart::Shared(_, id) if *id == own_id).then_some(image)
+fn open_shared(part: &PartKind, open: Open<'_>) -> Option<Image> {
+    part.clone().candidates(open).find(|image| {
+        let own_id = supplement(image).map(|it| it.1);
+        let own_id = own_id.or_else(|| image.elf().ok()?.identity().build_id);
+        matches!(part, PartKind::Shared(_, id) if Some(id) == own_id.as_ref())
+    })
 }

@@ -11,6 +11,6 @@ mod plt;
 mod symbolizer;
 mod symbols;
 
-pub use dwarf::DebugPart;
+pub use dwarf::{DebugPart, PartKind};
 pub use location::{Function, FunctionStart, Location, unnamed_frame};
 pub use symbolizer::Symbolizer;

@@ -1,16 +1,17 @@
 //! Naming one batch of instructions in a single pass over a file's symbols, which costs far less
 //! than an index.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::cmp::Reverse;
 use std::ops::Range;
 
 use flame_unwind::{Elf, Piece};
 use foldhash::HashMap;
+use object::Object;
 use object::elf::{STT_FUNC, STT_GNU_IFUNC, STT_NOTYPE};
 use object::read::elf::{ElfFile, FileHeader, Sym};
 
-use super::demangle::demangle;
+use super::demangle::{demangle, nim};
 use super::exports::rank;
 use super::location::Found;
 
@@ -43,6 +44,8 @@ pub(super) struct Symbols<'data> {
     /// Those without a size, by address.
     labels: HashMap<u64, Symbol<'data>>,
     demangled: RefCell<HashMap<u64, String>>,
+    files: Vec<&'data Elf<'data>>,
+    is_nim: OnceCell<bool>,
 }
 
 impl<'data> Symbols<'data> {
@@ -57,8 +60,11 @@ impl<'data> Symbols<'data> {
             addresses,
             labels: HashMap::default(),
             demangled: RefCell::default(),
+            files: Vec::new(),
+            is_nim: OnceCell::new(),
         };
         for file in files {
+            symbols.files.push(file);
             match &file.object {
                 object::File::Elf32(file) => symbols.read(file),
                 object::File::Elf64(file) => symbols.read(file),
@@ -72,7 +78,7 @@ impl<'data> Symbols<'data> {
         let symbol = self.sized[self.addresses.binary_search(&address).ok()?].as_ref()?;
         let mut demangled = self.demangled.borrow_mut();
         let name = demangled.entry(symbol.addresses.start);
-        let name = name.or_insert_with(|| demangle(symbol.name)).clone();
+        let name = name.or_insert_with(|| self.readable(symbol.name)).clone();
         Some(Found::of(
             Piece::whole(symbol.addresses.clone()),
             Some(name),
@@ -81,6 +87,14 @@ impl<'data> Symbols<'data> {
 
     pub fn label_at(&self, address: u64) -> Option<String> {
         Some(demangle(self.labels.get(&address)?.name))
+    }
+
+    fn readable(&self, symbol: &str) -> String {
+        let has_entry = |file: &&Elf<'_>| file.object.symbol_by_name("NimMain").is_some();
+        let is_nim = |_: &String| *(self.is_nim).get_or_init(|| self.files.iter().any(has_entry));
+        nim(symbol)
+            .filter(is_nim)
+            .unwrap_or_else(|| demangle(symbol))
     }
 
     /// Takes the entries as they are in the file: a daemon passes over them at every window.

@@ -23,6 +23,7 @@ fn inlined_frames_are_found_in_each_form() {
         "$CC -g -gsplit-dwarf -o a",
         "$CC -gdwarf-4 -gsplit-dwarf -o a",
         "mkdir -p old; cd old; $CC -g -gsplit-dwarf -o a; mv * ..",
+        "cd old; $CC -g -gsplit-dwarf -o a; cp * ..; $CC -g -gsplit-dwarf -Dusual=other -o a",
         "rm *.dwo; $CC -gdwarf-4 -gsplit-dwarf -o a; dwp -e a; rm *.dwo",
         "$CC -g -o a; objcopy --compress-debug-sections=zlib-gnu a",
         "$CC -g -o a; objcopy --compress-debug-sections=zlib a",
@@ -37,6 +38,19 @@ fn inlined_frames_are_found_in_each_form() {
         build(&lab, script);
 
         lab.record(&["--", "./a"]).assert_whole_with(40.0, INLINED);
+    }
+}
+
+#[test]
+fn a_name_is_taken_for_nims_only_in_a_file_of_nim() {
+    let Some(lab) = Lab::open(&[]) else { return };
+    for (flags, name) in [
+        ("", "total__cart_u24"),
+        ("-Wl,--defsym=NimMain=main", "cart.total"),
+    ] {
+        build(&lab, &format!("$CC -Dsplit=total__cart_u24 {flags} -o a"));
+
+        (lab.record(&["--", "./a"])).assert_whole_with(90.0, &format!("main;{name}"));
     }
 }
 

@@ -142,6 +142,35 @@ fn check_tasks(lab: &Lab, python: &str) {
 }
 
 /// conda-forge's executable, which has the interpreter linked in, and its stripped libpython.
+/// Each has loaded asyncio since its first sample, or has only one.
+fn check_brief_tasks(lab: &Lab, python: &str) {
+    let script = "import asyncio\n\
+        async def leaf(): sum(range(3_000_000))\n\
+        async def main(): await asyncio.gather(leaf())\n\
+        asyncio.run(main())";
+    std::fs::write(lab.path("task.py"), script).unwrap();
+    let runs = format!("for run in $(seq 50); do {python} task.py; done");
+
+    let recording = lab.record(&["--no-inline", "--hz=29", "--", "sh", "-c", &runs]);
+
+    let alone = recording.count(|it| it.contains(";leaf (") && !it.contains(";main (task"));
+    assert!(recording.count_with("leaf (task.py)") > 20);
+    assert!(alone <= 2, "{alone} samples lack their awaiter");
+}
+
+fn check_subinterpreter(lab: &Lab, python: &str) {
+    let script = "from concurrent import interpreters\n\
+        def outer(): interpreters.create().exec('def inner(): sum(range(40_000_000))\\ninner()')\n\
+        outer()";
+
+    let recording = lab.record(&["--no-inline", "--", python, "-c", script]);
+
+    assert!(recording.count(|it| it.contains(";inner (")) > 100);
+    recording.assert_share(99.0, "under the caller's frames", |stack| {
+        (stack.split_once(";inner (")).is_none_or(|(callers, _)| callers.contains(";outer ("))
+    });
+}
+
 fn check_version(version: &str) {
     let python = tool(&format!("python{version}/bin/python3"));
     let Some(lab) = Lab::open(&[&python, "strip"]) else {
@@ -154,6 +183,8 @@ fn check_version(version: &str) {
     }
     if minor >= 14 {
         check_tasks(&lab, &python);
+        check_brief_tasks(&lab, &python);
+        check_subinterpreter(&lab, &python);
     }
     // From 3.15 the library is a package of its own.
     if minor < 15 {
@@ -286,6 +317,27 @@ fn a_function_that_takes_the_memory_of_a_freed_one_has_its_own_name() {
             (60..160).contains(&samples),
             "made{number} has {samples} samples"
         );
+    }
+}
+
+#[test]
+fn code_that_is_compiled_again_has_its_own_file_and_lines() {
+    let Some(lab) = Lab::open(&[DEBIAN]) else {
+        return;
+    };
+    let script = "def run(path, blanks):\n \
+            names = {}\n \
+            exec(compile('def f():' + '\\n' * blanks + ' sum(range(9_000_000))', path + '.py', 'exec'), names)\n \
+            names['f']()\n \
+            names.clear()\n\
+        for n in range(12): run('aa' + 'ab'[n % 2], 1)\n\
+        for n in range(12): run('bbb', 10 + n % 2)";
+
+    let recording = lab.record(&["--lines", "--", DEBIAN, "-c", script]);
+
+    for frame in ["aaa.py:2", "aab.py:2", "bbb.py:11", "bbb.py:12"] {
+        let percent = recording.percent_with(&format!("f ({frame})"));
+        assert!((15.0..35.0).contains(&percent), "{frame} has {percent}%");
     }
 }
 

@@ -5,7 +5,14 @@ use cpp_demangle::{DemangleOptions, Symbol};
 pub(super) fn demangle(symbol: &str) -> Option<String> {
     // Without the prefix the parser takes short C names for types: `f` would become `float`.
     let name = symbol.strip_prefix("_Z")?;
-    in_full(symbol).or_else(|| in_full(&format!("_ZN{}Ev", plain_scopes(name)?)))
+    in_full(symbol).or_else(|| {
+        let scopes = in_full(&format!("_ZN{}Ev", plain_scopes(name)?))?;
+        Some(match name.starts_with('Z') {
+            true if name.contains("Ul") => scopes + "::{lambda}",
+            true => scopes + "::{local}",
+            false => scopes,
+        })
+    })
 }
 
 fn in_full(symbol: &str) -> Option<String> {
@@ -37,6 +44,10 @@ fn plain_scopes(mut rest: &str) -> Option<String> {
             [b'I', ..] => (list_length(rest)?, false),
             [b'0'..=b'9', ..] => (identifier_length(rest)?, true),
             [b'S', b'a'..=b'z', ..] | [b'C' | b'D', b'0'..=b'9', ..] => (2, true),
+            // It stands for the module, which was named before.
+            [b'S', ..] => (rest.find('_')? + 1, false),
+            [b'c', b'v', b'a'..=b'z', ..] => (3, true),
+            [b'c', b'v', ..] => return Some(scopes + "8operator"),
             [b'a'..=b'z', b'A'..=b'z', ..] => (2, true),
             _ => return None,
         };
@@ -66,7 +77,9 @@ fn list_length(text: &str) -> Option<usize> {
             [b'0'..=b'9', ..] => (identifier_length(rest)?, 0),
             [b'L', b'a'..=b'z', ..] => (rest.find('E')? + 1, 0),
             [b'S' | b'T' | b'A', b'0'..=b'9' | b'A'..=b'Z' | b'_', ..] => (rest.find('_')? + 1, 0),
-            [b'I' | b'N' | b'J' | b'X' | b'F' | b'L', ..] => (1, 1),
+            [b'L', b'_', b'Z', ..] => (3, 1),
+            [b'U', b'l', ..] => (2, 1),
+            [b'I' | b'N' | b'J' | b'X' | b'F' | b'L' | b'Z', ..] => (1, 1),
             [b'E', ..] => (1, -1),
             _ => (1, 0),
         };

@@ -14,7 +14,7 @@ const CLONE_SUFFIXES: &str = "actor cleanup cold constprop destroy isra llvm loc
 const OF_COROUTINES: [&str; 4] = ["actor", "cleanup", "destroy", "resume"];
 
 /// Each knows its own symbols by their form.
-const LANGUAGES: [fn(&str) -> Option<String>; 9] = [
+const LANGUAGES: [fn(&str) -> Option<String>; 8] = [
     rust,
     cpp::demangle,
     swift,
@@ -22,7 +22,6 @@ const LANGUAGES: [fn(&str) -> Option<String>; 9] = [
     dlang::demangle,
     others::ocaml,
     others::fortran,
-    others::nim,
     others::haskell,
 ];
 /// Some of their parsers recurse without a limit.
@@ -36,6 +35,11 @@ pub(crate) fn demangle(symbol: &str) -> String {
     // glibc's alias for calls from inside the library.
     let plain = || symbol.strip_prefix("__GI_").unwrap_or(symbol).to_owned();
     name.filter(|it| !it.is_empty()).unwrap_or_else(plain)
+}
+
+/// C has such names too, so the file must prove to be Nim's.
+pub(super) fn nim(symbol: &str) -> Option<String> {
+    others::nim(without_clone_suffix(symbol))
 }
 
 fn rust(symbol: &str) -> Option<String> {
@@ -103,15 +107,27 @@ mod tests {
         let (symbols, names): (Vec<_>, Vec<_>) = [
             ("_ZW4shop5totali", "total"),
             ("_ZN4cartW4shop4Cart3addEi", "cart::Cart::add"),
-            ("_ZN4shop3sumIiQ8IntegralIT_EEES1_S1_", "shop::sum"),
+            ("_ZN4shop3sumIiQ8IntegralIT_EEES1_S1_", "shop::sum<int>"),
             ("_Z5servePZ5servevE15_Z5servev.Frame.actor", "serve"),
+            ("_ZN2nsW4shop4CartcvbEv", "ns::Cart::operator bool"),
+            (
+                "_ZNW4shop12_GLOBAL__N_1S_6hiddenES_4Item",
+                "(anonymous namespace)::hidden",
+            ),
+            (
+                "_ZN2nsW4shop4callIZNS_S0_4Cart3addES0_4ItemEUlvE_EEvT_",
+                "ns::call",
+            ),
+            (
+                "_ZZN2nsW4shop4Cart3addES0_4ItemENKUlvE_clEv",
+                "ns::Cart::add::{lambda}",
+            ),
             ("_Z5servev.resume", "serve"),
             ("$s4shop4CartV5totalSiyF", "Cart.total"),
             ("_SM9shop.CartD5totaliEO", "shop.Cart.total"),
             ("_D4shop4Cart5totalMFZi", "shop.Cart.total"),
             ("camlShop__Cart.total_123", "Shop.Cart.total"),
             ("__cart_MOD_total", "cart::total"),
-            ("total__shopZcart_u123", "cart.total"),
             ("base_GHCziBase_map_info", "GHC.Base.map"),
         ]
         .into_iter()
@@ -123,7 +139,8 @@ mod tests {
     fn plain_names_that_look_mangled_stay() {
         for symbol in [
             "main.resume",
-            "load__atomic_u64",
+            "vec__push_u24",
+            "Serializing_type_info",
             "caml_alloc",
             "get_Cpu_info",
             "_DYNAMIC",

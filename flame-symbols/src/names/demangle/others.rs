@@ -30,21 +30,15 @@ pub(super) fn fortran(symbol: &str) -> Option<String> {
 pub(super) fn nim(symbol: &str) -> Option<String> {
     let (name, path) = without_number(symbol, "_u")?.rsplit_once("__")?;
     let module = path.rsplit('Z').next()?;
-    // C has `__bswap_u32` and `load__atomic_u64`.
-    let is_a_width = ["_u8", "_u16", "_u32", "_u64", "_u128"]
-        .iter()
-        .any(|it| symbol.ends_with(it));
-    let is_plain = module
-        .bytes()
-        .all(|it| it.is_ascii_lowercase() || it.is_ascii_digit());
-    (!name.is_empty() && is_plain && !is_a_width).then(|| format!("{module}.{name}"))
+    (!name.is_empty()).then(|| format!("{module}.{name}"))
 }
 
 /// `base_GHCziBase_map_info`, with or without its package.
 pub(super) fn haskell(symbol: &str) -> Option<String> {
     let (scopes, name) = symbol.strip_suffix("_info")?.rsplit_once('_')?;
     let (package, module) = scopes.rsplit_once('_').unwrap_or(("", scopes));
-    let is_module = module.starts_with(|it: char| it.is_ascii_uppercase())
+    let is_module = (module.split("zi"))
+        .all(|part| part.starts_with(|it: char| it.is_ascii_uppercase()))
         && (module == "Main" || module.contains("zi") || package.contains("zm"));
     (is_module && !package.contains('_'))
         .then(|| Some(z_decoded(module)? + "." + &z_decoded(name)?))?

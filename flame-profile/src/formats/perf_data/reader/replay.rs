@@ -217,8 +217,8 @@ impl<'a> Replay<'a> {
             ),
             (
                 self.stacks.cut_off,
-                "stacks were deeper than perf's copy, and start with [truncated]; \
-                 record with `--call-graph dwarf,65528`",
+                "stacks were deeper than perf's copy or went on in another stack, and start with \
+                 [truncated]; record with `--call-graph dwarf,65528`, or with `flamectl record`",
             ),
             (
                 self.stacks.foreign,
