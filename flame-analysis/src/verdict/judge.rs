@@ -159,7 +159,7 @@ impl<'a> Case<'a> {
             };
             let [before, after] = part.measured.weights;
             (ruling.growths).push((culprit.function.clone(), after - before));
-            let is_dispatcher = self.is_dispatcher(&blamed, blame.search);
+            let is_dispatcher = self.is_dispatcher(&blamed, blame);
             let is_told = !is_dispatcher
                 && self.matters(part, blame)
                 && size(part) >= SECOND_SHARE * size(changed[0]);
@@ -267,20 +267,23 @@ impl<'a> Case<'a> {
     }
 
     /// More requests look like slower code in the call that takes them all, since a program's
-    /// timers and idle loop stay as they were. New code makes the other reading the likelier.
-    fn is_dispatcher(&self, blamed: &Blamed, search: &Search<'_>) -> bool {
+    /// timers and idle loop stay as they were. New code makes the other reading the likelier,
+    /// unless the rest has gone the same way.
+    fn is_dispatcher(&self, blamed: &Blamed, blame: &Blame<'_>) -> bool {
         let calls = &self.calls;
         let weights = calls.weights(&blamed.stacks);
         let smaller = usize::from(weights[1] < weights[0]);
-        let own = calls.sums_by(&blamed.stacks, &search.owners)[blamed.function];
+        let own = calls.sums_by(&blamed.stacks, &blame.search.owners)[blamed.function];
+        let rest_follows = (blame.baseline - 1.0) * (weights[1] - weights[0]) > 0.0;
         !self.is_zero_sum()
-            && !self.is_redeployed()
+            && (rest_follows || !self.is_redeployed())
             && weights[smaller] >= DISPATCHER_SHARE * self.whole.weights[smaller]
             && own[smaller] < weights[smaller] / 2.0
     }
 
     fn is_redeployed(&self) -> bool {
-        self.service.build_changed == Some(true) || self.service.restarted == Some(true)
+        self.service.build_changed == Some(true)
+            || (self.service.restarted == Some(true) && self.may_differ)
     }
 
     /// Whether the self weights of names, as the table has them, differ enough to need a word.
@@ -333,7 +336,7 @@ impl<'a> Case<'a> {
             .filter(|it| it.share_score * growth > 0.0)
         {
             let blamed = blame.of_part(hint);
-            if !self.is_dispatcher(&blamed, blame.search) {
+            if !self.is_dispatcher(&blamed, blame) {
                 return self.verdict(kind, blame.culprit(&blamed), false);
             }
         }

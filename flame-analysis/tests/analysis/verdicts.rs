@@ -122,6 +122,19 @@ fn more_traffic_blames_no_function_even_where_an_idle_loop_stays() {
 }
 
 #[test]
+fn after_a_restart_the_rest_tells_more_traffic_from_a_slower_dispatcher() {
+    let busier = usual().scaled(SHOP, "select", 12.0);
+    let slower = (busier.clone().restarted(SHOP)).scaled(SHOP, "handle_one_request", 2.0);
+    assert_eq!(
+        compare(&busier, &slower).verdicts()[0].kind,
+        Kind::Regression
+    );
+
+    let with_more_traffic = compare(&busier, &slower.scaled(SHOP, "", 1.4));
+    assert_eq!(told(&with_more_traffic), ["python3 shop.py: more_work"]);
+}
+
+#[test]
 fn a_regression_shows_through_a_change_of_traffic() {
     for traffic in [0.7, 2.0] {
         let after = slower_discounts()
