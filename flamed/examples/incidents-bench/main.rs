@@ -8,10 +8,15 @@ mod stage;
 mod trials;
 
 use std::{
-    collections::BTreeMap, env, fs, os::unix::fs::PermissionsExt, path::Path, process::Command,
+    collections::BTreeMap,
+    env, fs,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+    process::Command,
 };
 
 use anyhow::{Context, Result, ensure};
+use clap::Parser;
 use flame_analysis::verdict::{Kind, Verdict};
 
 use crate::{
@@ -27,16 +32,27 @@ const TARGETS: [(usize, usize); 2] = [(1, 80), (5, 95)];
 /// One daemon has the default settings, and the other gives the repeats.
 const DAEMONS: [(&str, &[&str]); 2] = [("default", &[]), ("fine", &["--hz", "997"])];
 
+const SCENES: &str = "scenes.json";
+
+#[derive(Parser)]
+struct Args {
+    /// Keep the recordings here, and use those that are here
+    #[arg(long)]
+    keep: Option<PathBuf>,
+}
+
 fn main() -> Result<()> {
     let own = env::current_exe()?;
     let programs = own
         .ancestors()
         .nth(2)
         .context("this is not in cargo's output")?;
-    let folder = tempfile::tempdir()?;
+    let scratch = tempfile::tempdir()?;
+    let folder = std::path::absolute(Args::parse().keep.as_deref().unwrap_or(scratch.path()))?;
+    fs::create_dir_all(&folder)?;
     fs::set_permissions(&folder, PermissionsExt::from_mode(0o755))?;
     env::set_current_dir(&folder)?;
-    let socket = |daemon: &str| folder.path().join(format!("{daemon}.sock"));
+    let socket = |daemon: &str| folder.join(format!("{daemon}.sock"));
     let program = |name: &str, daemon: &str| {
         let mut command = Command::new(programs.join(name));
         command.env(flame_proto::SOCKET_ENV, socket(daemon));
@@ -54,8 +70,11 @@ fn main() -> Result<()> {
         })?;
     }
 
-    println!("The incidents take nine minutes.");
-    let scenes = play::play()?;
+    if !Path::new(SCENES).exists() {
+        println!("The incidents take nine minutes.");
+        fs::write(SCENES, serde_json::to_string(&play::play()?)?)?;
+    }
+    let scenes: Vec<Scene> = serde_json::from_str(fs::read_to_string(SCENES)?.leak())?;
     for Scene { title, sides, .. } in &scenes {
         let ranges = sides
             .each_ref()

@@ -9,6 +9,7 @@ use std::{
 
 use anyhow::Result;
 use flame_analysis::verdict::{Kind, Verdict};
+use serde::{Deserialize, Serialize};
 
 use crate::{
     builds::{LEDGER, ORDERS, PRICER, Release},
@@ -36,12 +37,14 @@ pub const SERVICES: [&str; 8] = [
 ];
 
 /// Two minutes, in seconds since 1970, and what was done between them.
+#[derive(Serialize, Deserialize)]
 pub struct Scene {
     pub title: &'static str,
     pub sides: [Range<u64>; 2],
     pub incidents: Vec<Incident>,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Incident {
     pub title: &'static str,
     pub service: &'static str,
@@ -49,6 +52,7 @@ pub struct Incident {
 }
 
 /// What is to be blamed.
+#[derive(Serialize, Deserialize)]
 pub enum Blame {
     /// This call, whose doubling adds 40% to a service of 0.2 cores.
     Call(String),

@@ -1,6 +1,7 @@
 //! Verdicts on incidents that are planted in real programs.
 
 use std::env;
+use std::path::PathBuf;
 
 use anyhow::Result;
 
@@ -18,7 +19,14 @@ const PROGRAMS: [(&str, &str); 6] = [
     ("redis-server", "redis-server"),
 ];
 
-pub fn run() -> Result<()> {
+#[derive(clap::Args)]
+pub struct Args {
+    /// Keep the recordings in this folder, and judge those that are there again
+    #[arg(long, value_name = "DIR")]
+    keep: Option<PathBuf>,
+}
+
+pub fn run(args: &Args) -> Result<()> {
     // A server that the machine has under another package's name must not be turned off.
     let missing = PROGRAMS
         .iter()
@@ -31,7 +39,11 @@ pub fn run() -> Result<()> {
     let toolchain = std::path::Path::new(cargo().get_program()).with_file_name("");
     let path = env::var("PATH").unwrap_or_default();
     unshare.arg(format!("PATH={}:{path}", toolchain.display()));
-    process::run(unshare.arg(release.join("examples/incidents-bench")))?;
+    unshare.arg(release.join("examples/incidents-bench"));
+    if let Some(folder) = &args.keep {
+        unshare.arg("--keep").arg(folder);
+    }
+    process::run(&mut unshare)?;
 
     let mut trials = cargo();
     trials.args(["test", "--workspace", "--test=analysis", "--", "--ignored"]);

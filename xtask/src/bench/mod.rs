@@ -32,7 +32,7 @@ enum Benchmark {
     /// Size, query times and memory with the history of a 16-core host
     Store(store::Args),
     /// How often the verdict is right, on incidents in real programs
-    Incidents,
+    Incidents(incidents::Args),
     /// A diff over 1,000 hosts on ClickHouse
     Fleet,
     /// `perf script` text to folded stacks, beside inferno
@@ -72,7 +72,7 @@ fn run_one(benchmark: &Benchmark) -> Result<()> {
     match benchmark {
         Benchmark::Cost(args) => cost::run(args),
         Benchmark::Store(args) => store::run(args),
-        Benchmark::Incidents => incidents::run(),
+        Benchmark::Incidents(args) => incidents::run(args),
         Benchmark::Fleet => fleet::run(),
         Benchmark::Collapse => collapse::run(),
         Benchmark::PerfData => perf_data::run(),

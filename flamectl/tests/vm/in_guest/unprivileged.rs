@@ -128,5 +128,10 @@ fn the_capabilities_that_the_refusal_names_suffice() {
     assert!(recording.stderr.contains(" with eBPF "));
     recording.assert_whole_with(98.0, "main;round_of_work");
     recording.assert_whole_with(98.0, "/secret");
-    assert!(recording.count_with("do_syscall_64_[k]") > 0);
+
+    let in_kernel = ["--", "sh", "-c", "reader; reader; reader; reader"];
+    let recording = lab.read(&capable.recorder(&lab, &in_kernel).output().unwrap());
+
+    assert!(recording.stderr.contains(" with eBPF "));
+    assert!(recording.count_with("do_syscall_64_[k]") >= 30);
 }
