@@ -22,6 +22,8 @@ pub struct Settings {
     pub is_precise: u64,
     /// 1 to log that the ring is full. The code for that takes long to verify.
     pub logs_overflows: u64,
+    /// 1 if user space is woken as seldom as can be.
+    pub is_unhurried: u64,
     /// 1 if the budget applies to an event counter's samples, and not only to waits.
     pub budget_covers_ticks: u32,
     /// 1 to send a note for each sample instead of counting it.

@@ -1,13 +1,16 @@
 //! Reading the frames of interpreters and virtual machines, each in a folder of its own.
 //!
-//! A runtime has a [`Walker`], which is `no_std` and runs in the kernel. With the `std` feature it
-//! also has a reader, which knows its files and decodes what the walker has copied.
+//! A runtime has a [`Walker`] or an [`Unwinder`], which is `no_std` and runs in the kernel. With the
+//! `std` feature it also has a reader, which knows its files and names its frames.
 //!
 //! This crate is internal to flamed; its interface may change in any release.
 #![cfg_attr(not(feature = "std"), no_std)]
 
+mod hotspot;
+mod layout;
 mod python;
 mod registry;
+mod unwinder;
 mod walker;
 
 #[cfg(feature = "std")]
@@ -15,17 +18,21 @@ mod inspection;
 #[cfg(feature = "std")]
 mod placement;
 #[cfg(feature = "std")]
+mod process;
+#[cfg(feature = "std")]
 mod reader;
 
 #[cfg(feature = "std")]
 pub use inspection::Inspection;
+pub use layout::{Frame, Layout, Runtime, State, WalkerState, mix};
 #[cfg(feature = "std")]
 pub use placement::native_callers;
 #[cfg(feature = "std")]
-pub use reader::{Finding, Function, Reader};
+pub use process::{LiveMemory, Memo, Process};
+#[cfg(feature = "std")]
+pub use reader::{Call, Finding, Function, Meaning, Reader, Site};
 #[cfg(feature = "std")]
 pub use registry::reader;
-pub use registry::{WalkerUser, with_walker};
-pub use walker::{
-    Description, Frame, Layout, PART_BYTES, Runtime, Span, Step, Walker, WalkerState, mix,
-};
+pub use registry::{UnwinderUser, WalkerUser, has_unwinder, with_unwinder, with_walker};
+pub use unwinder::{MAX_TURNS, Turn, Unwinder};
+pub use walker::{Description, PART_BYTES, Span, Step, Walker};

@@ -1,6 +1,6 @@
 //! Which native frame ran each frame of a runtime.
 
-use crate::walker::Frame;
+use crate::layout::Frame;
 
 /// For each of `frames`, the position of its native frame, or the number of those if that was cut
 /// off. Each native frame comes as its stack pointer and whether it is the evaluator's. All are

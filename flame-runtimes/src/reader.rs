@@ -3,18 +3,37 @@
 use std::sync::Arc;
 
 use flame_unwind::Elf;
+use serde::{Deserialize, Serialize};
 
-use crate::walker::{Frame, Layout};
+use crate::layout::{Frame, Layout, Runtime};
+use crate::process::{LiveMemory, Process};
 
 /// What a file has of a runtime.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Finding {
     /// The runtime itself.
     Runtime(Layout),
+    /// A runtime that describes itself only once it runs, with what [`Reader::learn`] needs.
+    Running(Layout),
     /// Further offsets, which are zero in the runtime's own layout.
     Module(Layout),
     /// A version that we cannot read, with a sentence about that and what is needed.
     Unreadable(String),
+}
+
+impl Finding {
+    /// With its number in the registry.
+    pub fn of_runtime(mut self, runtime: u32) -> Self {
+        if let Self::Runtime(layout) | Self::Running(layout) | Self::Module(layout) = &mut self {
+            layout.runtime = runtime;
+        }
+        self
+    }
+
+    /// Whether it is as small as a reader makes one.
+    pub fn is_plausible(&self) -> bool {
+        !matches!(self, Self::Unreadable(notice) if notice.len() > 1024)
+    }
 }
 
 /// A function of a runtime's program.
@@ -38,7 +57,42 @@ impl Function {
     }
 }
 
-/// Knows one runtime's files, and what its walker sends.
+/// A frame that an [`Unwinder`](crate::Unwinder) has left.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Site {
+    /// What the unwinder wrote.
+    pub frame: Frame,
+    /// The running instruction, or the byte before a return address.
+    pub code_address: u64,
+    /// Whether it is the innermost of its stack.
+    pub is_interrupted: bool,
+    /// Whether the unwinder ran in user space, some time after the stack was copied.
+    pub is_late: bool,
+}
+
+/// What a [`Site`] is shown as.
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Meaning {
+    /// These, innermost first, in place of the native frame. With none it is left out.
+    Calls(Vec<Call>),
+    /// Code of the runtime's own, by this name.
+    Stub(String),
+    /// The native frame.
+    Native,
+}
+
+/// A function of a runtime's program, at one of its lines.
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Call {
+    /// What its frames are called.
+    pub name: String,
+    /// The path of its source.
+    pub file: String,
+    /// 0 if it is not known.
+    pub line: u32,
+}
+
+/// Knows one runtime's files, and names its frames.
 pub trait Reader {
     /// The name of a frame whose function could not be read.
     fn unnamed(&self) -> &'static str;
@@ -46,9 +100,27 @@ pub trait Reader {
     /// The registry fills in [`Layout::runtime`].
     fn detect(&self, elf: &Elf<'_>) -> Option<Finding>;
 
-    /// From a copy of a [`Description`](crate::Description). A part that could not be read is empty.
-    fn function(&self, parts: [&[u8]; 3], facts: [u32; 4]) -> Option<Function>;
+    /// After [`Finding::Running`], what the process says of itself. `None` if it has yet to start.
+    fn learn(&self, _runtime: &Runtime, _memory: LiveMemory<'_>) -> Option<Finding> {
+        None
+    }
 
-    /// Puts frames in the order of calls, innermost first.
-    fn arrange(&self, frames: &mut [Frame]);
+    /// For a walker, from a copy of a [`Description`](crate::Description). A part that could not be
+    /// read is empty.
+    fn function(&self, _parts: [&[u8]; 3], _facts: [u32; 4]) -> Option<Function> {
+        None
+    }
+
+    /// For a walker, puts frames in the order of calls, innermost first.
+    fn arrange(&self, _frames: &mut [Frame]) {}
+
+    /// For an unwinder. `None` if what the site refers to cannot be shown to be still there.
+    fn meaning(
+        &self,
+        _runtime: &Runtime,
+        _site: &Site,
+        _process: &mut Process<'_>,
+    ) -> Option<Meaning> {
+        None
+    }
 }

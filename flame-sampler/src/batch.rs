@@ -1,8 +1,8 @@
 //! What a sampler gives.
 
-use flame_profile::Profile;
+use flame_profile::{Profile, SampleStats};
 
-use flame_profile::SampleStats;
+use crate::UnreadRuntime;
 
 /// The samples taken between two drains.
 #[derive(Debug)]
@@ -11,4 +11,6 @@ pub struct Batch {
     pub profile: Profile,
     /// The quality of these samples, and what was lost meanwhile.
     pub stats: SampleStats,
+    /// The running processes, of all that were sampled so far, whose runtime cannot be read.
+    pub unread: Vec<UnreadRuntime>,
 }

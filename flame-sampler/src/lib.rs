@@ -22,7 +22,7 @@
 //! | `service` | each process's service, and who started it |
 //! | `resolve` | thread: loads tables, finishes walks, names frames and builds the profile |
 //! | `jit` | follows the perf maps and jitdump files of processes |
-//! | `parser` | the helper process that parses ELF files without privileges |
+//! | `parser` | the helper process that parses ELF files and runtimes' memory without privileges |
 //!
 //! [`inside`] is for a program that samples itself. It shares `perf` and `track`, and needs no helper.
 
@@ -48,6 +48,7 @@ mod service;
 mod shortfall;
 mod source;
 mod track;
+mod unread;
 
 pub use batch::Batch;
 pub use error::Error;
@@ -57,3 +58,4 @@ pub use options::*;
 pub use parser::run_helper_if_requested;
 pub use sampler::Sampler;
 pub use shortfall::Shortfall;
+pub use unread::UnreadRuntime;

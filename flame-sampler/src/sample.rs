@@ -29,7 +29,9 @@ pub(crate) struct Sample {
     pub user_frames: Vec<UserFrame>,
     /// Each with its function, unless it is not to be shown.
     pub runtime_frames: Vec<(Frame, Option<RuntimeFunction>)>,
-    /// Whether the outer ones of those are missing.
+    /// Those of an unwinder, which have yet to be named.
+    pub generated_frames: Vec<Frame>,
+    /// Whether the runtime's outer frames are missing.
     pub is_runtime_cut: bool,
     pub end: WalkEnd,
     /// What it takes to go on with a walk that met unknown code.
@@ -49,6 +51,8 @@ pub(crate) enum RuntimeFunction {
         file: Arc<str>,
         line: u32,
     },
+    /// Code that the runtime has generated for its own work.
+    Stub(Arc<str>),
     /// With what stands for its name.
     Unread(&'static str),
 }

@@ -48,9 +48,19 @@ impl<B, M: Memory> Walk<'_, B, M> {
     /// Appends the remaining frames, innermost first. Where `rule_at` has no rule, the frame pointer
     /// is followed; where it fails, the walk ends.
     pub fn run(
+        self,
+        frames: &mut Vec<UserFrame>,
+        rule_at: impl FnMut(&B, FileOffset) -> Result<Option<Rule>, WalkEnd>,
+    ) -> WalkEnd {
+        self.run_with(frames, rule_at, |_, _| None)
+    }
+
+    /// The same, but `take_over` has the first turn at each frame. It may add frames and leave them.
+    pub fn run_with(
         mut self,
         frames: &mut Vec<UserFrame>,
         mut rule_at: impl FnMut(&B, FileOffset) -> Result<Option<Rule>, WalkEnd>,
+        mut take_over: impl FnMut(&mut Registers, &mut Vec<UserFrame>) -> Option<Result<(), WalkEnd>>,
     ) -> WalkEnd {
         let registers = &mut self.registers;
         while frames.len() < MAX_FRAMES {
@@ -60,6 +70,11 @@ impl<B, M: Memory> Walk<'_, B, M> {
                 frames.extend(frames.is_empty().then_some(frame));
                 return WalkEnd::UnknownCode;
             };
+            match take_over(registers, frames) {
+                Some(Ok(())) => continue,
+                Some(Err(end)) => return end,
+                None => {}
+            }
             let rule = rule_at(&mapping.backing, mapping.file_offset(frame.code_address));
             let is_trampolined = |it: &UserFrame| self.trampolined.contains(&it.code_address.0);
             if rule == Ok(None)

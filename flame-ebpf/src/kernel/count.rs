@@ -25,8 +25,7 @@ pub fn count(state: &mut CpuState, scratch: &mut Scratch) {
             free_or_none => free_or_none,
         };
     }
-    // User space has to finish such a walk, and to load what was missing.
-    if !send(scratch, scratch.is_unfinished() || notes::is_ring_filling()) {
+    if !send(scratch, scratch.is_awaited() || notes::is_ring_filling()) {
         count_without_stack(state, &mut scratch.header);
     } else if let Some(slot) = free_slot {
         // Claimed only now that user space is sure to get the frames.
@@ -49,7 +48,9 @@ pub fn define(scratch: &mut Scratch) -> Option<()> {
     if slot.as_ref().is_some_and(|slot| slot.hash != 0) {
         return Some(());
     }
-    send(scratch, false).then_some(()).or_else(notes::lose)?;
+    send(scratch, scratch.is_awaited())
+        .then_some(())
+        .or_else(notes::lose)?;
     if let Some(slot) = slot {
         slot.hash = scratch.header.hash;
     }

@@ -11,6 +11,7 @@ mod arch;
 mod budget;
 mod count;
 mod functions;
+mod generated;
 mod heap;
 mod maps;
 mod members;

@@ -3,11 +3,11 @@
 use flame_ebpf::MAX_RUNTIME_FRAMES;
 use flame_runtimes::{Step, Walker, WalkerUser, mix, with_walker};
 
-use crate::functions;
 use crate::memory::UserMemory;
 use crate::scratch::Scratch;
 use crate::sys::Loop;
 use crate::task::TaskRef;
+use crate::{functions, generated};
 
 /// Enough to pass 4,096 threads in search of the sampled one.
 const MAX_TURNS: u32 = 4096 + 2 * MAX_RUNTIME_FRAMES;
@@ -16,6 +16,7 @@ const MAX_TURNS: u32 = 4096 + 2 * MAX_RUNTIME_FRAMES;
 #[inline(always)]
 pub fn walk(task: TaskRef, memory: impl UserMemory, scratch: &mut Scratch) {
     scratch.header.runtime = scratch.runtime.layout.runtime;
+    generated::append(scratch);
     with_walker(
         scratch.header.runtime,
         Start {
@@ -42,6 +43,7 @@ impl<M: UserMemory> WalkerUser for Start<'_, M> {
         } = self;
         W::in_state(&mut scratch.walker).begin(&scratch.runtime, task.thread_pointer(), &memory);
         scratch.header.runtime_is_cut = 1;
+        scratch.frame.object = 0;
         let walker = core::marker::PhantomData::<W>;
         Turns {
             memory,
@@ -77,12 +79,7 @@ impl<M: UserMemory, W: Walker> Loop for Turns<'_, M, W> {
             scratch.frame.id = mix(scratch.header.hash, scratch.frame.id) | 1;
             functions::send_if_new::<W>(self.memory, scratch);
         }
-        let [id, position_and_kind, stack_address] = bytemuck::must_cast(scratch.frame);
-        scratch.runtime_hash = mix(mix(scratch.runtime_hash, id), position_and_kind);
-        scratch.push(id);
-        scratch.push(position_and_kind);
-        scratch.push(stack_address);
-        scratch.header.runtime_depth += 1;
+        scratch.push_runtime_frame();
         Some(())
     }
 }

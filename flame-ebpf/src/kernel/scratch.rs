@@ -3,8 +3,8 @@
 use aya_ebpf::macros::map;
 use aya_ebpf::maps::Array;
 use flame_ebpf::{Code, FunctionRecord, SampleHeader};
-use flame_runtimes::{Frame, Runtime, WalkerState};
-use flame_unwind::walk::WalkEnd;
+use flame_runtimes::{Frame, Runtime, WalkerState, mix};
+use flame_unwind::walk::{MAX_FRAMES, WalkEnd};
 
 use crate::arch::registers::SavedRegisters;
 use crate::rules::RecentRules;
@@ -31,6 +31,13 @@ pub struct Scratch {
     pub runtime: Runtime,
     pub walker: WalkerState,
     pub frame: Frame,
+    /// Those of an unwinder, which wait here for the end of the native frames.
+    pub generated: [Frame; MAX_FRAMES],
+    pub generated_count: u32,
+    /// 1 if user space must read the process to name the sample, and should do that at once.
+    pub is_urgent: u32,
+    /// The address and stack pointer of the frame that an unwinder is leaving.
+    pub left: [u64; 2],
     /// Of the runtime's frames so far.
     pub runtime_hash: u64,
     /// The next link of a chain that is being followed.
@@ -47,6 +54,24 @@ impl Scratch {
     pub fn push(&mut self, word: u64) {
         self.words[bounded::<FRAME_WORDS>(self.word_count)] = word;
         self.word_count += 1;
+    }
+
+    /// Appends [`Scratch::frame`].
+    #[inline(always)]
+    pub fn push_runtime_frame(&mut self) {
+        let [id, object, position_and_kind, stack_address] = bytemuck::must_cast(self.frame);
+        self.runtime_hash = mix(mix(mix(self.runtime_hash, id), object), position_and_kind);
+        self.push(id);
+        self.push(object);
+        self.push(position_and_kind);
+        self.push(stack_address);
+        self.header.runtime_depth += 1;
+    }
+
+    /// Whether user space has work to do on the sample that cannot wait.
+    #[inline(always)]
+    pub fn is_awaited(&self) -> bool {
+        self.is_unfinished() || self.is_urgent != 0
     }
 
     /// Whether user space has to finish the walk.

@@ -43,6 +43,15 @@ pub fn copy_words<T: Pod>(destination: &mut T, source: &T) {
     }
 }
 
+/// Sets them to zero, likewise.
+#[inline(always)]
+pub fn clear_words<const N: usize>(words: &mut [u64; N]) {
+    for word in words {
+        // SAFETY: the pointer comes from a reference.
+        unsafe { (&raw mut *word).write_volatile(0) };
+    }
+}
+
 /// A loop whose body the verifier checks once instead of once for each turn.
 pub trait Loop: Sized {
     /// One turn; `None` ends the loop.

@@ -1,9 +1,11 @@
 //! Walking the user stack with the tables that user space has loaded.
 
 use flame_ebpf::{Code, MAX_MAPPINGS, ProcessCode, Task};
+use flame_runtimes::{MAX_TURNS, Turn};
 use flame_unwind::arch::step::{skip_trampoline, step};
 use flame_unwind::walk::{MAX_FRAMES, WalkEnd, Words, mask_if_at_most};
 
+use crate::generated;
 use crate::maps::PROCESSES;
 use crate::memory::UserMemory;
 use crate::rules::Table;
@@ -21,6 +23,8 @@ pub fn walk(task: TaskRef, memory: impl UserMemory, scratch: &mut Scratch) {
     scratch.header.runtime_is_cut = 0;
     scratch.runtime.layout.runtime = 0;
     scratch.runtime_hash = 0;
+    scratch.generated_count = 0;
+    scratch.is_urgent = 0;
     scratch.header.generation = 0;
 
     // io_uring's workers share a process's memory but have never run in it.
@@ -54,12 +58,16 @@ fn walk_known(memory: impl UserMemory, process: &'static ProcessCode, scratch: &
     scratch.header.end = WalkEnd::TooDeep as u32;
     scratch.code.end = 0;
     scratch.callee = 0;
+    scratch.frame.id = 0;
+    if process.runtime.layout.runtime != 0 {
+        sys::clear_words(&mut scratch.walker);
+    }
     Walk {
         memory,
         process,
         scratch,
     }
-    .run(MAX_FRAMES as u32);
+    .run(MAX_TURNS);
     if process.runtime.layout.runtime != 0 {
         sys::copy_words(&mut scratch.runtime, &process.runtime);
     }
@@ -67,6 +75,7 @@ fn walk_known(memory: impl UserMemory, process: &'static ProcessCode, scratch: &
     if !describes(core::hint::black_box(process), &scratch.header.task) {
         scratch.word_count = scratch.header.kernel_depth;
         scratch.header.user_depth = 0;
+        scratch.generated_count = 0;
         scratch.runtime.layout.runtime = 0;
         scratch.saved.restore(&mut scratch.header.registers);
         scratch.header.end = WalkEnd::UnknownCode as u32;
@@ -100,15 +109,29 @@ impl<M: UserMemory> Loop for Walk<'_, M> {
 impl<M: UserMemory> Walk<'_, M> {
     #[inline(always)]
     fn step(&mut self) -> Result<(), WalkEnd> {
-        let scratch = &mut *self.scratch;
+        let (scratch, runtime) = (&mut *self.scratch, &self.process.runtime);
+        if scratch.header.user_depth >= MAX_FRAMES as u32 {
+            return Err(WalkEnd::TooDeep);
+        }
         let address = scratch.header.registers.code_address().0;
         if !(scratch.code.start..scratch.code.end).contains(&address) {
             let code = find_code(self.process, address).ok_or(WalkEnd::UnknownCode)?;
             sys::copy_words(&mut scratch.code, code);
         }
+        if scratch.code.table == 0
+            || runtime
+                .addresses(runtime.layout.builtins)
+                .contains(&address)
+        {
+            match generated::turn(runtime, self.memory, scratch) {
+                Turn::Searching | Turn::Left => return Ok(()),
+                Turn::Ended(end) => return Err(end),
+                Turn::Foreign => {}
+            }
+        }
+        let address = scratch.header.registers.code_address().0;
         let callee = core::mem::replace(&mut scratch.callee, address);
         if scratch.code.table == 0 {
-            let runtime = &self.process.runtime;
             let callers = runtime.addresses(runtime.layout.trampolined);
             if callers.contains(&callee)
                 && skip_trampoline(&mut scratch.header.registers, &callers, &self.memory).is_some()

@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use bytemuck::Zeroable;
 use flame_unwind::Elf;
 use flame_unwind::arch::code::jumps;
 use flame_unwind::table::OnDemand;
@@ -10,8 +9,8 @@ use object::{Object, ObjectSymbol};
 
 use super::layout::Offsets;
 use super::versions;
+use crate::layout::Layout;
 use crate::reader::Finding;
-use crate::walker::Layout;
 
 /// The start of `_PyRuntime` from 3.13, which then describes its own build.
 const DEBUG_COOKIE: &[u8] = b"xdebugpy";
@@ -36,9 +35,9 @@ pub(super) fn detect(elf: &Elf<'_>) -> Option<Finding> {
     let section = elf.section_addresses(".PyRuntime");
     // A program that links to libpython can hold a copy of its variables, but not of its code.
     if entry.is_none() && section.is_none() {
-        return Some(Finding::Module(layout_of(
-            with_asyncio(Offsets::default())?,
-        )));
+        return Some(Finding::Module(Layout::with_offsets(&with_asyncio(
+            Offsets::default(),
+        )?)));
     }
     let unreadable = |version: &str| {
         Some(Finding::Unreadable(format!(
@@ -65,7 +64,7 @@ pub(super) fn detect(elf: &Elf<'_>) -> Option<Finding> {
         return unreadable(&format!("{major}.{minor}"));
     };
     offsets.interpreters = offsets.interpreters.wrapping_add(runtime);
-    let mut layout = layout_of(with_asyncio(offsets).unwrap_or(offsets));
+    let mut layout = Layout::with_offsets(&with_asyncio(offsets).unwrap_or(offsets));
     layout.version = minor;
     if let (..=9, Some(evaluator)) = (minor, evaluator) {
         let parts = [cold_part(elf, &evaluator).unwrap_or_default(), evaluator];
@@ -75,13 +74,6 @@ pub(super) fn detect(elf: &Elf<'_>) -> Option<Finding> {
         layout.trampolined = [code.first()?.start, code.last()?.end];
     }
     Some(Finding::Runtime(layout))
-}
-
-fn layout_of(offsets: Offsets) -> Layout {
-    let mut layout = Layout::zeroed();
-    let bytes = bytemuck::bytes_of(&offsets);
-    bytemuck::bytes_of_mut(&mut layout.offsets)[..bytes.len()].copy_from_slice(bytes);
-    layout
 }
 
 /// Reads the small number in the word with a given position.

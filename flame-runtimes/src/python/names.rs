@@ -4,8 +4,9 @@ use flame_unwind::Elf;
 
 use super::layout::kind;
 use super::{detect, lines};
+use crate::layout::Frame;
 use crate::reader::{Finding, Function, Reader};
-use crate::walker::{Frame, PART_BYTES};
+use crate::walker::PART_BYTES;
 
 /// From 3.13, the frame that checks what `__init__` returned.
 const INIT_TRAMPOLINE: &str = "__init__ (__init__)";

@@ -4,7 +4,8 @@ use bytemuck::{Pod, Zeroable};
 use flame_unwind::walk::{Memory, mask_if_at_most};
 
 use super::layout::{Offsets, kind};
-use crate::walker::{Description, Frame, Layout, PART_BYTES, Runtime, Span, Step, Walker, mix};
+use crate::layout::{Frame, Layout, Runtime, State, field, mix};
+use crate::walker::{Description, PART_BYTES, Span, Step, Walker};
 
 const THREAD_NEXT: u32 = 8;
 /// From an object's type to its length, and to the contents of `bytes`.
@@ -50,23 +51,17 @@ pub(crate) struct Walk {
     coroutine_kind: u64,
 }
 
-/// Zero if it cannot be read.
-#[inline(always)]
-fn field(memory: &impl Memory, structure: u64, offset: u32) -> u64 {
-    memory
-        .read(structure.wrapping_add(offset.into()))
-        .unwrap_or(0)
+impl State for Walk {
+    type Offsets = Offsets;
 }
 
 impl Walker for Walk {
-    type Offsets = Offsets;
-
     #[inline(always)]
     fn begin(&mut self, runtime: &Runtime, thread_pointer: u64, memory: &impl Memory) {
         let at = Self::offsets(&runtime.layout);
         self.stage = SEEKING_THREAD;
         self.thread_pointer = thread_pointer;
-        self.interpreter = field(memory, runtime.base.wrapping_add(at.interpreters), 0);
+        self.interpreter = field(memory, runtime.base.wrapping_add(at.interpreters), 0_u32);
         self.thread = field(memory, self.interpreter, at.interpreter_threads);
         self.code_type = u64::MAX;
         self.task_frame = 0;
@@ -225,7 +220,7 @@ impl Walk {
         (frame.kind, frame.stack_address) = (self.coroutine_kind as u32, 0);
         let top = field(memory, its_frame, at.frame_stack_pointer);
         self.coroutine =
-            field(memory, top.wrapping_sub(at.awaited_depth.into()), 0) & !REFERENCE_FLAGS;
+            field(memory, top.wrapping_sub(at.awaited_depth.into()), 0_u32) & !REFERENCE_FLAGS;
         self.coroutine_kind = kind::AWAITED.into();
         if field(memory, left, at.coroutine_state) as u8 != at.awaiting_state as u8
             || field(memory, self.coroutine, at.object_type) != field(memory, left, at.object_type)

@@ -25,7 +25,7 @@ pub(super) fn request_perf_map(jvm: &JitProcess) -> io::Result<()> {
     let ended = || io::Error::other("it has ended");
     let folder = jvm.temporary_folder.as_ref().ok_or_else(ended)?;
     let effective = |field| {
-        procfs::status_field(jvm.pid, field)?
+        procfs::status_field(jvm.task.pid, field)?
             .split('\t')
             .nth(1)?
             .parse()
@@ -52,7 +52,7 @@ fn become_user(uid: Uid, gid: Gid) -> io::Result<()> {
 
 fn wake_listener(jvm: &JitProcess, folder: &Root) -> io::Result<UnixStream> {
     // Without a handler, as under -Xrs or early in its start, the signal would kill the JVM.
-    let caught = procfs::status_field(jvm.pid, "SigCgt:");
+    let caught = procfs::status_field(jvm.task.pid, "SigCgt:");
     let caught = caught
         .and_then(|mask| u64::from_str_radix(&mask, 16).ok())
         .unwrap_or(0);
@@ -93,7 +93,7 @@ fn connect(jvm: &JitProcess, folder: &Root) -> io::Result<UnixStream> {
     if rustix::net::sockopt::socket_peercred(&socket)?
         .pid
         .as_raw_pid() as u32
-        != jvm.pid
+        != jvm.task.pid
     {
         return Err(io::Error::other("another process has its attach socket"));
     }

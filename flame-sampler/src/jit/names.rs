@@ -1,4 +1,4 @@
-//! The JIT symbols of each process, and the advice when there are none.
+//! The JIT symbols of each process.
 
 use std::fs::File;
 use std::sync::Arc;
@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use flame_symbols::jit::{dump, perf_map};
 use flame_unwind::walk::CodeAddress;
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
 use super::follower::{Follower, Parse};
 use super::process::Runtime;
@@ -22,7 +22,6 @@ const MAX_BYTES: usize = 128 << 20;
 const MAX_CHUNKS_PER_UPDATE: usize = 64;
 /// A JVM stops its compilers while it writes its map.
 const MIN_ATTACH_INTERVAL: Duration = Duration::from_secs(10);
-const MAX_ADVISED_PROGRAMS: usize = 1024;
 
 pub(crate) struct JitNames {
     may_attach: bool,
@@ -32,8 +31,6 @@ pub(crate) struct JitNames {
     max_bytes: usize,
     deadline: Deadline,
     budget: TimeBudget,
-    /// Each piece of advice is given once for each process name.
-    advised: HashSet<(String, &'static str)>,
 }
 
 #[derive(Default)]
@@ -56,7 +53,6 @@ impl JitNames {
             max_bytes: MAX_BYTES,
             deadline: Deadline::default(),
             budget,
-            advised: HashSet::default(),
         }
     }
 
@@ -68,43 +64,21 @@ impl JitNames {
             symbols.dump_file = Some(Arc::clone(file));
         }
         self.read(process);
-        if process.runtime
-            == (Runtime::Jvm {
-                keeps_frame_pointer: false,
-            })
-        {
-            let advice = "can lose Java frames; start it with -XX:+PreserveFramePointer";
-            self.advise(process, advice);
-        }
     }
 
-    /// Tries once more for a process with unnamed code, and else says which flag it lacks.
-    pub fn insist(&mut self, process: &Arc<JitProcess>) {
+    /// Tries once more for a process with unnamed code. If it has no names at all, says what it lacks.
+    pub fn insist(&mut self, process: &Arc<JitProcess>) -> Option<&'static str> {
+        if process.is_known() {
+            return None;
+        }
         if self.may_attach && matches!(process.runtime, Runtime::Jvm { .. }) {
             self.attach(process);
         }
         self.read(process);
-        if self
-            .by_process
-            .get(process)
-            .is_some_and(|symbols| symbols.size_in_bytes() == 0)
-        {
-            let advice = match process.runtime {
-                Runtime::Node => {
-                    "has no names for its JavaScript; start it with --perf-basic-prof \
-                     --interpreted-frames-native-stack"
-                }
-                Runtime::Jvm { .. } => {
-                    "has no names for its Java code; run `jcmd PID Compiler.perfmap`, or start \
-                     flamed with --jvm-attach"
-                }
-                Runtime::Other => {
-                    "runs generated code without names; make its runtime write /tmp/perf-PID.map \
-                     (.NET: DOTNET_PerfMapEnabled=1, Erlang: +JPperf true, Ruby: --yjit-perf)"
-                }
-            };
-            self.advise(process, advice);
-        }
+        (self.by_process.get(process)?.size_in_bytes() == 0).then_some(
+            "runs generated code without names; make its runtime write /tmp/perf-PID.map \
+             (.NET: DOTNET_PerfMapEnabled=1, Erlang: +JPperf true, Ruby: --yjit-perf)",
+        )
     }
 
     /// The function at `address`, and the offset in it.
@@ -128,7 +102,7 @@ impl JitNames {
         let dump_file =
             (symbols.dump_file.as_ref()).and_then(|file| file.open.as_ref()?.file.try_clone().ok());
         let open_perf_map = move || owner.open_perf_map(uid);
-        if let Some(Some(file)) = self.deadline.run(process.pid.into(), open_perf_map) {
+        if let Some(Some(file)) = self.deadline.run(process.task.pid.into(), open_perf_map) {
             self.follow(process, file, perf_map::parse, |it| &mut it.perf_map);
         }
         if let Some(file) = dump_file {
@@ -158,7 +132,8 @@ impl JitNames {
                     .count_spent("a user's share of the time for perf maps");
             }
             self.bytes -= follower.index.size_in_bytes();
-            let has_more = follower.advance(&file, parse, (&mut self.deadline, process.pid.into()));
+            let has_more =
+                follower.advance(&file, parse, (&mut self.deadline, process.task.pid.into()));
             self.bytes += follower.index.size_in_bytes();
             self.keep_within_budget();
             self.budget.charge(user, started.elapsed());
@@ -189,7 +164,7 @@ impl JitNames {
         let is_too_soon = symbols
             .last_attach
             .is_some_and(|at| at.elapsed() < MIN_ATTACH_INTERVAL);
-        if symbols.refuses_attach || is_too_soon || procfs::has_ended(process.pid) {
+        if symbols.refuses_attach || is_too_soon || procfs::has_ended(process.task.pid) {
             return;
         }
         symbols.last_attach = Some(Instant::now());
@@ -197,21 +172,13 @@ impl JitNames {
         let request = move || jvm::request_perf_map(&jvm);
         let outcome = self
             .deadline
-            .run_within(jvm::TIME_LIMIT, process.pid.into(), request);
+            .run_within(jvm::TIME_LIMIT, process.task.pid.into(), request);
         if let Err(error) = outcome.unwrap_or_else(|| Err(std::io::ErrorKind::TimedOut.into())) {
             symbols.refuses_attach = true;
             tracing::warn!(
                 "cannot ask the JVM with pid {} for its names: {error}",
-                process.pid
+                process.task.pid
             );
-        }
-    }
-
-    fn advise(&mut self, process: &JitProcess, advice: &'static str) {
-        let JitProcess { name, pid, .. } = process;
-        if self.advised.len() < MAX_ADVISED_PROGRAMS && self.advised.insert((name.clone(), advice))
-        {
-            tracing::warn!("{name:?} (pid {pid}) {advice}");
         }
     }
 }

@@ -3,33 +3,32 @@
 use std::fs::File;
 use std::hash::{Hash, Hasher};
 use std::os::fd::OwnedFd;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use flame_ebpf::Task;
 use rustix::fs::Stat;
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
 
-use crate::sample::task_name;
 use crate::track::{AddressSpace, Claim, FileTime, Root, procfs};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Runtime {
-    Node,
     Jvm { keeps_frame_pointer: bool },
     Other,
 }
 
 pub(crate) struct JitProcess {
-    pub(super) pid: u32,
-    pub(super) name: String,
+    /// As it was first sampled.
+    pub task: Task,
     /// The pid that the process knows itself by, which is in the names of its files.
     pub(super) own_pid: u32,
     /// Its `/tmp`, which a container's root no longer leads to once its mounts are gone.
     pub(super) temporary_folder: Option<Root>,
     pub(super) pidfd: Option<OwnedFd>,
     pub(super) runtime: Runtime,
-    /// In monotonic nanoseconds. The second is 0 until its main thread exits.
-    started: u64,
+    /// Whether we know its runtime, which then needs no perf map.
+    is_known: AtomicBool,
+    /// In monotonic nanoseconds. It is 0 until its main thread exits.
     alive_until: AtomicU64,
     _descriptors: Claim,
 }
@@ -39,8 +38,7 @@ impl JitProcess {
         let pid = task.pid;
         let pids = procfs::status_field(pid, "NSpid:").unwrap_or_default();
         Self {
-            pid,
-            name: task_name(&task.process_name).into(),
+            task: *task,
             own_pid: pids
                 .rsplit('\t')
                 .next()
@@ -50,10 +48,23 @@ impl JitProcess {
             pidfd: Pid::from_raw(pid as i32)
                 .and_then(|it| pidfd_open(it, PidfdFlags::empty()).ok()),
             runtime: runtime_of(pid, space),
-            started: task.start_time,
+            is_known: AtomicBool::new(false),
             alive_until: AtomicU64::new(0),
             _descriptors: claim,
         }
+    }
+
+    pub fn note_known(&self, is_known: bool) {
+        self.is_known.store(is_known, Relaxed);
+    }
+
+    pub(super) fn is_known(&self) -> bool {
+        self.is_known.load(Relaxed)
+    }
+
+    /// Whether a walk by frame pointers can pass over frames of its generated code.
+    pub fn may_lose_frames(&self) -> bool {
+        matches!(self.runtime, Runtime::Jvm { keeps_frame_pointer } if !keeps_frame_pointer)
     }
 
     pub fn note_alive_until(&self, time: u64) {
@@ -66,8 +77,9 @@ impl JitProcess {
         let is_its_own = |stat: &Stat| {
             let written = FileTime::new(stat.st_mtime, stat.st_mtime_nsec as u32);
             let ended = self.alive_until.load(Relaxed);
-            let is_later = ended != 0 && written.is_after(ended) && procfs::has_ended(self.pid);
-            stat.st_uid == uid && !written.is_before(self.started) && !is_later
+            let is_later =
+                ended != 0 && written.is_after(ended) && procfs::has_ended(self.task.pid);
+            stat.st_uid == uid && !written.is_before(self.task.start_time) && !is_later
         };
         let path = format!("perf-{}.map", self.own_pid);
         self.temporary_folder
@@ -77,8 +89,7 @@ impl JitProcess {
 }
 
 fn runtime_of(pid: u32, space: &AddressSpace) -> Runtime {
-    let has = |wanted: fn(&str) -> bool| space.files().any(|file| wanted(&file.module));
-    if has(|module| module == "libjvm.so") {
+    if space.files().any(|file| &*file.module == "libjvm.so") {
         let mentions_flag = |file| {
             let words = std::fs::read(format!("/proc/{pid}/{file}")).unwrap_or_default();
             String::from_utf8_lossy(&words).contains("+PreserveFramePointer")
@@ -86,9 +97,6 @@ fn runtime_of(pid: u32, space: &AddressSpace) -> Runtime {
         Runtime::Jvm {
             keeps_frame_pointer: ["cmdline", "environ"].into_iter().any(mentions_flag),
         }
-    } else if has(|module| matches!(module, "node" | "nodejs") || module.starts_with("libnode.so"))
-    {
-        Runtime::Node
     } else {
         Runtime::Other
     }

@@ -122,6 +122,7 @@ pub(crate) fn load(options: &Options, cgroup_id: Option<u64>) -> Result<Loaded, 
         is_precise: ticker.is_precise().into(),
         // A recording ends with a count of its losses.
         logs_overflows: (!is_tree).into(),
+        is_unhurried: options.is_unhurried().into(),
         sends_notes: options.needs_notes().into(),
         cpus: sizes.cpus as u32,
         pid_namespace: namespace

@@ -6,7 +6,7 @@ use aya::maps::{MapData, RingBuf};
 use flame_ebpf::{
     FUNCTION_RECORD, NOTE_RECORD, STACK_PAGE_RECORD, SampleHeader, StackPage, TimedEvent,
 };
-use flame_runtimes::{Frame, reader};
+use flame_runtimes::{Frame, has_unwinder, reader};
 use flame_symbols::StackPages;
 use flame_unwind::walk::{CodeAddress, WalkEnd};
 
@@ -112,6 +112,10 @@ fn decode(
     let (kernel, user) = words.split_at(header.kernel_depth as usize);
     let (user, of_runtime) = user.split_at(2 * header.user_depth as usize);
     let end = WalkEnd::from_number(header.end);
+    let (generated, interpreted): (&[Frame], &[Frame]) = match has_unwinder(header.runtime) {
+        true => (bytemuck::cast_slice(of_runtime), &[]),
+        false => (&[], bytemuck::cast_slice(of_runtime)),
+    };
     Sample {
         time: header.time,
         task: header.task,
@@ -121,7 +125,8 @@ fn decode(
         generation: header.generation,
         kernel_frames: CodeAddress::of_chain(kernel.iter().copied()).collect(),
         user_frames: bytemuck::cast_slice(user).to_vec(),
-        runtime_frames: with_functions(header.runtime, bytemuck::cast_slice(of_runtime), functions),
+        runtime_frames: with_functions(header.runtime, interpreted, functions),
+        generated_frames: generated.to_vec(),
         is_runtime_cut: header.runtime_is_cut != 0,
         end,
         rest: (end == WalkEnd::UnknownCode).then(|| {

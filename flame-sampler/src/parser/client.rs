@@ -8,13 +8,13 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use flame_runtimes::Inspection;
+use flame_runtimes::{Finding, Inspection, Meaning, Runtime, Site};
 use flame_symbols::{DebugPart, Location};
 use flame_unwind::Identity;
 use flame_unwind::walk::FileOffset;
 use foldhash::HashMap;
 
-use super::messages::{HELPER_NAME, Request, Response};
+use super::messages::{HELPER_NAME, LiveRequest, Request, Response};
 use super::{Allocator, Retry, build, wire};
 use crate::Shortfall;
 use crate::account::account_of;
@@ -29,6 +29,13 @@ const MAX_NAME_BYTES: usize = 2048;
 /// jemalloc with its C++ operators needs about 100.
 const MAX_ALLOCATOR_PROBES: usize = 512;
 const MAX_INLINE_DEPTH: usize = 64;
+
+/// Each has its own share of a user's time.
+enum Work {
+    SmallFile,
+    LargeFile,
+    Memory,
+}
 
 type OpenPart<'a> = &'a mut dyn FnMut(&DebugPart) -> Option<File>;
 
@@ -122,6 +129,57 @@ impl Parser {
         }
     }
 
+    /// What a running process says of its runtime, once it has started that.
+    pub fn layout(&mut self, memory: &File, runtime: &Runtime) -> Option<Finding> {
+        match self.ask_live(memory, runtime, LiveRequest::Layout)? {
+            Response::Layout(found) => found.filter(Finding::is_plausible),
+            _ => None,
+        }
+    }
+
+    /// One for each of `sites`, in the process with this key.
+    pub fn meanings(
+        &mut self,
+        (key, memory): (u64, &File),
+        runtime: &Runtime,
+        sites: &[Site],
+    ) -> Option<Vec<Option<Meaning>>> {
+        match self.ask_live(memory, runtime, LiveRequest::Meanings(key, sites.into()))? {
+            Response::Meanings(mut meanings) if meanings.len() == sites.len() => {
+                meanings.iter_mut().flatten().for_each(shorten_meaning);
+                Some(meanings)
+            }
+            _ => None,
+        }
+    }
+
+    fn ask_live(
+        &mut self,
+        memory: &File,
+        runtime: &Runtime,
+        request: LiveRequest,
+    ) -> Option<Response> {
+        let account = self.account(Work::Memory)?;
+        let request = Request::Live(Box::new(*runtime), request);
+        let response = self.exchange(account, &request, &[memory.as_fd()], None);
+        response
+            .inspect_err(|error| {
+                Shortfall::SlowFiles.count();
+                tracing::warn!("the parser failed on the memory of a process: {error}");
+            })
+            .ok()
+    }
+
+    /// The one that pays for such work, unless it is spent.
+    fn account(&mut self, work: Work) -> Option<u64> {
+        let account = u64::from(account_of(self.user)) << 2 | work as u64;
+        if !self.budget.allows(account) {
+            Shortfall::ParserTime.count_spent("a user's share of the parser's time");
+            return None;
+        }
+        Some(account)
+    }
+
     fn ask(
         &mut self,
         file: &MappedFile,
@@ -139,12 +197,11 @@ impl Parser {
         open_part: Option<OpenPart<'_>>,
     ) -> Result<Response, Retry> {
         let open = readable(file)?;
-        let account =
-            u64::from(account_of(self.user)) << 1 | u64::from(file.key.size > LARGE_FILE_BYTES);
-        if !self.budget.allows(account) {
-            Shortfall::ParserTime.count_spent("a user's share of the parser's time");
-            return Err(Retry::AtOnce);
-        }
+        let work = match file.key.size > LARGE_FILE_BYTES {
+            true => Work::LargeFile,
+            false => Work::SmallFile,
+        };
+        let account = self.account(work).ok_or(Retry::AtOnce)?;
         let files = [&open.file].into_iter().chain(debug_file);
         match self.exchange(
             account,
@@ -210,15 +267,28 @@ fn checked((mut location, &file_offset): (Location, &FileOffset)) -> Location {
         return Location::unknown(file_offset);
     }
     location.functions.truncate(MAX_INLINE_DEPTH);
-    for text in location
+    (location
         .functions
         .iter_mut()
-        .flat_map(|it| [&mut it.name, &mut it.file])
-    {
-        text.truncate(text.floor_char_boundary(MAX_NAME_BYTES));
-        text.shrink_to_fit();
-    }
+        .flat_map(|it| [&mut it.name, &mut it.file]))
+    .for_each(shorten);
     location
+}
+
+fn shorten_meaning(meaning: &mut Meaning) {
+    match meaning {
+        Meaning::Calls(calls) => {
+            calls.drain(..calls.len().saturating_sub(MAX_INLINE_DEPTH));
+            (calls.iter_mut().flat_map(|it| [&mut it.name, &mut it.file])).for_each(shorten);
+        }
+        Meaning::Stub(name) => shorten(name),
+        Meaning::Native => {}
+    }
+}
+
+fn shorten(text: &mut String) {
+    text.truncate(text.floor_char_boundary(MAX_NAME_BYTES));
+    text.shrink_to_fit();
 }
 
 struct Helper {

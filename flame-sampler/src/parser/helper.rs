@@ -7,14 +7,14 @@ use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::time::Instant;
 
-use flame_runtimes::Inspection;
+use flame_runtimes::{Inspection, LiveMemory, Memo, Process, Runtime, reader};
 use flame_symbols::{DebugPart, Image, describes};
 use flame_unwind::table;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::confine::drop_privileges;
 use super::kept::Kept;
-use super::messages::{HELPER_NAME, Request, Response};
+use super::messages::{HELPER_NAME, LiveRequest, Request, Response};
 use super::{allocator, build, wire};
 
 /// Call this first in `main`. The sampler runs the program again as its helper process, and there
@@ -70,6 +70,12 @@ fn answer(
     kept: &mut Kept,
     socket: &UnixStream,
 ) -> Result<Response, Box<dyn Error>> {
+    if let (Request::Live(runtime, request), [memory]) = (&request, &files[..]) {
+        return Ok(
+            answer_live(runtime, request, LiveMemory(memory), &mut kept.memo)
+                .ok_or("there is no such runtime")?,
+        );
+    }
     let mut images = files.into_iter().map(Image::map);
     let binary = images.next().ok_or("the helper has no descriptor left")??;
     let (elf, debug_file) = (binary.elf()?, images.next().and_then(Result::ok));
@@ -80,6 +86,7 @@ fn answer(
             Response::Table(table)
         }
         Request::Inspection => Response::Inspection(Inspection::of(&elf)),
+        Request::Live(..) => return Err("the request has no process".into()),
         Request::Allocator => Response::Allocator(allocator::find(&elf)),
         Request::Identity => Response::Identity(elf.identity()),
         Request::Build => Response::Build(build::of(&elf, elf.data)),
@@ -97,6 +104,27 @@ fn answer(
             };
             let sources = (binary.clone(), debug_file, with_source);
             Response::Locations(kept.locate(file, sources, &offsets, &mut open))
+        }
+    })
+}
+
+fn answer_live(
+    runtime: &Runtime,
+    request: &LiveRequest,
+    memory: LiveMemory<'_>,
+    memo: &mut Memo,
+) -> Option<Response> {
+    let (number, reader) = (runtime.layout.runtime, reader(runtime.layout.runtime)?);
+    Some(match *request {
+        LiveRequest::Layout => Response::Layout(
+            reader
+                .learn(runtime, memory)
+                .map(|it| it.of_runtime(number)),
+        ),
+        LiveRequest::Meanings(key, ref sites) => {
+            let mut process = Process { memory, key, memo };
+            let meaning = |site| reader.meaning(runtime, site, &mut process);
+            Response::Meanings(sites.iter().map(meaning).collect())
         }
     })
 }

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::time::{Duration, Instant};
 
+use flame_runtimes::Memo;
 use flame_symbols::{DebugPart, Image, Location, Symbolizer};
 use flame_unwind::table::OnDemand;
 use flame_unwind::walk::FileOffset;
@@ -16,13 +17,14 @@ const MAX_NAMERS: usize = 16;
 /// it has taken, so making it again never costs more than that part of a core.
 const NAMER_LIFETIME: u32 = 1000;
 
-/// Both are in order of last use.
+/// The maps are in order of last use.
 #[derive(Default)]
 pub(super) struct Kept {
     analyses: IndexMap<FileKey, OnDemand>,
     analysis_bytes: usize,
     /// By file, whether it has a debug file, and whether DWARF is read.
     namers: IndexMap<(FileKey, bool, bool), Namer>,
+    pub memo: Memo,
 }
 
 impl Kept {

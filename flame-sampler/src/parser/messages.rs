@@ -1,6 +1,6 @@
 //! What the sampler and its helper say to each other.
 
-use flame_runtimes::Inspection;
+use flame_runtimes::{Finding, Inspection, Meaning, Runtime, Site};
 use flame_symbols::{DebugPart, Location};
 use flame_unwind::Identity;
 use flame_unwind::walk::FileOffset;
@@ -28,6 +28,15 @@ pub(super) enum Request {
         with_source: bool,
         offsets: Vec<FileOffset>,
     },
+    /// Here the descriptor is the memory of a process.
+    Live(Box<Runtime>, LiveRequest),
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum LiveRequest {
+    Layout,
+    /// With the key of the process.
+    Meanings(u64, Vec<Site>),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -39,6 +48,8 @@ pub(super) enum Response {
     Inspection(Inspection),
     Allocator(Allocator),
     Locations(Vec<Location>),
+    Layout(Option<Finding>),
+    Meanings(Vec<Option<Meaning>>),
     /// Not the answer yet: the helper waits for an empty message, with that file if there is one.
     Needs(DebugPart),
     Failed(String),

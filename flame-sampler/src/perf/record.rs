@@ -91,6 +91,7 @@ fn sample_of(raw: &perf::Sample<'_>, period: Option<u64>) -> Sample {
         kernel_frames: raw.chains(Chain::Kernel).flat_map(|(_, it)| it).collect(),
         user_frames: Vec::new(),
         runtime_frames: Vec::new(),
+        generated_frames: Vec::new(),
         is_runtime_cut: false,
         end: WalkEnd::NoUserStack,
         rest: None,

@@ -44,6 +44,9 @@ impl Frames {
                 };
                 Some(self.profile.intern_frame(frame))
             }
+            CodeSite::Runtime(RuntimeFunction::Stub(name)) => {
+                Some(self.plain(name, "", FrameKind::Native, None))
+            }
             CodeSite::Jit(process, address) => process.and_then(|it| self.of_jit(it, address)),
             CodeSite::Runtime(RuntimeFunction::Unread(_)) | CodeSite::Unmapped => None,
         };

@@ -15,7 +15,7 @@ const MAX_WAITING: usize = 200_000;
 pub(super) struct Waiting {
     pub process: Arc<JitProcess>,
     pub address: CodeAddress,
-    /// How many sampled frames it stands for.
+    /// How many sampled frames count as named once it is.
     pub frames: u64,
 }
 
@@ -60,9 +60,9 @@ impl LateNames {
     }
 
     /// Notes that `frame`, which may be a placeholder, was sampled.
-    pub fn count(&mut self, frame: FrameId, samples: u64) {
+    pub fn count(&mut self, frame: FrameId, frames: u64) {
         if let Some(waiting) = self.waiting.get_mut(&frame) {
-            waiting.frames += samples;
+            waiting.frames += frames;
         }
     }
 

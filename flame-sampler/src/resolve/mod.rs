@@ -1,5 +1,6 @@
 //! The thread that turns samples into a profile. It alone waits for the parser.
 
+mod calls;
 mod code_site;
 mod debug_file;
 mod debuginfod;
@@ -8,6 +9,8 @@ mod heap;
 mod known;
 mod labels;
 mod late_names;
+mod live;
+mod meanings;
 mod names;
 mod pending;
 mod profile_builder;
@@ -15,6 +18,7 @@ mod queue;
 mod runtimes;
 mod stack;
 mod tables;
+mod unwinding;
 mod waits;
 mod walker;
 
@@ -26,6 +30,7 @@ use flame_unwind::walk::WalkEnd;
 use heap::Heap;
 use known::KnownStacks;
 pub(crate) use known::Replacement;
+use meanings::Meanings;
 use pending::{Charge, Pending};
 use profile_builder::ProfileBuilder;
 pub(crate) use queue::{Message, Messages, Queue, queue};
@@ -55,6 +60,7 @@ pub(crate) struct Resolver {
     collector: Remote,
     parser: Parser,
     walker: Walker,
+    meanings: Meanings,
     known: KnownStacks,
     waits: Waits,
     heap: Heap,
@@ -74,6 +80,7 @@ impl Resolver {
             collector,
             parser: Parser::start_within(TimeBudget::of_users(options.is_always_on)),
             walker: Walker::new(maps),
+            meanings: Meanings::default(),
             known: KnownStacks::default(),
             waits: Waits::new(options.walk_budget.is_some()),
             heap: match options.mode {
@@ -145,7 +152,9 @@ impl Resolver {
                         .await_debug_files(self.pending.stacks(), &mut self.parser);
                 }
                 self.name_pending();
-                let profile = self.builder.take_profile(until, &mut self.stats);
+                let unread = &mut self.walker.runtimes.unread;
+                let profile = self.builder.take_profile(until, &mut self.stats, unread);
+                let unread = unread.running();
                 self.pending.begin_batch();
                 let mut stats = std::mem::take(&mut self.stats);
                 stats += SampleStats {
@@ -154,7 +163,11 @@ impl Resolver {
                     ..SampleStats::default()
                 };
                 // The caller waits for this, unless its thread has panicked.
-                let _ = reply.send(Batch { profile, stats });
+                let _ = reply.send(Batch {
+                    profile,
+                    stats,
+                    unread,
+                });
             }
             Message::Introduce(processes, _done) => {
                 for (pid, space) in processes {
@@ -171,20 +184,34 @@ impl Resolver {
     }
 
     fn add_sample(&mut self, mut placed: SampleInProcess) {
-        let SampleInProcess { sample, space, .. } = &mut placed;
+        let SampleInProcess {
+            sample, space, jit, ..
+        } = &mut placed;
         let was_copied_or_cut = sample.rest.is_some() || sample.user_frames.is_empty();
+        let from_kernel = sample.generated_frames.len();
+        self.parser.user = sample.task.uid;
         if let Some(rest) = sample.rest.take() {
-            self.parser.user = sample.task.uid;
             let can_improve = self.walker.finish(sample, &rest, space, &mut self.parser);
             if can_improve && sample.activity != activity::RUNNING {
                 self.collector.tell(Request::SleeperScan);
+            }
+            if let Some(jit) = jit {
+                jit.note_known(self.walker.runtimes.unwinds(space, sample.task.uid));
             }
             self.stats.deferred_walks += 1;
         }
         self.stats.stacks_dropped +=
             u64::from(was_copied_or_cut && sample.end == WalkEnd::Unreadable);
         let (time, slot, amount) = (sample.time, sample.slot, sample.amount);
-        let calls = self.walker.runtimes.calls(sample, space);
+        let runtimes = &mut self.walker.runtimes;
+        let calls = match (sample.runtime_frames.len(), sample.generated_frames.len()) {
+            (0, 0) => Vec::new(),
+            (_, 0) => calls::interpreted(sample, space, runtimes),
+            (_, all) => {
+                let known = (runtimes, &mut self.meanings);
+                calls::generated((sample, all - from_kernel), space, known, &mut self.parser)
+            }
+        };
         let mut stack = Arc::new(Stack::new(placed, calls));
         if self.mode.is_alloc() {
             stack = self.heap.intern(stack);

@@ -23,6 +23,7 @@ use crate::budget::TimeBudget;
 use crate::jit::JitNames;
 use crate::kernel::KernelSymbols;
 use crate::parser::Parser;
+use crate::unread::UnreadRuntimes;
 use crate::{Mode, Options};
 use flame_profile::SampleStats;
 
@@ -120,10 +121,17 @@ impl ProfileBuilder {
     }
 
     /// The profile up to `until`. JIT frames that only now get a name are added to `stats`.
-    pub fn take_profile(&mut self, until: u64, stats: &mut SampleStats) -> Profile {
+    pub fn take_profile(
+        &mut self,
+        until: u64,
+        stats: &mut SampleStats,
+        unread: &mut UnreadRuntimes,
+    ) -> Profile {
         let waiting = std::mem::take(&mut self.frames.late_names).into_waiting();
         for process in HashSet::from_iter(waiting.values().map(|late| &late.process)) {
-            self.frames.jit_names.insist(process);
+            if let Some(reason) = self.frames.jit_names.insist(process) {
+                unread.note(&process.task, reason);
+            }
         }
         let mut swaps: HashMap<FrameId, FrameId> = HashMap::default();
         for (placeholder, late) in waiting {
@@ -154,6 +162,7 @@ impl ProfileBuilder {
     ) -> StackId {
         let hidden = self.tracing_frames(stack);
         let frames = &mut self.frames;
+        let (mut named, mut first_unnamed_generated) = (0, None);
         let mut from_root = Vec::from_iter((!stack.is_whole).then(|| frames.marker(TRUNCATED)));
         // A runtime's calls follow the evaluator itself, ahead of what it has inlined to run them.
         let mut inlined = Vec::new();
@@ -161,17 +170,24 @@ impl ProfileBuilder {
             if !matches!(place, CodeSite::Runtime(_)) {
                 from_root.append(&mut inlined);
             }
+            let is_generated = matches!(place, CodeSite::Runtime(_) | CodeSite::Jit(..));
             let expansion = expansions
                 .entry(place)
                 .or_insert_with_key(|it| frames.expand(it));
             from_root.push(expansion.frame);
             inlined.extend(&expansion.inlined);
             stats.frames += samples;
-            if expansion.is_named {
-                stats.named_frames += samples;
-            } else {
-                frames.late_names.count(expansion.frame, samples);
+            if expansion.is_named || is_generated {
+                named += samples;
             }
+            if is_generated && !expansion.is_named {
+                first_unnamed_generated.get_or_insert(expansion.frame);
+            }
+        }
+        // The runtime's own frames say nothing of the program that it runs.
+        match first_unnamed_generated {
+            Some(frame) => frames.late_names.count(frame, named),
+            None => stats.named_frames += named,
         }
         from_root.append(&mut inlined);
         if stack.activity == activity::PREEMPTED {

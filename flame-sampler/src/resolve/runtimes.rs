@@ -1,54 +1,57 @@
-//! Finding a process's runtime, and placing its frames among the native ones.
+//! Finding a process's runtime.
+
+use std::fs::File;
+use std::io;
+use std::sync::Arc;
 
 use flame_ebpf::ProgramRuntime;
-use flame_runtimes::{Frame, Inspection, Layout, Runtime, native_callers};
-use flame_symbols::UserFrame;
+use flame_runtimes::{Finding, Inspection, Runtime, has_unwinder};
 use flame_unwind::walk::CodeAddress;
 use foldhash::HashMap;
 
+use super::live::LiveProcesses;
 use crate::parser::{Parser, Retry};
-use crate::sample::{RuntimeFunction, Sample};
+use crate::sample::Sample;
 use crate::track::{AddressSpace, FileKey, MappedFile, Mapping};
+use crate::unread::UnreadRuntimes;
 
 const MAX_FILES: usize = 16_384;
+const NO_ACCESS: &str = "has memory that may not be read, so its generated code has no names; sample \
+                         it as root (with sudo), or with CAP_SYS_PTRACE";
 
 #[derive(Default)]
 pub(super) struct Runtimes {
     /// What each file has of a runtime.
     files: HashMap<FileKey, Result<Inspection, Retry>>,
-    /// What a user's processes of a runtime have added to its layout with their modules, which the
-    /// next may have loaded since we last saw it.
-    completed: HashMap<(u32, FileKey), Layout>,
+    /// What a user's processes of a runtime have said of themselves, or have added to its layout
+    /// with modules that the next may have loaded since we last saw it.
+    learnt: HashMap<(u32, FileKey), Finding>,
+    pub live: LiveProcesses,
+    pub unread: UnreadRuntimes,
 }
 
-/// A runtime's function on a stack.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct RuntimeCall {
-    /// The position of the native frame that ran it. The number of native frames if that was cut.
-    pub under: usize,
-    pub function: RuntimeFunction,
+/// The file that has a process's runtime.
+struct Holder<'a> {
+    key: FileKey,
+    /// What is added to its addresses.
+    base: u64,
+    inspection: &'a Inspection,
+    finding: &'a Finding,
 }
 
 impl Runtimes {
     pub fn inspect(&mut self, file: &MappedFile, parser: &mut Parser) {
-        if self.files.len() > MAX_FILES {
-            *self = Self::default();
+        if self.files.len().max(self.learnt.len()) > MAX_FILES {
+            (self.files, self.learnt) = Default::default();
         }
         let known = self.files.entry(file.key).or_insert(Err(Retry::AtOnce));
         if known.as_ref().is_err_and(|retry| retry.is_due()) {
             *known = parser.inspection(file);
-            if let Ok(Inspection {
-                notice: Some(notice),
-                ..
-            }) = known
-            {
-                tracing::warn!("{:?} {}", file.module, notice.escape_debug());
-            }
         }
     }
 
     pub fn is_in(&self, file: &MappedFile) -> bool {
-        matches!(self.files.get(&file.key), Some(Ok(it)) if it.layout().is_some())
+        matches!(self.files.get(&file.key), Some(Ok(it)) if own_finding(it).is_some())
     }
 
     pub fn has_failed_on(&self, file: &MappedFile) -> bool {
@@ -57,25 +60,79 @@ impl Runtimes {
 
     /// The runtime among the inspected files of `space`, which is a process of `user`.
     pub fn find(&mut self, space: &AddressSpace, user: u32) -> Option<Runtime> {
-        let (key, mut runtime, _) = self.holder(space)?;
-        let own = runtime.layout;
+        let Holder {
+            key, base, finding, ..
+        } = self.holder(space)?;
+        let learnt = self.learnt.get(&(user, key));
+        let Finding::Runtime(mut layout) = *learnt.unwrap_or(finding) else {
+            return None;
+        };
+        let known = layout;
         let files = space.mappings().iter().filter_map(|it| self.placed(it));
-        files.for_each(|(_, module)| module.complete(&mut runtime.layout));
-        if runtime.layout == own {
-            runtime.layout = *self.completed.get(&(user, key)).unwrap_or(&own);
-        } else if self.completed.len() < MAX_FILES {
-            self.completed.insert((user, key), runtime.layout);
+        files.for_each(|(_, module)| module.complete(&mut layout));
+        if layout != known {
+            self.learnt.insert((user, key), Finding::Runtime(layout));
         }
-        Some(runtime)
+        Some(Runtime { base, layout })
     }
 
-    /// The file that has the runtime of `space`, and that runtime without its modules.
-    fn holder(&self, space: &AddressSpace) -> Option<(FileKey, Runtime, &Inspection)> {
-        space.mappings().iter().find_map(|mapping| {
-            let (base, holder) = self.placed(mapping)?;
-            let layout = holder.layout()?;
-            Some((mapping.file()?.key, Runtime { base, layout }, holder))
+    /// The same for a sampled process. It inspects what is new, and notes a runtime that it cannot read.
+    pub fn of_sample(
+        &mut self,
+        sample: &Sample,
+        space: &AddressSpace,
+        parser: &mut Parser,
+    ) -> Option<Runtime> {
+        (space.files()).for_each(|file| self.inspect(file, parser));
+        let Holder {
+            key, base, finding, ..
+        } = self.holder(space)?;
+        let key = (sample.task.uid, key);
+        let mut finding = self.learnt.get(&key).unwrap_or(finding).clone();
+        if let Finding::Running(layout) = finding {
+            let memory = self.memory_of(sample)?;
+            finding = parser.layout(&memory, &Runtime { base, layout })?;
+            self.learnt.insert(key, finding.clone());
+        }
+        if let Finding::Unreadable(reason) = finding {
+            self.unread.note(&sample.task, &reason);
+        }
+        self.find(space, sample.task.uid)
+    }
+
+    pub fn memory_of(&mut self, sample: &Sample) -> Option<Arc<File>> {
+        let memory = self.live.memory_of(sample);
+        if (memory.as_ref()).is_err_and(|it| it.kind() == io::ErrorKind::PermissionDenied) {
+            self.unread.note(&sample.task, NO_ACCESS);
+        }
+        memory.ok()
+    }
+
+    /// Whether the runtime of `space` has yet to describe itself to us.
+    pub fn is_pending(&self, space: &AddressSpace, user: u32) -> bool {
+        self.holder(space).is_some_and(|it| {
+            matches!(it.finding, Finding::Running(_)) && !self.learnt.contains_key(&(user, it.key))
         })
+    }
+
+    /// Whether `space` has a runtime whose generated code we name, or may once it has started.
+    pub fn unwinds(&self, space: &AddressSpace, user: u32) -> bool {
+        let holder = self.holder(space);
+        let finding = holder.map(|it| self.learnt.get(&(user, it.key)).unwrap_or(it.finding));
+        matches!(finding, Some(Finding::Runtime(it) | Finding::Running(it)) if has_unwinder(it.runtime))
+    }
+
+    fn holder(&self, space: &AddressSpace) -> Option<Holder<'_>> {
+        let holders = space.mappings().iter().filter_map(|mapping| {
+            let (base, inspection) = self.placed(mapping)?;
+            Some(Holder {
+                key: mapping.file()?.key,
+                base,
+                inspection,
+                finding: own_finding(inspection)?,
+            })
+        });
+        holders.min_by_key(|it| matches!(it.finding, Finding::Unreadable(_)))
     }
 
     /// How any process of the program whose code starts at `start_code` finds the runtime of `space`.
@@ -85,7 +142,7 @@ impl Runtimes {
         Runtime { base, layout }: Runtime,
         start_code: u64,
     ) -> Option<ProgramRuntime> {
-        let (.., holder) = self.holder(space)?;
+        let holder = self.holder(space)?.inspection;
         let (program_base, program) = self.placed(space.find(CodeAddress(start_code))?)?;
         let (address, library) = match program.loader_slot {
             _ if std::ptr::eq(program, holder) => (base, 0),
@@ -99,36 +156,6 @@ impl Runtimes {
         })
     }
 
-    /// Takes the runtime's frames out of a walked sample. They are innermost first.
-    pub fn calls(&self, sample: &mut Sample, space: &AddressSpace) -> Vec<RuntimeCall> {
-        let (frames, functions): (Vec<_>, Vec<_>) = sample.runtime_frames.drain(..).unzip();
-        if frames.is_empty() {
-            return Vec::new();
-        }
-        let needs_evaluator = frames
-            .iter()
-            .any(|it| it.stack_address == Frame::IN_NEXT_EVALUATOR);
-        let runtime = needs_evaluator.then(|| self.holder(space)).flatten();
-        let evaluator =
-            runtime.map(|(_, it, _)| it.layout.evaluator.map(|part| it.addresses(part)));
-        let describe = |frame: &UserFrame| {
-            let mut parts = evaluator.iter().flatten();
-            (
-                frame.stack_pointer,
-                parts.any(|it| it.contains(&frame.code_address.0)),
-            )
-        };
-        let native = Vec::from_iter(sample.user_frames.iter().map(describe));
-        let callers = native_callers(&frames, &native, sample.end.is_whole());
-        let calls = callers.into_iter().zip(functions);
-        Vec::from_iter(calls.filter_map(|(under, it)| {
-            Some(RuntimeCall {
-                under,
-                function: it?,
-            })
-        }))
-    }
-
     /// What is known of a mapping's file, and what is added to its addresses there.
     fn placed(&self, mapping: &Mapping) -> Option<(u64, &Inspection)> {
         let inspection = self.files.get(&mapping.file()?.key)?.as_ref().ok()?;
@@ -138,4 +165,8 @@ impl Runtimes {
             inspection,
         ))
     }
+}
+
+fn own_finding(inspection: &Inspection) -> Option<&Finding> {
+    (inspection.finding.as_ref()).filter(|it| !matches!(it, Finding::Module(_)))
 }

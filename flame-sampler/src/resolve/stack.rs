@@ -7,7 +7,7 @@ use flame_ebpf::{Task, activity};
 use flame_symbols::UserFrame;
 use flame_unwind::walk::{CodeAddress, FileOffset};
 
-use super::runtimes::RuntimeCall;
+use super::calls::RuntimeCall;
 use crate::jit::JitProcess;
 use crate::sample::Sample;
 use crate::service::Service;
@@ -56,8 +56,11 @@ impl Stack {
                 .find(frame.code_address)
                 .is_some_and(|mapping| mapping.file().is_none())
         };
+        let jit = jit.filter(|_| sample.user_frames.iter().any(is_generated));
+        let may_lack_frames =
+            sample.is_runtime_cut || jit.as_ref().is_some_and(|it| it.may_lose_frames());
         Self {
-            jit: jit.filter(|_| sample.user_frames.iter().any(is_generated)),
+            jit,
             task: sample.task,
             activity: sample.activity,
             cgroup,
@@ -70,7 +73,7 @@ impl Stack {
                 .map(|frame| frame.code_address)
                 .collect(),
             runtime_calls,
-            is_whole: sample.end.is_whole() && !sample.is_runtime_cut,
+            is_whole: sample.end.is_whole() && !may_lack_frames,
         }
     }
 

@@ -5,15 +5,16 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use flame_ebpf::{Code, MAX_MAPPINGS, ProgramRuntime};
-use flame_runtimes::Runtime;
+use flame_runtimes::{Runtime, has_unwinder};
 use flame_symbols::Walk;
 use flame_unwind::walk::{FileOffset, WalkEnd, find_rule};
 use foldhash::HashMap;
 
 use super::runtimes::Runtimes;
 use super::tables::Tables;
+use super::unwinding::Unwinding;
 use crate::Mode;
-use crate::kernel::{ProcessMap, ProgramMap, TableMaps};
+use crate::kernel::{ProcessMap, ProgramMap, TableMaps, monotonic_nanoseconds};
 use crate::parser::{Parser, RETRY_AFTER};
 use crate::sample::{Sample, UnwalkedStack};
 use crate::track::{AddressSpace, MappedFile, Mapping, procfs};
@@ -21,6 +22,8 @@ use crate::track::{AddressSpace, MappedFile, Mapping, procfs};
 /// Code that replaced other code may soon be replaced in turn, which the kernel learns too late. So
 /// for this long its walks finish here, where each sample meets the mappings of its own moment.
 const SETTLING_TIME: Duration = Duration::from_secs(5);
+/// The generated code that an older copy of a stack returns to may have been replaced.
+const MAX_UNWINDING_DELAY: Duration = Duration::from_secs(10);
 /// JITs keep their code in many small mappings between guard pages, which the kernel gets as one.
 const MAX_JIT_GAP_BYTES: u64 = 64 << 10;
 
@@ -57,6 +60,7 @@ impl Walker {
     pub fn introduce(&mut self, pid: u32, space: &AddressSpace, parser: &mut Parser) {
         (space.files()).for_each(|file| self.runtimes.inspect(file, parser));
         if let Some(runtime) = procfs::user_of(pid).and_then(|it| self.runtimes.find(space, it))
+            && !has_unwinder(runtime.layout.runtime)
             && let Some(start_code) = procfs::stat(pid).map(|it| it.startcode)
             && let Some(known) = self.runtimes.for_program(space, runtime, start_code)
         {
@@ -69,17 +73,18 @@ impl Walker {
         &mut self,
         sample: &mut Sample,
         rest: &UnwalkedStack,
-        space: &AddressSpace,
+        space: &Arc<AddressSpace>,
         parser: &mut Parser,
     ) -> bool {
-        (space.files()).for_each(|file| self.runtimes.inspect(file, parser));
-        let runtime = self.runtimes.find(space, sample.task.uid);
-        let lacks_runtime = runtime.is_some() && sample.runtime_frames.is_empty();
+        let runtime = self.runtimes.of_sample(sample, space, parser);
+        let unwound = runtime.filter(|it| has_unwinder(it.layout.runtime));
+        let walked = runtime.filter(|_| unwound.is_none());
+        let lacks_runtime = walked.is_some() && sample.runtime_frames.is_empty();
         if lacks_runtime {
             // Those frames cannot be read later, so the kernel must not wait for the tables.
             self.tell_kernel(sample, space, runtime);
         }
-        if let Some(((program, start_code), runtime)) = rest.program.zip(runtime)
+        if let Some(((program, start_code), runtime)) = rest.program.zip(walked)
             && let Some(known) = self.runtimes.for_program(space, runtime, start_code)
         {
             self.programs.insert(program, &known);
@@ -90,16 +95,42 @@ impl Walker {
             space,
             trampolined: runtime.map_or(0..0, |it| it.addresses(it.layout.trampolined)),
         };
-        sample.end = walk.run(&mut sample.user_frames, |file, offset| {
-            Ok((file.as_ref()).and_then(|file| find_rule(self.tables.get(file, parser)?, offset)))
-        });
+        let delay = Duration::from_nanos(monotonic_nanoseconds().saturating_sub(sample.time));
+        let mut unwinding = unwound
+            .filter(|_| delay < MAX_UNWINDING_DELAY)
+            .and_then(|runtime| {
+                let memory = self.runtimes.memory_of(sample)?;
+                Some(Unwinding::new(
+                    runtime,
+                    memory,
+                    rest.pages.clone(),
+                    Arc::clone(space),
+                ))
+            });
+        let deadline = &mut self.runtimes.live.deadline;
+        sample.end = walk.run_with(
+            &mut sample.user_frames,
+            |file, offset| {
+                Ok((file.as_ref())
+                    .and_then(|file| find_rule(self.tables.get(file, parser)?, offset)))
+            },
+            |registers, frames| {
+                Unwinding::take_over(
+                    &mut unwinding,
+                    (deadline, sample.task.pid),
+                    registers,
+                    frames,
+                )
+            },
+        );
+        (sample.generated_frames).extend(unwinding.into_iter().flat_map(|it| it.frames));
         self.tell_kernel(sample, space, runtime);
 
         let has_failed = |file: &Arc<MappedFile>| {
             self.runtimes.has_failed_on(file)
                 || self.tables.peek(file).is_some_and(|it| it.slot.is_err())
         };
-        if space.files().any(has_failed) {
+        if space.files().any(has_failed) || self.runtimes.is_pending(space, sample.task.uid) {
             self.to_retry
                 .entry(sample.task.pid)
                 .or_insert_with(Instant::now);

@@ -179,7 +179,7 @@ fn a_budget_bounds_the_walks_and_keeps_each_batch_unbiased() {
     let batches = [first, sampler.stop().unwrap()];
 
     let (mut all, mut walks) = (Profile::new(Mode::OffCpu.metrics()), 0);
-    for Batch { profile, stats } in &batches {
+    for Batch { profile, stats, .. } in &batches {
         println!("{stats:?}");
         let length = profile.duration.unwrap().as_micros() as u64;
         assert_near(

@@ -70,8 +70,23 @@ impl Registers {
         self.rbx_slot = 0;
     }
 
+    /// Moves to a caller whose other registers still have their values.
     #[inline(always)]
-    pub(super) fn get(&self, register: u8, memory: &impl Memory) -> Result<u64, WalkEnd> {
+    pub fn return_to(&mut self, return_address: u64, stack_pointer: u64) {
+        self.general[RSP as usize] = stack_pointer;
+        self.pc = return_address;
+        self.is_return_address = 1;
+    }
+
+    /// Notes where the frame that is being left has saved its caller's `rbp`.
+    #[inline(always)]
+    pub fn restore_frame_pointer_from(&mut self, slot: u64) {
+        self.rbp_slot = slot;
+    }
+
+    /// The value of a register in this frame. Past the first frame few are known.
+    #[inline(always)]
+    pub fn get(&self, register: u8, memory: &impl Memory) -> Result<u64, WalkEnd> {
         let slot = match register {
             RSP => 0,
             RBP => self.rbp_slot,

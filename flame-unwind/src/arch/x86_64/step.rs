@@ -72,9 +72,7 @@ pub fn step(
     if rule.rbx_offset != Rule::NOT_SAVED {
         registers.rbx_slot = saves.wrapping_add_signed(rule.rbx_offset.into());
     }
-    registers.general[RSP as usize] = cfa;
-    registers.pc = return_address;
-    registers.is_return_address = 1;
+    registers.return_to(return_address, cfa);
     Ok(())
 }
 

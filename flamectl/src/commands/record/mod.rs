@@ -5,7 +5,6 @@ mod interrupt;
 mod measure;
 mod progress;
 mod recording;
-mod runtime_flags;
 mod subject;
 mod summary;
 mod through_daemon;

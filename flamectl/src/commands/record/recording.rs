@@ -65,5 +65,9 @@ fn batch_of(session: Session) -> Result<Batch> {
     summary.warnings.iter().for_each(terminal::warn);
     let mut stats = SampleStats::default();
     stats += summary.stats.unwrap_or_default();
-    Ok(Batch { profile, stats })
+    Ok(Batch {
+        profile,
+        stats,
+        unread: Vec::new(),
+    })
 }

@@ -4,8 +4,7 @@ use std::ffi::OsString;
 use std::fmt;
 use std::os::fd::OwnedFd;
 use std::os::unix::process::ExitStatusExt;
-use std::path::PathBuf;
-use std::process::{Child, ExitCode};
+use std::process::{Child, Command, ExitCode};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
@@ -15,7 +14,6 @@ use rustix::process::{Pid, PidfdFlags, Signal, kill_process, pidfd_open};
 
 use super::interrupt::Interrupt;
 use super::recording::Recording;
-use super::runtime_flags;
 use crate::terminal;
 
 /// A terminal sends Ctrl-C to the command too, which may be shutting down already.
@@ -27,8 +25,6 @@ pub struct Subject {
     /// Becomes readable when the process has ended.
     pidfd: Option<OwnedFd>,
     child: Option<Child>,
-    /// The perf map that the command writes only because of the options that we added.
-    perf_map: Option<PathBuf>,
 }
 
 impl Subject {
@@ -39,15 +35,9 @@ impl Subject {
             (Target::Cgroup(path), _) => format!("cgroup {}", path.display()),
             (_, [program, arguments @ ..]) => {
                 let name = format!("`{}`", program.display());
-                let flags = runtime_flags::needed_by(program);
-                if !flags.is_empty() {
-                    let flags = flags.join(" ");
-                    terminal::note(format_args!(
-                        "adding {flags} to name the code that {name} generates"
-                    ));
-                }
-                let started =
-                    recording.launch(runtime_flags::command_with_flags(program, arguments));
+                let mut command = Command::new(program);
+                command.args(arguments);
+                let started = recording.launch(command);
                 child = Some(started.map_err(|error| {
                     anyhow!("cannot start {name}: {error}; check its path and permissions")
                 })?);
@@ -60,13 +50,7 @@ impl Subject {
         let pidfd = pidfd
             .map(|pid| pidfd_open(pid, PidfdFlags::empty()))
             .transpose();
-        let has_added_flags = command
-            .first()
-            .is_some_and(|it| !runtime_flags::needed_by(it).is_empty());
         Ok(Self {
-            perf_map: pid
-                .filter(|_| has_added_flags)
-                .map(|pid| format!("/tmp/perf-{pid}.map").into()),
             pidfd: pidfd.map_err(|_| anyhow!("{description} has ended; record one that runs"))?,
             description,
             child,
@@ -112,15 +96,6 @@ impl Subject {
             .unwrap_or(0);
         let is_our_doing = expected_signals.iter().any(|it| 128 + it.as_raw() == code);
         Ok(ExitCode::from(if is_our_doing { 0 } else { code as u8 }))
-    }
-}
-
-impl Drop for Subject {
-    fn drop(&mut self) {
-        if let Some(path) = &self.perf_map {
-            // A command that failed early has written none.
-            let _ = std::fs::remove_file(path);
-        }
     }
 }
 

@@ -9,7 +9,6 @@ use flame_proto::v1::{self, record_start};
 use flame_sampler::{Held, Mode, Options, Target};
 
 use super::recording::Recording;
-use super::runtime_flags::command_with_flags;
 use crate::daemon::{self, Daemon};
 use crate::terminal;
 
@@ -26,7 +25,8 @@ pub fn start(
         (Target::Cgroup(path), _) => record_start::Target::Cgroup(cgroup(path)?),
         (Target::All, _) => record_start::Target::All(true),
         (_, [program, arguments @ ..]) => {
-            let command = command_with_flags(program, arguments);
+            let mut command = std::process::Command::new(program);
+            command.args(arguments);
             let forked = Held::fork(command).context("cannot make a process for the command")?;
             record_start::Target::Pid(held.insert(forked).pid)
         }

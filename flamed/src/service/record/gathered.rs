@@ -133,6 +133,7 @@ mod tests {
         profile.add(LabelsId::EMPTY, StackId::EMPTY, &[1.0]);
 
         take.add(Batch {
+            unread: Vec::new(),
             profile,
             stats: SampleStats::default(),
         });

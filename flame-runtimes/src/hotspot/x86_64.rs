@@ -1,0 +1,76 @@
+//! The frames and instructions that HotSpot makes for x86-64.
+
+pub(super) use flame_unwind::arch::registers::{RAX as ENTRY_RETURN_ADDRESS, RBP as FRAME_POINTER};
+
+/// The interpreter's place in the bytecode. On entry it has the caller's stack pointer, and on exit
+/// the return address.
+pub(super) const BYTECODE_POINTER: u8 = 13;
+/// On entry to the interpreter the method, and on exit the caller's stack pointer.
+pub(super) const METHOD: u8 = 3;
+
+/// How far below an interpreted frame's pointer these are.
+pub(super) const CALLERS_STACK_POINTER_DEPTH: u64 = 8;
+pub(super) const METHOD_DEPTH: u64 = 24;
+
+#[inline(always)]
+pub(super) fn bytecode_pointer_depth(version: u32) -> u64 {
+    if version == 8 { 56 } else { 64 }
+}
+
+/// What there is of a frame at one instruction.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Built {
+    ReturnAddress,
+    /// That, and the caller's frame pointer below it.
+    Link,
+    /// All of its room, but the frame pointer is still in its register.
+    Room,
+    All,
+}
+
+/// `code` is what runs next, and follows the eight bytes `before`.
+#[inline(always)]
+pub(super) fn built_at([before, code]: [u64; 2], is_in_prologue: bool) -> Built {
+    match code.to_le_bytes() {
+        // push rbp; ret; the probe of the stack
+        [0x55 | 0xc3, ..]
+        | [0x89, 0x84, 0x24, _, _, _, 0xff, _]
+        // The check for a safepoint before `ret`: from 16, in 10 to 15, and before.
+        | [0x49, 0x3b, 0xa7 | 0x67, ..]
+        | [0x0f, 0x87, _, _, _, _, 0xc3, _]
+        | [0x41, 0x85, 0x02, 0xc3, ..]
+        | [0x85, 0x05, _, _, _, _, 0xc3, _] => Built::ReturnAddress,
+        // What else follows `add rsp, N; pop rbp`.
+        _ if has_popped(before) => Built::ReturnAddress,
+        // pop rbp; mov rbp, rsp
+        [0x5d, ..] | [0x48, 0x8b, 0xec, ..] => Built::Link,
+        // sub rsp, N
+        [0x48, 0x81 | 0x83, 0xec, ..] if is_in_prologue => Built::Link,
+        // mov [rsp + N], rbp
+        [0x48, 0x89, 0x6c | 0xac, 0x24, ..] if is_in_prologue => Built::Room,
+        _ => Built::All,
+    }
+}
+
+#[inline(always)]
+fn has_popped(before: u64) -> bool {
+    matches!(
+        before.to_le_bytes(),
+        [.., 0x48, 0x83, 0xc4, _, 0x5d] | [0x48, 0x81, 0xc4, _, _, 0, 0, 0x5d]
+    )
+}
+
+/// Whether the eight bytes of `code` end in a call.
+#[inline(always)]
+pub(super) fn ends_in_call(code: u64) -> bool {
+    matches!(
+        code.to_le_bytes(),
+        [_, _, _, 0xe8, ..] | [.., 0xff, 0xd0..=0xd7]
+    )
+}
+
+/// Whether `code` starts with the interpreter's `pop r13`, which takes the return address.
+#[inline(always)]
+pub(super) fn pops_return_address(code: u64) -> bool {
+    code as u16 == 0x5d41
+}

@@ -1,0 +1,81 @@
+//! What the frames of generated code stand for, which the parser reads from their process.
+
+use std::sync::Arc;
+
+use flame_runtimes::{Frame, Meaning};
+use foldhash::{HashMap, HashSet};
+
+use crate::sample::RuntimeFunction;
+
+/// For each of two generations. What is still in use moves to the newer.
+const MAX_BYTES: usize = 3 << 20;
+const ENTRY_BYTES: usize = 96;
+
+/// The key of a process, and a frame without its place in the stack.
+type Key = (u64, Frame);
+/// Innermost first. `None` keeps the native frame.
+pub(super) type Functions = Option<Arc<[RuntimeFunction]>>;
+
+#[derive(Default)]
+pub(super) struct Meanings {
+    current: HashMap<Key, Functions>,
+    previous: HashMap<Key, Functions>,
+    texts: HashSet<Arc<str>>,
+    bytes: usize,
+}
+
+impl Meanings {
+    pub fn get(&mut self, process: u64, frame: &Frame) -> Option<Functions> {
+        let key = key(process, frame);
+        if let Some(known) = self.current.get(&key) {
+            return Some(known.clone());
+        }
+        let known = self.previous.remove(&key)?;
+        Some(self.keep(key, known))
+    }
+
+    pub fn insert(&mut self, process: u64, frame: &Frame, meaning: Meaning) -> Functions {
+        let functions = match meaning {
+            Meaning::Native => None,
+            Meaning::Stub(name) => Some([RuntimeFunction::Stub(self.share(&name))].into()),
+            Meaning::Calls(calls) => Some(Arc::from_iter(calls.iter().map(|it| {
+                RuntimeFunction::Named {
+                    name: self.share(&it.name),
+                    file: self.share(&it.file),
+                    line: it.line,
+                }
+            }))),
+        };
+        self.keep(key(process, frame), functions)
+    }
+
+    fn keep(&mut self, key: Key, functions: Functions) -> Functions {
+        if self.bytes > MAX_BYTES {
+            *self = Self {
+                previous: std::mem::take(&mut self.current),
+                ..Self::default()
+            };
+        }
+        self.bytes += ENTRY_BYTES + functions.as_deref().map_or(0, size_of_val);
+        self.current.insert(key, functions.clone());
+        functions
+    }
+
+    fn share(&mut self, text: &str) -> Arc<str> {
+        if let Some(known) = self.texts.get(text) {
+            return Arc::clone(known);
+        }
+        let text = Arc::from(text);
+        self.bytes += ENTRY_BYTES / 2 + str::len(&text);
+        self.texts.insert(Arc::clone(&text));
+        text
+    }
+}
+
+fn key(process: u64, frame: &Frame) -> Key {
+    let frame = Frame {
+        stack_address: 0,
+        ..*frame
+    };
+    (process, frame)
+}
