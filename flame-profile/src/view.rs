@@ -31,7 +31,11 @@ pub struct View {
 impl View {
     /// What `frame` is called.
     pub fn frame_text(&self, profile: &Profile, frame: &Frame) -> String {
-        let (name, telling_path) = profile.bare_name(frame);
+        let (name, telling_path) = match profile.name_by_place(frame) {
+            Some((name, file, _)) if self.lines && frame.line != 0 => (name, Some(file)),
+            Some((name, _, place)) => (name, Some(place)),
+            None => profile.bare_name(frame),
+        };
         let mut text = printable(name).into_owned();
         if let Some(offset) = frame.offset.filter(|_| self.offsets) {
             let _ = write!(text, "+{offset:#x}");

@@ -97,6 +97,11 @@ pub trait Reader {
     /// The name of a frame whose function could not be read.
     fn unnamed(&self) -> &'static str;
 
+    /// The module of its frames, which is what OpenTelemetry calls their type.
+    fn module(&self) -> &'static str {
+        ""
+    }
+
     /// The registry fills in [`Layout::runtime`].
     fn detect(&self, elf: &Elf<'_>) -> Option<Finding>;
 

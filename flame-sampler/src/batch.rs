@@ -11,6 +11,6 @@ pub struct Batch {
     pub profile: Profile,
     /// The quality of these samples, and what was lost meanwhile.
     pub stats: SampleStats,
-    /// The running processes, of all that were sampled so far, whose runtime cannot be read.
+    /// The processes, of all that were sampled so far, whose runtime cannot be read.
     pub unread: Vec<UnreadRuntime>,
 }

@@ -50,6 +50,7 @@ pub(crate) enum RuntimeFunction {
         name: Arc<str>,
         file: Arc<str>,
         line: u32,
+        module: &'static str,
     },
     /// Code that the runtime has generated for its own work.
     Stub(Arc<str>),

@@ -21,6 +21,8 @@ pub struct UnreadRuntime {
     pub owner: Option<u32>,
     /// Why, and the remedy, as what follows its name in a sentence.
     pub reason: String,
+    /// Then no later batch has it.
+    pub has_ended: bool,
 }
 
 #[derive(Default)]
@@ -46,15 +48,17 @@ impl UnreadRuntimes {
             name: name.into(),
             owner: (task.is_users_own != 0).then_some(task.uid),
             reason: reason.into(),
+            has_ended: false,
         };
         self.by_pid.insert(pid, process);
         self.by_pid
             .drain(..self.by_pid.len().saturating_sub(MAX_PROCESSES));
     }
 
-    /// Those that still run.
-    pub fn running(&mut self) -> Vec<UnreadRuntime> {
-        self.by_pid.retain(|pid, _| !procfs::has_ended(*pid));
-        self.by_pid.values().cloned().collect()
+    pub fn report(&mut self) -> Vec<UnreadRuntime> {
+        (self.by_pid.values_mut()).for_each(|it| it.has_ended = procfs::has_ended(it.pid));
+        let all = self.by_pid.values().cloned().collect();
+        self.by_pid.retain(|_, it| !it.has_ended);
+        all
     }
 }

@@ -10,7 +10,7 @@ use std::{
 use anyhow::{Context, Result};
 use flame_profile::Profile;
 use flame_profile::SampleStats;
-use flame_sampler::{Batch, Mode, Options, Sampler};
+use flame_sampler::{Batch, Mode, Options, Sampler, UnreadRuntime};
 use tokio::sync::{Notify, watch};
 
 use crate::{
@@ -54,6 +54,7 @@ pub struct Newest {
     pub until: WallTime,
     /// Says so if the range lacks those.
     pub warning: Option<String>,
+    pub unread: Vec<UnreadRuntime>,
 }
 
 impl SharedRecorder {
@@ -119,6 +120,7 @@ impl SharedRecorder {
                 range,
                 until,
                 warning,
+                unread: recorder.unread.clone(),
             })
         })
         .await
@@ -220,6 +222,8 @@ pub struct Recorder {
     pub samples_taken: u64,
     /// The samples of windows that could not be written.
     pub unstored_samples: u64,
+    /// Those that ran at the last drain.
+    pub unread: Vec<UnreadRuntime>,
 }
 
 impl Recorder {
@@ -245,6 +249,7 @@ impl Recorder {
             stats: SampleStats::default(),
             samples_taken: 0,
             unstored_samples: 0,
+            unread: Vec::new(),
         };
         Ok(SharedRecorder(Arc::new(Shared {
             recorder: Mutex::new(recorder),
@@ -301,6 +306,8 @@ impl Recorder {
         if self.mode == Mode::OffCpu {
             wait_columns::waits_as_stored(&mut batch.profile);
         }
+        self.unread = batch.unread;
+        self.unread.retain(|it| !it.has_ended);
         self.stats += batch.stats;
         self.open_stats += batch.stats;
         if self.open_profile.duration.is_none() && self.open_profile.is_empty() {

@@ -7,6 +7,7 @@ mod send;
 #[cfg(test)]
 mod tests;
 mod token;
+mod unread;
 
 pub use prost_types::{Duration, Timestamp};
 pub use receive::{InvalidProfile, ProfileReceiver};

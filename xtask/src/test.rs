@@ -142,8 +142,8 @@ fn local_name(package: &str) -> String {
     }
 }
 
-/// The current Go, each Python that the kernel program reads, and the profiler that its frames are
-/// compared with.
+/// The current Go, the versions of each runtime that we read, and the profiler that Python's frames
+/// are compared with.
 fn install_runtimes() -> Result<()> {
     let runtimes = process::target_dir()?.join("runtimes");
     for minor in 8..=15 {
@@ -157,6 +157,14 @@ fn install_runtimes() -> Result<()> {
             &format!("python=3.{minor}=*_cp3{minor}t"),
             "python3",
         )?;
+    }
+    for major in [8, 11, 21, 23, 25] {
+        let prefix = runtimes.join(format!("java{major}"));
+        conda::install(&prefix, &format!("openjdk={major}"), "java")?;
+    }
+    for major in [18, 22, 24, 26] {
+        let prefix = runtimes.join(format!("node{major}"));
+        conda::install(&prefix, &format!("nodejs={major}"), "node")?;
     }
     conda::install(&runtimes.join("go"), "go-nocgo", "go")?;
     conda::install(&runtimes.join("py-spy"), "py-spy", "py-spy")

@@ -24,6 +24,10 @@ impl Reader for Files {
         "[java]"
     }
 
+    fn module(&self) -> &'static str {
+        "jvm"
+    }
+
     fn detect(&self, elf: &Elf<'_>) -> Option<Finding> {
         detect::detect(elf)
     }

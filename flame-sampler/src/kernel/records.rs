@@ -155,6 +155,7 @@ fn with_functions(
             name: function.name.clone(),
             file: function.file.clone(),
             line: function.line_at(frame.position),
+            module: reader.module(),
         }),
     };
     frames.iter().map(|it| (*it, function_of(it))).collect()

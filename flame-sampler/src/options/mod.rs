@@ -82,7 +82,7 @@ pub struct Options {
     pub source_lines: bool,
     /// Whether frames keep their offset in the function, which makes most stacks distinct.
     pub offsets: bool,
-    /// Whether to ask running JVMs for the names of their code, which sends each one SIGQUIT.
+    /// Whether to ask JVMs that cannot be read for the names of their code, which sends each one SIGQUIT.
     pub jvm_attach: bool,
     /// Whether it runs for good, and so gives each user's files a smaller share of a core than a
     /// recording does.

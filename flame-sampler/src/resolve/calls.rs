@@ -3,7 +3,7 @@
 use flame_runtimes::{Frame, Site, native_callers, reader};
 use flame_symbols::UserFrame;
 
-use super::meanings::{Functions, Meanings};
+use super::meanings::Meanings;
 use super::runtimes::Runtimes;
 use crate::parser::Parser;
 use crate::sample::{RuntimeFunction, Sample};
@@ -63,6 +63,7 @@ pub(super) fn generated(
     let new = Vec::from_iter((0..frames.len()).filter(|&it| shown[it].is_none()));
     if !new.is_empty()
         && let Some(runtime) = runtimes.of_sample(sample, space, parser)
+        && let Some(reader) = reader(runtime.layout.runtime)
     {
         let sites = Vec::from_iter(new.iter().map(|&it| {
             Site {
@@ -77,13 +78,11 @@ pub(super) fn generated(
         let memory = runtimes.memory_of(sample);
         let found = memory.and_then(|it| parser.meanings((process, &it), &runtime, &sites));
         let mut found = found.into_iter().flatten();
-        let unread: Functions =
-            reader(runtime.layout.runtime).map(|it| [RuntimeFunction::Unread(it.unnamed())].into());
         for place in new {
-            let meaning = found.next().flatten();
-            shown[place] = Some(meaning.map_or(unread.clone(), |it| {
-                meanings.insert(process, &frames[place], it)
-            }));
+            shown[place] = Some(match found.next().flatten() {
+                Some(it) => meanings.insert(process, &frames[place], reader.module(), it),
+                None => Some([RuntimeFunction::Unread(reader.unnamed())].into()),
+            });
         }
     }
 

@@ -36,10 +36,16 @@ impl Frames {
             CodeSite::File(file, offset) => return self.expand_in_file(file, offset),
             CodeSite::Kernel(address) => (self.names.in_kernel(address).cloned())
                 .map(|(name, offset)| self.plain(&name, "kernel", FrameKind::Kernel, Some(offset))),
-            CodeSite::Runtime(RuntimeFunction::Named { name, file, line }) => {
+            CodeSite::Runtime(RuntimeFunction::Named {
+                name,
+                file,
+                line,
+                module,
+            }) => {
                 let frame = Frame {
                     file: self.profile.intern_name(file),
                     line: *line,
+                    module: self.profile.intern_name(module),
                     ..Frame::new(self.profile.intern_name(name), FrameKind::Interpreted)
                 };
                 Some(self.profile.intern_frame(frame))

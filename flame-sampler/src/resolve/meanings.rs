@@ -34,7 +34,13 @@ impl Meanings {
         Some(self.keep(key, known))
     }
 
-    pub fn insert(&mut self, process: u64, frame: &Frame, meaning: Meaning) -> Functions {
+    pub fn insert(
+        &mut self,
+        process: u64,
+        frame: &Frame,
+        module: &'static str,
+        meaning: Meaning,
+    ) -> Functions {
         let functions = match meaning {
             Meaning::Native => None,
             Meaning::Stub(name) => Some([RuntimeFunction::Stub(self.share(&name))].into()),
@@ -43,6 +49,7 @@ impl Meanings {
                     name: self.share(&it.name),
                     file: self.share(&it.file),
                     line: it.line,
+                    module,
                 }
             }))),
         };

@@ -154,7 +154,7 @@ impl Resolver {
                 self.name_pending();
                 let unread = &mut self.walker.runtimes.unread;
                 let profile = self.builder.take_profile(until, &mut self.stats, unread);
-                let unread = unread.running();
+                let unread = unread.report();
                 self.pending.begin_batch();
                 let mut stats = std::mem::take(&mut self.stats);
                 stats += SampleStats {

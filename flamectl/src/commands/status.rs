@@ -36,6 +36,10 @@ fn to_json(status: &StatusResponse) -> Value {
     );
     let seconds = |wire| duration(wire).as_secs_f64();
     let moment = |wire| timestamp(wire).map(|moment| moment.to_string());
+    let unread = status.unread_runtimes.iter().map(|it| {
+        json!({ "pid": Some(it.pid).filter(|pid| *pid != 0), "name": it.name, "reason": it.reason })
+    });
+    let unread: Value = unread.collect();
     if let Some(uid) = status.owner {
         return json!({
             "version": status.version,
@@ -43,6 +47,7 @@ fn to_json(status: &StatusResponse) -> Value {
             "hz": status.hz,
             "window_seconds": seconds(status.window),
             "owner": uid,
+            "unread_runtimes": unread,
             "store": {
                 "retention_seconds": seconds(store.retention),
                 "oldest": moment(store.oldest),
@@ -69,6 +74,7 @@ fn to_json(status: &StatusResponse) -> Value {
         "deferred_walks": stats.deferred_walks,
         "lost_events": stats.lost_events,
         "shortfalls": status.shortfalls,
+        "unread_runtimes": unread,
         "offcpu": status.offcpu.as_ref().map(|offcpu| {
             let (stats, store) = (offcpu.stats.unwrap_or_default(), offcpu.store.clone().unwrap_or_default());
             json!({
@@ -142,6 +148,9 @@ fn write_text(status: &StatusResponse, output: &mut dyn Write) -> io::Result<()>
         Some((start, end)) => Clock::system().show_range(Range { start, end }),
         None => "no window stored yet".into(),
     };
+    for process in &status.unread_runtimes {
+        line("unread", process.to_string())?;
+    }
     if let Some(uid) = status.owner {
         line("access", own_processes_only(uid))?;
         return line("history", history);

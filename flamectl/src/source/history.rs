@@ -44,6 +44,8 @@ pub struct Coverage {
     /// Whether stored history in the range could not be read.
     pub is_incomplete: bool,
     pub warnings: Vec<String>,
+    /// The running processes in the answer whose runtime cannot be read; one of each name.
+    pub unread: Vec<v1::UnreadRuntime>,
     pub is_imported: bool,
     /// How many were summed, in an answer for the fleet.
     pub hosts: Option<u64>,
@@ -166,6 +168,7 @@ pub fn query(
         },
         stats: summary.stats.unwrap_or_default(),
         warnings: summary.warnings,
+        unread: among(summary.unread_runtimes, &profile),
         owner: summary.owner,
     };
     Ok((profile, coverage))
@@ -251,6 +254,17 @@ impl Coverage {
         }
         lines
     }
+}
+
+fn among(mut unread: Vec<v1::UnreadRuntime>, profile: &Profile) -> Vec<v1::UnreadRuntime> {
+    if !unread.is_empty() {
+        let names = profile
+            .rows()
+            .filter_map(|it| profile.label(it.labels, label::COMM));
+        let mut names = BTreeSet::from_iter(names);
+        unread.retain(|it| names.remove(&*it.name));
+    }
+    unread
 }
 
 /// An import may count anything, or not say what.

@@ -201,8 +201,10 @@ impl Loader<'_> {
                 let [before, after] = both([(before, 0), (after, 1)], |(range, side)| {
                     self.query_side(range, &self.sides[side])
                 });
+                let mut before = before?;
+                before.1.unread.clear();
                 [
-                    self.reported(before?, ROLES[0]),
+                    self.reported(before, ROLES[0]),
                     self.reported(after?, ROLES[1]),
                 ]
             }
@@ -349,6 +351,7 @@ impl Loader<'_> {
             terminal::note(format_args!("  {line}"));
         }
         coverage.warnings.iter().for_each(terminal::warn);
+        coverage.unread.iter().for_each(terminal::warn);
     }
 
     /// Why answers with these coverages have no samples, and what to try.

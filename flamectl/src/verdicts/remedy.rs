@@ -11,8 +11,7 @@ const HEAD_BYTES: u64 = 4096;
 
 pub fn for_names(code: &Unnamed) -> String {
     let Unnamed::InFile { module, build } = code else {
-        return "for its name, run Node with --perf-basic-prof, or have the JIT write a perf map"
-            .into();
+        return "`flamectl status` says why it has no name; most JITs can write a perf map".into();
     };
     let symbols = match debian_package(module, build) {
         Some(package) => format!("the package {package}-dbgsym"),

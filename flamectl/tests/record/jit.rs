@@ -1,6 +1,9 @@
-//! Generated code: Node, Java, and a small JIT whose perf map is sound or not.
+//! Generated code that we cannot read: unknown versions of Node and Java, and a small JIT whose perf
+//! map is sound or not.
 
 use std::fs;
+
+use flame_testkit::{UNKNOWN_JVM, UNKNOWN_NODE};
 
 use crate::lab::{FLAMECTL, Lab, PROFILE, source};
 use crate::recording::Recording;
@@ -15,12 +18,6 @@ fn record_with_own_tmp(lab: &Lab, script: &str) -> Recording {
     ))
 }
 
-fn node_lab() -> Option<Lab> {
-    let lab = Lab::open(&["node", "unshare"])?;
-    fs::copy(source("shop.js"), lab.path("shop.js")).unwrap();
-    Some(lab)
-}
-
 fn java_lab() -> Option<Lab> {
     let lab = Lab::open(&["java", "javac", "unshare", "setpriv"])?;
     lab.run(&["javac", "-d", ".", &source("Shop.java")]);
@@ -29,92 +26,39 @@ fn java_lab() -> Option<Lab> {
 
 const UNTIL_READY: &str = "until [ -e ready ]; do kill -0 $!; sleep 0.05; done";
 
-#[track_caller]
-fn assert_hot(recording: &Recording, function: &str, root: &str) {
-    recording.assert_whole(98.0);
-    recording.assert_share(90.0, function, |stack| {
-        stack
-            .split_once(&format!(";{function}_[j];"))
-            .is_some_and(|(callers, _)| callers.contains(root))
-    });
-}
-
 #[test]
-fn node_is_given_its_flags_and_its_hot_function_is_named() {
-    let Some(lab) = node_lab() else { return };
+fn an_unknown_node_is_named_from_a_jitdump_alone() {
+    let Some(lab) = Lab::open(&["/usr/bin/node", "unshare"]) else {
+        return;
+    };
 
-    let recording = record_with_own_tmp(&lab, "$RECORD -- node shop.js 8; ls . /tmp");
-
-    assert_hot(&recording, "checksum (shop.js)", ";node::Start;");
-    assert!(
-        recording.stderr.contains("adding --perf-basic-prof"),
-        "{}",
-        recording.stderr
-    );
-    for litter in ["isolate-", "perf-"] {
-        assert!(
-            !recording.stdout.contains(litter),
-            "left behind: {}",
-            recording.stdout
-        );
-    }
-}
-
-#[test]
-fn node_is_named_from_a_jitdump_alone() {
-    let Some(lab) = node_lab() else { return };
-
-    // Behind `env` it gets no flags from us. V8 buffers its dump until it exits.
-    let recording = record_with_own_tmp(&lab, "$RECORD -- env node --perf-prof shop.js 2");
+    // V8 buffers its dump until it exits.
+    let node = format!("/usr/bin/node --perf-prof {} 2", source("shop.js"));
+    let recording = record_with_own_tmp(&lab, &format!("{UNKNOWN_NODE}; $RECORD -- {node}"));
 
     recording.assert_whole_with(60.0, "checksum (shop.js)_[j]");
 }
 
 #[test]
-fn a_node_without_the_flag_is_told_which_it_lacks() {
-    let Some(lab) = node_lab() else { return };
-
-    let script = format!("node shop.js 600 & {UNTIL_READY}; $RECORD --pid $! -d 1s");
-    let recording = record_with_own_tmp(&lab, &script);
-
-    recording.assert_whole_with(80.0, "[anonymous]_[j]");
-    assert!(
-        recording.stderr.contains("start it with --perf-basic-prof"),
-        "{}",
-        recording.stderr
-    );
-}
-
-#[test]
-fn java_is_given_its_flags_and_its_hot_method_is_named() {
-    let Some(lab) = java_lab() else { return };
-
-    let recording = record_with_own_tmp(&lab, "$RECORD -- java -XX:-Inline Shop 25");
-
-    assert_hot(&recording, "Shop.checksum", ";JavaMain;");
-    assert!(
-        recording
-            .stderr
-            .contains("adding -XX:+PreserveFramePointer"),
-        "{}",
-        recording.stderr
-    );
-}
-
-#[test]
-fn another_users_jvm_in_a_container_is_asked_for_its_map_unless_that_is_declined() {
+fn another_users_unknown_jvm_in_a_container_is_asked_for_its_map_unless_that_is_declined() {
     let Some(lab) = java_lab() else { return };
     lab.run(&["chmod", "777", "."]);
     let java = "unshare --pid --fork --mount-proc sh -ec 'mount -t tmpfs tmp /tmp; \
         exec setpriv --reuid=4321 --regid=4321 --clear-groups \
         java -XX:+PreserveFramePointer -XX:-Inline Shop 99999'";
-    let script =
-        |flags| format!("rm -f ready; {java} & {UNTIL_READY}; $RECORD --pid $! -d 2s {flags}");
+    let script = |flags| {
+        format!(
+            "{UNKNOWN_JVM}; rm -f ready; {java} & {UNTIL_READY}; $RECORD --pid $! -d 2s {flags}"
+        )
+    };
 
     let asked = record_with_own_tmp(&lab, &script(""));
     let declined = record_with_own_tmp(&lab, &script("--no-jvm-attach"));
 
-    assert_hot(&asked, "Shop.checksum", ";JavaMain;");
+    asked.assert_whole(98.0);
+    asked.assert_share(90.0, "named", |stack| {
+        (stack.split_once(";Shop.checksum_[j];")).is_some_and(|it| it.0.contains(";JavaMain;"))
+    });
     assert_eq!(asked.stdout, "", "the JVM printed a thread dump");
     assert_eq!(declined.count_with("Shop.checksum_[j]"), 0);
     assert!(
@@ -125,12 +69,13 @@ fn another_users_jvm_in_a_container_is_asked_for_its_map_unless_that_is_declined
 }
 
 #[test]
-fn a_jvm_without_frame_pointers_is_told_the_flag_and_one_without_a_handler_is_not_killed() {
+fn an_unknown_jvm_without_frame_pointers_is_neither_whole_nor_named_nor_killed() {
     let Some(lab) = java_lab() else { return };
     let java = "java -Xrs -XX:+DisableAttachMechanism Shop 99999";
 
-    let script =
-        format!("{java} & {UNTIL_READY}; $RECORD --pid $! -d 1s; sleep 0.2; cat /proc/$!/stat");
+    let script = format!(
+        "{UNKNOWN_JVM}; {java} & {UNTIL_READY}; $RECORD --pid $! -d 1s; sleep 0.2; cat /proc/$!/stat"
+    );
     let recording = record_with_own_tmp(&lab, &script);
 
     for advice in [
@@ -139,6 +84,12 @@ fn a_jvm_without_frame_pointers_is_told_the_flag_and_one_without_a_handler_is_no
     ] {
         assert!(recording.stderr.contains(advice), "{}", recording.stderr);
     }
+    recording.assert_share(90.0, "marked", |it| it.contains(";[truncated];"));
+    let (named, _) = recording.stderr.split_once("% named frames").unwrap();
+    assert!(
+        named.rsplit(' ').next().unwrap().parse::<f64>().unwrap() < 50.0,
+        "{named}"
+    );
     assert!(
         recording.stdout.contains("(java) S"),
         "{}",

@@ -11,6 +11,7 @@ mod debug_parts;
 mod doctor;
 mod events;
 mod go;
+mod java;
 mod jit;
 mod lab;
 mod lifecycle;

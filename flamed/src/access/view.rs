@@ -81,6 +81,16 @@ impl View {
         Ok(())
     }
 
+    pub fn is_of(&self, owner: Option<u32>) -> bool {
+        owner.is_some() && owner == self.owner.parse().ok()
+    }
+
+    /// What the client calls one of the daemon's pids.
+    pub fn own_pid(&self, pid: u32) -> Option<u32> {
+        let nested = self.nested.as_ref();
+        nested.map_or(Some(pid), |it| it.seen.get(&pid.to_string())?.parse().ok())
+    }
+
     pub fn redact_summary(&self, summary: &mut QuerySummary) {
         summary.stats = None;
         summary.owner = self.owner.parse().ok();

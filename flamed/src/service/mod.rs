@@ -7,6 +7,7 @@ mod query;
 mod record;
 mod server;
 mod status;
+mod unread;
 mod wire;
 
 use std::{sync::Arc, time::Instant};
@@ -120,9 +121,10 @@ impl Profiler for Service {
         &self,
         request: Request<v1::StatusRequest>,
     ) -> Result<Response<v1::StatusResponse>, Status> {
-        let status = match Client::of(&request)?.scope() {
+        let client = Client::of(&request)?;
+        let status = match client.scope() {
             Scope::Host => status::report(self).await,
-            Scope::Owner(uid) => status::report_to_user(self, uid).await,
+            Scope::Owner(uid) => status::report_to_user(self, uid, view_of(client).await?).await,
         };
         status.map(Response::new).map_err(unavailable)
     }

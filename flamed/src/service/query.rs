@@ -9,7 +9,7 @@ use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::Status;
 
-use super::{Service, wire};
+use super::{Service, unread, wire};
 use crate::{access::View, recorder::SharedRecorder, wait_columns};
 use flame_profile::Measure;
 use flame_store::{Answer, Query, Span, WallTime};
@@ -101,6 +101,7 @@ pub async fn answer(
             answer.drop_variances();
             wait_columns::waits_as_sampled(&mut answer.profile);
         }
+        summary.unread_runtimes = unread::shown(&newest.unread, view.as_ref());
         if let Some(view) = view {
             view.redact_summary(&mut summary);
             // That bound comes from the load of the whole host.

@@ -6,8 +6,8 @@ use anyhow::{Context, Result};
 use flame_proto::v1;
 use flame_sampler::Shortfall;
 
-use super::{Service, wire};
-use crate::{history::Histories, recorder::Recorder, ship::Report, usage::Usage};
+use super::{Service, unread, wire};
+use crate::{access::View, history::Histories, recorder::Recorder, ship::Report, usage::Usage};
 use flame_store::FORMAT_VERSION;
 
 /// Past it the counts are those of the drain before, and still agree with each other.
@@ -74,12 +74,17 @@ async fn sampling(service: &Service, histories: &Histories) -> Result<v1::Status
         samples_taken,
         shortfalls: (Shortfall::ALL.map(|it| (it.name().into(), it.times()))).into(),
         destinations: destinations.await?,
+        unread_runtimes: (histories.cpu.with(|it| Ok(unread::shown(&it.unread, None)))).await?,
         ..Default::default()
     })
 }
 
 /// What a user needs to choose a range, and nothing that tells of others.
-pub async fn report_to_user(service: &Service, uid: u32) -> Result<v1::StatusResponse> {
+pub async fn report_to_user(
+    service: &Service,
+    uid: u32,
+    view: Option<View>,
+) -> Result<v1::StatusResponse> {
     let mut status = v1::StatusResponse {
         version: env!("CARGO_PKG_VERSION").into(),
         uptime: wire::duration(service.started.elapsed()),
@@ -87,8 +92,12 @@ pub async fn report_to_user(service: &Service, uid: u32) -> Result<v1::StatusRes
         ..Default::default()
     };
     if let Some(histories) = &service.sources.histories {
-        let store = histories.cpu.with(|recorder| Ok(store_status(recorder)));
-        let store = store.await?;
+        let own = move |recorder: &mut Recorder| {
+            let unread = view.map(|view| unread::shown(&recorder.unread, Some(&view)));
+            Ok((store_status(recorder), unread.unwrap_or_default()))
+        };
+        let store;
+        (store, status.unread_runtimes) = histories.cpu.with(own).await?;
         status.hz = service.settings.hz;
         status.window = wire::duration(service.settings.window);
         status.store = Some(v1::StoreStatus {

@@ -47,7 +47,7 @@ pub struct Settings {
     #[arg(long, value_name = "BOOL", action = ArgAction::Set, default_value = "false")]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     pub source_lines: bool,
-    /// Ask running JVMs for the names of their code, which sends each one SIGQUIT
+    /// Ask JVMs that cannot be read for the names of their code, which sends each one SIGQUIT
     #[arg(long, value_name = "BOOL", action = ArgAction::Set, default_value = "false")]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     pub jvm_attach: bool,

@@ -14,6 +14,7 @@ mod offcpu;
 mod operations;
 mod recording;
 mod refusals;
+mod runtimes;
 mod service;
 mod stalls;
 mod tcp;

@@ -126,26 +126,6 @@ fn the_history_has_the_lines_of_python_unasked() {
     );
 }
 
-#[test]
-fn jvm_attach_names_the_methods_of_a_running_jvm() {
-    let Some(host) = Host::with_users(&["java"]) else {
-        return;
-    };
-    let source = "class Busy { static volatile long sum; \
-                  static void churn() { for (int i = 0; i < 999; i++) sum += i; } \
-                  public static void main(String[] words) { while (true) churn(); } }";
-    fs::write(host.path("flamed.toml"), "jvm-attach = true").unwrap();
-    // A JVM leaves files in /tmp under its pid, which is not unique outside the namespace.
-    let script = format!(
-        "exec unshare --mount sh -ec 'cd /; mount -t tmpfs tmpfs /tmp; cd /tmp; \
-         echo \"{source}\" >Busy.java; exec java -XX:TieredStopAtLevel=1 Busy.java'"
-    );
-    let _jvm = host.start(&mut host.shell(ROOT, &script));
-    let config = host.path("flamed.toml");
-    let _daemon = host.start_daemon(&["--config", config.to_str().unwrap()]);
-    host.wait_for_stacks(&["Busy."]);
-}
-
 /// A version 2 cgroup of the test's own, with the child `shop.service`.
 pub struct Cgroup(pub PathBuf);
 

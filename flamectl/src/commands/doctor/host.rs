@@ -5,6 +5,7 @@ use std::io::{BufRead, BufReader};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
+use flame_proto::v1::StatusResponse;
 use flame_sampler::Error;
 use rustix::thread::{CapabilitySet, capabilities};
 
@@ -18,7 +19,7 @@ const CGROUP_MOUNTS: [&str; 2] = ["/sys/fs/cgroup", "/sys/fs/cgroup/unified"];
 /// Enough to get past the per-CPU symbols, some of which really are at address 0.
 const SYMBOLS_TO_READ: usize = 100;
 
-pub fn findings(address: &Address) -> [(&'static str, Finding); 11] {
+pub fn findings(address: &Address) -> Vec<(&'static str, Finding)> {
     let obstacles = flame_sampler::ebpf_obstacles();
     let unless = |applies: fn(&&Error) -> bool, otherwise: Finding| {
         let obstacle = obstacles.iter().find(applies);
@@ -28,7 +29,8 @@ pub fn findings(address: &Address) -> [(&'static str, Finding); 11] {
     let machine = Finding::has(system.machine().to_string_lossy());
     let release = Finding::has(format!("Linux {}", system.release().to_string_lossy()));
     let btf = Finding::has("describes every field that the programs read");
-    [
+    let status = Daemon::connect(address).and_then(|mut daemon| daemon.status());
+    let mut findings = vec![
         (
             "architecture",
             unless(|it| matches!(it, Error::Architecture), machine),
@@ -53,9 +55,12 @@ pub fn findings(address: &Address) -> [(&'static str, Finding); 11] {
             "PID namespace",
             unless(|it| matches!(it, Error::ForeignProc), pid_namespace()),
         ),
-        ("daemon", daemon(address)),
+        ("daemon", daemon(address, &status)),
         ("debuginfod", debuginfod()),
-    ]
+    ];
+    let unread = status.iter().flat_map(|it| &it.unread_runtimes);
+    findings.extend(unread.map(|it| ("unread runtime", Finding::note(it))));
+    findings
 }
 
 fn read(path: &str) -> String {
@@ -168,8 +173,8 @@ fn pid_namespace() -> Finding {
     }
 }
 
-fn daemon(address: &Address) -> Finding {
-    match Daemon::connect(address).and_then(|mut daemon| daemon.status()) {
+fn daemon(address: &Address, status: &anyhow::Result<StatusResponse>) -> Finding {
+    match status {
         Ok(status) => Finding::has(format!("flamed {} answers on {}", status.version, address)),
         Err(error) => Finding::note(format!("{error:#}")),
     }

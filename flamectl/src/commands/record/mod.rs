@@ -43,7 +43,7 @@ pub struct Args {
     /// Do not read DWARF for inlined frames and lines, which is slow for large programs
     #[arg(long, conflicts_with_all = ["lines", "files"])]
     no_inline: bool,
-    /// Do not ask running JVMs for the names of their code
+    /// Do not ask JVMs that cannot be read for the names of their code
     #[arg(long)]
     no_jvm_attach: bool,
     #[command(flatten)]

@@ -124,7 +124,10 @@ impl Tables {
         let frame_type = match outer.kind {
             FrameKind::Native => "native",
             FrameKind::Kernel => "kernel",
-            FrameKind::Interpreted => "cpython",
+            FrameKind::Interpreted => match profile.name(outer.module) {
+                runtime @ ("jvm" | "v8js") => runtime,
+                _ => "cpython",
+            },
             // A JIT's map does not say whose it is.
             FrameKind::Jit | FrameKind::Marker => "",
         };

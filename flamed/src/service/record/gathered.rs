@@ -1,5 +1,6 @@
 //! What a recording has gathered for its client.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use flame_profile::SampleStats;
@@ -8,9 +9,11 @@ use flame_proto::v1::RecordSummary;
 use flame_sampler::{Batch, Options};
 
 use crate::access::View;
+use crate::service::unread;
 
 /// Rows, steps and nodes of the stack tree together, each of which takes about 30 bytes.
 const MOST_ENTRIES: usize = 2_000_000;
+const MOST_NOTICES: usize = 16;
 
 pub struct Gathered {
     pub profile: Profile,
@@ -18,6 +21,8 @@ pub struct Gathered {
     pub time_limit_reached: Option<Duration>,
     view: Option<View>,
     has_dropped_times: bool,
+    /// Of the runtimes that cannot be read.
+    notices: BTreeSet<String>,
 }
 
 impl Gathered {
@@ -32,6 +37,7 @@ impl Gathered {
             time_limit_reached: None,
             view,
             has_dropped_times: false,
+            notices: BTreeSet::new(),
         }
     }
 
@@ -39,7 +45,18 @@ impl Gathered {
         self.view.iter_mut().for_each(View::learn_new_pids);
     }
 
-    pub fn add(&mut self, Batch { profile, stats, .. }: Batch) {
+    pub fn add(
+        &mut self,
+        Batch {
+            profile,
+            stats,
+            unread,
+        }: Batch,
+    ) {
+        let unread = unread::shown(&unread, self.view.as_ref());
+        let room = MOST_NOTICES.saturating_sub(self.notices.len());
+        self.notices
+            .extend(unread.iter().take(room).map(ToString::to_string));
         if let Some(view) = &self.view {
             let own = view.redact(&profile);
             self.stats += recount(&own, stats);
@@ -79,6 +96,7 @@ impl Gathered {
             warnings: [too_long, too_large, too_many_steps]
                 .into_iter()
                 .flatten()
+                .chain(self.notices.iter().cloned())
                 .collect(),
         }
     }
@@ -98,16 +116,19 @@ fn recount(own: &Profile, all: SampleStats) -> SampleStats {
         // A wait that began before the batch has weight, but is in no count of waits.
         let has_weight = row.values.iter().any(|value| *value > 0.0);
         let samples = (row.values[column] as u64).max(has_weight.into());
-        let mut is_whole = true;
+        let (mut is_whole, mut named, mut hides_program) = (true, 0, false);
         for frame in own.frames_leaf_first(row.stack).map(|id| own.frame(id)) {
             let name = own.name(frame.function);
             if frame.kind == FrameKind::Marker {
                 is_whole &= name != TRUNCATED;
             } else if !frame.inlined {
+                let is_unnamed = name.starts_with('[');
                 stats.frames += samples;
-                stats.named_frames += samples * u64::from(!name.starts_with('['));
+                named += u64::from(!is_unnamed);
+                hides_program |= is_unnamed && frame.kind != FrameKind::Native;
             }
         }
+        stats.named_frames += samples * named * u64::from(!hides_program);
         stats.samples += samples;
         stats.whole_stacks += samples * u64::from(is_whole);
     }

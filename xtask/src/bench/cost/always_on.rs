@@ -8,13 +8,14 @@ use anyhow::{Result, ensure};
 
 use super::cpus::MAX_MEGABYTES_PER_CPU;
 use super::daemon::{Daemon, Memory};
-use super::workload::{self, Running};
+use super::workload::{self, Running, Workload};
 use super::{Args, Verdict, meter};
 
 const HZ: f64 = 19.0;
 const MAX_BUSY_PERCENT: f64 = 0.2;
 const MAX_STORM_PERCENT: f64 = 1.0;
 const MAX_IDLE_PERCENT: f64 = 0.05;
+const MAX_RUNTIME_RATIO: f64 = 2.0;
 const MAX_MEGABYTES: f64 = 80.0;
 /// The most that [`MAX_MEGABYTES`] is meant for.
 const MEMORY_CPUS: f64 = 16.0;
@@ -24,6 +25,19 @@ const MEMORY_INTERVAL: Duration = Duration::from_millis(250);
 pub fn busy(args: &Args, verdict: &mut Verdict) -> Result<()> {
     let percent = watch("Busy", &start_workloads(args)?, args)?;
     verdict.at_most("CPU of a busy host", percent, MAX_BUSY_PERCENT, "%");
+    Ok(())
+}
+
+pub fn runtimes(args: &Args, verdict: &mut Verdict) -> Result<()> {
+    let cost = |workload: Workload| {
+        let running = Running::start(&mut workload::command(workload.command())?)?;
+        watch(&super::name(&workload), &[running], args)
+    };
+    let native = cost(Workload::Go)?;
+    for (what, workload) in [("A JVM", Workload::Java), ("Node", Workload::Node)] {
+        let what = format!("{what} against a native program");
+        verdict.at_most(&what, cost(workload)? / native, MAX_RUNTIME_RATIO, "×");
+    }
     Ok(())
 }
 

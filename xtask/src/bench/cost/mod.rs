@@ -60,6 +60,8 @@ enum Measure {
     Kernel,
     /// The daemon's CPU time while every workload runs
     Busy,
+    /// The same for a JVM and for Node, each beside a native program
+    Runtimes,
     /// The same during a fork storm
     Storm,
     /// The same while nothing runs
@@ -116,6 +118,7 @@ fn take(measure: Measure, args: &Args) -> Result<()> {
         Measure::Recording => recording::run(args, &mut verdict),
         Measure::Kernel => kernel_time::run(args, &mut verdict),
         Measure::Busy => always_on::busy(args, &mut verdict),
+        Measure::Runtimes => always_on::runtimes(args, &mut verdict),
         Measure::Storm => always_on::storm(args, &mut verdict),
         Measure::Idle => always_on::idle(args, &mut verdict),
         Measure::Memory => always_on::memory(args, &mut verdict),

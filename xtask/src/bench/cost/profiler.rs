@@ -69,7 +69,11 @@ impl Profiler {
     pub fn steps(self, workload: Workload, length: Duration, output: &str) -> Result<Steps> {
         let text = |path: PathBuf| quote(&path.to_string_lossy()).into_owned();
         let flamectl = text(target_dir()?.join("release/flamectl"));
-        let (peers, command) = (text(peers()?), workload.command());
+        let peers = text(peers()?);
+        let command = match self {
+            Self::Flamectl | Self::FlamectlNoInline => workload.command(),
+            _ => workload.command_for_peers(),
+        };
         let inline = match self {
             Self::FlamectlNoInline | Self::PerfNoInline => "--no-inline",
             _ => "",

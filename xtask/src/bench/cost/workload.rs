@@ -55,6 +55,16 @@ impl Workload {
             Self::Python => "/usr/bin/python3 orders.py",
             Self::Redis => "redis-server redis.conf",
             Self::Make => "make -rs",
+            Self::Node => "node orders.js",
+            Self::Java => "java Orders",
+            Self::Go => "./orders",
+            Self::Recursion => "./recursion",
+        }
+    }
+
+    /// With what other profilers need to name generated code.
+    pub fn command_for_peers(self) -> &'static str {
+        match self {
             Self::Node => {
                 "node --perf-basic-prof --interpreted-frames-native-stack \
                  --no-logfile-per-isolate --logfile=/dev/null orders.js"
@@ -63,8 +73,7 @@ impl Workload {
                 "java -XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions \
                  -XX:+DumpPerfMapAtExit Orders"
             }
-            Self::Go => "./orders",
-            Self::Recursion => "./recursion",
+            _ => self.command(),
         }
     }
 
@@ -148,11 +157,10 @@ impl Drop for Running {
             let _ = kill_process_group(Pid::from_child(&self.0), Signal::KILL);
             let _ = self.0.wait();
         }
-        remove_perf_map(self.pid());
     }
 }
 
-/// Node and Java leave one.
+/// Node and Java leave one for the peers.
 pub fn remove_perf_map(pid: u32) {
     let _ = fs::remove_file(format!("/tmp/perf-{pid}.map"));
 }
