@@ -6,7 +6,7 @@ use bytemuck::{Pod, Zeroable};
 use flame_unwind::walk::Memory;
 
 /// Room for any walker.
-pub type WalkerState = [u64; 24];
+pub type WalkerState = [u64; 28];
 
 /// What a runtime's file says of its structures. Addresses are the file's own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]

@@ -25,6 +25,10 @@ pub enum Turn {
 /// Its state is zeroed before each walk. The kernel program inlines it, so it has no panics and no
 /// loops.
 pub trait Unwinder: State {
+    /// Whether it can tell its code from any other by itself. The kernel then also asks it about
+    /// mappings that user space has yet to report.
+    const KNOWS_ITS_CODE: bool = false;
+
     /// Takes one turn. In user space `stack` is a copy, and `memory` is as it is some time later.
     ///
     /// The id of `frame` starts as 0, and with that the native frame stays. Names are kept under the

@@ -21,6 +21,7 @@
 //! | `track` | what each process has mapped, with its files found and held open |
 //! | `service` | each process's service, and who started it |
 //! | `resolve` | thread: loads tables, finishes walks, names frames and builds the profile |
+//! | `generated` | names the frames of a JVM or of V8 from the live process |
 //! | `jit` | follows the perf maps and jitdump files of processes |
 //! | `parser` | the helper process that parses ELF files and runtimes' memory without privileges |
 //!
@@ -33,6 +34,7 @@ mod budget;
 mod collector;
 mod command_files;
 mod error;
+mod generated;
 mod held;
 pub mod inside;
 mod jit;

@@ -14,6 +14,7 @@ use rustix::process::{Resource, Rlimit, setrlimit};
 use crate::allocators::Allocators;
 use crate::collector::Collector;
 use crate::command_files::executable_of;
+use crate::generated::Namer;
 use crate::held::Held;
 use crate::kernel::{self, Cpus, Members, ProbeCommand, Prober, Programs, TableMaps};
 use crate::perf::{self, PerfEvents};
@@ -79,11 +80,12 @@ impl Sampler {
             Handle::PerfEvents(_) => None,
         };
         let code = Arc::clone(&tables.processes);
-        let (queue, messages) = resolve::queue();
+        let namer = Namer::new(options.is_always_on);
+        let (queue, messages) = resolve::queue(namer.clone());
         let (remote, inbox) = Remote::new()?;
         let (resolver_options, collector) = (options.clone(), remote.clone());
         let mut threads = vec![spawn("flame-resolve", move || {
-            Resolver::new(&resolver_options, tables, collector).run(&messages);
+            Resolver::new(&resolver_options, tables, namer, collector).run(&messages);
         })?];
         let mut allocators = None;
         if let (true, Handle::Ebpf { programs, .. }) = (options.mode.is_alloc(), &handle) {

@@ -52,6 +52,9 @@ impl<M: UserMemory> UnwinderUser for OneTurn<'_, M> {
             memory,
             scratch,
         } = self;
+        if scratch.code.end == 0 && !U::KNOWS_ITS_CODE {
+            return Turn::Foreign;
+        }
         let (registers, frame) = (&mut scratch.header.registers, &mut scratch.frame);
         U::in_state(&mut scratch.walker).turn(runtime, registers, &memory, &memory, frame)
     }

@@ -23,7 +23,8 @@ pub static SCRATCH: Array<Scratch> = Array::with_max_entries(1, 0);
 #[repr(C)]
 pub struct Scratch {
     pub word_count: u32,
-    /// The mapping of the last frame, which is usually that of the next, and its address.
+    /// The mapping of the last frame, which is usually that of the next, and its address. An unknown
+    /// one ends at 0.
     pub code: Code,
     pub callee: u64,
     pub rules: RecentRules,

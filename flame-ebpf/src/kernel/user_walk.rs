@@ -115,8 +115,10 @@ impl<M: UserMemory> Walk<'_, M> {
         }
         let address = scratch.header.registers.code_address().0;
         if !(scratch.code.start..scratch.code.end).contains(&address) {
-            let code = find_code(self.process, address).ok_or(WalkEnd::UnknownCode)?;
-            sys::copy_words(&mut scratch.code, code);
+            match find_code(self.process, address) {
+                Some(code) => sys::copy_words(&mut scratch.code, code),
+                None => (scratch.code.end, scratch.code.table) = (0, 0),
+            }
         }
         if scratch.code.table == 0
             || runtime
@@ -128,6 +130,9 @@ impl<M: UserMemory> Walk<'_, M> {
                 Turn::Ended(end) => return Err(end),
                 Turn::Foreign => {}
             }
+        }
+        if scratch.code.end == 0 {
+            return Err(WalkEnd::UnknownCode);
         }
         let address = scratch.header.registers.code_address().0;
         let callee = core::mem::replace(&mut scratch.callee, address);

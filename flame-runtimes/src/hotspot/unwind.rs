@@ -15,6 +15,8 @@ use crate::unwinder::{Turn, Unwinder};
 const MAX_FRAME_BYTES: u64 = 1 << 20;
 /// Enough to pass all the vector registers.
 const MAX_PUSHED_BYTES: u64 = 4096;
+/// A stub without a frame pushes a few registers. Further up, old return addresses would mislead.
+const MAX_STUB_BYTES: u64 = 128;
 /// The code of the call stub that has its frame, before the return address and in all.
 const CALL_STUB_BYTES: [u64; 2] = [128, 192];
 
@@ -41,6 +43,7 @@ pub(crate) struct Unwind {
     last_slot: u64,
     /// 1 if the caller's frame pointer is saved below it.
     has_link: u64,
+    has_left_stub: u64,
     /// That of an interpreted frame.
     bytecode_pointer: u64,
     return_address: u64,
@@ -52,6 +55,8 @@ impl State for Unwind {
 }
 
 impl Unwinder for Unwind {
+    const KNOWS_ITS_CODE: bool = true;
+
     #[inline(always)]
     fn turn(
         &mut self,
@@ -196,7 +201,10 @@ impl Unwind {
         memory: &impl Memory,
         frame: &mut Frame,
     ) -> Turn {
-        let (at, blob, top) = (Self::offsets(layout), self.blob, registers.stack_pointer());
+        let (at, blob, mut top) = (Self::offsets(layout), self.blob, registers.stack_pointer());
+        if core::mem::take(&mut self.has_left_stub) != 0 {
+            top = top.wrapping_add(arch::pushed_bytes(field(memory, registers.pc, 0_u8)));
+        }
         let code = place_in_blob(layout.version, blob, field(memory, blob, at.blob_code));
         (frame.kind, frame.object) = (kind::COMPILED, blob);
         frame.id = u64::from(field(memory, blob, at.nmethod_id) as u32) << 1 | 1;
@@ -215,7 +223,7 @@ impl Unwind {
                 true => Built::ReturnAddress,
                 false => arch::built_at(
                     around.unwrap_or_default(),
-                    (frame.position as i32) < complete.into(),
+                    i32::from(complete).wrapping_sub(frame.position as i32),
                 ),
             };
         } else if registers.pc.wrapping_sub(blob) as u32
@@ -252,7 +260,7 @@ impl Unwind {
         let around = memory
             .read_words(registers.pc.wrapping_sub(8))
             .unwrap_or_default();
-        (frame.kind, frame.position) = (kind::STUB, 0);
+        (frame.kind, frame.position, self.has_left_stub) = (kind::STUB, 0, 1);
         frame.object = field(memory, self.blob, at.blob_name);
         frame.id = mix(0, frame.object) | 1;
 
@@ -264,8 +272,14 @@ impl Unwind {
             return follow_link(base, registers, stack);
         }
         if registers.is_return_address == 0 {
-            let built = arch::built_at(around, false);
-            if built != Built::All || self.is_return_address(field(stack, top, 0_u8), memory) {
+            let built = arch::built_at(around, 0);
+            let word = field(stack, top, 0_u8);
+            // The VM's own code calls some stubs too.
+            if !self.cache.holds(word) && follows_call(word, memory) {
+                registers.return_to(word, top.wrapping_add(8));
+                return Turn::Left;
+            }
+            if built != Built::All || self.is_return_address(word, memory) {
                 self.has_link = (built == Built::Link).into();
                 return self.return_from(top.wrapping_add(8 * self.has_link), registers, stack);
             }
@@ -284,7 +298,12 @@ impl Unwind {
         }
         // A stub without a frame pointer may have that of an interpreted method further up.
         let link = base.wrapping_sub(arch::CALLERS_STACK_POINTER_DEPTH);
-        let [below, _, return_address] = stack.read_words(link).unwrap_or_default();
+        let [below, _, return_address, above] = stack.read_words(link).unwrap_or_default();
+        if is_above(base, top) && return_address == arch::ENTRY_BARRIER_MARK && self.cache.holds(above) {
+            registers.restore_frame_pointer_from(base);
+            registers.return_to(above, base.wrapping_add(24));
+            return Turn::Left;
+        }
         if is_above(base, top)
             && (base == top || !is_above(below, base))
             && self.cache.holds(return_address)
@@ -292,7 +311,7 @@ impl Unwind {
             return follow_link(base, registers, stack);
         }
         self.has_link = 0;
-        (self.slot, self.last_slot) = (top, top.wrapping_add(MAX_PUSHED_BYTES));
+        (self.slot, self.last_slot) = (top, top.wrapping_add(MAX_STUB_BYTES));
         self.go_on(SEEKING_RETURN)
     }
 
@@ -338,10 +357,13 @@ impl Unwind {
     /// The interpreter pushes its return addresses, and then jumps.
     #[inline(always)]
     fn is_return_address(&self, word: u64, memory: &impl Memory) -> bool {
-        self.cache.is_interpreter(word)
-            || (self.cache.holds(word)
-                && arch::ends_in_call(field(memory, word.wrapping_sub(8), 0_u8)))
+        self.cache.is_interpreter(word) || (self.cache.holds(word) && follows_call(word, memory))
     }
+}
+
+#[inline(always)]
+fn follows_call(address: u64, memory: &impl Memory) -> bool {
+    arch::ends_in_call(field(memory, address.wrapping_sub(8), 0_u8))
 }
 
 #[inline(always)]

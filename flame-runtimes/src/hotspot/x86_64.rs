@@ -28,9 +28,15 @@ pub(super) enum Built {
     All,
 }
 
-/// `code` is what runs next, and follows the eight bytes `before`.
+/// The check at a method's entry, which collectors use, is the end of its prologue.
+const ENTRY_BARRIER_BYTES: i32 = 18;
+/// What the stub of that check pushes before it builds its frame.
+pub(super) const ENTRY_BARRIER_MARK: u64 = u64::MAX;
+
+/// `code` is what runs next, and follows the eight bytes `before`. So much of the prologue is left.
 #[inline(always)]
-pub(super) fn built_at([before, code]: [u64; 2], is_in_prologue: bool) -> Built {
+pub(super) fn built_at([before, code]: [u64; 2], prologue_bytes: i32) -> Built {
+    let is_in_prologue = prologue_bytes > 0;
     match code.to_le_bytes() {
         // push rbp; ret; the probe of the stack
         [0x55 | 0xc3, ..]
@@ -40,6 +46,9 @@ pub(super) fn built_at([before, code]: [u64; 2], is_in_prologue: bool) -> Built 
         | [0x0f, 0x87, _, _, _, _, 0xc3, _]
         | [0x41, 0x85, 0x02, 0xc3, ..]
         | [0x85, 0x05, _, _, _, _, 0xc3, _] => Built::ReturnAddress,
+        // A native method's check for an exception after `leave`.
+        [0x49, 0x81 | 0x83, 0x7f, 8, ..] if before >> 56 == 0xc9 => Built::ReturnAddress,
+        [0x0f, 0x85, _, _, _, _, 0xc3, _] => Built::ReturnAddress,
         // What else follows `add rsp, N; pop rbp`.
         _ if has_popped(before) => Built::ReturnAddress,
         // pop rbp; mov rbp, rsp
@@ -48,6 +57,8 @@ pub(super) fn built_at([before, code]: [u64; 2], is_in_prologue: bool) -> Built 
         [0x48, 0x81 | 0x83, 0xec, ..] if is_in_prologue => Built::Link,
         // mov [rsp + N], rbp
         [0x48, 0x89, 0x6c | 0xac, 0x24, ..] if is_in_prologue => Built::Room,
+        // Such as the quick way through `hashCode`.
+        _ if prologue_bytes > ENTRY_BARRIER_BYTES => Built::ReturnAddress,
         _ => Built::All,
     }
 }
@@ -65,8 +76,17 @@ fn has_popped(before: u64) -> bool {
 pub(super) fn ends_in_call(code: u64) -> bool {
     matches!(
         code.to_le_bytes(),
-        [_, _, _, 0xe8, ..] | [.., 0xff, 0xd0..=0xd7]
+        [_, _, _, 0xe8, ..] | [.., 0xff, 0x10..=0x17 | 0xd0..=0xd7] | [_, _, 0xff, 0x15, ..]
     )
+}
+
+/// What a method has pushed for a stub, going by the `code` that it returns to.
+#[inline(always)]
+pub(super) fn pushed_bytes(code: u64) -> u64 {
+    match code.to_le_bytes() {
+        [0x58..=0x5f, 0x58..=0x5f, ..] | [0x41, 0x58..=0x5f, 0x41, 0x58..=0x5f, ..] => 16,
+        _ => 0,
+    }
 }
 
 /// Whether `code` starts with the interpreter's `pop r13`, which takes the return address.

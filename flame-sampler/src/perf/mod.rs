@@ -29,7 +29,12 @@ use crate::track::Event;
 use crate::{Error, Options, Target};
 
 /// A program that samples itself does not mean these.
-const OWN_THREADS: [&str; 3] = ["flame-collect", "flame-resolve", "flame-parser"];
+const OWN_THREADS: [&str; 4] = [
+    "flame-collect",
+    "flame-names",
+    "flame-resolve",
+    "flame-parser",
+];
 
 pub(crate) struct PerfEvents {
     pub events: Arc<Events>,

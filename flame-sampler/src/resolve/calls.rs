@@ -1,10 +1,10 @@
 //! Placing a runtime's functions among the native frames.
 
-use flame_runtimes::{Frame, Site, native_callers, reader};
+use flame_runtimes::{Frame, native_callers};
 use flame_symbols::UserFrame;
 
-use super::meanings::Meanings;
 use super::runtimes::Runtimes;
+use crate::generated::Question;
 use crate::parser::Parser;
 use crate::sample::{RuntimeFunction, Sample};
 use crate::track::AddressSpace;
@@ -47,48 +47,22 @@ pub(super) fn interpreted(
     }))
 }
 
-/// The same for generated code, whose native frames make way. The last `late` were walked here.
+/// The same for generated code, whose native frames make way. The kernel has walked so many.
 pub(super) fn generated(
-    (sample, late): (&mut Sample, usize),
+    sample: &mut Sample,
+    from_kernel: usize,
     space: &AddressSpace,
-    (runtimes, meanings): (&mut Runtimes, &mut Meanings),
+    runtimes: &mut Runtimes,
     parser: &mut Parser,
 ) -> Vec<RuntimeCall> {
-    let mut frames = std::mem::take(&mut sample.generated_frames);
-    let first_late = frames.len() - late;
-    frames.retain(|it| it.stack_address < sample.user_frames.len() as u64);
-    let process = runtimes.live.key_of(sample);
-    let mut shown = Vec::from_iter(frames.iter().map(|it| meanings.get(process, it)));
-
-    let new = Vec::from_iter((0..frames.len()).filter(|&it| shown[it].is_none()));
-    if !new.is_empty()
-        && let Some(runtime) = runtimes.of_sample(sample, space, parser)
-        && let Some(reader) = reader(runtime.layout.runtime)
-    {
-        let sites = Vec::from_iter(new.iter().map(|&it| {
-            Site {
-                frame: frames[it],
-                code_address: sample.user_frames[frames[it].stack_address as usize]
-                    .code_address
-                    .0,
-                is_interrupted: frames[it].stack_address == 0,
-                is_late: it >= first_late,
-            }
-        }));
-        let memory = runtimes.memory_of(sample);
-        let found = memory.and_then(|it| parser.meanings((process, &it), &runtime, &sites));
-        let mut found = found.into_iter().flatten();
-        for place in new {
-            shown[place] = Some(match found.next().flatten() {
-                Some(it) => meanings.insert(process, &frames[place], reader.module(), it),
-                None => Some([RuntimeFunction::Unread(reader.unnamed())].into()),
-            });
-        }
-    }
-
+    let question = Question::of(sample, from_kernel);
+    let shown = runtimes.namer.answer(&question).or_else(|| {
+        runtimes.of_sample(sample, space, parser)?;
+        runtimes.namer.answer(&question)
+    });
     let (mut calls, mut removed) = (Vec::new(), Vec::new());
-    for (frame, functions) in frames.iter().zip(shown) {
-        let Some(functions) = functions.flatten() else {
+    for (site, functions) in question.sites.iter().zip(shown.unwrap_or_default()) {
+        let (frame, Some(functions)) = (site.frame, functions) else {
             continue;
         };
         let under = frame.stack_address as usize - removed.len();

@@ -9,8 +9,6 @@ mod heap;
 mod known;
 mod labels;
 mod late_names;
-mod live;
-mod meanings;
 mod names;
 mod pending;
 mod profile_builder;
@@ -30,7 +28,6 @@ use flame_unwind::walk::WalkEnd;
 use heap::Heap;
 use known::KnownStacks;
 pub(crate) use known::Replacement;
-use meanings::Meanings;
 use pending::{Charge, Pending};
 use profile_builder::ProfileBuilder;
 pub(crate) use queue::{Message, Messages, Queue, queue};
@@ -40,6 +37,7 @@ use waits::Waits;
 use walker::Walker;
 
 use crate::budget::TimeBudget;
+use crate::generated::Namer;
 use crate::kernel::TableMaps;
 use crate::parser::Parser;
 use crate::perf::Ticker;
@@ -60,7 +58,6 @@ pub(crate) struct Resolver {
     collector: Remote,
     parser: Parser,
     walker: Walker,
-    meanings: Meanings,
     known: KnownStacks,
     waits: Waits,
     heap: Heap,
@@ -72,15 +69,14 @@ pub(crate) struct Resolver {
 }
 
 impl Resolver {
-    pub fn new(options: &Options, mut maps: TableMaps, collector: Remote) -> Self {
+    pub fn new(options: &Options, mut maps: TableMaps, namer: Namer, collector: Remote) -> Self {
         let builder = ProfileBuilder::new(options, maps.symbols.take());
         Self {
             mode: options.mode,
             period: Ticker::of(options).period.unwrap_or(0),
             collector,
             parser: Parser::start_within(TimeBudget::of_users(options.is_always_on)),
-            walker: Walker::new(maps),
-            meanings: Meanings::default(),
+            walker: Walker::new(maps, namer),
             known: KnownStacks::default(),
             waits: Waits::new(options.walk_budget.is_some()),
             heap: match options.mode {
@@ -207,10 +203,7 @@ impl Resolver {
         let calls = match (sample.runtime_frames.len(), sample.generated_frames.len()) {
             (0, 0) => Vec::new(),
             (_, 0) => calls::interpreted(sample, space, runtimes),
-            (_, all) => {
-                let known = (runtimes, &mut self.meanings);
-                calls::generated((sample, all - from_kernel), space, known, &mut self.parser)
-            }
+            _ => calls::generated(sample, from_kernel, space, runtimes, &mut self.parser),
         };
         let mut stack = Arc::new(Stack::new(placed, calls));
         if self.mode.is_alloc() {

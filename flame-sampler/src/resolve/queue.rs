@@ -1,6 +1,6 @@
 //! The channel from the collector to the resolver, which bounds the memory that waits in it.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, mpsc};
 
 use flame_ebpf::{Task, TimedEvent};
@@ -11,6 +11,7 @@ use foldhash::{HashMap, HashSet};
 use super::known::Replacement;
 use super::stack::SampleInProcess;
 use crate::Batch;
+use crate::generated::{Namer, ReadAhead};
 use crate::sample::{Sample, SlotKey};
 use crate::service::Service;
 use crate::track::{AddressSpace, MappedFile};
@@ -61,25 +62,32 @@ pub(crate) struct Queue {
     sender: mpsc::Sender<Message>,
     lost_notes: u64,
     waiting_bytes: Arc<AtomicUsize>,
+    is_awaited: Arc<AtomicBool>,
+    read_ahead: ReadAhead,
 }
 
 pub(crate) struct Messages {
     receiver: mpsc::Receiver<Message>,
     waiting_bytes: Arc<AtomicUsize>,
+    /// Whether the resolver has nothing to do.
+    is_awaited: Arc<AtomicBool>,
 }
 
-pub(crate) fn queue() -> (Queue, Messages) {
+pub(crate) fn queue(namer: Namer) -> (Queue, Messages) {
     let (sender, receiver) = mpsc::channel();
-    let waiting_bytes = Arc::default();
+    let (waiting_bytes, is_awaited) = Default::default();
     (
         Queue {
             sender,
             lost_notes: 0,
             waiting_bytes: Arc::clone(&waiting_bytes),
+            is_awaited: Arc::clone(&is_awaited),
+            read_ahead: ReadAhead::new(namer),
         },
         Messages {
             receiver,
             waiting_bytes,
+            is_awaited,
         },
     )
 }
@@ -104,7 +112,12 @@ impl Queue {
     }
 
     /// Together, as the resolver would be woken for each.
-    pub fn send_samples(&self, samples: Vec<SampleInProcess>) {
+    pub fn send_samples(&mut self, samples: Vec<SampleInProcess>) {
+        if !self.is_awaited.load(Relaxed) {
+            samples
+                .iter()
+                .for_each(|it| self.read_ahead.offer(&it.sample));
+        }
         if !samples.is_empty() {
             let admitted = samples.into_iter().map(|placed| self.admit(placed));
             self.send(Message::Samples(admitted.collect()));
@@ -118,6 +131,7 @@ impl Queue {
                 kernel_frames: Vec::new(),
                 user_frames: Vec::new(),
                 runtime_frames: Vec::new(),
+                generated_frames: Vec::new(),
                 end: WalkEnd::Unreadable,
                 rest: None,
                 ..placed.sample
@@ -137,7 +151,9 @@ impl Queue {
 impl Messages {
     /// The next message, or `None` once the collector has ended.
     pub fn receive(&self) -> Option<Message> {
+        self.is_awaited.store(true, Relaxed);
         let message = self.receiver.recv().ok()?;
+        self.is_awaited.store(false, Relaxed);
         let bytes = match &message {
             Message::Samples(all) => all.iter().map(|it| size_in_bytes(&it.sample)).sum(),
             Message::Notes(notes) => size_of_val(&notes[..]),
@@ -153,6 +169,7 @@ fn size_in_bytes(sample: &Sample) -> usize {
         + size_of_val(&sample.kernel_frames[..])
         + size_of_val(&sample.user_frames[..])
         + size_of_val(&sample.runtime_frames[..])
+        + size_of_val(&sample.generated_frames[..])
         + sample
             .rest
             .as_ref()

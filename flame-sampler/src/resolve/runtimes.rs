@@ -9,7 +9,7 @@ use flame_runtimes::{Finding, Inspection, Runtime, has_unwinder};
 use flame_unwind::walk::CodeAddress;
 use foldhash::HashMap;
 
-use super::live::LiveProcesses;
+use crate::generated::Namer;
 use crate::parser::{Parser, Retry};
 use crate::sample::Sample;
 use crate::track::{AddressSpace, FileKey, MappedFile, Mapping};
@@ -19,14 +19,13 @@ const MAX_FILES: usize = 16_384;
 const NO_ACCESS: &str = "has memory that may not be read, so its generated code has no names; sample \
                          it as root (with sudo), or with CAP_SYS_PTRACE";
 
-#[derive(Default)]
 pub(super) struct Runtimes {
     /// What each file has of a runtime.
     files: HashMap<FileKey, Result<Inspection, Retry>>,
     /// What a user's processes of a runtime have said of themselves, or have added to its layout
     /// with modules that the next may have loaded since we last saw it.
     learnt: HashMap<(u32, FileKey), Finding>,
-    pub live: LiveProcesses,
+    pub namer: Namer,
     pub unread: UnreadRuntimes,
 }
 
@@ -40,6 +39,15 @@ struct Holder<'a> {
 }
 
 impl Runtimes {
+    pub fn new(namer: Namer) -> Self {
+        Self {
+            files: HashMap::default(),
+            learnt: HashMap::default(),
+            namer,
+            unread: UnreadRuntimes::default(),
+        }
+    }
+
     pub fn inspect(&mut self, file: &MappedFile, parser: &mut Parser) {
         if self.files.len().max(self.learnt.len()) > MAX_FILES {
             (self.files, self.learnt) = Default::default();
@@ -97,11 +105,15 @@ impl Runtimes {
         if let Finding::Unreadable(reason) = finding {
             self.unread.note(&sample.task, &reason);
         }
-        self.find(space, sample.task.uid)
+        let runtime = self.find(space, sample.task.uid)?;
+        if has_unwinder(runtime.layout.runtime) {
+            self.namer.note_runtime(&sample.task, runtime);
+        }
+        Some(runtime)
     }
 
     pub fn memory_of(&mut self, sample: &Sample) -> Option<Arc<File>> {
-        let memory = self.live.memory_of(sample);
+        let memory = self.namer.memory_of(sample);
         if (memory.as_ref()).is_err_and(|it| it.kind() == io::ErrorKind::PermissionDenied) {
             self.unread.note(&sample.task, NO_ACCESS);
         }

@@ -14,10 +14,11 @@ use super::runtimes::Runtimes;
 use super::tables::Tables;
 use super::unwinding::Unwinding;
 use crate::Mode;
+use crate::generated::Namer;
 use crate::kernel::{ProcessMap, ProgramMap, TableMaps, monotonic_nanoseconds};
 use crate::parser::{Parser, RETRY_AFTER};
 use crate::sample::{Sample, UnwalkedStack};
-use crate::track::{AddressSpace, MappedFile, Mapping, procfs};
+use crate::track::{AddressSpace, Deadline, MappedFile, Mapping, procfs};
 
 /// Code that replaced other code may soon be replaced in turn, which the kernel learns too late. So
 /// for this long its walks finish here, where each sample meets the mappings of its own moment.
@@ -30,6 +31,7 @@ const MAX_JIT_GAP_BYTES: u64 = 64 << 10;
 pub(super) struct Walker {
     tables: Tables,
     pub runtimes: Runtimes,
+    deadline: Deadline,
     programs: ProgramMap,
     processes: Arc<ProcessMap>,
     /// Processes with a file that the parser failed on, and since when.
@@ -37,10 +39,11 @@ pub(super) struct Walker {
 }
 
 impl Walker {
-    pub fn new(maps: TableMaps) -> Self {
+    pub fn new(maps: TableMaps, namer: Namer) -> Self {
         Self {
             tables: Tables::new(maps.arena),
-            runtimes: Runtimes::default(),
+            runtimes: Runtimes::new(namer),
+            deadline: Deadline::default(),
             programs: maps.programs,
             processes: maps.processes,
             to_retry: HashMap::default(),
@@ -107,7 +110,7 @@ impl Walker {
                     Arc::clone(space),
                 ))
             });
-        let deadline = &mut self.runtimes.live.deadline;
+        let deadline = &mut self.deadline;
         sample.end = walk.run_with(
             &mut sample.user_frames,
             |file, offset| {

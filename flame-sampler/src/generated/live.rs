@@ -6,10 +6,10 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 
+use flame_ebpf::Task;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
-use crate::sample::Sample;
 use crate::track::{Deadline, procfs};
 
 const MAX_OPEN: usize = 16;
@@ -20,17 +20,18 @@ pub(super) struct LiveProcesses {
     /// By key, in order of opening.
     open: IndexMap<u64, Arc<File>>,
     keys: RandomState,
-    pub deadline: Deadline,
+    deadline: Deadline,
 }
 
 impl LiveProcesses {
-    /// Tells the sample's run of a program from all others.
-    pub fn key_of(&self, Sample { task, .. }: &Sample) -> u64 {
+    /// Tells the task's run of a program from all others.
+    pub fn key_of(&self, task: &Task) -> u64 {
         (self.keys).hash_one((task.pid, task.start_time, task.exec_count))
     }
 
-    pub fn memory_of(&mut self, sample: &Sample) -> io::Result<Arc<File>> {
-        let (key, task, time) = (self.key_of(sample), sample.task, sample.time);
+    /// That of a task which was sampled at `time`.
+    pub fn memory_of(&mut self, task: Task, time: u64) -> io::Result<Arc<File>> {
+        let key = self.key_of(&task);
         if let Some(open) = self.open.get(&key) {
             return Ok(Arc::clone(open));
         }

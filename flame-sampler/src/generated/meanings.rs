@@ -1,4 +1,4 @@
-//! What the frames of generated code stand for, which the parser reads from their process.
+//! What the frames that were named lately stand for.
 
 use std::sync::Arc;
 
@@ -14,7 +14,7 @@ const ENTRY_BYTES: usize = 96;
 /// The key of a process, and a frame without its place in the stack.
 type Key = (u64, Frame);
 /// Innermost first. `None` keeps the native frame.
-pub(super) type Functions = Option<Arc<[RuntimeFunction]>>;
+pub(crate) type Functions = Option<Arc<[RuntimeFunction]>>;
 
 #[derive(Default)]
 pub(super) struct Meanings {
