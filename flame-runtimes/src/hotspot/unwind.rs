@@ -184,7 +184,10 @@ impl Unwind {
         } else {
             registers.general[usize::from(arch::ENTRY_RETURN_ADDRESS)]
         };
-        self.cache.holds(self.return_address).then_some(())?;
+        // Compiled code leaves those registers alone, and may just have returned here.
+        let has_returned =
+            registers.pc.wrapping_sub(self.return_address) < arch::RETURN_ENTRY_BYTES;
+        (self.cache.holds(self.return_address) && !has_returned).then_some(())?;
         if has_link {
             registers.restore_frame_pointer_from(base);
         }
@@ -299,7 +302,10 @@ impl Unwind {
         // A stub without a frame pointer may have that of an interpreted method further up.
         let link = base.wrapping_sub(arch::CALLERS_STACK_POINTER_DEPTH);
         let [below, _, return_address, above] = stack.read_words(link).unwrap_or_default();
-        if is_above(base, top) && return_address == arch::ENTRY_BARRIER_MARK && self.cache.holds(above) {
+        if is_above(base, top)
+            && return_address == arch::ENTRY_BARRIER_MARK
+            && self.cache.holds(above)
+        {
             registers.restore_frame_pointer_from(base);
             registers.return_to(above, base.wrapping_add(24));
             return Turn::Left;

@@ -8,6 +8,9 @@ pub(super) const BYTECODE_POINTER: u8 = 13;
 /// On entry to the interpreter the method, and on exit the caller's stack pointer.
 pub(super) const METHOD: u8 = 3;
 
+/// From where a call returns to the interpreter until that has its registers back.
+pub(super) const RETURN_ENTRY_BYTES: u64 = 32;
+
 /// How far below an interpreted frame's pointer these are.
 pub(super) const CALLERS_STACK_POINTER_DEPTH: u64 = 8;
 pub(super) const METHOD_DEPTH: u64 = 24;
@@ -76,7 +79,7 @@ fn has_popped(before: u64) -> bool {
 pub(super) fn ends_in_call(code: u64) -> bool {
     matches!(
         code.to_le_bytes(),
-        [_, _, _, 0xe8, ..] | [.., 0xff, 0x10..=0x17 | 0xd0..=0xd7] | [_, _, 0xff, 0x15, ..]
+        [_, _, _, 0xe8, ..] | [.., 0xff, 0x10..=0x17 | 0xd0..=0xd7] | [.., 0xff, 0x50..=0x57, _] | [_, _, 0xff, 0x15 | 0x90..=0x97, ..]
     )
 }
 
