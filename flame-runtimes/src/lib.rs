@@ -31,8 +31,8 @@ pub use placement::native_callers;
 pub use process::{LiveMemory, Memo, Process};
 #[cfg(feature = "std")]
 pub use reader::{Call, Finding, Function, Meaning, Reader, Site};
-#[cfg(feature = "std")]
-pub use registry::reader;
 pub use registry::{UnwinderUser, WalkerUser, has_unwinder, with_unwinder, with_walker};
+#[cfg(feature = "std")]
+pub use registry::{libraries_of_launcher, reader};
 pub use unwinder::{MAX_TURNS, Turn, Unwinder};
 pub use walker::{Description, PART_BYTES, Span, Step, Walker};

@@ -1,5 +1,6 @@
 //! What each runtime does in user space.
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use flame_unwind::Elf;
@@ -104,6 +105,12 @@ pub trait Reader {
 
     /// The registry fills in [`Layout::runtime`].
     fn detect(&self, elf: &Elf<'_>) -> Option<Finding>;
+
+    /// Where the runtime may be if `program` is only its launcher, so that its table can be built
+    /// before a recording starts that.
+    fn libraries(&self, _program: &Path) -> Vec<PathBuf> {
+        Vec::new()
+    }
 
     /// After [`Finding::Running`], what the process says of itself. `None` if it has yet to start.
     fn learn(&self, _runtime: &Runtime, _memory: LiveMemory<'_>) -> Option<Finding> {

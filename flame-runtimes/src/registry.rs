@@ -67,3 +67,12 @@ runtimes! {
 pub fn reader(runtime: u32) -> Option<&'static dyn Reader> {
     READERS.iter().find(|it| it.0 == runtime).map(|it| it.1)
 }
+
+/// The [`Reader::libraries`] of all runtimes.
+#[cfg(feature = "std")]
+pub fn libraries_of_launcher(program: &std::path::Path) -> Vec<std::path::PathBuf> {
+    READERS
+        .iter()
+        .flat_map(|it| it.1.libraries(program))
+        .collect()
+}

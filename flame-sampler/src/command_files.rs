@@ -24,6 +24,18 @@ pub(crate) fn executable_of(command: &Command) -> Option<(PathBuf, Arc<MappedFil
     ))
 }
 
+/// That, and the library of any runtime that it launches.
+pub(crate) fn with_runtime(command: &Command) -> Vec<Arc<MappedFile>> {
+    let Some((path, program)) = executable_of(command) else {
+        return Vec::new();
+    };
+    let libraries = flame_runtimes::libraries_of_launcher(&path);
+    let libraries = libraries
+        .iter()
+        .filter_map(|it| MappedFile::at(it).map(Arc::new));
+    std::iter::once(program).chain(libraries).collect()
+}
+
 fn program_of(command: &Command) -> Option<PathBuf> {
     let program = command.get_program();
     if program.as_bytes().contains(&b'/') {

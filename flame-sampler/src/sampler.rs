@@ -13,7 +13,7 @@ use rustix::process::{Resource, Rlimit, setrlimit};
 
 use crate::allocators::Allocators;
 use crate::collector::Collector;
-use crate::command_files::executable_of;
+use crate::command_files::with_runtime;
 use crate::generated::Namer;
 use crate::held::Held;
 use crate::kernel::{self, Cpus, Members, ProbeCommand, Prober, Programs, TableMaps};
@@ -163,7 +163,7 @@ impl Sampler {
         unsafe { command.pre_exec(move || Ok(setrlimit(Resource::Nofile, limit)?)) };
         let files = match &self.allocators {
             Some(allocators) => allocators.files_of(&command),
-            None => Vec::from_iter(executable_of(&command).map(|(_, file)| file)),
+            None => with_runtime(&command),
         };
         // Once the resolver has answered it has started its helper, whose start a held process with
         // copies of our descriptors could block.

@@ -1,21 +1,19 @@
 //! The methods that a frame stands for.
 
+use std::path::{Path, PathBuf};
+
 use flame_unwind::Elf;
 
 use super::detect;
-use super::layout::{COMPACT_BLOBS, NAME_BITS, kind, method_id, place_in_blob};
+use super::layout::{NAME_BITS, kind, method_id};
 use super::methods::Methods;
-use super::stream::Stream;
+use super::scopes::scopes_at;
 use super::unwind::Unwind;
 use crate::layout::{Frame, Runtime, State};
 use crate::process::{LiveMemory, Process};
 use crate::reader::{Call, Finding, Meaning, Reader, Site};
 
 const MAX_STUB_NAME_BYTES: usize = 128;
-const MAX_PLACES_BYTES: u32 = 4 << 20;
-const MAX_INLINE_DEPTH: usize = 64;
-/// A scope starts with three numbers.
-const SCOPE_HEAD_BYTES: usize = 15;
 
 pub(crate) struct Files;
 
@@ -30,6 +28,14 @@ impl Reader for Files {
 
     fn detect(&self, elf: &Elf<'_>) -> Option<Finding> {
         detect::detect(elf)
+    }
+
+    fn libraries(&self, program: &Path) -> Vec<PathBuf> {
+        let folders = ["lib", "lib/amd64", "jre/lib/amd64"];
+        let home = program.ancestors().nth(2).unwrap_or(program);
+        folders
+            .map(|it| home.join(it).join("server/libjvm.so"))
+            .into()
     }
 
     fn learn(&self, runtime: &Runtime, memory: LiveMemory<'_>) -> Option<Finding> {
@@ -50,7 +56,7 @@ impl Reader for Files {
         };
         Some(match frame.kind {
             kind::INTERPRETED => Meaning::Calls(vec![interpreted(methods, frame)?]),
-            kind::COMPILED => Meaning::Calls(compiled(methods, frame)?),
+            kind::COMPILED => Meaning::Calls(compiled(methods, site)?),
             kind::STUB => Meaning::Stub(memory.c_string(frame.object, MAX_STUB_NAME_BYTES)?),
             _ => Meaning::Calls(Vec::new()),
         })
@@ -72,10 +78,10 @@ fn interpreted(methods: Methods<'_>, frame: &Frame) -> Option<Call> {
     (method_id(at, &memory, constant) & !unseen == frame.id).then_some(call)
 }
 
-fn compiled(methods: Methods<'_>, frame: &Frame) -> Option<Vec<Call>> {
+fn compiled(methods: Methods<'_>, site @ Site { frame, .. }: &Site) -> Option<Vec<Call>> {
     let (Methods { at, memory, .. }, blob) = (methods, frame.object);
     let method: u64 = memory.field(blob, at.nmethod_method)?;
-    let mut scopes = scopes_at(methods, blob, frame.position)?;
+    let mut scopes = scopes_at(methods, site)?;
     if scopes.is_empty() {
         scopes.push((method, None));
     }
@@ -89,66 +95,4 @@ fn compiled(methods: Methods<'_>, frame: &Frame) -> Option<Vec<Call>> {
         && u64::from(memory.field::<u32>(blob, at.nmethod_id)?) == frame.id >> 1
         && memory.field::<u64>(blob, at.nmethod_method)? == scopes.last()?.0;
     is_alive.then_some(calls)
-}
-
-/// Methods with offsets in their bytecode, innermost first. The compiler notes them for calls and
-/// safepoints, so any other instruction gets those of the next.
-fn scopes_at(methods: Methods<'_>, blob: u64, position: u32) -> Option<Vec<(u64, Option<u32>)>> {
-    let Methods {
-        at,
-        memory,
-        version,
-    } = methods;
-    let offset = |field| memory.field::<u32>(blob, field);
-    let base = match version {
-        COMPACT_BLOBS.. => memory.field(blob, at.nmethod_tables)?,
-        _ => blob,
-    };
-    let start = offset(at.nmethod_places)?;
-    let length = offset(at.nmethod_places_end)?
-        .checked_sub(start)
-        .filter(|it| *it <= MAX_PLACES_BYTES)?;
-    let places = memory.bytes(base.checked_add(start.into())?, length as usize)?;
-    let column =
-        |place: &[u8], at: u16| Some(i32::from_le_bytes(*place.get(at.into()..)?.first_chunk()?));
-    let mut places = places.chunks_exact(at.place_bytes.into());
-    let next =
-        places.find(|it| column(it, at.place_pc).is_some_and(|pc| i64::from(pc) > position.into()));
-    let mut scope = next.and_then(|it| column(it, at.place_scope)).unwrap_or(0) as u32;
-
-    let mut scopes = Vec::new();
-    if scope == 0 {
-        return Some(scopes);
-    }
-    let table = place_in_blob(version, base, memory.field(blob, at.nmethod_scopes)?);
-    let metadata = metadata_of(methods, blob)?;
-    while scope != 0 {
-        (scopes.len() < MAX_INLINE_DEPTH).then_some(())?;
-        let head = memory.bytes_up_to(table.checked_add(scope.into())?, SCOPE_HEAD_BYTES)?;
-        let mut head = Stream::new(&head, version);
-        scope = head.number()?;
-        let method = memory.field(metadata, 8 * u64::from(head.number()?.checked_sub(1)?))?;
-        // The entry of a method, before its first bytecode, is -1.
-        scopes.push((method, Some(head.number()?.saturating_sub(1))));
-    }
-    Some(scopes)
-}
-
-fn metadata_of(
-    Methods {
-        at,
-        memory,
-        version,
-    }: Methods<'_>,
-    blob: u64,
-) -> Option<u64> {
-    let offset: u32 = memory.field(blob, at.nmethod_metadata)?;
-    match version {
-        ..COMPACT_BLOBS => blob.checked_add(offset.into()),
-        COMPACT_BLOBS..25 => {
-            let data: u32 = memory.field(blob, at.nmethod_metadata_base)?;
-            blob.checked_add(u64::from(data) + u64::from(offset as u16))
-        }
-        _ => (memory.field::<u64>(blob, at.nmethod_metadata_base)?).checked_add(offset.into()),
-    }
 }

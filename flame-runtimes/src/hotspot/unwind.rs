@@ -32,6 +32,11 @@ const NAMING_METHOD: u64 = 5;
 /// The frame has pushed words, so its return address is further up.
 const SEEKING_RETURN: u64 = 6;
 
+/// The values of [`Unwind::callee`].
+const OTHER: u64 = 0;
+const SMALL_STUB: u64 = 1;
+const RUNTIME_STUB: u64 = 2;
+
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Unwind {
@@ -43,7 +48,8 @@ pub(crate) struct Unwind {
     last_slot: u64,
     /// 1 if the caller's frame pointer is saved below it.
     has_link: u64,
-    has_left_stub: u64,
+    /// What the last frame was.
+    callee: u64,
     /// That of an interpreted frame.
     bytecode_pointer: u64,
     return_address: u64,
@@ -121,6 +127,11 @@ impl Unwind {
         memory: &impl Memory,
         frame: &mut Frame,
     ) -> Turn {
+        if core::mem::replace(&mut self.callee, OTHER) == RUNTIME_STUB {
+            // A deoptimisation builds these frames first, and then says whose they are.
+            hide(frame);
+            return CUT;
+        }
         let top = registers.stack_pointer();
         let base = registers.get(arch::FRAME_POINTER, stack).unwrap_or(0);
         let is_interrupted = registers.is_return_address == 0;
@@ -205,7 +216,7 @@ impl Unwind {
         frame: &mut Frame,
     ) -> Turn {
         let (at, blob, mut top) = (Self::offsets(layout), self.blob, registers.stack_pointer());
-        if core::mem::take(&mut self.has_left_stub) != 0 {
+        if core::mem::replace(&mut self.callee, OTHER) == SMALL_STUB {
             top = top.wrapping_add(arch::pushed_bytes(field(memory, registers.pc, 0_u8)));
         }
         let code = place_in_blob(layout.version, blob, field(memory, blob, at.blob_code));
@@ -263,7 +274,8 @@ impl Unwind {
         let around = memory
             .read_words(registers.pc.wrapping_sub(8))
             .unwrap_or_default();
-        (frame.kind, frame.position, self.has_left_stub) = (kind::STUB, 0, 1);
+        (frame.kind, frame.position) = (kind::STUB, 0);
+        self.callee = if words == 0 { SMALL_STUB } else { RUNTIME_STUB };
         frame.object = field(memory, self.blob, at.blob_name);
         frame.id = mix(0, frame.object) | 1;
 
@@ -271,6 +283,7 @@ impl Unwind {
         if from_call.wrapping_add(CALL_STUB_BYTES[0]) < CALL_STUB_BYTES[1]
             && (from_call == 0 || registers.is_return_address == 0)
         {
+            self.callee = OTHER;
             hide(frame);
             return follow_link(base, registers, stack);
         }

@@ -191,9 +191,10 @@ impl Resolver {
             if can_improve && sample.activity != activity::RUNNING {
                 self.collector.tell(Request::SleeperScan);
             }
-            if let Some(jit) = jit {
-                jit.note_known(self.walker.runtimes.unwinds(space, sample.task.uid));
-            }
+            let is_unwound = self.walker.runtimes.unwinds(space, sample.task.uid);
+            jit.iter().for_each(|it| it.note_known(is_unwound));
+            // The next walk of generated code must not wait for DWARF.
+            self.next_read_ahead.take_if(|_| is_unwound);
             self.stats.deferred_walks += 1;
         }
         self.stats.stacks_dropped +=

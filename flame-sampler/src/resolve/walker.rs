@@ -24,7 +24,7 @@ use crate::track::{AddressSpace, Deadline, MappedFile, Mapping, procfs};
 /// for this long its walks finish here, where each sample meets the mappings of its own moment.
 const SETTLING_TIME: Duration = Duration::from_secs(5);
 /// The generated code that an older copy of a stack returns to may have been replaced.
-const MAX_UNWINDING_DELAY: Duration = Duration::from_secs(10);
+const MAX_UNWINDING_DELAY: Duration = Duration::from_secs(3);
 /// JITs keep their code in many small mappings between guard pages, which the kernel gets as one.
 const MAX_JIT_GAP_BYTES: u64 = 64 << 10;
 
@@ -61,7 +61,7 @@ impl Walker {
 
     /// Lets the kernel read the runtime of a running process from its first sample.
     pub fn introduce(&mut self, pid: u32, space: &AddressSpace, parser: &mut Parser) {
-        (space.files()).for_each(|file| self.runtimes.inspect(file, parser));
+        (space.files()).for_each(|file| self.prepare(file, Mode::Cpu, parser));
         if let Some(runtime) = procfs::user_of(pid).and_then(|it| self.runtimes.find(space, it))
             && !has_unwinder(runtime.layout.runtime)
             && let Some(start_code) = procfs::stat(pid).map(|it| it.startcode)

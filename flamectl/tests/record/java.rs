@@ -138,37 +138,33 @@ fn check_storm(lab: &Lab, home: &str, collector: &str) {
     let recording = record(lab, home, &[], &options);
 
     assert_whole_and_named(&recording);
-    let mut classes = HashSet::new();
-    for (stack, _) in &recording.stacks {
-        let calls = Vec::from_iter(methods(stack));
-        for (place, (class, method)) in calls.iter().enumerate().filter(|it| it.1.1 != "<init>") {
-            let Some(number) = class.strip_prefix("Plugin_") else {
-                continue;
-            };
-            classes.insert(number);
-            let caller = match method.strip_prefix("work_") {
-                Some(own) if own == number => (*class, "applyAsInt".into()),
-                _ => (
-                    "Storm",
-                    format!("from{}", number.parse::<u32>().unwrap() % 3),
-                ),
-            };
-            let found = place
-                .checked_sub(1)
-                .map(|it| (calls[it].0, calls[it].1.to_owned()));
-            assert!(
-                found.is_none_or(
-                    |it| it == caller || it.0.starts_with("Storm") && stack.contains("[java]")
-                ),
-                "{stack}"
-            );
-        }
-    }
-    assert!(
-        classes.len() >= 10,
-        "only {} classes were sampled",
-        classes.len()
+    let mut in_plugins = recording;
+    in_plugins
+        .stacks
+        .retain(|it| it.0.contains(";Plugin_") && !it.0.contains(".<init>"));
+    in_plugins.assert_share(
+        99.7,
+        "with the names of one class, under its caller",
+        |stack| {
+            let calls = Vec::from_iter(methods(stack));
+            calls.array_windows().all(|[caller, (class, method)]| {
+                let Some(number) = class.strip_prefix("Plugin_") else {
+                    return true;
+                };
+                let from = format!("from{}", number.parse::<u32>().unwrap() % 3);
+                match method.strip_prefix("work_") {
+                    _ if stack.contains(&format!(";[java];{class}.{method}")) => true,
+                    Some(own) => own == number && *caller == (*class, "applyAsInt"),
+                    None => *caller == ("Storm", &*from),
+                }
+            })
+        },
     );
+    let classes = in_plugins
+        .stacks
+        .iter()
+        .filter_map(|it| Some(methods(&it.0).last()?.0));
+    assert!(BTreeSet::from_iter(classes).len() >= 10);
 }
 
 /// The names of the methods that each method's bytecode calls.

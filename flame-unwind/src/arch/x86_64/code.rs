@@ -18,12 +18,37 @@ pub(super) fn instructions<'data>(
     Decoder::with_ip(64, bytes, addresses.start, DecoderOptions::NONE).into_iter()
 }
 
+/// How an instruction can keep the next from running.
+#[derive(Clone, Copy)]
+pub enum Branch {
+    /// To this address.
+    Always(u64),
+    /// The same, on a condition.
+    Sometimes(u64),
+    /// To the caller.
+    Return,
+}
+
+/// Those of the instructions that follow each other in `bytes`, each with the address after it.
+pub fn branches(bytes: &[u8], address: u64) -> impl Iterator<Item = (u64, Branch)> {
+    let decoder = Decoder::with_ip(64, bytes, address, DecoderOptions::NONE);
+    decoder.into_iter().filter_map(|it| {
+        let branch = match it.flow_control() {
+            FlowControl::UnconditionalBranch => Branch::Always(it.near_branch_target()),
+            FlowControl::ConditionalBranch => Branch::Sometimes(it.near_branch_target()),
+            FlowControl::Return => Branch::Return,
+            _ => return None,
+        };
+        Some((it.next_ip(), branch))
+    })
+}
+
 /// Where the direct jumps in `addresses` lead, each with whether it has a condition.
 pub fn jumps(elf: &Elf<'_>, addresses: Range<u64>) -> impl Iterator<Item = (u64, bool)> {
-    instructions(elf, addresses).filter_map(|it| match it.flow_control() {
-        FlowControl::UnconditionalBranch => Some((it.near_branch_target(), false)),
-        FlowControl::ConditionalBranch => Some((it.near_branch_target(), true)),
-        _ => None,
+    branches(elf.bytes_in(&addresses), addresses.start).filter_map(|(_, it)| match it {
+        Branch::Always(target) => Some((target, false)),
+        Branch::Sometimes(target) => Some((target, true)),
+        Branch::Return => None,
     })
 }
 
