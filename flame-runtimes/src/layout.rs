@@ -24,6 +24,8 @@ pub struct Layout {
     pub evaluator: [[u64; 2]; 2],
     /// Those of the code in the file that an [`Unwinder`](crate::Unwinder) takes for generated.
     pub builtins: [u64; 2],
+    /// The offset of that code in the file, from which the runtime may map it again.
+    pub builtins_offset: u64,
     /// A [`State::Offsets`].
     pub offsets: [u64; 20],
 }
@@ -55,6 +57,19 @@ impl Runtime {
     #[inline(always)]
     pub fn addresses(&self, [start, end]: [u64; 2]) -> Range<u64> {
         self.base.wrapping_add(start)..self.base.wrapping_add(end)
+    }
+
+    /// How far into [`Layout::builtins`] `address` is, or into a mapping of only those. `bias` is an
+    /// address in its mapping minus its file offset.
+    #[inline(always)]
+    pub fn builtin_at(&self, address: u64, mapping: Range<u64>, bias: u64) -> Option<u32> {
+        const PAGE_BYTES: u64 = 4096;
+        let own = self.addresses(self.layout.builtins);
+        let size = own.end.wrapping_sub(own.start);
+        let is_again = mapping.start.wrapping_sub(bias) == self.layout.builtins_offset
+            && mapping.end.wrapping_sub(mapping.start).abs_diff(size) < PAGE_BYTES;
+        let distance = address.wrapping_sub(if is_again { mapping.start } else { own.start });
+        (distance < size).then_some(distance as u32)
     }
 }
 

@@ -30,12 +30,14 @@ pub trait Unwinder: State {
     const KNOWS_ITS_CODE: bool = false;
 
     /// Takes one turn. In user space `stack` is a copy, and `memory` is as it is some time later.
+    /// `builtin` is what [`Runtime::builtin_at`] says of the frame.
     ///
     /// The id of `frame` starts as 0, and with that the native frame stays. Names are kept under the
     /// id, object, position and kind, so those must change whenever the name does, and seldom else.
     fn turn(
         &mut self,
         runtime: &Runtime,
+        builtin: Option<u32>,
         registers: &mut Registers,
         stack: &impl Memory,
         memory: &impl Memory,

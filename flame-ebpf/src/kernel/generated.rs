@@ -13,11 +13,12 @@ const YOUNG_NANOSECONDS: u64 = 60_000_000_000;
 
 /// Takes a turn at the frame where the walk stands, and adds it if that is the last.
 #[inline(always)]
-pub fn turn(runtime: &Runtime, memory: impl UserMemory, scratch: &mut Scratch) -> Turn {
+pub fn turn(runtime: &Runtime, builtin: Option<u32>, memory: impl UserMemory, scratch: &mut Scratch) -> Turn {
     let registers = &scratch.header.registers;
     scratch.left = [registers.code_address().0, registers.stack_pointer()];
     let user = OneTurn {
         runtime,
+        builtin,
         memory,
         scratch,
     };
@@ -40,6 +41,7 @@ pub fn turn(runtime: &Runtime, memory: impl UserMemory, scratch: &mut Scratch) -
 
 struct OneTurn<'a, M> {
     runtime: &'a Runtime,
+    builtin: Option<u32>,
     memory: M,
     scratch: &'a mut Scratch,
 }
@@ -49,6 +51,7 @@ impl<M: UserMemory> UnwinderUser for OneTurn<'_, M> {
     fn run<U: Unwinder>(self) -> Turn {
         let Self {
             runtime,
+            builtin,
             memory,
             scratch,
         } = self;
@@ -56,7 +59,7 @@ impl<M: UserMemory> UnwinderUser for OneTurn<'_, M> {
             return Turn::Foreign;
         }
         let (registers, frame) = (&mut scratch.header.registers, &mut scratch.frame);
-        U::in_state(&mut scratch.walker).turn(runtime, registers, &memory, &memory, frame)
+        U::in_state(&mut scratch.walker).turn(runtime, builtin, registers, &memory, &memory, frame)
     }
 }
 

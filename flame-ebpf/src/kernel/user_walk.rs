@@ -120,12 +120,10 @@ impl<M: UserMemory> Walk<'_, M> {
                 None => (scratch.code.end, scratch.code.table) = (0, 0),
             }
         }
-        if scratch.code.table == 0
-            || runtime
-                .addresses(runtime.layout.builtins)
-                .contains(&address)
-        {
-            match generated::turn(runtime, self.memory, scratch) {
+        let code = &scratch.code;
+        let builtin = runtime.builtin_at(address, code.start..code.end, code.bias);
+        if code.table == 0 || builtin.is_some() {
+            match generated::turn(runtime, builtin, self.memory, scratch) {
                 Turn::Searching | Turn::Left => return Ok(()),
                 Turn::Ended(end) => return Err(end),
                 Turn::Foreign => {}

@@ -67,6 +67,7 @@ impl Unwinder for Unwind {
     fn turn(
         &mut self,
         runtime: &Runtime,
+        _builtin: Option<u32>,
         registers: &mut Registers,
         stack: &impl Memory,
         memory: &impl Memory,

@@ -1,5 +1,6 @@
 //! Finding a process's runtime.
 
+use std::cmp::Reverse;
 use std::fs::File;
 use std::io;
 use std::sync::Arc;
@@ -137,14 +138,19 @@ impl Runtimes {
     fn holder(&self, space: &AddressSpace) -> Option<Holder<'_>> {
         let holders = space.mappings().iter().filter_map(|mapping| {
             let (base, inspection) = self.placed(mapping)?;
-            Some(Holder {
+            let holder = Holder {
                 key: mapping.file()?.key,
                 base,
                 inspection,
                 finding: own_finding(inspection)?,
-            })
+            };
+            Some((mapping.addresses.end - mapping.addresses.start, holder))
         });
-        holders.min_by_key(|it| matches!(it.finding, Finding::Unreadable(_)))
+        // A runtime may map a part of its file again, elsewhere.
+        let rank = |(size, it): &(u64, Holder<'_>)| {
+            (matches!(it.finding, Finding::Unreadable(_)), Reverse(*size))
+        };
+        holders.min_by_key(rank).map(|(_, it)| it)
     }
 
     /// How any process of the program whose code starts at `start_code` finds the runtime of `space`.

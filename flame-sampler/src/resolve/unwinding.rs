@@ -67,9 +67,13 @@ impl Unwinding {
     }
 
     fn owns(&self, address: CodeAddress) -> bool {
-        let builtins = self.runtime.addresses(self.runtime.layout.builtins);
-        (self.space.find(address))
-            .is_some_and(|it| it.file().is_none() || builtins.contains(&address.0))
+        (self.space.find(address)).is_some_and(|it| it.file().is_none())
+            || self.builtin_at(address).is_some()
+    }
+
+    fn builtin_at(&self, address: CodeAddress) -> Option<u32> {
+        let mapping = self.space.find(address)?;
+        (self.runtime).builtin_at(address.0, mapping.addresses.clone(), mapping.bias)
     }
 
     fn run(
@@ -104,8 +108,10 @@ struct OneTurn<'a>(&'a mut Unwinding, &'a mut Registers, &'a mut Frame);
 impl UnwinderUser for OneTurn<'_> {
     fn run<U: Unwinder>(self) -> Turn {
         let Self(it, registers, frame) = self;
+        let builtin = it.builtin_at(registers.code_address());
         U::in_state(&mut it.state).turn(
             &it.runtime,
+            builtin,
             registers,
             &it.stack,
             &LiveMemory(&it.memory),

@@ -9,7 +9,17 @@ mod sources;
 
 pub use on_demand::OnDemand;
 
+use std::ops::Range;
+
 use crate::{Elf, Error};
+
+/// All from the function before `address` to the one after, if `.eh_frame` does not describe it.
+pub fn undescribed_around(elf: &Elf<'_>, address: u64) -> Option<Range<u64>> {
+    match eh_frame::EhFrame::find(elf)?.around(elf, address)? {
+        eh_frame::Around::Gap(addresses) => Some(addresses),
+        eh_frame::Around::Entry(_) => None,
+    }
+}
 
 /// The unwind table of `elf`. Code that no source describes gets the frame-pointer rule.
 pub fn build(elf: &Elf<'_>) -> Result<Vec<u32>, Error> {
