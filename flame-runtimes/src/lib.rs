@@ -11,6 +11,7 @@ mod layout;
 mod python;
 mod registry;
 mod unwinder;
+mod v8;
 mod walker;
 
 #[cfg(feature = "std")]

@@ -59,6 +59,7 @@ runtimes! {
     }
     unwinders {
         2 => hotspot,
+        3 => v8,
     }
 }
 

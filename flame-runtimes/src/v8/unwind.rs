@@ -1,0 +1,277 @@
+//! The step out of a frame of V8's generated code or builtins.
+//!
+//! Every frame has a frame pointer. Below it is either a marker of the frame's type, or a context
+//! and a function. Only the innermost code can be without a frame.
+
+use core::ops::Range;
+
+use bytemuck::{Pod, Zeroable};
+use flame_unwind::arch::registers::{RBP, Registers};
+use flame_unwind::walk::{Memory, WalkEnd};
+
+use super::layout::{
+    ARRAY_LENGTH, BYTECODE_OFFSET_SLOT, FUNCTION_SLOT, MARKER_SLOT, Offsets, SHARED_DATA, bytecode_check, code_check, function_check, is_object,
+    kind, slot,
+};
+use super::x86_64::{
+    AFTER_DISPATCH, BYTECODE, BYTECODE_OFFSET, CODE_START, FUNCTION, ROOT, around, follows_baseline_entry,
+    follows_call, height_outside_frame, is_before_frame,
+};
+use crate::layout::{Frame, Runtime, State};
+use crate::unwinder::{Turn, Unwinder};
+
+/// A marker is twice the number of a frame's type.
+const MARKERS: Range<u64> = 1..128;
+/// No frame is larger.
+const MAX_FRAME_BYTES: u64 = 1 << 32;
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Unwind {
+    /// Whether the last frame was an interrupted handler, whose registers have the bytecode offset.
+    follows_handler: u64,
+}
+
+impl State for Unwind {
+    type Offsets = Offsets;
+}
+
+impl Unwinder for Unwind {
+    #[inline(always)]
+    fn turn(
+        &mut self,
+        runtime: &Runtime,
+        builtin: Option<u32>,
+        registers: &mut Registers,
+        stack: &impl Memory,
+        memory: &impl Memory,
+        frame: &mut Frame,
+    ) -> Turn {
+        let step = Step {
+            offsets: Self::offsets(&runtime.layout),
+            code: around(memory, registers.pc),
+            builtin: builtin.or_else(|| copied_builtin(runtime, registers, memory)),
+            registers,
+            stack,
+            memory,
+            frame,
+        };
+        let follows_handler = self.follows_handler != 0;
+        self.follows_handler = (step.is_interrupted() && step.is_in_handler()).into();
+        match step.take(follows_handler) {
+            Ok(()) => Turn::Left,
+            Err(end) => Turn::Ended(end),
+        }
+    }
+}
+
+/// An isolate whose code is far from the file runs a copy of the builtins, if it cannot map them again.
+#[inline(always)]
+fn copied_builtin(runtime: &Runtime, registers: &Registers, memory: &impl Memory) -> Option<u32> {
+    (registers.is_return_address == 0).then_some(())?;
+    let [start, end] = runtime.layout.builtins;
+    let entry = Unwind::offsets(&runtime.layout).first_builtin.into();
+    let copy = memory.read(registers.general[ROOT].wrapping_add_signed(entry))?;
+    let distance = registers.pc.wrapping_sub(copy);
+    (distance < end.wrapping_sub(start)).then_some(distance as u32)
+}
+
+struct Step<'a, S, M> {
+    offsets: &'a Offsets,
+    /// The words before and after the instruction pointer.
+    code: [u64; 2],
+    builtin: Option<u32>,
+    registers: &'a mut Registers,
+    stack: &'a S,
+    memory: &'a M,
+    frame: &'a mut Frame,
+}
+
+impl<S: Memory, M: Memory> Step<'_, S, M> {
+    #[inline(always)]
+    fn take(mut self, follows_handler: bool) -> Result<(), WalkEnd> {
+        if self.is_interrupted() && self.leave_prologue_or_epilogue().is_some() {
+            return Ok(());
+        }
+        let base = self.registers.get(RBP, self.stack)?;
+        let Some(height @ ..MAX_FRAME_BYTES) = base.checked_sub(self.registers.stack_pointer())
+        else {
+            self.note_compiled(0);
+            return Err(WalkEnd::BadFrame);
+        };
+        let words = match height >= FUNCTION_SLOT {
+            true => self.stack.read_words(base.wrapping_sub(FUNCTION_SLOT)),
+            false => (self.stack.read_words(base)).map(|[saved, pc]| [0, 0, saved, pc]),
+        };
+        let [function, mut marker, caller_base, return_address] =
+            words.ok_or(WalkEnd::Unreadable)?;
+        if height == MARKER_SLOT {
+            marker = self.stack.read(base.wrapping_sub(MARKER_SLOT)).unwrap_or(0);
+        }
+
+        if MARKERS.contains(&marker) {
+            self.note_typed(marker);
+        } else if height < FUNCTION_SLOT {
+            self.note_frameless();
+        } else if self.code[1] == u64::from_le_bytes(AFTER_DISPATCH) {
+            self.note_interpreted(self.shared_of(function), base, follows_handler);
+        } else if self.builtin.is_none() {
+            self.note_compiled(self.shared_of(function));
+        } else {
+            let shared = self.shared_of(function);
+            // The frame of a script's function is not the builtin's own.
+            if is_object(slot(self.memory, shared, SHARED_DATA)) {
+                if self.is_interrupted() && self.leave_frameless_builtin().is_some() {
+                    return Ok(());
+                }
+                self.note_interpreted(shared, base, false);
+            } else {
+                self.hide_if_interpreter();
+            }
+        }
+
+        self.registers.general[RBP as usize] = caller_base;
+        self.registers.restore_frame_pointer_from(0);
+        (self.registers).return_to(return_address, base.wrapping_add(16));
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn leave_prologue_or_epilogue(&mut self) -> Option<()> {
+        let pc = self.registers.pc;
+        let (return_address, height) = match height_outside_frame(self.code[1]) {
+            Some(height) => (self.word_on_top(height)?, height),
+            None if self.builtin.is_some() => return None,
+            None if pc == self.registers.general[CODE_START] || is_before_frame(self.memory, pc) => {
+                (self.return_address_on_top(0)?, 0)
+            }
+            None => return None,
+        };
+        self.note_frameless();
+        self.pop(return_address, height);
+        Some(())
+    }
+
+    /// Fails where the builtin has moved its return address, or was jumped to.
+    #[inline(always)]
+    fn leave_frameless_builtin(&mut self) -> Option<()> {
+        let return_address = self.return_address_on_top(0)?;
+        let bytecode = self.registers.general[BYTECODE];
+        // Baseline code that has no frame yet is left out.
+        if follows_baseline_entry(self.memory, return_address, bytecode)
+            && let Some(its_own) = self.return_address_on_top(8)
+        {
+            self.pop(its_own, 8);
+        } else {
+            self.hide_if_interpreter();
+            self.pop(return_address, 0);
+        }
+        Some(())
+    }
+
+    #[inline(always)]
+    fn word_on_top(&self, height: u64) -> Option<u64> {
+        (self.stack).read(self.registers.stack_pointer().wrapping_add(height))
+    }
+
+    #[inline(always)]
+    fn return_address_on_top(&self, height: u64) -> Option<u64> {
+        let word = self.word_on_top(height)?;
+        follows_call(word, around(self.memory, word)).then_some(word)
+    }
+
+    #[inline(always)]
+    fn pop(&mut self, return_address: u64, height: u64) {
+        let top = self.registers.stack_pointer().wrapping_add(height + 8);
+        self.registers.return_to(return_address, top);
+    }
+
+    #[inline(always)]
+    fn is_interrupted(&self) -> bool {
+        self.registers.is_return_address == 0
+    }
+
+    #[inline(always)]
+    fn is_in_handler(&self) -> bool {
+        self.builtin.is_some_and(|it| it >= self.offsets.handlers)
+    }
+
+    /// The function's map is not checked: a collection that has moved it leaves the rest as it was.
+    #[inline(always)]
+    fn shared_of(&self, function: u64) -> u64 {
+        let shared = slot(self.memory, function, self.offsets.function_shared);
+        match is_object(function) && is_object(shared) {
+            true => shared,
+            false => 0,
+        }
+    }
+
+    #[inline(always)]
+    fn note(&mut self, kind: u32, shared: u64, position: u32) {
+        self.frame.id = match shared {
+            0 => 1,
+            _ => function_check(self.memory, self.offsets, shared),
+        };
+        self.frame.object = shared;
+        self.frame.position = position;
+        self.frame.kind = kind;
+    }
+
+    #[inline(always)]
+    fn hide_if_interpreter(&mut self) {
+        let [start, end] = self.offsets.trampoline;
+        if self.is_in_handler() || self.builtin.is_some_and(|it| (start..end).contains(&it)) {
+            self.note(kind::HIDDEN, 0, 0);
+        }
+    }
+
+    /// A builtin stays a native frame.
+    #[inline(always)]
+    fn note_code(&mut self, kind: u32, shared: u64) {
+        match self.builtin {
+            Some(_) => self.hide_if_interpreter(),
+            None => self.note(kind, shared, code_check(self.registers.pc, self.code)),
+        }
+    }
+
+    #[inline(always)]
+    fn note_compiled(&mut self, shared: u64) {
+        let kind = match self.is_interrupted() {
+            true => kind::RUNNING,
+            false => kind::CALLING,
+        };
+        self.note_code(kind, shared);
+    }
+
+    #[inline(always)]
+    fn note_frameless(&mut self) {
+        let shared = self.shared_of(self.registers.general[FUNCTION]);
+        self.note_code(kind::FRAMELESS, shared);
+    }
+
+    #[inline(always)]
+    fn note_typed(&mut self, marker: u64) {
+        match self.builtin.is_none() && self.offsets.wasm_frames >> (marker / 2) & 1 == 1 {
+            true => self.note(kind::WASM, 0, 0),
+            false => self.note_compiled(0),
+        }
+    }
+
+    #[inline(always)]
+    fn note_interpreted(&mut self, shared: u64, base: u64, follows_handler: bool) {
+        let words = (self.stack).read_words(base.wrapping_sub(BYTECODE_OFFSET_SLOT));
+        let [saved, bytecode] = words.unwrap_or([0; 2]);
+        // Baseline frames have a pointer there.
+        let mut offset = if saved as u32 == 0 { saved >> 32 } else { 0 };
+        // A handler saves the offset only before a call, and may use its register for other values.
+        if follows_handler && self.registers.general[BYTECODE] == bytecode {
+            let live = self.registers.general[BYTECODE_OFFSET];
+            let index = live.wrapping_add(1).wrapping_sub(self.offsets.bytecode_data.into());
+            if index < slot(self.memory, bytecode, ARRAY_LENGTH) >> 32 {
+                offset = live;
+            }
+        }
+        let kind = kind::INTERPRETED | bytecode_check(bytecode);
+        self.note(kind, shared, offset as u32);
+    }
+}

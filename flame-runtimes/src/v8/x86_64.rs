@@ -1,0 +1,107 @@
+//! V8's registers on x86-64, and the instructions by which a walk knows where it stands.
+
+use flame_unwind::walk::Memory;
+
+use super::layout::is_object;
+
+// DWARF numbers.
+/// On entry to a function.
+pub const CODE_START: usize = 2;
+/// On entry to a function.
+pub const FUNCTION: usize = 5;
+/// In a bytecode handler.
+pub const BYTECODE_OFFSET: usize = 9;
+/// In a bytecode handler, and on entry to baseline code.
+pub const BYTECODE: usize = 12;
+pub const ROOT: usize = 13;
+
+/// Where the interpreter's handlers return to: it loads the bytecode and its offset from the frame.
+pub const AFTER_DISPATCH: [u8; 8] = [0x4c, 0x8b, 0x65, 0xe0, 0x44, 0x8b, 0x4d, 0xdc];
+/// `push rbp; mov rbp, rsp`
+const FRAME_SETUP: [u8; 4] = [0x55, 0x48, 0x89, 0xe5];
+
+/// The words before and after `pc`. One that is not in memory is zero.
+#[inline(always)]
+pub fn around(memory: &impl Memory, pc: u64) -> [u64; 2] {
+    memory.read_words(pc.wrapping_sub(8)).unwrap_or([0; 2])
+}
+
+/// The bytes on the stack below the return address, if `code` can only be outside a frame.
+#[inline(always)]
+pub fn height_outside_frame(code: u64) -> Option<u64> {
+    match code.to_le_bytes() {
+        [0x55, 0x48, 0x89, 0xe5, ..] | [0xc2 | 0xc3, ..]
+        // The choice between two counts of arguments to drop: `cmp; jg; ret n`, and `pop; lea rsp`.
+        | [_, 0x83, _, _, 0x7f, 3, 0xc2, _]
+        | [0x7f, 3, 0xc2, ..]
+        | [0x49, 0x83, 0xf8, _, 0x0f, 0x8f, 3, 0]
+        | [0x0f, 0x8f, 3, 0, 0, 0, 0xc2, _]
+        | [0x41, 0x59 | 0x5a, _, 0x8d, 0x24, ..] => Some(0),
+        [0x48, 0x89, 0xe5, ..] => Some(8),
+        _ => None,
+    }
+}
+
+/// Whether a frame is set up within the 32 bytes from `pc`, as after a function's first checks.
+#[inline(always)]
+pub fn is_before_frame(memory: &impl Memory, pc: u64) -> bool {
+    let [a, b, c, d, e] = memory.read_words(pc).unwrap_or([0; 5]);
+    setups(a, b) | setups(b, c) | setups(c, d) | setups(d, e) != 0
+}
+
+/// Not zero if [`FRAME_SETUP`] starts in `word`. It has no branches, which the verifier would follow.
+#[inline(always)]
+fn setups(word: u64, next: u64) -> u64 {
+    const ONES: u64 = u64::MAX / 0xff;
+    let unlike = |index: usize| {
+        let shifted = word >> (8 * index) | next << (63 - 8 * index) << 1;
+        shifted ^ (ONES * u64::from(FRAME_SETUP[index]))
+    };
+    let differences = unlike(0) | unlike(1) | unlike(2) | unlike(3);
+    differences.wrapping_sub(ONES) & !differences & ONES << 7
+}
+
+/// Whether `address`, with these words around it, is the end of a call.
+#[inline(always)]
+pub fn follows_call(address: u64, [before, after]: [u64; 2]) -> bool {
+    // Pointers in the heap and on the stack can have the bytes of a call.
+    let is_at_map = address & 7 == 1 && is_object(before >> 56 | after << 8);
+    let is_after_pointer = address & 7 == 0 && before >> 48 == 0;
+    match before.to_le_bytes() {
+        [.., 0xe8, _, _, _, _] => !is_at_map && !is_after_pointer,
+        [.., 0xff, 0xd0..=0xd7] | [.., 0xff, 0x50..=0x57, _] => !is_at_map,
+        [_, _, 0xff, 0x15 | 0x90..=0x97, ..] => !is_at_map,
+        _ => false,
+    }
+}
+
+/// Whether `return_address` follows `mov r12, bytecode; call`, by which baseline code has its frame built.
+#[inline(always)]
+pub fn follows_baseline_entry(memory: &impl Memory, return_address: u64, bytecode: u64) -> bool {
+    memory.read(return_address.wrapping_sub(13)) == Some(bytecode)
+}
+
+/// Whether this is the first builtin, the deoptimizer's entry: `sub rsp, n`.
+#[cfg(feature = "std")]
+pub fn starts_builtins(code: &[u8]) -> bool {
+    code.starts_with(&[0x48, 0x81, 0xec])
+}
+
+/// Whether this is the first handler, that of the prefix `Wide`: it adds 1 and loads that bytecode.
+#[cfg(feature = "std")]
+pub fn starts_handlers(code: &[u8]) -> bool {
+    matches!(code, [0x49, _, _, 1, 0x43, 0x0f, 0xb6, ..])
+}
+
+/// Whether this ends with the padding between two builtins.
+#[cfg(feature = "std")]
+pub fn ends_builtin(code: &[u8]) -> bool {
+    code.last() == Some(&0xcc)
+}
+
+/// What each builtin is aligned to.
+#[cfg(feature = "std")]
+pub const CODE_ALIGNMENT: usize = 64;
+/// The size of each call to the deoptimizer, at the end of optimized code.
+#[cfg(feature = "std")]
+pub const DEOPTIMIZATION_EXIT_BYTES: u32 = 4;
