@@ -17,6 +17,7 @@ mod lab;
 mod lifecycle;
 mod linking;
 mod moved_code;
+mod node;
 mod perf_data;
 mod perf_events;
 mod perf_script;
