@@ -11,8 +11,8 @@ use super::layout::{bytecode_check, code_check, function_check, kind};
 use super::optimized::{Optimized, Place};
 use super::unwind::Unwind;
 use super::versions::version;
-use super::x86_64::{around, follows_call};
-use crate::layout::{Runtime, State};
+use super::x86_64::around;
+use crate::layout::{Runtime, State, mix};
 use crate::process::Process;
 use crate::reader::{Finding, Meaning, Reader, Site};
 
@@ -21,6 +21,10 @@ pub struct Files;
 impl Reader for Files {
     fn unnamed(&self) -> &'static str {
         "[javascript]"
+    }
+
+    fn module(&self) -> &'static str {
+        "v8js"
     }
 
     fn detect(&self, elf: &Elf<'_>) -> Option<Finding> {
@@ -47,7 +51,8 @@ impl Reader for Files {
         match site.frame.kind & kind::MASK {
             kind::HIDDEN => naming.calls([]),
             kind::WASM => Some(Meaning::Stub("[wasm]".into())),
-            kind::INTERPRETED => naming.interpreted(),
+            kind::INTERPRETED => naming.interpreted().or_else(|| naming.function_alone()),
+            // Its function alone could leave out the inlined caller of the next frame.
             kind::CALLING => naming.compiled(),
             kind::RUNNING => naming.compiled().or_else(|| naming.function_alone()),
             // Its caller has the sample then.
@@ -63,11 +68,38 @@ struct Naming<'a, 'b> {
 }
 
 impl Naming<'_, '_> {
+    fn check_of(&self, shared: u64) -> Option<u64> {
+        let (heap, types) = (self.heap, &self.heap.offsets.types);
+        let shared = heap.checked(shared, types.shared)?;
+        Some(function_check(&heap.memory, heap.offsets, shared))
+    }
+
     /// The one that the walk has read, if it is still there.
     fn function(&self) -> Option<u64> {
-        let (heap, frame) = (self.heap, &self.site.frame);
-        let shared = heap.checked(frame.object, heap.offsets.types.shared)?;
-        (function_check(&heap.memory, heap.offsets, shared) == frame.id).then_some(shared)
+        let frame = &self.site.frame;
+        (self.check_of(frame.object)? == frame.id).then_some(frame.object)
+    }
+
+    /// The function that runs `code`: `found`, or else the one that an earlier frame was found to run
+    /// it for. A late walk often has only that, as a closure's place is soon taken again.
+    fn function_for(&mut self, code: u64, found: Option<u64>) -> Option<u64> {
+        let entry = found.and_then(|it| Some([it, self.check_of(it)?]));
+        let known = self.process.table(code, || Some(bytemuck::cast_slice(&entry?).into()));
+        found.or_else(|| {
+            let [shared, check]: [u64; 2] =
+                bytemuck::try_pod_read_unaligned(bytemuck::cast_slice(&known?)).ok()?;
+            (self.check_of(shared)? == check).then_some(shared)
+        })
+    }
+
+    /// The function whose bytecode has this [`bytecode_check`].
+    fn function_with(&mut self, check: u32) -> Option<(u64, Bytecode)> {
+        let heap = self.heap;
+        let bytecode_of =
+            |shared| Bytecode::of_function(heap, shared).filter(|it| bytecode_check(it.0) == check);
+        let found = self.function().filter(|it| bytecode_of(*it).is_some());
+        let shared = self.function_for(check.into(), found)?;
+        Some((shared, bytecode_of(shared)?))
     }
 
     fn calls(&mut self, places: impl IntoIterator<Item = Place>) -> Option<Meaning> {
@@ -77,13 +109,8 @@ impl Naming<'_, '_> {
     }
 
     fn interpreted(&mut self) -> Option<Meaning> {
-        let (heap, frame, shared) = (self.heap, self.site.frame, self.function()?);
-        let Some(bytecode) = Bytecode::of_function(heap, shared) else {
-            return (!self.site.is_late).then_some(Meaning::Native);
-        };
-        if bytecode_check(bytecode.0) != frame.kind & !kind::MASK {
-            return (!self.site.is_late).then(|| self.calls([(shared, None)]))?;
-        }
+        let (heap, frame) = (self.heap, self.site.frame);
+        let (shared, bytecode) = self.function_with(frame.kind & !kind::MASK)?;
         // The frame counts from the pointer to the array.
         let offset = frame.position.checked_add(1)?;
         let offset = offset.checked_sub(heap.offsets.bytecode_data);
@@ -94,41 +121,46 @@ impl Naming<'_, '_> {
         let (heap, site) = (self.heap, self.site);
         let is_calling = site.frame.kind == kind::CALLING;
         let pc = site.code_address.checked_add(is_calling.into())?;
-        let words = around(&heap.memory, pc);
-        (code_check(pc, words) == site.frame.position).then_some(())?;
+        (code_check(pc, around(&heap.memory, pc)) == site.frame.position).then_some(())?;
         let code = Code::around(heap, site.code_address)?;
-        let offset = (site.code_address - code.start) as u32;
-        match code.tier {
-            Tier::RegExp => Some(Meaning::Stub("[regexp]".into())),
-            Tier::Other => Some(Meaning::Stub("[stub]".into())),
+        let offset = (pc - code.start) as u32;
+        let (function, places) = match code.tier {
+            Tier::RegExp => return Some(Meaning::Stub("[regexp]".into())),
+            Tier::Other => return Some(Meaning::Stub("[stub]".into())),
             Tier::Baseline => {
-                let (shared, bytecode) = (self.function()?, Bytecode::in_data(heap, code.data)?);
-                (Bytecode::of_function(heap, shared)? == bytecode).then_some(())?;
+                let bytecode = Bytecode::in_data(heap, code.data)?;
+                let (shared, _) = self.function_with(bytecode_check(bytecode.0))?;
+                let offset = offset - u32::from(is_calling);
                 let in_script = (heap.bytes(code.positions))
                     .and_then(|lengths| bytecode.offset_in_baseline(heap, &lengths, offset))
                     .and_then(|offset| bytecode.script_offset(heap, offset));
-                self.calls([(shared, in_script)])
+                (shared, vec![(shared, in_script)])
             }
             Tier::Maglev | Tier::Turbofan => {
                 let optimized = Optimized::of(heap, &code)?;
-                // A late walk may have lost the function, and has seen only the code of its own time.
-                let is_confirmed = self.function() == Some(optimized.function)
-                    || match is_calling {
-                        true => follows_call(pc, words),
-                        false => !site.is_late && site.frame.kind == kind::FRAMELESS,
-                    };
-                is_confirmed.then_some(())?;
-                self.calls(match is_calling {
-                    true => optimized.places_of_call(offset + 1)?,
+                let own = optimized.function;
+                let found = (self.check_of(own)? == site.frame.id).then_some(own);
+                self.function_for(mix(code.start, own), found)?;
+                let places = match is_calling {
+                    true => optimized.places_of_call(offset)?,
                     false => optimized.places_at(offset)?,
-                })
+                };
+                (own, places)
             }
-        }
+        };
+        // Code that was not known to be outside its frame has been taken for its caller's.
+        let is_in_other_frame = self.function().is_some_and(|it| it != function);
+        (site.frame.kind != kind::RUNNING || !is_in_other_frame).then(|| self.calls(places))?
     }
 
-    /// Without the code, only the innermost frame is sure to leave out no caller.
+    /// The function of the frame, where the code that runs it is not known.
     fn function_alone(&mut self) -> Option<Meaning> {
-        let shared = self.function()?;
-        (!self.site.is_late).then(|| self.calls([(shared, None)]))?
+        let shared = self.function().filter(|_| !self.site.is_late)?;
+        match Bytecode::of_function(self.heap, shared) {
+            Some(_) => self.calls([(shared, None)]),
+            // It is a builtin, or comes from WebAssembly.
+            None if self.site.frame.kind == kind::RUNNING => self.calls([]),
+            None => Some(Meaning::Native),
+        }
     }
 }

@@ -33,7 +33,7 @@ fn record(lab: &Lab, command: &[&str], ready: &[&str], flags: &[&str]) -> Record
         wait_until("it is ready", || lab.path(file).exists());
         std::fs::remove_file(lab.path(file)).unwrap();
     }
-    lab.record(&[&["--pid", &running.pid(), "--no-inline"], flags].concat())
+    lab.record(&[&["--pid", &running.pid()], flags].concat())
 }
 
 /// Leaves out V8's helper threads.
