@@ -74,7 +74,21 @@ pub mod kind {
     pub const RUNNING: u32 = 5;
     /// The same before or after its frame, where the function is only a guess from a register.
     pub const FRAMELESS: u32 = 6;
+    /// A builtin in memory that no file backs.
+    pub const COPIED: u32 = 7;
 }
+
+impl Offsets {
+    /// Whether the code at this distance into the builtins is the interpreter's.
+    #[inline(always)]
+    pub fn is_interpreter(&self, builtin: u32) -> bool {
+        let [start, end] = self.trampoline;
+        builtin >= self.handlers || (start..end).contains(&builtin)
+    }
+}
+
+/// The heap's pages, and copies of the builtins, start at multiples of this.
+pub const PAGE_BYTES: u64 = 256 << 10;
 
 #[inline(always)]
 pub fn is_object(word: u64) -> bool {

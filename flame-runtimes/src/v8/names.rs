@@ -7,7 +7,7 @@ use super::code::{Code, Tier};
 use super::detect::detect;
 use super::function::call;
 use super::heap::Heap;
-use super::layout::{bytecode_check, code_check, function_check, kind};
+use super::layout::{PAGE_BYTES, bytecode_check, code_check, function_check, kind};
 use super::optimized::{Optimized, Place};
 use super::unwind::Unwind;
 use super::versions::version;
@@ -15,6 +15,8 @@ use super::x86_64::around;
 use crate::layout::{Runtime, State, mix};
 use crate::process::Process;
 use crate::reader::{Finding, Meaning, Reader, Site};
+
+const BUILTIN: &str = "[builtin]";
 
 pub struct Files;
 
@@ -51,9 +53,10 @@ impl Reader for Files {
         match site.frame.kind & kind::MASK {
             kind::HIDDEN => naming.calls([]),
             kind::WASM => Some(Meaning::Stub("[wasm]".into())),
+            kind::COPIED => Some(Meaning::Stub(BUILTIN.into())),
             kind::INTERPRETED => naming.interpreted().or_else(|| naming.function_alone()),
             // Its function alone could leave out the inlined caller of the next frame.
-            kind::CALLING => naming.compiled(),
+            kind::CALLING => naming.compiled().or_else(|| naming.copied_builtin(runtime)),
             kind::RUNNING => naming.compiled().or_else(|| naming.function_alone()),
             // Its caller has the sample then.
             _ => naming.compiled().or_else(|| naming.calls([])),
@@ -151,6 +154,21 @@ impl Naming<'_, '_> {
         // Code that was not known to be outside its frame has been taken for its caller's.
         let is_in_other_frame = self.function().is_some_and(|it| it != function);
         (site.frame.kind != kind::RUNNING || !is_in_other_frame).then(|| self.calls(places))?
+    }
+
+    /// The walk knows a copy of the builtins only where it was interrupted.
+    fn copied_builtin(&mut self, runtime: &Runtime) -> Option<Meaning> {
+        let (heap, address) = (self.heap, self.site.code_address);
+        let own = runtime.addresses(runtime.layout.builtins);
+        let start_of = |address| heap.memory.field::<[u64; 8]>(address, 0_u8);
+        let (first, size) = (start_of(own.start)?, own.end.checked_sub(own.start)?);
+        let mut distances = (address % PAGE_BYTES..size.min(address)).step_by(PAGE_BYTES as usize);
+        let distance = distances.find(|it| start_of(address - it) == Some(first))?;
+        match self.function().and_then(|it| Bytecode::of_function(heap, it)) {
+            Some(_) => self.function_alone(),
+            None if heap.offsets.is_interpreter(distance as u32) => self.calls([]),
+            None => Some(Meaning::Stub(BUILTIN.into())),
+        }
     }
 
     /// The function of the frame, where the code that runs it is not known.

@@ -50,6 +50,7 @@ impl Unwinder for Unwind {
         let step = Step {
             offsets: Self::offsets(&runtime.layout),
             code: around(memory, registers.pc),
+            is_in_file: builtin.is_some(),
             builtin: builtin.or_else(|| copied_builtin(runtime, registers, memory)),
             registers,
             stack,
@@ -81,6 +82,7 @@ struct Step<'a, S, M> {
     /// The words before and after the instruction pointer.
     code: [u64; 2],
     builtin: Option<u32>,
+    is_in_file: bool,
     registers: &'a mut Registers,
     stack: &'a S,
     memory: &'a M,
@@ -126,7 +128,7 @@ impl<S: Memory, M: Memory> Step<'_, S, M> {
                 }
                 self.note_interpreted(shared, base, false);
             } else {
-                self.hide_if_interpreter();
+                self.note_builtin();
             }
         }
 
@@ -163,7 +165,7 @@ impl<S: Memory, M: Memory> Step<'_, S, M> {
         {
             self.pop(its_own, 8);
         } else {
-            self.hide_if_interpreter();
+            self.note_builtin();
             self.pop(return_address, 0);
         }
         Some(())
@@ -217,19 +219,20 @@ impl<S: Memory, M: Memory> Step<'_, S, M> {
         self.frame.kind = kind;
     }
 
+    /// Most stay native frames.
     #[inline(always)]
-    fn hide_if_interpreter(&mut self) {
-        let [start, end] = self.offsets.trampoline;
-        if self.is_in_handler() || self.builtin.is_some_and(|it| (start..end).contains(&it)) {
+    fn note_builtin(&mut self) {
+        if self.builtin.is_some_and(|it| self.offsets.is_interpreter(it)) {
             self.note(kind::HIDDEN, 0, 0);
+        } else if !self.is_in_file {
+            self.note(kind::COPIED, 0, 0);
         }
     }
 
-    /// A builtin stays a native frame.
     #[inline(always)]
     fn note_code(&mut self, kind: u32, shared: u64) {
         match self.builtin {
-            Some(_) => self.hide_if_interpreter(),
+            Some(_) => self.note_builtin(),
             None => self.note(kind, shared, code_check(self.registers.pc, self.code)),
         }
     }
