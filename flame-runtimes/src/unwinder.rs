@@ -25,9 +25,8 @@ pub enum Turn {
 /// Its state is zeroed before each walk. The kernel program inlines it, so it has no panics and no
 /// loops.
 pub trait Unwinder: State {
-    /// Whether it can tell its code from any other by itself. The kernel then also asks it about
-    /// mappings that user space has yet to report.
-    const KNOWS_ITS_CODE: bool = false;
+    /// Whether to give it a turn at `pc`, in a mapping that user space has yet to report to the kernel.
+    fn takes_unreported(pc: u64, memory: &impl Memory) -> bool;
 
     /// Takes one turn. In user space `stack` is a copy, and `memory` is as it is some time later.
     /// `builtin` is what [`Runtime::builtin_at`] says of the frame.

@@ -55,7 +55,7 @@ impl<M: UserMemory> UnwinderUser for OneTurn<'_, M> {
             memory,
             scratch,
         } = self;
-        if scratch.code.end == 0 && !U::KNOWS_ITS_CODE {
+        if scratch.code.end == 0 && !U::takes_unreported(scratch.header.registers.pc, &memory) {
             return Turn::Foreign;
         }
         let (registers, frame) = (&mut scratch.header.registers, &mut scratch.frame);

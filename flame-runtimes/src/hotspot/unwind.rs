@@ -61,7 +61,11 @@ impl State for Unwind {
 }
 
 impl Unwinder for Unwind {
-    const KNOWS_ITS_CODE: bool = true;
+    /// A turn tells its code from any other.
+    #[inline(always)]
+    fn takes_unreported(_pc: u64, _memory: &impl Memory) -> bool {
+        true
+    }
 
     #[inline(always)]
     fn turn(

@@ -10,7 +10,7 @@ use flame_unwind::arch::registers::{RBP, Registers};
 use flame_unwind::walk::{Memory, WalkEnd};
 
 use super::layout::{
-    ARRAY_LENGTH, BYTECODE_OFFSET_SLOT, FUNCTION_SLOT, MARKER_SLOT, Offsets, SHARED_DATA, bytecode_check, code_check, function_check, is_object,
+    ARRAY_LENGTH, BYTECODE_OFFSET_SLOT, FUNCTION_SLOT, MARKER_SLOT, Offsets, PAGE_BYTES, SHARED_DATA, bytecode_check, code_check, function_check, is_object,
     kind, slot,
 };
 use super::x86_64::{
@@ -37,6 +37,18 @@ impl State for Unwind {
 }
 
 impl Unwinder for Unwind {
+    /// Until Node 24 each page of code is a mapping of its own. Its header has the start and the end
+    /// of its objects, from the fourth word or from the fifth.
+    #[inline(always)]
+    fn takes_unreported(pc: u64, memory: &impl Memory) -> bool {
+        let page = pc & !(PAGE_BYTES - 1);
+        let words = memory.read_words(page.wrapping_add(24)).unwrap_or([0; 3]);
+        let holds = |start: u64, end: u64| {
+            page < start && start <= pc && pc < end && end - page <= PAGE_BYTES
+        };
+        holds(words[0], words[1]) || holds(words[1], words[2])
+    }
+
     #[inline(always)]
     fn turn(
         &mut self,
