@@ -161,16 +161,19 @@ impl Walker {
     }
 
     fn tell_kernel(&self, sample: &Sample, space: &AddressSpace, runtime: Option<Runtime>) {
-        let code = self.code_for_kernel(space, sample.time);
+        let code = self.code_for_kernel(space, sample.time, runtime);
         self.processes
             .insert(&sample.task, space.generation, &code, runtime);
     }
 
     /// The mappings that are ready to walk, or the most recently used if there are too many.
-    fn code_for_kernel(&self, space: &AddressSpace, time: u64) -> Vec<Code> {
+    fn code_for_kernel(&self, space: &AddressSpace, time: u64, runtime: Option<Runtime>) -> Vec<Code> {
         let has_settled = |mapping: &&Mapping| {
             let age = Duration::from_nanos(time.saturating_sub(mapping.replaced_at));
-            mapping.replaced_at == 0 || age > SETTLING_TIME
+            // A runtime maps its builtins over its own generated code, and leaves them there.
+            let own = mapping.addresses.clone();
+            let builtin = runtime.and_then(|it| it.builtin_at(own.start, own, mapping.bias));
+            mapping.replaced_at == 0 || age > SETTLING_TIME || builtin.is_some()
         };
         let now = Instant::now();
         let mut ready: Vec<(Code, Instant)> = Vec::new();
