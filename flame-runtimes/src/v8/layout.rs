@@ -111,10 +111,15 @@ pub fn function_check(memory: &impl Memory, offsets: &Offsets, shared: u64) -> u
     mix(mix(0, place), counts << 16) | 1
 }
 
-/// Tells compiled code from later code at its address, by the words before and after `pc`.
+/// Tells compiled code from later code at its address, by the words before and after `pc`. Of a
+/// call only its last bytes count, as a collection rewrites the pointers around it.
 #[inline(always)]
-pub fn code_check(pc: u64, [before, after]: [u64; 2]) -> u32 {
-    (mix(mix(mix(0, pc), before), after) >> 32) as u32
+pub fn code_check(kind: u32, pc: u64, [before, after]: [u64; 2]) -> u32 {
+    let code = match kind {
+        kind::CALLING => before >> 24,
+        _ => mix(before, after),
+    };
+    (mix(mix(0, pc), code) >> 32) as u32
 }
 
 /// Enough of the address of a frame's bytecode to show that it is its function's.

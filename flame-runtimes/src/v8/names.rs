@@ -124,7 +124,7 @@ impl Naming<'_, '_> {
         let (heap, site) = (self.heap, self.site);
         let is_calling = site.frame.kind == kind::CALLING;
         let pc = site.code_address.checked_add(is_calling.into())?;
-        (code_check(pc, around(&heap.memory, pc)) == site.frame.position).then_some(())?;
+        (code_check(site.frame.kind, pc, around(&heap.memory, pc)) == site.frame.position).then_some(())?;
         let code = Code::around(heap, site.code_address)?;
         let offset = (pc - code.start) as u32;
         let (function, places) = match code.tier {

@@ -245,7 +245,7 @@ impl<S: Memory, M: Memory> Step<'_, S, M> {
     fn note_code(&mut self, kind: u32, shared: u64) {
         match self.builtin {
             Some(_) => self.note_builtin(),
-            None => self.note(kind, shared, code_check(self.registers.pc, self.code)),
+            None => self.note(kind, shared, code_check(kind, self.registers.pc, self.code)),
         }
     }
 
