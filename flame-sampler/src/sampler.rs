@@ -109,13 +109,11 @@ impl Sampler {
             (tree.iter()).for_each(|pid| members.set(*pid, member::SAMPLED));
         }
         let mut processes = Processes::new(members);
-        if options.backend == Backend::Ebpf {
-            let first = tree.iter().take(MAX_INTRODUCED_PROCESSES);
-            let spaces = Vec::from_iter(first.map(|&pid| (pid, processes.space_of(pid))));
-            let (done, is_done) = mpsc::channel();
-            queue.send(resolve::Message::Introduce(spaces, done));
-            let _ = is_done.recv_timeout(INTRODUCTION_TIME_LIMIT);
-        }
+        let first = tree.iter().take(MAX_INTRODUCED_PROCESSES);
+        let spaces = Vec::from_iter(first.map(|&pid| (pid, processes.space_of(pid))));
+        let (done, is_done) = mpsc::channel();
+        queue.send(resolve::Message::Introduce(spaces, done));
+        let _ = is_done.recv_timeout(INTRODUCTION_TIME_LIMIT);
         if let Some(allocators) = &allocators {
             let too_many = tree.iter().skip(kernel::MAX_PROCESSES);
             too_many.for_each(|pid| allocators.tell(ProbeCommand::Missed(*pid)));
