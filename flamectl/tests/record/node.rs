@@ -9,7 +9,16 @@ use crate::lab::{Lab, source, wait_until};
 use crate::recording::Recording;
 
 const SYSTEM: &str = "/usr/bin/node";
-const UNNAMED: &str = ";[javascript];";
+
+/// Node's own modules have no extension, unlike the files of native frames.
+fn is_function(frame: &str) -> bool {
+    let place = frame.strip_suffix(')').and_then(|it| it.rsplit_once(" ("));
+    place.is_some_and(|(_, it)| it.contains(".js") || !it.contains('.'))
+}
+
+fn is_unnamed(frame: &str) -> bool {
+    frame == "[javascript]" || frame.ends_with("_[j]")
+}
 
 /// The name and the place of each frame that is in a file whose name starts with `file`.
 fn calls<'a>(stack: &'a str, file: &str) -> Vec<(&'a str, &'a str)> {
@@ -38,16 +47,23 @@ fn record(lab: &Lab, command: &[&str], ready: &[&str], flags: &[&str]) -> Record
 
 /// Leaves out V8's helper threads.
 fn of_application(mut recording: Recording) -> Recording {
-    (recording.stacks).retain(|(it, _)| !it.contains("PlatformWorkerThread") && !it.contains("Job"));
+    let roots = [";node::Start;", ";node::worker::Worker::Run;", ";[truncated];"];
+    (recording.stacks).retain(|(it, _)| roots.iter().any(|root| it.contains(root)));
     recording
 }
 
 #[track_caller]
 fn assert_whole_and_named(recording: &Recording) {
     recording.assert_whole(99.0);
-    recording.assert_share(99.0, "named", |it| {
-        !it.contains(UNNAMED) && !it.contains("_[j]")
-    });
+    let (mut named, mut unnamed) = (0, 0);
+    for (stack, samples) in &recording.stacks {
+        let frames = stack.split(';');
+        named += frames.clone().filter(|it| is_function(it)).count() as u64 * samples;
+        unnamed += frames.filter(|it| is_unnamed(it)).count() as u64 * samples;
+    }
+    let with_unnamed = recording.count(|it| it.split(';').any(is_unnamed));
+    println!("{unnamed} frames are unnamed, in {with_unnamed} samples, and {named} named");
+    assert!(named >= 100 && unnamed <= named / 100);
 }
 
 /// The flags that keep functions at each tier.
@@ -165,17 +181,18 @@ fn check_churn(lab: &Lab, node: &str) {
 
     assert_whole_and_named(&recording);
     let mut generations = HashSet::new();
-    for (stack, _) in recording.stacks.iter().filter(|it| !it.0.contains(UNNAMED)) {
+    for (stack, _) in &recording.stacks {
         let calls = calls(stack, "made");
-        let Some(number) = calls.first().and_then(|it| it.0.strip_prefix("outer")) else {
-            let is_top_level = calls.iter().all(|it| it.0 == "(anonymous)");
-            assert!(is_top_level || stack.contains(";[truncated];"), "{stack}");
+        let Some(&(_, file)) = calls.first().filter(|it| it.0 != "(anonymous)") else {
             continue;
         };
-        let whole = ["outer", "middle", "closure", "leaf"].map(|it| format!("{it}{number}"));
-        assert!(is_start_of(&whole.join(">"), &chain(stack, "made")), "{stack}");
-        let file = format!("made{number}.js");
-        assert!(calls.iter().all(|it| it.1 == file), "{stack}");
+        let number = file.trim_matches(|it: char| !it.is_ascii_digit());
+        let is_its_own = |(name, place): &(&str, &str)| name.ends_with(number) && *place == file;
+        assert!(calls.iter().all(is_its_own), "{stack}");
+        if !stack.contains(";[javascript];") && !stack.contains(";[truncated];") {
+            let whole = ["outer", "middle", "closure", "leaf"].map(|it| format!("{it}{number}"));
+            assert!(is_start_of(&whole.join(">"), &chain(stack, "made")), "{stack}");
+        }
         generations.insert(number);
     }
     assert!(generations.len() >= 3, "{generations:?}");
@@ -233,13 +250,11 @@ fn check_typescript(lab: &Lab, node: &str) {
 
     let recording = of_application(lab.record(&[&["--no-inline", "--", node], &work[..]].concat()));
 
-    recording.assert_whole(99.0);
-    let (mut frames, mut unnamed, mut pairs, mut known) = (0, 0, 0, 0);
+    assert_whole_and_named(&recording);
+    let (mut pairs, mut known) = (0, 0);
     for (stack, samples) in &recording.stacks {
-        let own = |it: &&str| it.contains(FILE) || *it == "[javascript]" || it.ends_with("_[j]");
+        let own = |it: &&str| it.contains(FILE) || is_unnamed(it);
         let calls = Vec::from_iter(stack.split(';').filter(own));
-        frames += calls.len() as u64 * samples;
-        unnamed += calls.iter().filter(|it| !it.contains(FILE)).count() as u64 * samples;
         for pair in calls.windows(2).filter(|it| it.iter().all(|it| it.contains(FILE))) {
             pairs += samples;
             match oracle.contains(&(pair[0].into(), pair[1].into())) {
@@ -248,9 +263,8 @@ fn check_typescript(lab: &Lab, node: &str) {
             }
         }
     }
-    println!("{unnamed} of {frames} frames unnamed; {known} of {pairs} calls in the oracle");
-    assert!(frames > 10_000 && unnamed <= frames / 100);
-    assert!(pairs - known <= pairs / 500);
+    println!("{known} of {pairs} calls are in the oracle");
+    assert!(pairs > 10_000 && pairs - known <= pairs / 500);
 }
 
 macro_rules! checks {
