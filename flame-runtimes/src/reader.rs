@@ -69,6 +69,10 @@ pub struct Site {
     pub is_interrupted: bool,
     /// Whether the unwinder ran in user space, some time after the stack was copied.
     pub is_late: bool,
+    /// When the sample was taken, in monotonic nanoseconds.
+    pub sampled_at: u64,
+    /// By when the unwinder had read the process, which is the same unless it was late.
+    pub walked_at: u64,
 }
 
 /// What a [`Site`] is shown as.

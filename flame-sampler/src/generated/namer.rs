@@ -11,6 +11,7 @@ use indexmap::IndexMap;
 use super::live::LiveProcesses;
 use super::meanings::{Functions, Meanings};
 use crate::budget::TimeBudget;
+use crate::kernel::monotonic_nanoseconds;
 use crate::parser::Parser;
 use crate::sample::{RuntimeFunction, Sample};
 
@@ -27,6 +28,7 @@ pub(crate) struct Question {
 impl Question {
     /// The frames from `first_late` on were walked in user space.
     pub fn of(sample: &Sample, first_late: usize) -> Self {
+        let now = monotonic_nanoseconds();
         let sites = sample
             .generated_frames
             .iter()
@@ -38,6 +40,8 @@ impl Question {
                     code_address: native.code_address.0,
                     is_interrupted: frame.stack_address == 0,
                     is_late: number >= first_late,
+                    sampled_at: sample.time,
+                    walked_at: if number < first_late { sample.time } else { now },
                 })
             });
         Self {
