@@ -17,6 +17,7 @@ use crate::process::Process;
 use crate::reader::{Finding, Meaning, Reader, Site};
 
 const BUILTIN: &str = "[builtin]";
+const MAX_DELAY_NANOSECONDS: u64 = 100_000_000;
 
 pub struct Files;
 
@@ -83,25 +84,32 @@ impl Naming<'_, '_> {
         (self.check_of(frame.object)? == frame.id).then_some(frame.object)
     }
 
-    /// The function that runs `code`: `found`, or else the one that an earlier frame was found to run
-    /// it for. A late walk often has only that, as a closure's place is soon taken again.
+    /// The function that `code` runs. A late walk may have lost it, as a closure's place is soon taken
+    /// again. But what was there before the sample and is still there, was there then.
     fn function_for(&mut self, code: u64, found: Option<u64>) -> Option<u64> {
-        let entry = found.and_then(|it| Some([it, self.check_of(it)?]));
-        let known = self.process.table(code, || Some(bytemuck::cast_slice(&entry?).into()));
-        found.or_else(|| {
-            let [shared, check]: [u64; 2] =
+        let entry = found.and_then(|it| Some([it, self.check_of(it)?, self.site.walked_at]));
+        let known = (self.process).table(code, || Some(bytemuck::cast_slice(&entry?).into()));
+        found.filter(|_| self.is_timely()).or_else(|| {
+            let [shared, check, seen_at]: [u64; 3] =
                 bytemuck::try_pod_read_unaligned(bytemuck::cast_slice(&known?)).ok()?;
-            (self.check_of(shared)? == check).then_some(shared)
+            (seen_at <= self.site.sampled_at && self.check_of(shared)? == check).then_some(shared)
         })
     }
 
-    /// The function whose bytecode has this [`bytecode_check`].
-    fn function_with(&mut self, check: u32) -> Option<(u64, Bytecode)> {
+    /// Whether the walk is unlikely to have met other code and its function, both in the same places.
+    /// Bytecode lives as long as its function is in use, but compiled code is freed all the time.
+    fn is_timely(&self) -> bool {
+        self.site.frame.kind & kind::MASK == kind::INTERPRETED
+            || self.site.walked_at.saturating_sub(self.site.sampled_at) < MAX_DELAY_NANOSECONDS
+    }
+
+    /// The function whose bytecode has this [`bytecode_check`]. `start` is that of its baseline code, or 0.
+    fn function_with(&mut self, check: u32, start: u64) -> Option<(u64, Bytecode)> {
         let heap = self.heap;
         let bytecode_of =
             |shared| Bytecode::of_function(heap, shared).filter(|it| bytecode_check(it.0) == check);
         let found = self.function().filter(|it| bytecode_of(*it).is_some());
-        let shared = self.function_for(check.into(), found)?;
+        let shared = self.function_for(mix(check.into(), start), found)?;
         Some((shared, bytecode_of(shared)?))
     }
 
@@ -113,7 +121,7 @@ impl Naming<'_, '_> {
 
     fn interpreted(&mut self) -> Option<Meaning> {
         let (heap, frame) = (self.heap, self.site.frame);
-        let (shared, bytecode) = self.function_with(frame.kind & !kind::MASK)?;
+        let (shared, bytecode) = self.function_with(frame.kind & !kind::MASK, 0)?;
         // The frame counts from the pointer to the array.
         let offset = frame.position.checked_add(1)?;
         let offset = offset.checked_sub(heap.offsets.bytecode_data);
@@ -132,7 +140,7 @@ impl Naming<'_, '_> {
             Tier::Other => return Some(Meaning::Stub("[stub]".into())),
             Tier::Baseline => {
                 let bytecode = Bytecode::in_data(heap, code.data)?;
-                let (shared, _) = self.function_with(bytecode_check(bytecode.0))?;
+                let (shared, _) = self.function_with(bytecode_check(bytecode.0), code.start)?;
                 let offset = offset - u32::from(is_calling);
                 let in_script = (heap.bytes(code.positions))
                     .and_then(|lengths| bytecode.offset_in_baseline(heap, &lengths, offset))
@@ -142,8 +150,9 @@ impl Naming<'_, '_> {
             Tier::Maglev | Tier::Turbofan => {
                 let optimized = Optimized::of(heap, &code)?;
                 let own = optimized.function;
-                let found = (self.check_of(own)? == site.frame.id).then_some(own);
-                self.function_for(mix(code.start, own), found)?;
+                let check = self.check_of(own)?;
+                let key = mix(mix(code.start, code.size.into()), check);
+                self.function_for(key, (check == site.frame.id).then_some(own))?;
                 let places = match is_calling {
                     true => optimized.places_of_call(offset)?,
                     false => optimized.places_at(offset)?,
