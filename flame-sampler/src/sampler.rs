@@ -26,7 +26,7 @@ use crate::{Backend, Batch, Error, Options, Target};
 
 /// Further processes of a running tree get the frames of their runtime once one of their kind is sampled.
 const MAX_INTRODUCED_PROCESSES: usize = 16;
-const INTRODUCTION_TIME_LIMIT: Duration = Duration::from_secs(1);
+const INTRODUCTION_TIME_LIMIT: Duration = Duration::from_secs(5);
 
 /// A running profiler. Dropping it ends sampling.
 ///

@@ -1,10 +1,12 @@
 //! What the frames of a walk are shown as.
 
+use std::path::{Path, PathBuf};
+
 use flame_unwind::Elf;
 
 use super::bytecode::Bytecode;
 use super::code::{Code, Tier};
-use super::detect::detect;
+use super::detect::{detect, libraries};
 use super::function::call;
 use super::heap::Heap;
 use super::layout::{PAGE_BYTES, bytecode_check, code_check, function_check, kind};
@@ -32,6 +34,10 @@ impl Reader for Files {
 
     fn detect(&self, elf: &Elf<'_>) -> Option<Finding> {
         detect(elf)
+    }
+
+    fn libraries(&self, program: &Path) -> Vec<PathBuf> {
+        libraries(program).unwrap_or_default()
     }
 
     fn meaning(
