@@ -13,6 +13,7 @@ mod names;
 mod pending;
 mod profile_builder;
 mod queue;
+mod recent_reads;
 mod runtimes;
 mod stack;
 mod tables;

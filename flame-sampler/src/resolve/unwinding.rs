@@ -1,17 +1,17 @@
 //! Running a runtime's unwinder on the copy of a stack.
 
-use std::fs::File;
 use std::ops::Range;
 use std::sync::Arc;
 
 use bytemuck::Zeroable;
 use flame_runtimes::{
-    Frame, LiveMemory, MAX_TURNS, Runtime, Turn, Unwinder, UnwinderUser, WalkerState, with_unwinder,
+    Frame, MAX_TURNS, Runtime, Turn, Unwinder, UnwinderUser, WalkerState, with_unwinder,
 };
 use flame_symbols::{StackPages, UserFrame};
 use flame_unwind::arch::registers::Registers;
 use flame_unwind::walk::{CodeAddress, MAX_FRAMES, WalkEnd};
 
+use super::recent_reads::RecentReads;
 use crate::track::{AddressSpace, Deadline};
 
 /// One walk's. It moves to another thread for each run of frames, as a user can make a read of their
@@ -19,8 +19,8 @@ use crate::track::{AddressSpace, Deadline};
 pub(super) struct Unwinding {
     /// What the unwinder has said of the frames so far.
     pub frames: Vec<Frame>,
+    pub memory: RecentReads,
     runtime: Runtime,
-    memory: Arc<File>,
     stack: StackPages,
     space: Arc<AddressSpace>,
     state: WalkerState,
@@ -30,7 +30,7 @@ pub(super) struct Unwinding {
 impl Unwinding {
     pub fn new(
         runtime: Runtime,
-        memory: Arc<File>,
+        memory: RecentReads,
         stack: StackPages,
         space: Arc<AddressSpace>,
     ) -> Box<Self> {
@@ -114,7 +114,7 @@ impl UnwinderUser for OneTurn<'_> {
             builtin,
             registers,
             &it.stack,
-            &LiveMemory(&it.memory),
+            &it.memory,
             frame,
         )
     }

@@ -10,6 +10,7 @@ use flame_symbols::Walk;
 use flame_unwind::walk::{FileOffset, WalkEnd, find_rule};
 use foldhash::HashMap;
 
+use super::recent_reads::RecentReads;
 use super::runtimes::Runtimes;
 use super::tables::Tables;
 use super::unwinding::Unwinding;
@@ -32,6 +33,7 @@ pub(super) struct Walker {
     tables: Tables,
     pub runtimes: Runtimes,
     deadline: Deadline,
+    recent_reads: Option<RecentReads>,
     programs: ProgramMap,
     processes: Arc<ProcessMap>,
     /// Processes with a file that the parser failed on, and since when.
@@ -44,6 +46,7 @@ impl Walker {
             tables: Tables::new(maps.arena),
             runtimes: Runtimes::new(namer),
             deadline: Deadline::default(),
+            recent_reads: None,
             programs: maps.programs,
             processes: maps.processes,
             to_retry: HashMap::default(),
@@ -105,7 +108,7 @@ impl Walker {
                 let memory = self.runtimes.memory_of(sample)?;
                 Some(Unwinding::new(
                     runtime,
-                    memory,
+                    RecentReads::of(memory, sample.time, self.recent_reads.take()),
                     rest.pages.clone(),
                     Arc::clone(space),
                 ))
@@ -126,7 +129,10 @@ impl Walker {
                 )
             },
         );
-        (sample.generated_frames).extend(unwinding.into_iter().flat_map(|it| it.frames));
+        if let Some(unwinding) = unwinding {
+            sample.generated_frames.extend(unwinding.frames);
+            self.recent_reads = Some(unwinding.memory);
+        }
         self.tell_kernel(sample, space, runtime);
 
         let has_failed = |file: &Arc<MappedFile>| {
