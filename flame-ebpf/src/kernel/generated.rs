@@ -13,7 +13,12 @@ const YOUNG_NANOSECONDS: u64 = 60_000_000_000;
 
 /// Takes a turn at the frame where the walk stands, and adds it if that is the last.
 #[inline(always)]
-pub fn turn(runtime: &Runtime, builtin: Option<u32>, memory: impl UserMemory, scratch: &mut Scratch) -> Turn {
+pub fn turn(
+    runtime: &Runtime,
+    builtin: Option<u32>,
+    memory: impl UserMemory,
+    scratch: &mut Scratch,
+) -> Turn {
     let registers = &scratch.header.registers;
     scratch.left = [registers.code_address().0, registers.stack_pointer()];
     let user = OneTurn {

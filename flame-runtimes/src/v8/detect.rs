@@ -50,14 +50,25 @@ pub(super) fn libraries(program: &Path) -> Option<Vec<PathBuf>> {
     (program.file_name()? == "node").then_some(())?;
     let prefix = program.parent()?.parent()?;
     let folders = ["lib", "lib64", &format!("lib/{ARCH}-linux-gnu")].map(|it| prefix.join(it));
-    let entries = folders.iter().flat_map(std::fs::read_dir).flatten().flatten();
-    let own = entries.filter(|it| it.file_name().as_encoded_bytes().starts_with(b"libnode.so."));
+    let entries = folders
+        .iter()
+        .flat_map(std::fs::read_dir)
+        .flatten()
+        .flatten();
+    let own = entries.filter(|it| {
+        it.file_name()
+            .as_encoded_bytes()
+            .starts_with(b"libnode.so.")
+    });
     Some(own.map(|it| it.path()).collect())
 }
 
 fn layout(symbols: &Symbols<'_>, version: &Version) -> Option<Layout> {
     let slots = ["context", "function", "bytecode_offset"];
-    for (slot, distance) in slots.iter().zip([MARKER_SLOT, FUNCTION_SLOT, BYTECODE_OFFSET_SLOT]) {
+    for (slot, distance) in slots
+        .iter()
+        .zip([MARKER_SLOT, FUNCTION_SLOT, BYTECODE_OFFSET_SLOT])
+    {
         let own = symbols.constant(&format!("off_fp_{slot}"))?;
         (u64::from(own.wrapping_neg()) == distance).then_some(())?;
     }
@@ -167,7 +178,9 @@ impl Builtins {
         let mut starts = (aligned..dispatch).step_by(CODE_ALIGNMENT);
         let start = starts.find(|it| starts_builtins(elf.bytes_at(*it)))?;
 
-        let code = elf.bytes_at(start).get(..end.checked_sub(start)? as usize)?;
+        let code = elf
+            .bytes_at(start)
+            .get(..end.checked_sub(start)? as usize)?;
         let starts = (CODE_ALIGNMENT..code.len()).step_by(CODE_ALIGNMENT);
         let starts = Vec::from_iter(starts.filter(|it| ends_builtin(&code[..*it])));
         let (before, after) =

@@ -3,7 +3,7 @@
 use percent_encoding::percent_decode_str;
 
 use super::heap::Heap;
-use super::layout::SCRIPT_ID;
+use super::layout::{SCRIPT_ID, slot};
 use crate::layout::mix;
 use crate::process::Process;
 use crate::reader::Call;
@@ -96,7 +96,11 @@ fn name_and_start(heap: Heap<'_>, shared: u64) -> Option<(String, Option<u32>)> 
         false => heap.count(scope, SCOPE_FLAGS)?,
     };
     let locals = (heap.count(scope, SCOPE_LOCAL_COUNT)).filter(|it| *it < 1 << 24)?;
-    let names = if locals < MAX_INLINE_LOCALS { locals } else { 1 };
+    let names = if locals < MAX_INLINE_LOCALS {
+        locals
+    } else {
+        1
+    };
     let has_module_count = heap.version.module_scope == Some(flags & SCOPE_TYPE);
     let has = |flag| u32::from(flags & flag != 0);
 
@@ -118,14 +122,17 @@ fn name_and_start(heap: Heap<'_>, shared: u64) -> Option<(String, Option<u32>)> 
 
 /// V8 seldom has the ends of a script's lines, so they are always found in its source.
 fn line_at(heap: Heap<'_>, process: &mut Process<'_>, script: u64, offset: u32) -> Option<u32> {
-    let source = || heap.field::<u64>(script, SCRIPT_SOURCE);
-    let (string, id) = (source()?, heap.count(script, SCRIPT_ID)?);
+    let (string, id) = (
+        heap.field(script, SCRIPT_SOURCE)?,
+        heap.count(script, SCRIPT_ID)?,
+    );
     let length = heap.string_length(string)?;
     (offset <= length && length <= MAX_SOURCE_UNITS).then_some(())?;
     let key = mix(mix(mix(0, script), id.into()), length.into());
     let ends = process.table(key, || {
         let units = heap.units(string, length)?;
-        (source()? == string).then(|| line_ends(&units))
+        // A collection may have moved it meanwhile.
+        (slot(&heap.memory, script, SCRIPT_SOURCE) == string).then(|| line_ends(&units))
     })?;
     let [_, first]: [i32; 2] = heap.field(script, SCRIPT_LINE_OFFSET)?;
     (ends.partition_point(|end| *end < offset) as u32 + 1).checked_add_signed(first)

@@ -1,5 +1,8 @@
 //! Objects in the heap of a running V8. Any of them may have been moved or freed.
 
+use std::cell::RefCell;
+use std::collections::btree_map::{BTreeMap, Entry};
+
 use bytemuck::Pod;
 use flame_unwind::walk::Memory;
 
@@ -31,9 +34,14 @@ const EXTERNAL: u16 = 2;
 const SLICED: u16 = 3;
 const THIN: u16 = 5;
 
+/// What has been read for one frame, by address. Most fields lie next to one that is read anyway.
+pub type Blocks = RefCell<BTreeMap<u64, [u8; BLOCK_BYTES]>>;
+const BLOCK_BYTES: usize = 512;
+
 #[derive(Clone, Copy)]
 pub struct Heap<'a> {
     pub memory: LiveMemory<'a>,
+    pub blocks: &'a Blocks,
     /// What is added to the addresses of V8's file.
     pub base: u64,
     pub offsets: &'a Offsets,
@@ -41,8 +49,17 @@ pub struct Heap<'a> {
 }
 
 impl Heap<'_> {
+    /// One of at most a word, which is aligned.
     pub fn field<T: Pod>(self, object: u64, offset: u32) -> Option<T> {
-        is_object(object).then(|| self.memory.field(object - 1, offset))?
+        let address = is_object(object).then(|| object - 1 + u64::from(offset))?;
+        let start = address - address % BLOCK_BYTES as u64;
+        let mut blocks = self.blocks.borrow_mut();
+        let block = match blocks.entry(start) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(room) => room.insert(self.memory.field(start, 0_u8)?),
+        };
+        let bytes = block[(address - start) as usize..].get(..size_of::<T>())?;
+        Some(bytemuck::pod_read_unaligned(bytes))
     }
 
     /// A small integer that is not negative.

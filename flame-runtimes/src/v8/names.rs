@@ -8,7 +8,7 @@ use super::bytecode::Bytecode;
 use super::code::{Code, Tier};
 use super::detect::{detect, libraries};
 use super::function::call;
-use super::heap::Heap;
+use super::heap::{Blocks, Heap};
 use super::layout::{PAGE_BYTES, bytecode_check, code_check, function_check, kind};
 use super::optimized::{Optimized, Place};
 use super::unwind::Unwind;
@@ -48,6 +48,7 @@ impl Reader for Files {
     ) -> Option<Meaning> {
         let heap = Heap {
             memory: process.memory,
+            blocks: &Blocks::default(),
             base: runtime.base,
             offsets: Unwind::offsets(&runtime.layout),
             version: version(runtime.layout.version)?,
@@ -131,14 +132,18 @@ impl Naming<'_, '_> {
         // The frame counts from the pointer to the array.
         let offset = frame.position.checked_add(1)?;
         let offset = offset.checked_sub(heap.offsets.bytecode_data);
-        self.calls([(shared, offset.and_then(|it| bytecode.script_offset(heap, it)))])
+        self.calls([(
+            shared,
+            offset.and_then(|it| bytecode.script_offset(heap, it)),
+        )])
     }
 
     fn compiled(&mut self) -> Option<Meaning> {
         let (heap, site) = (self.heap, self.site);
         let is_calling = site.frame.kind == kind::CALLING;
         let pc = site.code_address.checked_add(is_calling.into())?;
-        (code_check(site.frame.kind, pc, around(&heap.memory, pc)) == site.frame.position).then_some(())?;
+        (code_check(site.frame.kind, pc, around(&heap.memory, pc)) == site.frame.position)
+            .then_some(())?;
         let code = Code::around(heap, site.code_address)?;
         let offset = (pc - code.start) as u32;
         let (function, places) = match code.tier {
@@ -179,7 +184,10 @@ impl Naming<'_, '_> {
         let (first, size) = (start_of(own.start)?, own.end.checked_sub(own.start)?);
         let mut distances = (address % PAGE_BYTES..size.min(address)).step_by(PAGE_BYTES as usize);
         let distance = distances.find(|it| start_of(address - it) == Some(first))?;
-        match self.function().and_then(|it| Bytecode::of_function(heap, it)) {
+        match self
+            .function()
+            .and_then(|it| Bytecode::of_function(heap, it))
+        {
             Some(_) => self.function_alone(),
             None if heap.offsets.is_interpreter(distance as u32) => self.calls([]),
             None => Some(Meaning::Stub(BUILTIN.into())),

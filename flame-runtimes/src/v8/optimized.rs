@@ -70,7 +70,9 @@ impl<'a> Optimized<'a> {
         // When code is given up, its calls are made to return to its exits.
         let exits = (self.heap).count_at(self.code.data, self.index(EXITS_START))?;
         let return_offset = match return_offset.checked_sub(exits) {
-            Some(distance) => self.exit(distance / DEOPTIMIZATION_EXIT_BYTES, EXIT_RETURN_OFFSET)?,
+            Some(distance) => {
+                self.exit(distance / DEOPTIMIZATION_EXIT_BYTES, EXIT_RETURN_OFFSET)?
+            }
             None => return_offset,
         };
         self.places_at(return_offset.checked_sub(1)?)
@@ -83,7 +85,8 @@ impl<'a> Optimized<'a> {
             let has_inlined = heap.count_at(self.code.data, INLINED_COUNT)? != 0;
             return (!has_inlined).then(|| vec![(self.function, None)]);
         };
-        let Some(exit) = maglev::exit_of_call(heap.memory, format, self.code, return_offset)? else {
+        let Some(exit) = maglev::exit_of_call(heap.memory, format, self.code, return_offset)?
+        else {
             return self.places_at(return_offset.checked_sub(1)?);
         };
         let translations = heap.bytes(heap.object_at(self.code.data, TRANSLATIONS)?)?;

@@ -10,12 +10,12 @@ use flame_unwind::arch::registers::{RBP, Registers};
 use flame_unwind::walk::{Memory, WalkEnd};
 
 use super::layout::{
-    ARRAY_LENGTH, BYTECODE_OFFSET_SLOT, FUNCTION_SLOT, MARKER_SLOT, Offsets, PAGE_BYTES, SHARED_DATA, bytecode_check, code_check, function_check, is_object,
-    kind, slot,
+    ARRAY_LENGTH, BYTECODE_OFFSET_SLOT, FUNCTION_SLOT, MARKER_SLOT, Offsets, PAGE_BYTES,
+    SHARED_DATA, bytecode_check, code_check, function_check, is_object, kind, slot,
 };
 use super::x86_64::{
-    AFTER_DISPATCH, BYTECODE, BYTECODE_OFFSET, CODE_START, FUNCTION, ROOT, around, follows_baseline_entry,
-    follows_call, height_outside_frame, is_before_frame,
+    AFTER_DISPATCH, BYTECODE, BYTECODE_OFFSET, CODE_START, FUNCTION, ROOT, around,
+    follows_baseline_entry, follows_call, height_outside_frame, is_before_frame,
 };
 use crate::layout::{Frame, Runtime, State};
 use crate::unwinder::{Turn, Unwinder};
@@ -156,7 +156,9 @@ impl<S: Memory, M: Memory> Step<'_, S, M> {
         let (return_address, height) = match height_outside_frame(self.code[1]) {
             Some(height) => (self.word_on_top(height)?, height),
             None if self.builtin.is_some() => return None,
-            None if pc == self.registers.general[CODE_START] || is_before_frame(self.memory, pc) => {
+            None if pc == self.registers.general[CODE_START]
+                || is_before_frame(self.memory, pc) =>
+            {
                 (self.return_address_on_top(0)?, 0)
             }
             None => return None,
@@ -234,7 +236,10 @@ impl<S: Memory, M: Memory> Step<'_, S, M> {
     /// Most stay native frames.
     #[inline(always)]
     fn note_builtin(&mut self) {
-        if self.builtin.is_some_and(|it| self.offsets.is_interpreter(it)) {
+        if self
+            .builtin
+            .is_some_and(|it| self.offsets.is_interpreter(it))
+        {
             self.note(kind::HIDDEN, 0, 0);
         } else if !self.is_in_file {
             self.note(kind::COPIED, 0, 0);
@@ -281,7 +286,9 @@ impl<S: Memory, M: Memory> Step<'_, S, M> {
         // A handler saves the offset only before a call, and may use its register for other values.
         if follows_handler && self.registers.general[BYTECODE] == bytecode {
             let live = self.registers.general[BYTECODE_OFFSET];
-            let index = live.wrapping_add(1).wrapping_sub(self.offsets.bytecode_data.into());
+            let index = live
+                .wrapping_add(1)
+                .wrapping_sub(self.offsets.bytecode_data.into());
             if index < slot(self.memory, bytecode, ARRAY_LENGTH) >> 32 {
                 offset = live;
             }

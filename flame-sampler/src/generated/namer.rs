@@ -41,7 +41,11 @@ impl Question {
                     is_interrupted: frame.stack_address == 0,
                     is_late: number >= first_late,
                     sampled_at: sample.time,
-                    walked_at: if number < first_late { sample.time } else { now },
+                    walked_at: if number < first_late {
+                        sample.time
+                    } else {
+                        now
+                    },
                 })
             });
         Self {

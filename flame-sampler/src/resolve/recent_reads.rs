@@ -23,7 +23,9 @@ impl RecentReads {
     /// For a sample taken at `time`. `last` serves if all of it was read from that process after then.
     pub fn of(memory: Arc<File>, time: u64, last: Option<Self>) -> Self {
         let serves = |it: &Self| {
-            Arc::ptr_eq(&it.memory, &memory) && time < it.since && it.words.borrow().len() < MAX_WORDS
+            Arc::ptr_eq(&it.memory, &memory)
+                && time < it.since
+                && it.words.borrow().len() < MAX_WORDS
         };
         last.filter(serves).unwrap_or_else(|| Self {
             memory,

@@ -173,7 +173,12 @@ impl Walker {
     }
 
     /// The mappings that are ready to walk, or the most recently used if there are too many.
-    fn code_for_kernel(&self, space: &AddressSpace, time: u64, runtime: Option<Runtime>) -> Vec<Code> {
+    fn code_for_kernel(
+        &self,
+        space: &AddressSpace,
+        time: u64,
+        runtime: Option<Runtime>,
+    ) -> Vec<Code> {
         let has_settled = |mapping: &&Mapping| {
             let age = Duration::from_nanos(time.saturating_sub(mapping.replaced_at));
             // A runtime maps its builtins over its own generated code, and leaves them there.

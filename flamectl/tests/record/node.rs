@@ -47,7 +47,11 @@ fn record(lab: &Lab, command: &[&str], ready: &[&str], flags: &[&str]) -> Record
 
 /// Leaves out V8's helper threads.
 fn of_application(mut recording: Recording) -> Recording {
-    let roots = [";node::Start;", ";node::worker::Worker::Run;", ";[truncated];"];
+    let roots = [
+        ";node::Start;",
+        ";node::worker::Worker::Run;",
+        ";[truncated];",
+    ];
     (recording.stacks).retain(|(it, _)| roots.iter().any(|root| it.contains(root)));
     recording
 }
@@ -98,7 +102,8 @@ fn assert_chains(recording: &Recording) {
         is_start_of(MAIN_CHAIN, &of(it)) || is_start_of(WORKER_CHAIN, &of(it))
     });
     recording.assert_share(10.0, "main thread", |it| {
-        of(it).starts_with("main>shop.checkout>get total>(anonymous)") && it.contains(";node::Start;")
+        of(it).starts_with("main>shop.checkout>get total>(anonymous)")
+            && it.contains(";node::Start;")
     });
     recording.assert_share(99.0, "without the interpreter", |it| {
         !it.contains("Handler;") && !it.contains("InterpreterEntry")
@@ -170,7 +175,8 @@ fn check_mixed(lab: &Lab, node: &str) {
     }
     recording.assert_share(99.0, "right chain", |stack| {
         let found = order(stack);
-        ["", "main>viaPromise"].contains(&&*found) || chains.iter().any(|it| is_start_of(it, &found))
+        ["", "main>viaPromise"].contains(&&*found)
+            || chains.iter().any(|it| is_start_of(it, &found))
     });
 }
 
@@ -191,7 +197,10 @@ fn check_churn(lab: &Lab, node: &str) {
         assert!(calls.iter().all(is_its_own), "{stack}");
         if !stack.contains(";[javascript];") && !stack.contains(";[truncated];") {
             let whole = ["outer", "middle", "closure", "leaf"].map(|it| format!("{it}{number}"));
-            assert!(is_start_of(&whole.join(">"), &chain(stack, "made")), "{stack}");
+            assert!(
+                is_start_of(&whole.join(">"), &chain(stack, "made")),
+                "{stack}"
+            );
         }
         generations.insert(number);
     }
@@ -225,7 +234,8 @@ fn calls_of_oracle(profile: &Value, file: &str) -> HashSet<(String, String)> {
             }
         })
     };
-    let by_id = std::collections::HashMap::<_, _>::from_iter(nodes.iter().map(|it| (&it["id"], it)));
+    let by_id =
+        std::collections::HashMap::<_, _>::from_iter(nodes.iter().map(|it| (&it["id"], it)));
     let (mut found, mut left) = (HashSet::new(), vec![(None::<String>, &nodes[0])]);
     while let Some((caller, node)) = left.pop() {
         let own = name(node);
@@ -238,12 +248,23 @@ fn calls_of_oracle(profile: &Value, file: &str) -> HashSet<(String, String)> {
 
 fn check_typescript(lab: &Lab, node: &str) {
     const FILE: &str = "_tsc.js";
-    lab.run(&["npm", "install", "--ignore-scripts", "--prefix=.", "typescript@5.9.3"]);
+    lab.run(&[
+        "npm",
+        "install",
+        "--ignore-scripts",
+        "--prefix=.",
+        "typescript@5.9.3",
+    ]);
     let compiler = format!("node_modules/typescript/lib/{FILE}");
     let subject = "node_modules/typescript/lib/typescript.d.ts";
     let work = [&compiler, "--noEmit", "--lib", "esnext,dom", subject];
     // In the interpreter it takes many more samples, and none of its calls is inlined.
-    let profiled = ["--jitless", "--cpu-prof", "--cpu-prof-interval=50", "--cpu-prof-name=oracle"];
+    let profiled = [
+        "--jitless",
+        "--cpu-prof",
+        "--cpu-prof-interval=50",
+        "--cpu-prof-name=oracle",
+    ];
     lab.run(&[&[node], &profiled[..], &work].concat());
     let oracle = serde_json::from_slice(&std::fs::read(lab.path("oracle")).unwrap()).unwrap();
     let oracle = calls_of_oracle(&oracle, FILE);
@@ -255,7 +276,10 @@ fn check_typescript(lab: &Lab, node: &str) {
     for (stack, samples) in &recording.stacks {
         let own = |it: &&str| it.contains(FILE) || is_unnamed(it);
         let calls = Vec::from_iter(stack.split(';').filter(own));
-        for pair in calls.windows(2).filter(|it| it.iter().all(|it| it.contains(FILE))) {
+        for pair in calls
+            .windows(2)
+            .filter(|it| it.iter().all(|it| it.contains(FILE)))
+        {
             pairs += samples;
             match oracle.contains(&(pair[0].into(), pair[1].into())) {
                 true => known += samples,
