@@ -80,6 +80,7 @@ fn offsets(tables: &Tables, version: u32, base: u64) -> Option<Offsets> {
         heaps: variable(&["CodeCache::_heap", "CodeCache::_heaps"])?,
         interpreter: variable(&["AbstractInterpreter::_code"])?,
         call_stub_return: variable(&["StubRoutines::_call_stub_return_address"])?,
+        counters: variable(&["PerfMemory::_prologue"])?,
         array_length: either("GenericGrowableArray::_len", "GrowableArrayBase::_len")?,
         array_data: at("GrowableArray<int>::_data")?,
         heap_start: inside("CodeHeap::_memory", "VirtualSpace::_low")?,

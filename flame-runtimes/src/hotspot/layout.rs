@@ -29,6 +29,7 @@ pub(crate) struct Offsets {
     pub heaps: u32,
     pub interpreter: u32,
     pub call_stub_return: u32,
+    pub counters: u32,
     pub array_length: u16,
     pub array_data: u16,
     pub heap_start: u16,

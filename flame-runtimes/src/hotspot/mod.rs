@@ -17,6 +17,8 @@ mod scopes;
 mod stream;
 #[cfg(feature = "std")]
 mod tables;
+#[cfg(feature = "std")]
+mod unloading;
 
 #[cfg(feature = "std")]
 pub(crate) use names::Files;

@@ -8,6 +8,7 @@ use super::detect;
 use super::layout::{NAME_BITS, kind, method_id};
 use super::methods::Methods;
 use super::scopes::scopes_at;
+use super::unloading::may_have_replaced;
 use super::unwind::Unwind;
 use crate::layout::{Frame, Runtime, State};
 use crate::process::{LiveMemory, Process};
@@ -55,6 +56,11 @@ impl Reader for Files {
             memory,
         };
         Some(match frame.kind {
+            kind::INTERPRETED | kind::COMPILED
+                if may_have_replaced(runtime, methods.at, site, process) =>
+            {
+                return None;
+            }
             kind::INTERPRETED => Meaning::Calls(vec![interpreted(methods, frame)?]),
             kind::COMPILED => Meaning::Calls(compiled(methods, site)?),
             kind::STUB => Meaning::Stub(memory.c_string(frame.object, MAX_STUB_NAME_BYTES)?),

@@ -307,8 +307,8 @@ impl Unwind {
         } else if words != 0 {
             let slot = top.wrapping_add(8 * words - 8);
             self.has_link = 1;
-            // C code may have called it, through a function pointer that Java code gave out.
-            return match base == slot.wrapping_sub(8) {
+            // It may have aligned its stack, or been called from C through a pointer that Java gave out.
+            return match base.wrapping_add(8).wrapping_sub(slot) <= 8 {
                 true => follow_link(base, registers, stack),
                 false => self.return_from(slot, registers, stack),
             };

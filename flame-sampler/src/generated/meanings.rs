@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use flame_runtimes::{Frame, Meaning};
+use flame_runtimes::{Frame, Meaning, Site};
 use foldhash::{HashMap, HashSet};
 
 use crate::sample::RuntimeFunction;
@@ -11,8 +11,9 @@ use crate::sample::RuntimeFunction;
 const MAX_BYTES: usize = 3 << 20;
 const ENTRY_BYTES: usize = 96;
 
-/// The key of a process, and a frame without its place in the stack.
-type Key = (u64, Frame);
+/// The key of a process, a frame without its place in the stack, and whether it was walked late. What
+/// a newer sample has run says nothing of an older one.
+type Key = (u64, Frame, bool);
 /// Innermost first. `None` keeps the native frame.
 pub(crate) type Functions = Option<Arc<[RuntimeFunction]>>;
 
@@ -25,8 +26,8 @@ pub(super) struct Meanings {
 }
 
 impl Meanings {
-    pub fn get(&mut self, process: u64, frame: &Frame) -> Option<Functions> {
-        let key = key(process, frame);
+    pub fn get(&mut self, process: u64, site: &Site) -> Option<Functions> {
+        let key = key(process, site);
         if let Some(known) = self.current.get(&key) {
             return Some(known.clone());
         }
@@ -37,7 +38,7 @@ impl Meanings {
     pub fn insert(
         &mut self,
         process: u64,
-        frame: &Frame,
+        site: &Site,
         module: &'static str,
         meaning: Meaning,
     ) -> Functions {
@@ -53,7 +54,7 @@ impl Meanings {
                 }
             }))),
         };
-        self.keep(key(process, frame), functions)
+        self.keep(key(process, site), functions)
     }
 
     fn keep(&mut self, key: Key, functions: Functions) -> Functions {
@@ -79,10 +80,10 @@ impl Meanings {
     }
 }
 
-fn key(process: u64, frame: &Frame) -> Key {
+fn key(process: u64, site: &Site) -> Key {
     let frame = Frame {
         stack_address: 0,
-        ..*frame
+        ..site.frame
     };
-    (process, frame)
+    (process, frame, site.is_late)
 }

@@ -96,11 +96,7 @@ impl Namer {
         let process = state.live.key_of(task);
         let runtime = *state.runtimes.get(&process)?;
         let reader = reader(runtime.layout.runtime)?;
-        let known = Vec::from_iter(
-            sites
-                .iter()
-                .map(|it| state.meanings.get(process, &it.frame)),
-        );
+        let known = Vec::from_iter(sites.iter().map(|it| state.meanings.get(process, it)));
         let new = sites.iter().zip(&known).filter(|it| it.1.is_none());
         let new = Vec::from_iter(new.map(|it| *it.0));
         let mut found = Vec::new();
@@ -119,9 +115,7 @@ impl Namer {
         let mut found = found.into_iter();
         let all = sites.iter().zip(known).map(|(site, known)| {
             known.unwrap_or_else(|| match found.next().flatten() {
-                Some(it) => state
-                    .meanings
-                    .insert(process, &site.frame, reader.module(), it),
+                Some(it) => state.meanings.insert(process, site, reader.module(), it),
                 None => Some([RuntimeFunction::Unread(reader.unnamed())].into()),
             })
         });

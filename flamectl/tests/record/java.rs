@@ -128,17 +128,32 @@ fn check_lines(lab: &Lab, home: &str) {
 }
 
 fn check_storm(lab: &Lab, home: &str, collector: &str) {
-    let options = [
+    let java = format!("{home}/bin/java");
+    let storm = [
+        &java,
         "-XX:+UnlockExperimentalVMOptions",
         collector,
         "-Xmx256m",
         "Storm",
-        "3",
     ];
-    let recording = record(lab, home, &[], &options);
+    // Its first stacks are walked late, by when their classes may be gone.
+    assert_no_wrong_name(lab.record(&[&["--"], &storm[..], &["2"]].concat()));
+
+    let jvm = lab.start(&[&storm[..], &["600"]].concat());
+    let threads = || {
+        fs::read_dir(format!("/proc/{}/task", jvm.pid()))
+            .unwrap()
+            .count()
+    };
+    wait_until("it has started", || threads() >= 10);
+    let recording = lab.record(&["--pid", &jvm.pid(), "-d4s"]);
 
     assert_whole_and_named(&recording);
-    let mut in_plugins = recording;
+    assert_no_wrong_name(recording);
+}
+
+#[track_caller]
+fn assert_no_wrong_name(mut in_plugins: Recording) {
     in_plugins
         .stacks
         .retain(|it| it.0.contains(";Plugin_") && !it.0.contains(".<init>"));
