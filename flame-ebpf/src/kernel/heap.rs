@@ -108,7 +108,7 @@ fn on_entry(
     let mut lane = Lane::claim().or_else(notes::lose)?;
     stack_copy::earn_credit(lane.state);
     lane.begin(task, pid, activity::RUNNING);
-    lane.add_user_stack(task, OwnMemory);
+    lane.add_user_stack::<true>(task, OwnMemory);
     if count::define(lane.scratch).is_some() {
         notes::send(TimedEvent {
             call: id,

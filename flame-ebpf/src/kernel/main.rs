@@ -35,9 +35,19 @@ use aya_ebpf::macros::{perf_event, raw_tracepoint, uprobe};
 use aya_ebpf::programs::{PerfEventContext, ProbeContext, RawTracePointContext};
 use memory::MemoryOf;
 
+/// Unwinders take the verifier longer than all the rest, so user space loads the next program only
+/// once it has met a runtime that needs one.
 #[perf_event]
 fn on_timer(context: PerfEventContext) -> u32 {
-    ticks::on_tick(&context);
+    // SAFETY: nothing is held yet. It returns if there is no such program.
+    let _ = unsafe { maps::WITH_UNWINDERS.tail_call(&context, 0) };
+    ticks::on_tick::<false>(&context);
+    0
+}
+
+#[perf_event]
+fn on_timer_with_unwinders(context: PerfEventContext) -> u32 {
+    ticks::on_tick::<true>(&context);
     0
 }
 

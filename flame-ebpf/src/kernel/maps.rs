@@ -2,7 +2,7 @@
 
 use aya_ebpf::bindings::BPF_F_MMAPABLE;
 use aya_ebpf::macros::map;
-use aya_ebpf::maps::{Array, HashMap, LruHashMap, RingBuf};
+use aya_ebpf::maps::{Array, HashMap, LruHashMap, ProgramArray, RingBuf};
 use flame_ebpf::{
     BLOCK_BYTES, BLOCK_WORDS, Control, CountSlot, CpuState, Pace, ProcessCode, SYMBOL_BYTES,
     Settings,
@@ -41,6 +41,8 @@ pub static RECORDS: RingBuf = RingBuf::with_byte_size(4096, 0);
 pub static CONTROL: Array<Control> = Array::with_max_entries(1, BPF_F_MMAPABLE);
 #[map]
 pub static SYMBOL: Array<[u8; SYMBOL_BYTES]> = Array::with_max_entries(1, BPF_F_MMAPABLE);
+#[map]
+pub static WITH_UNWINDERS: ProgramArray = ProgramArray::with_max_entries(1, 0);
 /// By task: those whose return to a CPU is awaited, each with the looks that it still deserves.
 #[map]
 pub static WAITING: HashMap<u64, u32> = HashMap::with_max_entries(1, 0);

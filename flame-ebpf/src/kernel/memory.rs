@@ -103,6 +103,11 @@ macro_rules! walkable {
                 let (words, is_read) = read(*self, address);
                 is_read.then_some(words)
             }
+
+            #[inline(always)]
+            fn fill(&self, words: &mut [u64], address: u64) {
+                self.copy(bytemuck::must_cast_slice_mut(words), address);
+            }
         }
     )*};
 }

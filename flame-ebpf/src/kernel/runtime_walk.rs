@@ -3,11 +3,11 @@
 use flame_ebpf::MAX_RUNTIME_FRAMES;
 use flame_runtimes::{Step, Walker, WalkerUser, mix, with_walker};
 
+use crate::functions;
 use crate::memory::UserMemory;
 use crate::scratch::Scratch;
 use crate::sys::Loop;
 use crate::task::TaskRef;
-use crate::{functions, generated};
 
 /// Enough to pass 4,096 threads in search of the sampled one.
 const MAX_TURNS: u32 = 4096 + 2 * MAX_RUNTIME_FRAMES;
@@ -16,7 +16,6 @@ const MAX_TURNS: u32 = 4096 + 2 * MAX_RUNTIME_FRAMES;
 #[inline(always)]
 pub fn walk(task: TaskRef, memory: impl UserMemory, scratch: &mut Scratch) {
     scratch.header.runtime = scratch.runtime.layout.runtime;
-    generated::append(scratch);
     with_walker(
         scratch.header.runtime,
         Start {

@@ -9,7 +9,7 @@ use crate::memory::{MemoryOf, UserMemory};
 use crate::scratch::{SCRATCH, Scratch};
 use crate::sys::{self, Loop};
 use crate::task::TaskRef;
-use crate::{count, programs, runtime_walk, stack_copy, user_walk};
+use crate::{count, generated, programs, runtime_walk, stack_copy, user_walk};
 
 /// What one sample at a time is built in.
 pub struct Lane {
@@ -69,12 +69,15 @@ impl Lane {
     }
 
     #[inline(always)]
-    pub fn add_user_stack(&mut self, task: TaskRef, memory: impl UserMemory) {
+    pub fn add_user_stack<const UNWINDS: bool>(&mut self, task: TaskRef, memory: impl UserMemory) {
         self.scratch.word_count = self.scratch.header.kernel_depth;
-        user_walk::walk(task, memory, self.scratch);
+        user_walk::walk::<UNWINDS>(task, memory, self.scratch);
         if self.scratch.is_unfinished() {
             stack_copy::send(task, memory, self.state, self.scratch);
             programs::recognize(task, memory, self.scratch);
+        }
+        if UNWINDS {
+            generated::append(self.scratch);
         }
         runtime_walk::walk(task, memory, self.scratch);
     }

@@ -12,7 +12,7 @@ use crate::task::TaskRef;
 use crate::{arch, budget, count, notes, stack_copy, sys};
 
 #[inline(always)]
-pub fn on_tick(context: &PerfEventContext) -> Option<()> {
+pub fn on_tick<const UNWINDS: bool>(context: &PerfEventContext) -> Option<()> {
     let cpu = sys::cpu();
     (is_on() && entry(&PACES, cpu)?.chooses(sys::random())).then_some(())?;
     let mut lane = Lane::at(cpu)?;
@@ -27,7 +27,7 @@ pub fn on_tick(context: &PerfEventContext) -> Option<()> {
     let overflows = lane.state.ring_overflows;
     lane.begin(task, pid, activity::RUNNING);
     lane.add_own_kernel_stack(context.as_ptr());
-    lane.add_user_stack(task, OwnMemory);
+    lane.add_user_stack::<UNWINDS>(task, OwnMemory);
     if setting!(is_precise) != 0 {
         let address = arch::registers::reported_instruction(context.as_ptr());
         let is_in_kernel = (address as i64) < 0;

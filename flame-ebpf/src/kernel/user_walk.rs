@@ -1,7 +1,7 @@
 //! Walking the user stack with the tables that user space has loaded.
 
 use flame_ebpf::{Code, MAX_MAPPINGS, ProcessCode, Task};
-use flame_runtimes::{MAX_TURNS, Turn};
+use flame_runtimes::{MAX_TURNS, Turn, has_unwinder};
 use flame_unwind::arch::step::{skip_trampoline, step};
 use flame_unwind::walk::{MAX_FRAMES, WalkEnd, Words, mask_if_at_most};
 
@@ -15,7 +15,7 @@ use crate::task::TaskRef;
 
 /// Appends the user frames to `scratch` and records why the walk ended, and any runtime.
 #[inline(always)]
-pub fn walk(task: TaskRef, memory: impl UserMemory, scratch: &mut Scratch) {
+pub fn walk<const UNWINDS: bool>(task: TaskRef, memory: impl UserMemory, scratch: &mut Scratch) {
     scratch.saved.load(memory.saved_registers());
     scratch.saved.restore(&mut scratch.header.registers);
     scratch.header.user_depth = 0;
@@ -34,7 +34,7 @@ pub fn walk(task: TaskRef, memory: impl UserMemory, scratch: &mut Scratch) {
         push_frame(scratch);
         WalkEnd::Compat32
     } else if let Some(process) = known_code(&scratch.header.task) {
-        return walk_known(memory, process, scratch);
+        return walk_known::<UNWINDS>(memory, process, scratch);
     } else {
         WalkEnd::UnknownCode
     };
@@ -53,16 +53,20 @@ fn describes(process: &ProcessCode, task: &Task) -> bool {
 }
 
 #[inline(always)]
-fn walk_known(memory: impl UserMemory, process: &'static ProcessCode, scratch: &mut Scratch) {
+fn walk_known<const UNWINDS: bool>(
+    memory: impl UserMemory,
+    process: &'static ProcessCode,
+    scratch: &mut Scratch,
+) {
     scratch.header.generation = process.generation;
     scratch.header.end = WalkEnd::TooDeep as u32;
     scratch.code.end = 0;
     scratch.callee = 0;
     scratch.frame.id = 0;
-    if process.runtime.layout.runtime != 0 {
+    if UNWINDS && has_unwinder(process.runtime.layout.runtime) {
         sys::clear_words(&mut scratch.walker);
     }
-    Walk {
+    Walk::<_, UNWINDS> {
         memory,
         process,
         scratch,
@@ -89,13 +93,13 @@ fn push_frame(scratch: &mut Scratch) {
     scratch.header.user_depth += 1;
 }
 
-struct Walk<'a, M> {
+struct Walk<'a, M, const UNWINDS: bool> {
     memory: M,
     process: &'static ProcessCode,
     scratch: &'a mut Scratch,
 }
 
-impl<M: UserMemory> Loop for Walk<'_, M> {
+impl<M: UserMemory, const UNWINDS: bool> Loop for Walk<'_, M, UNWINDS> {
     #[inline(always)]
     fn turn(&mut self, _: u32) -> Option<()> {
         let end = self.step().err();
@@ -106,7 +110,7 @@ impl<M: UserMemory> Loop for Walk<'_, M> {
     }
 }
 
-impl<M: UserMemory> Walk<'_, M> {
+impl<M: UserMemory, const UNWINDS: bool> Walk<'_, M, UNWINDS> {
     #[inline(always)]
     fn step(&mut self) -> Result<(), WalkEnd> {
         let (scratch, runtime) = (&mut *self.scratch, &self.process.runtime);
@@ -122,7 +126,7 @@ impl<M: UserMemory> Walk<'_, M> {
         }
         let code = &scratch.code;
         let builtin = runtime.builtin_at(address, code.start..code.end, code.bias);
-        if code.table == 0 || builtin.is_some() {
+        if UNWINDS && (code.table == 0 || builtin.is_some()) {
             match generated::turn(runtime, builtin, self.memory, scratch) {
                 Turn::Searching | Turn::Left => return Ok(()),
                 Turn::Ended(end) => return Err(end),

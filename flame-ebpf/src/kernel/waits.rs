@@ -42,7 +42,7 @@ pub fn on_switch(context: &RawTracePointContext) -> Option<()> {
     stack_copy::earn_credit(lane.state);
     lane.begin(task, pid, activity);
     lane.add_own_kernel_stack(context.as_ptr());
-    lane.add_user_stack(task, OwnMemory);
+    lane.add_user_stack::<true>(task, OwnMemory);
     open_wait(&mut lane, task, scale);
     lane.end();
     Some(())
@@ -81,7 +81,7 @@ pub fn look_at(sleeper: MemoryOf) -> Option<()> {
     stack_copy::earn_credit(lane.state);
     lane.begin(task, pid, activity);
     lane.add_kernel_stack_of(sleeper);
-    lane.add_user_stack(task, sleeper);
+    lane.add_user_stack::<true>(task, sleeper);
     if count::define(lane.scratch).is_some() && !task.is_on_cpu() && task.switches() == switches {
         *looks = looks_left * u32::from(lane.scratch.is_unfinished());
         notes::send(TimedEvent {

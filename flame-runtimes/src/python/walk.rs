@@ -49,6 +49,8 @@ pub(crate) struct Walk {
     /// The awaiter's next, and the kind of its frame.
     coroutine: u64,
     coroutine_kind: u64,
+    /// For reads that would not fit the kernel program's stack.
+    room: [u64; 12],
 }
 
 impl State for Walk {
@@ -252,7 +254,7 @@ impl Walk {
         self.code = code;
         frame.position = position(layout, memory, python_frame, code);
 
-        frame.id = code_id(at, memory, code);
+        frame.id = code_id(at, memory, code, &mut self.room);
         Some(())
     }
 }
@@ -260,13 +262,20 @@ impl Walk {
 /// Freed objects' addresses are soon used again, so what they hold counts too: the start of the name
 /// and of the table of lines, and the end of the path.
 #[inline(always)]
-fn code_id(at: &Offsets, memory: &impl Memory, code: u64) -> u64 {
+fn code_id(at: &Offsets, memory: &impl Memory, code: u64, room: &mut [u64; 12]) -> u64 {
     let first_line = field(memory, code, at.code_first_line) as u32;
     let mut id = mix(code, first_line.into());
     let name = field(memory, code, at.code_name);
-    id = mix_start::<8>(id, at, memory, name, at.ascii_data);
+    id = mix_start(id, at, memory, name, at.ascii_data, &mut room[..8]);
     let table = field(memory, code, at.code_lines);
-    id = mix_start::<12>(id, at, memory, table, at.object_type.wrapping_add(TO_BYTES));
+    id = mix_start(
+        id,
+        at,
+        memory,
+        table,
+        at.object_type.wrapping_add(TO_BYTES),
+        room,
+    );
 
     let path = field(memory, code, at.code_file);
     let length = field(memory, path, at.object_type.wrapping_add(TO_LENGTH));
@@ -275,17 +284,18 @@ fn code_id(at: &Offsets, memory: &impl Memory, code: u64) -> u64 {
     last.iter().fold(mix(id, path), |id, word| mix(id, *word)) | 1
 }
 
-/// Of so many words from an object's length on, those that are its own. Its contents begin at `data`.
+/// Of so many `words` from an object's length on, those that are its own. Its contents begin at `data`.
 #[inline(always)]
-fn mix_start<const WORDS: usize>(
+fn mix_start(
     id: u64,
     at: &Offsets,
     memory: &impl Memory,
     object: u64,
     data: u32,
+    words: &mut [u64],
 ) -> u64 {
     let start = u64::from(at.object_type.wrapping_add(TO_LENGTH));
-    let words: [u64; WORDS] = (memory.read_words(object.wrapping_add(start))).unwrap_or([0; WORDS]);
+    memory.fill(words, object.wrapping_add(start));
     let last = (words[0] as u32 as u64 + u64::from(data)).wrapping_sub(start) / 8;
     let own = |(position, word): (usize, &u64)| word & mask_if_at_most(position as u64, last);
     words.iter().enumerate().map(own).fold(mix(id, object), mix)

@@ -17,7 +17,9 @@ use super::shared::Shared;
 use super::sleeper_scan::SleeperScan;
 use super::ticks::Ticks;
 use super::timers::Timers;
-use super::{Arena, Cpus, Feed, KernelSymbols, Members, ProcessMap, ProgramMap, Programs, btf};
+use super::{
+    Arena, Cpus, Feed, KernelSymbols, Members, ProcessMap, ProgramMap, Programs, Unwinders, btf,
+};
 use crate::perf::Ticker;
 use crate::track::cgroups::CgroupPaths;
 use crate::{Error, Mode, Options, Target};
@@ -45,6 +47,7 @@ pub(crate) struct TableMaps {
     pub arena: Arena,
     pub processes: Arc<ProcessMap>,
     pub programs: ProgramMap,
+    pub unwinders: Unwinders,
     pub symbols: Option<KernelSymbols>,
 }
 
@@ -55,6 +58,7 @@ impl TableMaps {
             arena: Arena::new(Shared::private(TABLE_BYTES / 4)?, None, 0),
             processes: Arc::default(),
             programs: ProgramMap(None),
+            unwinders: Unwinders::default(),
             symbols: None,
         })
     }
@@ -178,6 +182,7 @@ pub(crate) fn load(options: &Options, cgroup_id: Option<u64>) -> Result<Loaded, 
     let paces = Shared::map(&ebpf, "PACES", sizes.cpus)?;
     let waiting = (options.mode.has_waits()).then(|| take_map(&mut ebpf, "WAITING"));
     let diagnostics = EbpfLogger::init(&mut ebpf).map_err(Error::during("read the BPF log"))?;
+    let slot = take_map(&mut ebpf, "WITH_UNWINDERS");
     let programs = Arc::new(Programs::new(ebpf));
     let timer = load_programs(&programs, options.mode, is_tree)?;
     let ticks = timer.map(|program| Ticks {
@@ -189,6 +194,10 @@ pub(crate) fn load(options: &Options, cgroup_id: Option<u64>) -> Result<Loaded, 
         arena,
         processes,
         programs: program_map,
+        unwinders: match ticks {
+            Some(_) => Unwinders::new(Arc::clone(&programs), slot),
+            None => Unwinders::default(),
+        },
         symbols: KernelSymbols::load(Arc::clone(&programs), symbol_text),
     };
     let feed = Feed {
@@ -237,7 +246,10 @@ fn load_programs(
     if mode.is_alloc() {
         (programs.load_probes()).map_err(Error::during("load the allocator's probes"))?;
     }
-    let timer = mode.has_ticks().then(|| programs.load_timer()).transpose();
+    let timer = mode
+        .has_ticks()
+        .then(|| programs.load_timer("on_timer"))
+        .transpose();
     timer.map_err(Error::during("load the sampling program"))
 }
 

@@ -21,6 +21,7 @@ mod support;
 mod symbols;
 mod ticks;
 mod timers;
+mod unwinders;
 
 pub(crate) use arena::{Arena, TableSlot};
 pub(crate) use counts::Counts;
@@ -35,6 +36,7 @@ pub use support::ebpf_obstacles;
 pub(crate) use support::{check_architecture, check_support};
 pub(crate) use symbols::KernelSymbols;
 pub(crate) use timers::online_cpus;
+pub(crate) use unwinders::Unwinders;
 
 /// The clock of samples and events.
 pub(crate) fn monotonic_nanoseconds() -> u64 {

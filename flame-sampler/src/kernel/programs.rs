@@ -25,9 +25,9 @@ impl Programs {
         Self(Mutex::new(ebpf))
     }
 
-    pub(super) fn load_timer(&self) -> Result<ProgramFd, ProgramError> {
+    pub(super) fn load_timer(&self, name: &str) -> Result<ProgramFd, ProgramError> {
         let ebpf = &mut self.ebpf();
-        let program: &mut PerfEvent = program(ebpf, "on_timer").try_into()?;
+        let program: &mut PerfEvent = program(ebpf, name).try_into()?;
         program.load()?;
         Ok(program.fd()?.try_clone()?)
     }

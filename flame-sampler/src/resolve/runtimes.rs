@@ -63,6 +63,10 @@ impl Runtimes {
         matches!(self.files.get(&file.key), Some(Ok(it)) if own_finding(it).is_some())
     }
 
+    pub fn is_unwound_in(&self, file: &MappedFile) -> bool {
+        matches!(self.files.get(&file.key), Some(Ok(it)) if it.finding.as_ref().is_some_and(is_unwound))
+    }
+
     pub fn has_failed_on(&self, file: &MappedFile) -> bool {
         self.files.get(&file.key).is_some_and(Result::is_err)
     }
@@ -132,7 +136,7 @@ impl Runtimes {
     pub fn unwinds(&self, space: &AddressSpace, user: u32) -> bool {
         let holder = self.holder(space);
         let finding = holder.map(|it| self.learnt.get(&(user, it.key)).unwrap_or(it.finding));
-        matches!(finding, Some(Finding::Runtime(it) | Finding::Running(it)) if has_unwinder(it.runtime))
+        finding.is_some_and(is_unwound)
     }
 
     fn holder(&self, space: &AddressSpace) -> Option<Holder<'_>> {
@@ -187,4 +191,8 @@ impl Runtimes {
 
 fn own_finding(inspection: &Inspection) -> Option<&Finding> {
     (inspection.finding.as_ref()).filter(|it| !matches!(it, Finding::Module(_)))
+}
+
+fn is_unwound(finding: &Finding) -> bool {
+    matches!(finding, Finding::Runtime(it) | Finding::Running(it) if has_unwinder(it.runtime))
 }

@@ -16,7 +16,7 @@ use super::tables::Tables;
 use super::unwinding::Unwinding;
 use crate::Mode;
 use crate::generated::Namer;
-use crate::kernel::{ProcessMap, ProgramMap, TableMaps, monotonic_nanoseconds};
+use crate::kernel::{ProcessMap, ProgramMap, TableMaps, Unwinders, monotonic_nanoseconds};
 use crate::parser::{Parser, RETRY_AFTER};
 use crate::sample::{Sample, UnwalkedStack};
 use crate::track::{AddressSpace, Deadline, MappedFile, Mapping, procfs};
@@ -25,7 +25,7 @@ use crate::track::{AddressSpace, Deadline, MappedFile, Mapping, procfs};
 /// for this long its walks finish here, where each sample meets the mappings of its own moment.
 const SETTLING_TIME: Duration = Duration::from_secs(5);
 /// The generated code that an older copy of a stack returns to may have been replaced.
-const MAX_UNWINDING_DELAY: Duration = Duration::from_secs(3);
+const MAX_UNWINDING_DELAY: Duration = Duration::from_secs(10);
 /// JITs keep their code in many small mappings between guard pages, which the kernel gets as one.
 const MAX_JIT_GAP_BYTES: u64 = 64 << 10;
 
@@ -35,6 +35,7 @@ pub(super) struct Walker {
     deadline: Deadline,
     recent_reads: Option<RecentReads>,
     programs: ProgramMap,
+    unwinders: Unwinders,
     processes: Arc<ProcessMap>,
     /// Processes with a file that the parser failed on, and since when.
     to_retry: HashMap<u32, Instant>,
@@ -48,6 +49,7 @@ impl Walker {
             deadline: Deadline::default(),
             recent_reads: None,
             programs: maps.programs,
+            unwinders: maps.unwinders,
             processes: maps.processes,
             to_retry: HashMap::default(),
         }
@@ -59,6 +61,9 @@ impl Walker {
         self.runtimes.inspect(file, parser);
         if mode.is_alloc() || self.runtimes.is_in(file) {
             self.tables.get(file, parser);
+        }
+        if self.runtimes.is_unwound_in(file) {
+            self.unwinders.load();
         }
     }
 
@@ -133,7 +138,10 @@ impl Walker {
             sample.generated_frames.extend(unwinding.frames);
             self.recent_reads = Some(unwinding.memory);
         }
-        self.tell_kernel(sample, space, runtime);
+        // Otherwise each of its walks comes here.
+        if unwound.is_none() || self.unwinders.load() {
+            self.tell_kernel(sample, space, runtime);
+        }
 
         let has_failed = |file: &Arc<MappedFile>| {
             self.runtimes.has_failed_on(file)

@@ -27,6 +27,14 @@ pub trait Memory {
         }
         Some(words)
     }
+
+    /// The same in place, with zeros for what cannot be read.
+    #[inline(always)]
+    fn fill(&self, words: &mut [u64], address: u64) {
+        for (word, distance) in words.iter_mut().zip((0..).step_by(8)) {
+            *word = self.read(address.wrapping_add(distance)).unwrap_or(0);
+        }
+    }
 }
 
 /// Why a walk ended.

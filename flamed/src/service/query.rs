@@ -187,6 +187,7 @@ pub fn summary(
     };
     let gaps = past.without(answer.covered.clone());
     v1::QuerySummary {
+        unread_runtimes: Vec::new(),
         resolved: answer.resolved.map(wire::range),
         sampled: answer.profile.duration.and_then(wire::duration),
         resolution: wire::duration(answer.resolution),

@@ -32,17 +32,21 @@ fn a_user_gets_their_java_and_node_functions_from_the_history_and_from_a_recordi
     };
     fs::write(host.path("home/busy.js"), BUSY_NODE).unwrap();
     let _daemon = host.start_daemon(&[]);
-    let _jvm = start_jvm(&host, ":", USER);
-    let _node = host.start(&mut host.shell(USER, "exec node busy.js"));
+    let jvm = start_jvm(&host, ":", USER);
+    let node = host.start(&mut host.shell(USER, "exec node busy.js"));
     let chains = [
         "Busy.main (Busy.java);Busy.churn (Busy.java)",
         "serve (busy.js);churn (busy.js)",
     ];
     host.wait_for_stacks(&chains);
 
-    for command in ["collapse 1h", "record --all -d 3s --format folded -o -"] {
-        let stacks = host.stdout_of(USER, &format!("flamectl {command}"));
-        assert!(chains.iter().all(|it| stacks.contains(it)), "{stacks}");
+    let history = host.stdout_of(USER, "flamectl collapse 1h");
+    for (process, chain) in [&jvm, &node].into_iter().zip(chains) {
+        let pid = process.inner_pid();
+        let record = format!("flamectl record --pid {pid} -d 2s --format folded -o -");
+        for stacks in [&history, &host.stdout_of(USER, &record)] {
+            assert!(stacks.contains(chain), "{stacks}");
+        }
     }
     assert_eq!(
         host.json(&["status"])["unread_runtimes"],
