@@ -82,10 +82,15 @@ pub fn wait_until(what: &str, mut is_ready: impl FnMut() -> bool) -> Result<()> 
     Ok(())
 }
 
+/// Until a load is given its rate.
+const FIRST_RATE: f64 = 50.0;
+const AIMING: Duration = Duration::from_secs(5);
+
 #[derive(Default)]
 struct State {
     running: Option<(Client, Server)>,
     a_second: f64,
+    served: u32,
     failure: Option<io::Error>,
 }
 
@@ -94,14 +99,18 @@ pub struct Load(Arc<Mutex<State>>);
 
 impl Load {
     pub fn new() -> Self {
-        let state = Arc::new(Mutex::new(State::default()));
+        let state = Arc::new(Mutex::new(State {
+            a_second: FIRST_RATE,
+            ..State::default()
+        }));
         let (shared, mut due) = (Arc::downgrade(&state), Instant::now());
         thread::spawn(move || {
             while let Some(state) = shared.upgrade() {
                 let mut state = state.lock().expect("no request panics");
-                let a_second = state.a_second.max(1.0);
+                let a_second = state.a_second;
                 if let Some((client, _)) = &mut state.running {
                     state.failure = client().err().or(state.failure.take());
+                    state.served += 1;
                 }
                 drop(state);
                 let gap = Duration::from_secs_f64(-(1.0 - fastrand::f64()).ln() / a_second);
@@ -140,19 +149,18 @@ impl Load {
 
     /// Sets the rate at which the server takes so many cores on this machine.
     pub fn aim_at(&self, cores: f64) -> Result<()> {
-        let taken = || {
-            self.state()
-                .running
-                .as_ref()
-                .context("no server runs")?
-                .1
-                .cpu_seconds()
+        let progress = || {
+            let state = self.state();
+            let (_, server) = state.running.as_ref().context("no server runs")?;
+            anyhow::Ok((server.cpu_seconds()?, state.served))
         };
-        self.set_rate(50.0);
-        for seconds in [2, 4] {
-            let before = taken()?;
-            sleep(Duration::from_secs(seconds));
-            self.scale(cores * seconds as f64 / (taken()? - before).max(0.02));
+        // What a request costs depends on the host's load, which the first aim changes.
+        for _ in 0..2 {
+            let before = progress()?;
+            sleep(AIMING);
+            let after = progress()?;
+            ensure!(after.0 > before.0, "a server took no CPU time");
+            self.set_rate(cores * f64::from(after.1 - before.1) / (after.0 - before.0));
         }
         Ok(())
     }
