@@ -6,17 +6,34 @@ use foldhash::HashMap;
 
 use super::names;
 
-/// Whose code a function is.
+/// What sort of code a function is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Origin {
     /// Not code, but a process's name or a remark.
     #[default]
     Marker,
-    /// The kernel, an allocator, or a language's own library.
+    /// The kernel, an allocator, or a compiled language's own library.
     System,
     Native,
     Script,
+    /// Its runtime may compile it anew at any time.
     Jit,
+}
+
+/// Who wrote a script's or a JIT's function, from the nearest to the user.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Author {
+    #[default]
+    User,
+    Package,
+    Language,
+}
+
+impl Origin {
+    /// Whether a runtime runs it.
+    pub fn is_managed(self) -> bool {
+        matches!(self, Self::Script | Self::Jit)
+    }
 }
 
 /// The function behind one name in the tree.
@@ -27,6 +44,7 @@ pub(crate) struct Code {
     /// Shared by a function and its inlined form; itself the number of one of them.
     pub plain: usize,
     pub origin: Origin,
+    pub author: Author,
     /// Whether the next build lacks it. The second side has it too if the deploy came late.
     pub is_retired: bool,
     /// For a function without a name, its module and that module's build.
@@ -88,24 +106,38 @@ pub(super) fn in_one_tree(
 }
 
 fn code_of(profile: &Profile, frame: &Frame) -> Code {
-    let name = profile.name(frame.function);
-    let is_managed = matches!(frame.kind, FrameKind::Interpreted | FrameKind::Jit);
-    let origin = match frame.kind {
-        FrameKind::Marker => Origin::Marker,
-        _ if is_marker_of_shortening(name) || name == flame_profile::TRUNCATED => Origin::Marker,
-        _ if select::is_system(profile, frame) || names::is_runtime(name) => Origin::System,
-        // A library's exported function says more than the nameless ones behind it.
-        _ if (is_managed || name.starts_with('[')) && select::is_library(profile, frame) => {
-            Origin::System
-        }
-        FrameKind::Jit => Origin::Jit,
-        _ if is_managed || names::is_in_script(name) => Origin::Script,
-        _ => Origin::Native,
+    let (name, origin) = (profile.name(frame.function), origin_of(profile, frame));
+    let author = match origin.is_managed() {
+        true if names::is_of_the_jvm(name) => Author::Language,
+        true if select::is_in_standard_library(profile, frame) => Author::Language,
+        true if select::is_library(profile, frame) => Author::Package,
+        _ => Author::User,
     };
     let module = names::module_of_unnamed(name).filter(|_| origin != Origin::Marker);
     Code {
         origin,
+        author,
         unnamed: module.map(|it| Box::new([it.into(), profile.name(frame.build).into()])),
         ..Code::default()
+    }
+}
+
+fn origin_of(profile: &Profile, frame: &Frame) -> Origin {
+    let name = profile.name(frame.function);
+    // A file without kinds of frame shows the language in its names alone.
+    let named_file = names::file_in(name).unwrap_or_default();
+    match frame.kind {
+        FrameKind::Marker => Origin::Marker,
+        _ if is_marker_of_shortening(name) || name == flame_profile::TRUNCATED => Origin::Marker,
+        _ if select::is_system(profile, frame) || names::is_runtime(name) => Origin::System,
+        // A library's exported function says more than the nameless ones behind it.
+        _ if name.starts_with('[') && select::is_library(profile, frame) => Origin::System,
+        FrameKind::Jit => Origin::Jit,
+        _ if names::is_for_a_jit(named_file) => Origin::Jit,
+        FrameKind::Interpreted if names::is_for_a_jit(profile.name(frame.file)) => Origin::Jit,
+        FrameKind::Interpreted => Origin::Script,
+        _ if names::is_script(named_file) => Origin::Script,
+        _ if names::is_of_the_jvm(name) => Origin::System,
+        _ => Origin::Native,
     }
 }

@@ -28,15 +28,12 @@ const RUNTIME_PREFIXES: &[&str] = &[
     "core::",
     "hashbrown::",
     "internal/",
-    "java.",
-    "jdk.",
     "je_",
     "mi_",
     "operator delete",
     "operator new",
     "runtime.",
     "std::",
-    "sun.",
     "syscall.",
     "tc_",
     "tcmalloc::",
@@ -44,7 +41,9 @@ const RUNTIME_PREFIXES: &[&str] = &[
 const RUNTIME_FUNCTIONS: &[&str] = &[
     "calloc", "free", "malloc", "memcmp", "memcpy", "memmove", "memset", "realloc",
 ];
-const SCRIPT_ENDINGS: &[&str] = &[".py", ".js", ".mjs", ".ts", ".rb", ".php", ".pl"];
+const JVM_PACKAGES: &[&str] = &["java", "javax", "jdk", "kotlin", "scala", "sun"];
+const SCRIPT_ENDINGS: &[&str] = &[".py", ".rb", ".php", ".pl"];
+const JIT_ENDINGS: &[&str] = &[".java", ".kt", ".scala", ".js", ".mjs", ".cjs", ".ts"];
 const ENTRY_POINTS: &[&str] = &["all", "clone", "clone3", "main", "root", "start_thread"];
 const MOST_PROCESS_NAME_BYTES: usize = 24;
 
@@ -85,13 +84,25 @@ pub(super) fn is_runtime(name: &str) -> bool {
         || RUNTIME_PREFIXES.iter().any(|it| path.starts_with(it))
 }
 
-/// Such as `total (shop.py)` or `total (shop.py:41)`, in a file that has no kinds of frame.
-pub(super) fn is_in_script(name: &str) -> bool {
-    let place = name.strip_suffix(')').and_then(|it| it.rsplit_once(" ("));
-    place.is_some_and(|(_, place)| {
-        let file = place.split(':').next().unwrap_or(place);
-        SCRIPT_ENDINGS.iter().any(|ending| file.ends_with(ending))
-    })
+/// Whether a method is of a class that comes with Java, Kotlin or Scala.
+pub(super) fn is_of_the_jvm(name: &str) -> bool {
+    (name.split_once(['.', '/'])).is_some_and(|(package, _)| JVM_PACKAGES.contains(&package))
+}
+
+/// The file of `total (shop.py)` or `total (shop.py:41)`.
+pub(super) fn file_in(name: &str) -> Option<&str> {
+    let (_, place) = name.strip_suffix(')')?.rsplit_once(" (")?;
+    Some(place.trim_end_matches(|it: char| it.is_ascii_digit() || it == ':'))
+}
+
+/// Whether a source file is in a language that is only interpreted.
+pub(super) fn is_script(file: &str) -> bool {
+    SCRIPT_ENDINGS.iter().any(|it| file.ends_with(it))
+}
+
+/// Whether it is in one that is compiled as it runs.
+pub(super) fn is_for_a_jit(file: &str) -> bool {
+    file.starts_with("node:") || JIT_ENDINGS.iter().any(|it| file.ends_with(it))
 }
 
 /// Whether the root of a stack without labels is likelier a process than a function.
@@ -101,6 +112,7 @@ pub(super) fn is_process(root: &str) -> bool {
         && !root.contains(['[', '(', '<', '`', '!'])
         && !root.contains("::")
         && !is_runtime(root)
+        && !is_of_the_jvm(root)
         && !ENTRY_POINTS.contains(&root)
 }
 

@@ -1,6 +1,6 @@
 //! The function to name for a part that changed.
 
-use super::calls::{Calls, Node};
+use super::calls::{Calls, Function, Node};
 use super::report::{Culprit, Unnamed};
 use super::scales::Scales;
 use super::search::{Part, Reach, Search};
@@ -50,20 +50,20 @@ impl Blame<'_> {
         if calls.functions[deepest].is_users {
             return blamed;
         }
-        let of_user = |node: &Node| {
-            self.named_as(node)
-                .filter(|&it| calls.functions[it].is_users)
-        };
-        let by_owner = calls.sums_by(&blamed.stacks, &calls.innermost(of_user));
         let excess = self.excess(calls.weights(&blamed.stacks));
-        match by_owner
-            .iter()
-            .position(|&it| self.excess(it) / excess >= CALLERS_SHARE)
-        {
-            Some(owner) => within(owner),
-            None if calls.functions[part.function].is_users => within(part.function),
-            None => blamed,
-        }
+        let caller = |is_wanted: fn(&Function) -> bool| {
+            let wanted = |node: &Node| {
+                self.named_as(node)
+                    .filter(|&it| is_wanted(&calls.functions[it]))
+            };
+            let by_caller = calls.sums_by(&blamed.stacks, &calls.innermost(wanted));
+            (by_caller.iter()).position(|&it| self.excess(it) / excess >= CALLERS_SHARE)
+        };
+        caller(|it| it.is_users)
+            .or(Some(part.function).filter(|&it| calls.functions[it].is_users))
+            // A library's function still says more than the interpreter's.
+            .or_else(|| caller(|it| it.origin.is_managed()))
+            .map_or(blamed, within)
     }
 
     /// The function that has `share` of the service, given that of each node.
@@ -141,12 +141,12 @@ impl Blame<'_> {
             let code = sides.code_at(node);
             code.unnamed.is_none() && code.origin != Origin::Marker
         };
-        let origin = calls.functions[*function].origin;
+        let Function { origin, author, .. } = calls.functions[*function];
         let callers = || sides.tree.ancestry(shown).skip(1).filter(is_named);
-        let caller = callers().find(|&it| match (origin, sides.code_at(it).origin) {
-            (Origin::Script | Origin::Jit, of_caller) => of_caller == origin,
+        let caller = callers().find(|&it| match (origin, sides.code_at(it)) {
             (Origin::System, _) => true,
-            (_, of_caller) => of_caller != Origin::System,
+            (Origin::Script | Origin::Jit, it) => it.origin.is_managed() && it.author <= author,
+            (_, it) => it.origin != Origin::System,
         });
         let code = sides.code_at(shown);
         Some(Culprit {

@@ -3,10 +3,7 @@
 use flame_profile::tree::{CallTree, ROOT};
 use foldhash::HashMap;
 
-use crate::sides::{Code, Origin, Sides, function_at};
-
-/// A service is written in a script's language once so much of it runs below such a frame.
-const MANAGED_SHARE: f64 = 0.5;
+use crate::sides::{Author, Code, Origin, Sides, function_at};
 
 /// For each node, whether the stacks that end there are in the set.
 pub(crate) type Stacks = Vec<bool>;
@@ -38,6 +35,7 @@ pub(crate) struct Node {
 
 pub(crate) struct Function {
     pub origin: Origin,
+    pub author: Author,
     /// Whether the service's authors can change it, as they cannot their interpreter or libc.
     pub is_users: bool,
     /// The function that it is compared as. `None` if its cost counts as its caller's.
@@ -113,11 +111,15 @@ impl<'a> Calls<'a> {
         for &source in &sources[1..] {
             places[source] = nodes.len() as u32;
             let &Code {
-                identity, origin, ..
+                identity,
+                origin,
+                author,
+                ..
             } = sides.code_at(source);
             let new = || {
                 functions.push(Function {
                     origin,
+                    author,
                     is_users: origin != Origin::System,
                     stand_in: Some(functions.len()),
                 });
@@ -148,24 +150,12 @@ impl<'a> Calls<'a> {
             *node = places[*node as usize];
         }
         sources.into_iter().for_each(|source| places[source] = 0);
-        let mut calls = Self {
+        Self {
             sides,
             nodes,
             functions,
             rows,
             slices,
-        };
-        calls.set_the_interpreter_apart();
-        calls
-    }
-
-    fn set_the_interpreter_apart(&mut self) {
-        let is_managed = |it: &Function| matches!(it.origin, Origin::Script | Origin::Jit);
-        let managed =
-            self.below(|node| (node.function).is_some_and(|it| is_managed(&self.functions[it])));
-        let [managed, all] = [managed, self.all()].map(|it| self.weights(&it).iter().sum::<f64>());
-        if managed >= MANAGED_SHARE * all {
-            (self.functions.iter_mut()).for_each(|it| it.is_users = is_managed(it));
         }
     }
 

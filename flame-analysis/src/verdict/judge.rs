@@ -1,5 +1,6 @@
 //! What the parts that changed in a service amount to.
 
+use super::authors::find_users_code;
 use super::blame::{Blame, Blamed};
 use super::calls::{Calls, Node};
 use super::matching::match_functions;
@@ -66,6 +67,7 @@ impl<'a> Case<'a> {
         scales: &'a Scales,
         chance: f64,
     ) -> Self {
+        find_users_code(&mut calls);
         let has = |origin| calls.functions.iter().any(|it| it.origin == origin);
         let may_differ = service.build_changed != Some(false)
             || has(Origin::Jit)

@@ -1,10 +1,12 @@
 //! Which service changed, in what way, and through which function.
 //!
-//! `calls` holds one service's call tree, in which `matching` pairs the functions of two builds.
+//! `calls` holds one service's call tree, in which `authors` finds the user's code and `matching`
+//! pairs the functions of two builds.
 //! `search` finds the parts that changed unlike the rest, with the tests of `scales`. `moves`
 //! sets aside the cost that only moved, `judge` says what the others amount to, `blame` chooses
 //! the function, and `words` makes the sentence.
 
+mod authors;
 mod blame;
 mod calls;
 mod judge;

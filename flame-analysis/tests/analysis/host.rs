@@ -9,7 +9,8 @@ use flame_profile::{Frame, FrameKind, Profile, Slice, StackId, View, label};
 const HZ: f64 = 19.0;
 const WINDOW: Duration = Duration::from_secs(10);
 
-/// A stack and its mean cores. In a frame, `_[k]` and `.py` give the kind, and `@N` a fingerprint.
+/// A stack and its mean cores. In a frame, `_[k]` or a file in brackets gives the kind, and `@N` a
+/// fingerprint. Only the last part of a file's path stays in the name.
 #[derive(Clone)]
 pub struct Load {
     pub labels: Vec<(&'static str, String)>,
@@ -114,10 +115,15 @@ impl Load {
             let (text, fingerprint) = text.split_once('@').unwrap_or((text, "0"));
             let (name, kind) = match text.strip_suffix("_[k]") {
                 Some(name) => (name, FrameKind::Kernel),
-                None if text.contains(".py") => (text, FrameKind::Interpreted),
+                None if text.ends_with(')') => (text, FrameKind::Interpreted),
                 None => (text, FrameKind::Native),
             };
             let mut frame = Frame::new(profile.intern_name(name), kind);
+            if let Some((function, path)) = name.trim_end_matches(')').split_once(" (") {
+                let file = path.rsplit('/').next().unwrap();
+                frame.function = profile.intern_name(&format!("{function} ({file})"));
+                frame.file = profile.intern_name(path);
+            }
             if kind == FrameKind::Native {
                 let (module, build) = (value(label::COMM), value(label::BUILD));
                 frame.module = profile.intern_name(module);

@@ -12,12 +12,12 @@ use crate::parse;
 const A_MINUTE: usize = 6;
 const FIVE_MINUTES: usize = 30;
 
-fn compare(before: &Host, after: &Host) -> Comparison {
+pub fn compare(before: &Host, after: &Host) -> Comparison {
     let sides = [[(before, FIVE_MINUTES)], [(after, FIVE_MINUTES)]];
     compare_phases(&mut Rng::with_seed(15), [&sides[0], &sides[1]])
 }
 
-fn told(comparison: &Comparison) -> Vec<String> {
+pub fn told(comparison: &Comparison) -> Vec<String> {
     let verdicts = comparison.verdicts().iter().map(|it| {
         let function = it.culprit.as_ref().map(|it| &*it.function);
         let words = [it.service.as_deref(), Some(it.kind.name()), function];
@@ -46,7 +46,7 @@ fn marked(comparison: &Comparison, mark: Mark) -> Vec<&str> {
 }
 
 #[track_caller]
-fn assert_harmless(comparison: &Comparison, verdicts: &[&str]) {
+pub fn assert_harmless(comparison: &Comparison, verdicts: &[&str]) {
     assert_eq!(told(comparison), verdicts);
     let changes = comparison.changes();
     assert!(

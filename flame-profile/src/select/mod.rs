@@ -16,7 +16,7 @@ pub(crate) use copier::Copier;
 pub use group::GroupBy;
 pub use labels::LabelFilter;
 pub use matcher::{Comparison, LabelMatcher};
-pub use origin::{has_known_origin, is_library, is_system};
+pub use origin::{has_known_origin, is_in_standard_library, is_library, is_system};
 pub use service::Services;
 
 use crate::Slice;

@@ -28,13 +28,10 @@ const SYSTEM_MODULES: &[&str] = &[
     "vmlinux",
 ];
 const SYSTEM_MODULE_PREFIX: &str = "libsystem_";
-const PACKAGE_FOLDERS: &[&str] = &[
-    "site-packages/",
-    "dist-packages/",
-    "/lib/python",
-    "node_modules/",
-    "node:",
-];
+const PACKAGE_FOLDERS: &[&str] = &["site-packages/", "dist-packages/", "node_modules/"];
+
+/// A version follows each, which tells them from a folder such as `/var/lib/python-shop`.
+const PYTHON_FOLDERS: &[&str] = &["/lib/python", "/lib64/python"];
 
 /// Whether anything tells whose code a frame is, which a bare name does not.
 pub fn has_known_origin(profile: &Profile, frame: &Frame) -> bool {
@@ -55,20 +52,37 @@ pub fn is_system(profile: &Profile, frame: &Frame) -> bool {
         || (SYSTEM_MODULES.contains(&stem) && !is_program)
 }
 
-/// Whether a frame is in a shared library, or in a package of Python or Node.
+/// Whether a frame is in a shared library, or in a package or the library of Python or Node.
 pub fn is_library(profile: &Profile, frame: &Frame) -> bool {
-    let is_in_package = |name| {
-        let text = profile.name(name);
-        (PACKAGE_FOLDERS.iter()).any(|folder| {
-            let mut places = text.match_indices(folder);
-            places.any(|(at, _)| !text[at + folder.len()..].starts_with(':'))
-        })
-    };
     let module = module(profile, frame).to_ascii_lowercase();
     // `perf inject` makes a shared library of each JIT function.
     (is_shared_library(&module) && !module.starts_with("jitted-"))
-        || is_in_package(frame.file)
-        || is_in_package(frame.function)
+        || is_in_package(profile, frame)
+        || is_in_standard_library(profile, frame)
+}
+
+/// Whether a frame is in the library that comes with Python or Node.
+pub fn is_in_standard_library(profile: &Profile, frame: &Frame) -> bool {
+    let has = |text: &str, start: &str, goes_on: fn(char) -> bool| {
+        let mut places = text.match_indices(start);
+        places.any(|(at, _)| text[at + start.len()..].starts_with(goes_on))
+    };
+    let is_standard = |text: &str| {
+        (PYTHON_FOLDERS.iter()).any(|folder| has(text, folder, |it| it.is_ascii_digit()))
+            || text.contains("<frozen ")
+            || has(text, "node:", |it| it != ':')
+    };
+    places(profile, frame).into_iter().any(is_standard) && !is_in_package(profile, frame)
+}
+
+fn is_in_package(profile: &Profile, frame: &Frame) -> bool {
+    let is_in = |text: &str| PACKAGE_FOLDERS.iter().any(|it| text.contains(it));
+    places(profile, frame).into_iter().any(is_in)
+}
+
+/// The texts that may hold the path of a frame's source.
+fn places<'a>(profile: &'a Profile, frame: &Frame) -> [&'a str; 2] {
+    [frame.file, frame.function].map(|it| profile.name(it))
 }
 
 fn is_shared_library(module: &str) -> bool {

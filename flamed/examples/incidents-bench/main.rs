@@ -120,6 +120,13 @@ fn repeat(scenes: &[Scene], socket: &Path) -> Result<()> {
             for incident in &scene.incidents {
                 let found = count(&|it| incident.is_told_by(it));
                 println!("{found:>4} right: {}", incident.title);
+                let missed = trials
+                    .iter()
+                    .filter(|it| !it.iter().any(|it| incident.is_told_by(it)));
+                let is_its = |it: &&Verdict| it.service.as_deref() == Some(incident.service);
+                print_tally(
+                    missed.map(|it| it.iter().find(is_its).map_or("no verdict".into(), gist)),
+                );
                 if matches!(incident.blame, Blame::Call(_)) && found * 100 < least_percent * TRIALS
                 {
                     misses.push(format!("{} in {minutes} min", incident.title));
@@ -134,15 +141,7 @@ fn repeat(scenes: &[Scene], socket: &Path) -> Result<()> {
             let is_false = |it: &Verdict| it.kind == Kind::Regression && !is_planted(it);
             let false_ones = count(&is_false);
             println!("{false_ones:>4} with a false regression: {}", scene.title);
-            let mut blamed = BTreeMap::<_, usize>::new();
-            for verdict in trials.iter().flatten().filter(|it| is_false(it)) {
-                let function = verdict.culprit.as_ref().map_or("", |it| &it.function);
-                let service = verdict.service.as_deref().unwrap_or_default();
-                *blamed.entry((service, function)).or_default() += 1;
-            }
-            for ((service, function), times) in blamed {
-                println!("{times:>9} in {service}: {function}");
-            }
+            print_tally(trials.iter().flatten().filter(|it| is_false(it)).map(gist));
             (alarms, harmless) = (alarms + false_ones, harmless + TRIALS);
         }
         println!("{alarms:>4} of all {harmless} with a false regression\n");
@@ -156,4 +155,22 @@ fn repeat(scenes: &[Scene], socket: &Path) -> Result<()> {
         misses.join(", ")
     );
     Ok(())
+}
+
+fn gist(verdict: &Verdict) -> String {
+    let function = verdict.culprit.as_ref().map(|it| &*it.function);
+    let words = [
+        verdict.service.as_deref(),
+        Some(verdict.kind.name()),
+        function,
+    ];
+    Vec::from_iter(words.into_iter().flatten()).join(": ")
+}
+
+fn print_tally(texts: impl Iterator<Item = String>) {
+    let mut tally = BTreeMap::<_, usize>::new();
+    texts.for_each(|text| *tally.entry(text).or_default() += 1);
+    for (text, times) in tally {
+        println!("{times:>9} {text}");
+    }
 }
