@@ -14,6 +14,9 @@ const NAMED_SHARE: f64 = 0.9;
 /// A recording is of the program that has so much of it.
 const SUBJECTS_SHARE: f64 = 0.6;
 
+/// A start with less of the heaviest one's weight is that of a helper, or of a false start.
+const NOTABLE_START: f64 = 0.25;
+
 /// Some values of a label, each with its weight before and after.
 pub(super) type Tally<'a> = IndexMap<&'a str, [f64; 2], RandomState>;
 
@@ -36,6 +39,13 @@ pub(crate) struct Service {
     pub restarted: Option<bool>,
     /// When the processes of the second side began, in seconds since 1970.
     pub started: Option<i64>,
+}
+
+impl Service {
+    /// Whether it is known to run other code, or may have read other settings.
+    pub fn is_deployed(&self) -> bool {
+        [self.build_changed, self.restarted].contains(&Some(true))
+    }
 }
 
 #[derive(Default)]
@@ -96,7 +106,7 @@ impl Roster {
                 .collect(),
             build_changed: is_replaced(&tallies.builds),
             restarted: is_replaced(&tallies.starts),
-            started: heaviest(&tallies.starts, 1).and_then(|(start, _)| start.parse().ok()),
+            started: takeover(&tallies.starts),
         });
         Self {
             services: services.collect(),
@@ -168,6 +178,15 @@ fn new_names<'a>(groups: &[Vec<Group<'a>>; 2], are_recordings: bool) -> HashMap<
 pub(super) fn is_replaced(tally: &Tally<'_>) -> Option<bool> {
     let ((old, of_old), (new, of_new)) = (heaviest(tally, 0)?, heaviest(tally, 1)?);
     Some(old != new && of_new[0] < of_old[0] / 2.0 && of_old[1] < of_new[1] / 2.0)
+}
+
+/// The first of the starts that carry the second side, which may hold several restarts.
+fn takeover(starts: &Tally<'_>) -> Option<i64> {
+    let (start, [_, most]) = heaviest(starts, 1)?;
+    let is_new =
+        |&[before, after]: &[f64; 2]| before < after / 2.0 && after >= NOTABLE_START * most;
+    let new = starts.iter().filter(|it| is_new(it.1)).map(|it| *it.0);
+    new.chain([start]).filter_map(|it| it.parse().ok()).min()
 }
 
 fn heaviest<'a>(tally: &Tally<'a>, side: usize) -> Option<(&'a str, [f64; 2])> {

@@ -8,7 +8,7 @@ const FEWEST_INDEPENDENT: f64 = 3.0;
 
 /// Slices vary once their spread exceeds that of sampling by so many of its standard errors.
 /// Few slices often do so by less, which would hide real changes.
-const DOUBT: f64 = 1.3;
+const DOUBT: f64 = 2.0;
 
 /// A function's weight in one slice.
 #[derive(Clone, Copy, Debug, Default)]

@@ -9,6 +9,9 @@ use crate::sides::{Origin, explaining_callers, function_at};
 /// A callee takes the blame if it holds so much of the excess, and what is left stayed as it was.
 const HELD_SHARE: f64 = 0.7;
 
+/// How much likelier it is that such a callee changed than that all of the part did alike.
+const CALLEES_ODDS: f64 = 7.0;
+
 /// What is left is too little to tell below so many samples, or this share of the part.
 const FEW_SAMPLES: f64 = 12.0;
 const SLIVER: f64 = 0.06;
@@ -114,11 +117,15 @@ impl Blame<'_> {
             let unexplained = 1.0 - self.excess(weights) / excess;
             let smaller = usize::from(excess < 0.0);
             let if_alike = left[smaller] / whole[smaller];
+            // Past this, the counts say that all of the part scaled, against the odds.
+            let variance =
+                self.scales.samples(left) / self.scales.counts([excess; 2])[smaller].powi(2);
+            let most_unexplained = if_alike / 2.0 + CALLEES_ODDS.ln() * variance / if_alike;
             unexplained <= 1.0 - HELD_SHARE
                 && (share_left < SLIVER
                     || self.scales.samples(left) < FEW_SAMPLES
                     || whole[smaller] == 0.0
-                    || unexplained < if_alike / 2.0)
+                    || unexplained < most_unexplained)
         };
         let candidates = (sums.into_iter().enumerate())
             .filter(|&(function, (weights, _))| weights != [0.0; 2] && explains(function, weights))

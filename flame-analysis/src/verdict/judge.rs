@@ -85,7 +85,7 @@ impl<'a> Case<'a> {
 
     pub fn decide(&self, is_busiest: bool, judgement: &mut Judgement) {
         let (calls, scales) = (&self.calls, self.scales);
-        let search = Search::new(calls, scales, self.chance);
+        let search = Search::new(calls, scales, self.chance, self.service.is_deployed());
         let found = search.run();
         let rest = scales.measure(calls, &found.rest);
         let blame = Blame {

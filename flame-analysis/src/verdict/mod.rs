@@ -28,6 +28,9 @@ use scales::Scales;
 /// A service with fewer on both sides together passes no test.
 const FEWEST_SAMPLES: f64 = 8.0;
 
+/// How much likelier a service is to have changed after a restart or a new build.
+const DEPLOYED_ODDS: f64 = 4.0;
+
 /// `false_alarm` is the chance that like profiles get any verdict.
 pub(crate) fn judge(sides: &Sides, false_alarm: f64) -> Judgement {
     let scales = Scales::new(sides);
@@ -39,9 +42,21 @@ pub(crate) fn judge(sides: &Sides, false_alarm: f64) -> Judgement {
     let busiest = (0..services.len())
         .max_by(|&a, &b| services[a].weights[0].total_cmp(&services[b].weights[0]));
     let mut judgement = Judgement::new(sides);
+    // A large service is likelier to matter, and a small one must still have its chance.
+    let prior = |number: usize| {
+        let odds = if services[number].is_deployed() {
+            DEPLOYED_ODDS
+        } else {
+            1.0
+        };
+        odds * f64::midpoint(samples[number] / all_samples, 1.0 / tested)
+    };
+    let all_priors: f64 = (0..services.len())
+        .filter(|&it| is_tested[it])
+        .map(prior)
+        .sum();
     for (number, calls) in Calls::of_services(sides, is_tested) {
-        // A large service is likelier to matter, and a small one must still have its chance.
-        let chance = false_alarm * f64::midpoint(samples[number] / all_samples, 1.0 / tested);
+        let chance = false_alarm * prior(number) / all_priors;
         let service = &services[number];
         Case::new(service, calls, &scales, chance).decide(Some(number) == busiest, &mut judgement);
     }

@@ -23,8 +23,12 @@ const SYSTEM_ODDS: f64 = 0.1;
 const REST_CHANGED: f64 = 6.0;
 
 /// What "this part alone changed" must fit better by than "everything changed alike", in squared
-/// scores, beyond what choosing the part costs.
+/// scores, beyond what choosing the part costs. After a deploy neither reading is favoured.
 const MARGIN: f64 = 1.0;
+
+/// A change of rate must clear that margin too, which most false alarms do not. So its own test
+/// may take so many times the chance.
+const RATES_ALLOWANCE: f64 = 3.0;
 
 /// A suspect that fails is still named as the likeliest if it fits better by so much.
 const HINT_MARGIN: f64 = 2.5;
@@ -63,6 +67,7 @@ pub(super) struct Search<'a> {
     scales: &'a Scales<'a>,
     /// Of a false alarm in this service.
     chance: f64,
+    margin: f64,
     /// For each node, the function that its stacks end in, and the innermost of the user's.
     pub leaves: Vec<Option<usize>>,
     pub owners: Vec<Option<usize>>,
@@ -94,7 +99,12 @@ impl Reach {
 }
 
 impl<'a> Search<'a> {
-    pub fn new(calls: &'a Calls<'a>, scales: &'a Scales<'a>, chance: f64) -> Self {
+    pub fn new(
+        calls: &'a Calls<'a>,
+        scales: &'a Scales<'a>,
+        chance: f64,
+        is_deployed: bool,
+    ) -> Self {
         let of_user = |node: &_| {
             calls
                 .compared(node)
@@ -104,6 +114,7 @@ impl<'a> Search<'a> {
             calls,
             scales,
             chance,
+            margin: if is_deployed { 0.0 } else { MARGIN },
             leaves: calls.innermost(|node| calls.compared(node)),
             owners: calls.innermost(of_user),
         }
@@ -170,12 +181,13 @@ impl<'a> Search<'a> {
             let least = threshold(self.chance * suspect.prior);
             // Rates tell more than shares do, as long as the rest has stayed as it was.
             let lead = scores.share.powi(2) - scores.rest.powi(2);
+            let least_alone = threshold(RATES_ALLOWANCE * self.chance * suspect.prior);
             let stands_alone = calls.sides.basis == Basis::Cores
                 && scores.part * scores.share > 0.0
                 && scores.rest.powi(2) < REST_CHANGED
-                && (scores.part.abs() > least || has_surely_changed);
+                && (scores.part.abs() > least_alone || has_surely_changed);
             let passes = scores.share.abs() > least
-                || (stands_alone && lead > MARGIN - 2.0 * suspect.prior.ln());
+                || (stands_alone && lead > self.margin - 2.0 * suspect.prior.ln());
             let part = Part {
                 function: suspect.function,
                 reach: suspect.reach,

@@ -113,6 +113,25 @@ fn a_slower_python_function_is_named_in_the_text_and_the_picture() {
 }
 
 #[test]
+fn of_two_restarts_the_first_is_named() {
+    let again = slower_discounts().labelled(SHOP, label::STARTED, Some("3000"));
+    let (usual, slower) = (usual(), slower_discounts());
+    let sides = [&[(&usual, 30)][..], &[(&slower, 10), (&again, 20)]];
+    let comparison = compare_phases(&mut Rng::with_seed(15), sides);
+    assert_eq!(comparison.verdicts()[0].started, Some(2000));
+}
+
+#[test]
+fn a_call_whose_callees_all_grew_alike_takes_the_blame_itself() {
+    let before = usual().with(
+        "api",
+        "main;serve;price;tax 0.03\nmain;serve;price;round 0.03",
+    );
+    let after = before.clone().rebuilt("api").scaled("api", "price", 2.0);
+    assert_eq!(told(&compare(&before, &after)), ["api: regression: price"]);
+}
+
+#[test]
 fn more_traffic_blames_no_function_even_where_an_idle_loop_stays() {
     for scaled in ["", "handle_one_request"] {
         let busier = usual().scaled(SHOP, "select", 4.0);
@@ -506,6 +525,10 @@ fn assert_rates(trials: usize) {
                 usual().scaled(SHOP, "handle", 2.0).scaled("api", "", 2.0),
             ),
             ("rebuilds", shifted(inlined())),
+            (
+                "a deploy and 40% more traffic",
+                usual().rebuilt("api").scaled("api", "", 1.4),
+            ),
         ];
         let is_alarm = |it: &Comparison| it.verdicts().iter().any(|it| it.kind == Kind::Regression);
         let alarms = harmless.map(|(what, after)| count(what, trials, windows, &after, is_alarm));

@@ -117,9 +117,13 @@ fn repeat(scenes: &[Scene], socket: &Path) -> Result<()> {
             let count = |holds: &dyn Fn(&Verdict) -> bool| {
                 trials.iter().filter(|it| it.iter().any(holds)).count()
             };
+            let whole = trials::compare_whole(&sides)?;
             for incident in &scene.incidents {
                 let found = count(&|it| incident.is_told_by(it));
-                println!("{found:>4} right: {}", incident.title);
+                let truth = whole.verdicts().iter().find(|it| incident.is_told_by(it));
+                let size =
+                    truth.map_or("not told at 997 Hz".into(), |it| it.amounts(whole.basis()));
+                println!("{found:>4} right: {} ({size})", incident.title);
                 let missed = trials
                     .iter()
                     .filter(|it| !it.iter().any(|it| incident.is_told_by(it)));

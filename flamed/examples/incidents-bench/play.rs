@@ -128,6 +128,8 @@ pub fn play() -> Result<Vec<Scene>> {
     for (load, (path, _)) in compiled.iter().zip(&rebuilt) {
         start_program(load, path)?;
     }
+    // The machine's speed drifts, and the incidents are measured against this minute.
+    stage.aim()?;
     let usual_now = minute()?;
     scene("Harmless rebuilds", &usual, usual_now.clone(), vec![]);
 

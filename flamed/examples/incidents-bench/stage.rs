@@ -55,14 +55,19 @@ impl Stage {
         stage.redis.set_rate(150.0);
         stage.nginx.set_rate(300.0);
         stage.queries.set_rate(100.0);
+        stage.aim()?;
+        Ok(stage)
+    }
+
+    /// Gives [`CORES`] to each service that is to get a slower call.
+    pub fn aim(&self) -> Result<()> {
         thread::scope(|scope| {
-            let loads = [&stage.shop, &stage.pricer, &stage.ledger, &stage.orders];
+            let loads = [&self.shop, &self.pricer, &self.ledger, &self.orders];
             let aiming = loads.map(|load| scope.spawn(|| load.aim_at(CORES)));
             aiming
                 .into_iter()
                 .try_for_each(|it| it.join().expect("it does not panic"))
-        })?;
-        Ok(stage)
+        })
     }
 
     pub fn start_shop(&self, release: Release) -> Result<()> {

@@ -108,3 +108,9 @@ pub fn compare(random: &mut Rng, sides: &[Recording; 2], windows: usize) -> Resu
         &View::default(),
     )?)
 }
+
+/// With every sample, which shows how large an incident came out.
+pub fn compare_whole([before, after]: &[Recording; 2]) -> Result<Comparison> {
+    let view = View::default();
+    Ok(Comparison::new(&before.profile, &after.profile, &view)?)
+}
