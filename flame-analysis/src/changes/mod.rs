@@ -73,6 +73,16 @@ impl Event {
             .unwrap_or(Ordering::Equal)
     }
 
+    /// Leaves out a deploy after `time`, in seconds since 1970. The verdicts rest on all that follows
+    /// the event, but what came later is not its cause.
+    pub fn forget_deploys_after(&mut self, time: i64) {
+        let is_later = |it: &&mut Verdict| it.restarted == Some(true) && it.started > Some(time);
+        for verdict in self.verdicts.iter_mut().filter(is_later) {
+            verdict.restarted = Some(false);
+            verdict.build_changed = verdict.build_changed.and(Some(false));
+        }
+    }
+
     /// Whether it is of the same service as `other`.
     pub fn has_service_of(&self, other: &Self) -> bool {
         self.service == other.service

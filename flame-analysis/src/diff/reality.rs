@@ -32,7 +32,14 @@ impl Reality {
             self.unbacked[0] += if fate.direction > 0.0 { 0.0 } else { levelled };
             self.unbacked[1] += if fate.direction < 0.0 { 0.0 } else { levelled };
         }
-        self.echo += if fate.is_rival { 0.0 } else { echo.max(0.0) };
+        self.echo += match fate {
+            // Its true growth is that of its part, which also has its old name.
+            Fate {
+                is_renamed: true, ..
+            } => change.max(0.0),
+            Fate { is_rival: true, .. } => 0.0,
+            _ => echo.max(0.0),
+        };
         self.told[usize::from(fate.direction < 0.0)] += f64::from(fate.stake) * change;
     }
 

@@ -3,7 +3,7 @@
 use super::authors::find_users_code;
 use super::blame::{Blame, Blamed};
 use super::calls::{Calls, Node};
-use super::matching::match_functions;
+use super::matching::{are_renamed, match_functions};
 use super::moves::{self, Outcome};
 use super::report::{Culprit, Fate, Judgement, Kind, Lookout, Verdict};
 use super::scales::{Measured, Scales};
@@ -99,8 +99,9 @@ impl<'a> Case<'a> {
             may_have_moved: self.has_new_names || outcomes.contains(&Outcome::Moved),
             ..Fate::default()
         };
+        let fates = are_renamed(calls).map(|is_renamed| Fate { is_renamed, ..fate });
         let mut ruling = Ruling {
-            fates: vec![fate; calls.nodes.len()],
+            fates: fates.collect(),
             is_all_work: outcomes.contains(&Outcome::Steady),
             ..Ruling::default()
         };

@@ -68,6 +68,18 @@ pub(super) fn match_functions(calls: &mut Calls<'_>, scales: &Scales<'_>) -> boo
         || has_renumbered_functions(calls, scales)
 }
 
+/// For each node, whether its function was paired with another, or counts as its caller.
+pub(super) fn are_renamed(calls: &Calls<'_>) -> impl Iterator<Item = bool> {
+    let mut are_renamed = vec![false; calls.functions.len()];
+    for (number, function) in calls.functions.iter().enumerate() {
+        if function.stand_in != Some(number) {
+            are_renamed[number] = true;
+            are_renamed[function.stand_in.unwrap_or(number)] = true;
+        }
+    }
+    (calls.nodes.iter()).map(move |node| node.function.is_some_and(|it| are_renamed[it]))
+}
+
 /// Has the functions that are on one of `sides` count as their callers' own code, unless the other
 /// side has too little of that to have held them.
 fn give_to_callers(calls: &mut Calls<'_>, sides: &[Option<usize>], places: &[usize]) {

@@ -118,6 +118,8 @@ pub(crate) struct Fate {
     pub stake: f32,
     /// Whether cost has moved between the functions of its service.
     pub may_have_moved: bool,
+    /// Whether its function goes by another name on the other side.
+    pub is_renamed: bool,
     /// The share of its weight by which it must change, only because another part did.
     pub echo: f32,
     /// Whether the change may as well be its own, and that of the other part the echo.

@@ -253,6 +253,9 @@ fn a_regression_is_found_among_moved_cost() {
     let comparison = compare(&usual(), &inlined().scaled("api", "tax", 2.6));
     assert_eq!(told(&comparison), ["api: regression: tax_of"]);
     assert!(fails_gate(&comparison, 0.05));
+    // It went from 0.05 to 0.13 cores, and its new name from none.
+    let excess = comparison.over(0.0, &comparison.changes()).unwrap();
+    assert!((excess.growth - 0.08).abs() < 0.02, "{excess:?}");
 }
 
 #[test]
@@ -452,6 +455,26 @@ fn a_service_that_regresses_and_then_dies_has_two_events() {
         let events = changes::find(&profile, &slices, &View::default());
         let found = Vec::from_iter(events.iter().map(|it| (it.verdicts[0].kind, it.slice)));
         assert_eq!(found, [(Kind::Regression, 12), (Kind::Gone, 22)]);
+    }
+}
+
+#[test]
+fn a_later_restart_is_no_cause_of_an_event() {
+    let busier = usual().scaled(SHOP, "", 3.0);
+    let phases = [
+        (&usual(), 30),
+        (&busier, 10),
+        (&busier.clone().rebuilt(SHOP), 50),
+    ];
+    let (profile, slices) = history(&mut Rng::with_seed(15), &phases);
+    let mut event = changes::find(&profile, &slices, &View::default()).remove(0);
+    for (time, is_deploy) in [(2000, true), (1999, false)] {
+        event.forget_deploys_after(time);
+        let verdict = &event.verdicts[0];
+        assert_eq!(
+            [verdict.restarted, verdict.build_changed],
+            [Some(is_deploy); 2]
+        );
     }
 }
 

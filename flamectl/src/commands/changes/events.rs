@@ -19,6 +19,9 @@ const CLOSER_SLICES: u32 = 40;
 const CLOSER_LOOKS: usize = 4;
 const CLOSE_ENOUGH: SignedDuration = SignedDuration::from_secs(10);
 
+/// A service may change so long before its main process starts anew.
+const ROLLOUT: SignedDuration = SignedDuration::from_mins(1);
+
 /// The services that changed at one time, the one that matters most first.
 pub struct Moment {
     pub at: Timestamp,
@@ -125,7 +128,10 @@ impl Closer<'_> {
                     .try_for_each(|it| self.place(it, &closer.slice_ranges, looks - 1, moments));
             }
         }
-        let at = ranges[slice].start;
+        let (at, latest) = (ranges[slice].start, near[near.len() - 1].end);
+        for event in &mut events {
+            event.forget_deploys_after(latest.as_second() + ROLLOUT.as_secs());
+        }
         moments.push(Moment { at, events });
         Ok(())
     }
