@@ -7,8 +7,11 @@ pub(crate) const FEWEST_SLICES: usize = 4;
 const FEWEST_INDEPENDENT: f64 = 3.0;
 
 /// Slices vary once their spread exceeds that of sampling by so many of its standard errors.
-/// Few slices often do so by less, which would hide real changes.
-const DOUBT: f64 = 2.0;
+const DOUBT: f64 = 1.3;
+
+/// This over the number of slices is added. Few slices often spread widely by chance, and so poor
+/// an estimate of variation would hide real changes.
+const DOUBT_OF_FEW: f64 = 5.0;
 
 /// A function's weight in one slice.
 #[derive(Clone, Copy, Debug, Default)]
@@ -86,7 +89,8 @@ impl Variation {
         let squares: f64 = residuals.clone().map(|residual| residual * residual).sum();
         let sampling = (of_poisson * whole.cores() / whole.exposure()).max(0.0);
         let if_independent = squares * count / (count - 1.0);
-        if if_independent <= sampling * (1.0 + DOUBT * (2.0 / (count - 1.0)).sqrt()) {
+        let doubt = DOUBT + DOUBT_OF_FEW / count;
+        if if_independent <= sampling * (1.0 + doubt * (2.0 / (count - 1.0)).sqrt()) {
             let freedom = count - 1.0;
             return Self {
                 freedom,

@@ -23,12 +23,13 @@ const SYSTEM_ODDS: f64 = 0.1;
 const REST_CHANGED: f64 = 6.0;
 
 /// What "this part alone changed" must fit better by than "everything changed alike", in squared
-/// scores, beyond what choosing the part costs. After a deploy neither reading is favoured.
-const MARGIN: f64 = 1.0;
+/// scores, beyond what choosing the part costs.
+const MARGIN: f64 = 2.0;
+const MARGIN_AFTER_A_DEPLOY: f64 = 1.0;
 
-/// A change of rate must clear that margin too, which most false alarms do not. So its own test
+/// A change of rate must clear that margin too, which many false alarms do not. So its own test
 /// may take so many times the chance.
-const RATES_ALLOWANCE: f64 = 3.0;
+const RATES_ALLOWANCE: f64 = 2.0;
 
 /// A suspect that fails is still named as the likeliest if it fits better by so much.
 const HINT_MARGIN: f64 = 2.5;
@@ -114,7 +115,11 @@ impl<'a> Search<'a> {
             calls,
             scales,
             chance,
-            margin: if is_deployed { 0.0 } else { MARGIN },
+            margin: if is_deployed {
+                MARGIN_AFTER_A_DEPLOY
+            } else {
+                MARGIN
+            },
             leaves: calls.innermost(|node| calls.compared(node)),
             owners: calls.innermost(of_user),
         }

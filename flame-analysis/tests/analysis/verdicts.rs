@@ -555,7 +555,10 @@ fn assert_rates(trials: usize) {
         ];
         let is_alarm = |it: &Comparison| it.verdicts().iter().any(|it| it.kind == Kind::Regression);
         let alarms = harmless.map(|(what, after)| count(what, trials, windows, &after, is_alarm));
-        assert!(alarms.iter().sum::<usize>() * 100 < (alarms.len() * trials).max(200));
+        // With the two causes at once that are hardest to tell from a regression, and without.
+        for alarms in [&alarms[..], &alarms[..4]] {
+            assert!(alarms.iter().sum::<usize>() * 100 < (alarms.len() * trials).max(200));
+        }
     }
 }
 
