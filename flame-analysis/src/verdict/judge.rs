@@ -28,6 +28,9 @@ const SECOND_SHARE: f64 = 1.0 / 3.0;
 /// A call with so much of a service, most of it in other functions, is where all work comes in.
 const DISPATCHER_SHARE: f64 = 0.6;
 
+/// Beside one with so much, the rest is overhead that says little of the load.
+const SOLE_DISPATCHER_SHARE: f64 = 0.75;
+
 /// The shares of a service from which one function is all that it does, or most of it.
 const NEARLY_ALL: f64 = 0.9;
 const MOST: f64 = 0.6;
@@ -278,9 +281,12 @@ impl<'a> Case<'a> {
         let smaller = usize::from(weights[1] < weights[0]);
         let own = calls.sums_by(&blamed.stacks, &blame.search.owners)[blamed.function];
         let rest_follows = (blame.baseline - 1.0) * (weights[1] - weights[0]) > 0.0;
+        let least_share = match rest_follows || !self.is_redeployed() {
+            true => DISPATCHER_SHARE,
+            false => SOLE_DISPATCHER_SHARE,
+        };
         !self.is_zero_sum()
-            && (rest_follows || !self.is_redeployed())
-            && weights[smaller] >= DISPATCHER_SHARE * self.whole.weights[smaller]
+            && weights[smaller] >= least_share * self.whole.weights[smaller]
             && own[smaller] < weights[smaller] / 2.0
     }
 

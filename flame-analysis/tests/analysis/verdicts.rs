@@ -151,6 +151,12 @@ fn after_a_restart_the_rest_tells_more_traffic_from_a_slower_dispatcher() {
 
     let with_more_traffic = compare(&busier, &slower.scaled(SHOP, "", 1.4));
     assert_eq!(told(&with_more_traffic), ["python3 shop.py: more_work"]);
+
+    let with_little_else = (usual().restarted(SHOP)).scaled(SHOP, "handle_one_request", 2.0);
+    assert_eq!(
+        told(&compare(&usual(), &with_little_else)),
+        ["python3 shop.py: more_work"]
+    );
 }
 
 #[test]

@@ -84,6 +84,9 @@ pub fn wait_until(what: &str, mut is_ready: impl FnMut() -> bool) -> Result<()> 
 
 /// Until a load is given its rate.
 const FIRST_RATE: f64 = 50.0;
+const LONGEST_QUEUE: Duration = Duration::from_millis(500);
+/// A tenth of a side. A starved service does not grow by what was planted.
+const MOST_LOST: Duration = Duration::from_secs(6);
 const AIMING: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
@@ -91,6 +94,8 @@ struct State {
     running: Option<(Client, Server)>,
     a_second: f64,
     served: u32,
+    /// The time whose requests were never sent, since the last check.
+    lost: Duration,
     failure: Option<io::Error>,
 }
 
@@ -112,10 +117,12 @@ impl Load {
                     state.failure = client().err().or(state.failure.take());
                     state.served += 1;
                 }
+                // What arrived during a restart is lost.
+                let lost = due.elapsed().saturating_sub(LONGEST_QUEUE);
+                state.lost += lost;
                 drop(state);
                 let gap = Duration::from_secs_f64(-(1.0 - fastrand::f64()).ln() / a_second);
-                // What arrived during a restart is lost.
-                due = due.max(Instant::now() - Duration::from_millis(500)) + gap;
+                due += lost + gap;
                 sleep(
                     due.saturating_duration_since(Instant::now())
                         .max(Duration::from_micros(50)),
@@ -166,10 +173,11 @@ impl Load {
     }
 
     pub fn check(&self) -> Result<()> {
-        self.state()
-            .failure
-            .take()
-            .map_or(Ok(()), Err)
-            .context("a request failed")
+        let mut state = self.state();
+        ensure!(
+            std::mem::take(&mut state.lost) < MOST_LOST,
+            "a service fell behind its requests; run this on an idle machine with two cores or more"
+        );
+        (state.failure.take().map_or(Ok(()), Err)).context("a request failed")
     }
 }
