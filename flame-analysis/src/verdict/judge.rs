@@ -1,8 +1,9 @@
 //! What the parts that changed in a service amount to.
 
+use super::authors::find_users_code;
 use super::blame::{Blame, Blamed};
 use super::calls::{Calls, Node};
-use super::matching::match_functions;
+use super::matching::{are_renamed, match_functions};
 use super::moves::{self, Outcome};
 use super::report::{Culprit, Fate, Judgement, Kind, Lookout, Verdict};
 use super::scales::{Measured, Scales};
@@ -26,6 +27,9 @@ const SECOND_SHARE: f64 = 1.0 / 3.0;
 
 /// A call with so much of a service, most of it in other functions, is where all work comes in.
 const DISPATCHER_SHARE: f64 = 0.6;
+
+/// Beside one with so much, the rest is overhead that says little of the load.
+const SOLE_DISPATCHER_SHARE: f64 = 0.75;
 
 /// The shares of a service from which one function is all that it does, or most of it.
 const NEARLY_ALL: f64 = 0.9;
@@ -66,6 +70,7 @@ impl<'a> Case<'a> {
         scales: &'a Scales,
         chance: f64,
     ) -> Self {
+        find_users_code(&mut calls);
         let has = |origin| calls.functions.iter().any(|it| it.origin == origin);
         let may_differ = service.build_changed != Some(false)
             || has(Origin::Jit)
@@ -83,7 +88,7 @@ impl<'a> Case<'a> {
 
     pub fn decide(&self, is_busiest: bool, judgement: &mut Judgement) {
         let (calls, scales) = (&self.calls, self.scales);
-        let search = Search::new(calls, scales, self.chance);
+        let search = Search::new(calls, scales, self.chance, self.service.is_deployed());
         let found = search.run();
         let rest = scales.measure(calls, &found.rest);
         let blame = Blame {
@@ -97,8 +102,9 @@ impl<'a> Case<'a> {
             may_have_moved: self.has_new_names || outcomes.contains(&Outcome::Moved),
             ..Fate::default()
         };
+        let fates = are_renamed(calls).map(|is_renamed| Fate { is_renamed, ..fate });
         let mut ruling = Ruling {
-            fates: vec![fate; calls.nodes.len()],
+            fates: fates.collect(),
             is_all_work: outcomes.contains(&Outcome::Steady),
             ..Ruling::default()
         };
@@ -275,9 +281,12 @@ impl<'a> Case<'a> {
         let smaller = usize::from(weights[1] < weights[0]);
         let own = calls.sums_by(&blamed.stacks, &blame.search.owners)[blamed.function];
         let rest_follows = (blame.baseline - 1.0) * (weights[1] - weights[0]) > 0.0;
+        let least_share = match rest_follows || !self.is_redeployed() {
+            true => DISPATCHER_SHARE,
+            false => SOLE_DISPATCHER_SHARE,
+        };
         !self.is_zero_sum()
-            && (rest_follows || !self.is_redeployed())
-            && weights[smaller] >= DISPATCHER_SHARE * self.whole.weights[smaller]
+            && weights[smaller] >= least_share * self.whole.weights[smaller]
             && own[smaller] < weights[smaller] / 2.0
     }
 

@@ -12,12 +12,12 @@ use crate::parse;
 const A_MINUTE: usize = 6;
 const FIVE_MINUTES: usize = 30;
 
-fn compare(before: &Host, after: &Host) -> Comparison {
+pub fn compare(before: &Host, after: &Host) -> Comparison {
     let sides = [[(before, FIVE_MINUTES)], [(after, FIVE_MINUTES)]];
     compare_phases(&mut Rng::with_seed(15), [&sides[0], &sides[1]])
 }
 
-fn told(comparison: &Comparison) -> Vec<String> {
+pub fn told(comparison: &Comparison) -> Vec<String> {
     let verdicts = comparison.verdicts().iter().map(|it| {
         let function = it.culprit.as_ref().map(|it| &*it.function);
         let words = [it.service.as_deref(), Some(it.kind.name()), function];
@@ -46,7 +46,7 @@ fn marked(comparison: &Comparison, mark: Mark) -> Vec<&str> {
 }
 
 #[track_caller]
-fn assert_harmless(comparison: &Comparison, verdicts: &[&str]) {
+pub fn assert_harmless(comparison: &Comparison, verdicts: &[&str]) {
     assert_eq!(told(comparison), verdicts);
     let changes = comparison.changes();
     assert!(
@@ -113,6 +113,25 @@ fn a_slower_python_function_is_named_in_the_text_and_the_picture() {
 }
 
 #[test]
+fn of_two_restarts_the_first_is_named() {
+    let again = slower_discounts().labelled(SHOP, label::STARTED, Some("3000"));
+    let (usual, slower) = (usual(), slower_discounts());
+    let sides = [&[(&usual, 30)][..], &[(&slower, 10), (&again, 20)]];
+    let comparison = compare_phases(&mut Rng::with_seed(15), sides);
+    assert_eq!(comparison.verdicts()[0].started, Some(2000));
+}
+
+#[test]
+fn a_call_whose_callees_all_grew_alike_takes_the_blame_itself() {
+    let before = usual().with(
+        "api",
+        "main;serve;price;tax 0.03\nmain;serve;price;round 0.03",
+    );
+    let after = before.clone().rebuilt("api").scaled("api", "price", 2.0);
+    assert_eq!(told(&compare(&before, &after)), ["api: regression: price"]);
+}
+
+#[test]
 fn more_traffic_blames_no_function_even_where_an_idle_loop_stays() {
     for scaled in ["", "handle_one_request"] {
         let busier = usual().scaled(SHOP, "select", 4.0);
@@ -132,6 +151,12 @@ fn after_a_restart_the_rest_tells_more_traffic_from_a_slower_dispatcher() {
 
     let with_more_traffic = compare(&busier, &slower.scaled(SHOP, "", 1.4));
     assert_eq!(told(&with_more_traffic), ["python3 shop.py: more_work"]);
+
+    let with_little_else = (usual().restarted(SHOP)).scaled(SHOP, "handle_one_request", 2.0);
+    assert_eq!(
+        told(&compare(&usual(), &with_little_else)),
+        ["python3 shop.py: more_work"]
+    );
 }
 
 #[test]
@@ -234,6 +259,9 @@ fn a_regression_is_found_among_moved_cost() {
     let comparison = compare(&usual(), &inlined().scaled("api", "tax", 2.6));
     assert_eq!(told(&comparison), ["api: regression: tax_of"]);
     assert!(fails_gate(&comparison, 0.05));
+    // It went from 0.05 to 0.13 cores, and its new name from none.
+    let excess = comparison.over(0.0, &comparison.changes()).unwrap();
+    assert!((excess.growth - 0.08).abs() < 0.02, "{excess:?}");
 }
 
 #[test]
@@ -437,6 +465,26 @@ fn a_service_that_regresses_and_then_dies_has_two_events() {
 }
 
 #[test]
+fn a_later_restart_is_no_cause_of_an_event() {
+    let busier = usual().scaled(SHOP, "", 3.0);
+    let phases = [
+        (&usual(), 30),
+        (&busier, 10),
+        (&busier.clone().rebuilt(SHOP), 50),
+    ];
+    let (profile, slices) = history(&mut Rng::with_seed(15), &phases);
+    let mut event = changes::find(&profile, &slices, &View::default()).remove(0);
+    for (time, is_deploy) in [(2000, true), (1999, false)] {
+        event.forget_deploys_after(time);
+        let verdict = &event.verdicts[0];
+        assert_eq!(
+            [verdict.restarted, verdict.build_changed],
+            [Some(is_deploy); 2]
+        );
+    }
+}
+
+#[test]
 fn each_change_is_one_event_and_a_regression_outranks_the_others() {
     let rebuilt = inlined();
     let slower = rebuilt
@@ -506,10 +554,17 @@ fn assert_rates(trials: usize) {
                 usual().scaled(SHOP, "handle", 2.0).scaled("api", "", 2.0),
             ),
             ("rebuilds", shifted(inlined())),
+            (
+                "a deploy and 40% more traffic",
+                usual().rebuilt("api").scaled("api", "", 1.4),
+            ),
         ];
         let is_alarm = |it: &Comparison| it.verdicts().iter().any(|it| it.kind == Kind::Regression);
         let alarms = harmless.map(|(what, after)| count(what, trials, windows, &after, is_alarm));
-        assert!(alarms.iter().sum::<usize>() * 100 < (alarms.len() * trials).max(200));
+        // With the two causes at once that are hardest to tell from a regression, and without.
+        for alarms in [&alarms[..], &alarms[..4]] {
+            assert!(alarms.iter().sum::<usize>() * 100 < (alarms.len() * trials).max(200));
+        }
     }
 }
 
