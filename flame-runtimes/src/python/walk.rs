@@ -298,7 +298,13 @@ fn mix_start(
     memory.fill(words, object.wrapping_add(start));
     let last = (words[0] as u32 as u64 + u64::from(data)).wrapping_sub(start) / 8;
     let own = |(position, word): (usize, &u64)| word & mask_if_at_most(position as u64, last);
-    words.iter().enumerate().map(own).fold(mix(id, object), mix)
+    // Otherwise the compiler would keep all words and masks on the stack, and mix them at the end.
+    let mix_now = |id, word| core::hint::black_box(mix(id, word));
+    words
+        .iter()
+        .enumerate()
+        .map(own)
+        .fold(mix(id, object), mix_now)
 }
 
 /// Bytes from the start of the function's bytecode.

@@ -1,6 +1,6 @@
 //! The releases of the programs in `programs/`.
 
-use std::{fs, path::Path, process::Command};
+use std::{fs, process::Command};
 
 use anyhow::{Context, Result, ensure};
 
@@ -104,13 +104,25 @@ impl Program {
 }
 
 pub fn write_shop(release: Release) -> Result<()> {
-    let rounds = if release == Release::Slower {
-        "ROUNDS = 2"
-    } else {
-        "ROUNDS = 1"
+    write_script("shop.py", include_str!("programs/shop.py"), release)
+}
+
+pub fn write_java_and_node(release: Release) -> Result<()> {
+    write_script("cart.js", include_str!("programs/cart.js"), release)?;
+    write_script(
+        "Billing.java",
+        include_str!("programs/Billing.java"),
+        release,
+    )?;
+    output(Command::new("javac").arg("Billing.java")).map(drop)
+}
+
+fn write_script(file: &str, source: &str, release: Release) -> Result<()> {
+    let rounds = match release {
+        Release::Slower => "ROUNDS = 2",
+        _ => "ROUNDS = 1",
     };
-    let source = include_str!("programs/shop.py").replace("ROUNDS = 1", rounds);
-    Ok(fs::write(Path::new("shop.py"), source)?)
+    Ok(fs::write(file, source.replace("ROUNDS = 1", rounds))?)
 }
 
 /// The standard output of a command that must succeed.

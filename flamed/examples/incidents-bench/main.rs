@@ -71,7 +71,7 @@ fn main() -> Result<()> {
     }
 
     if !Path::new(SCENES).exists() {
-        println!("The incidents take nine minutes.");
+        println!("The incidents take thirteen minutes.");
         fs::write(SCENES, serde_json::to_string(&play::play()?)?)?;
     }
     let scenes: Vec<Scene> = serde_json::from_str(fs::read_to_string(SCENES)?.leak())?;

@@ -23,10 +23,14 @@ const SIDE_SECONDS: u64 = 60;
 const SETTLING: Duration = Duration::from_secs(5);
 
 const SHOP: &str = "python3 shop.py";
+const BILLING: &str = "java Billing";
+const CART: &str = "node cart.js";
 const JOB: &str = "bash job.sh";
 /// The services that are judged. The others make the load, or sample it.
-pub const SERVICES: [&str; 8] = [
+pub const SERVICES: [&str; 10] = [
     SHOP,
+    BILLING,
+    CART,
     "pricer",
     "ledger",
     "orders",
@@ -172,6 +176,28 @@ pub fn play() -> Result<Vec<Scene>> {
         incident("nginx starts to compress", "nginx", Blame::Below("deflate")),
     ];
     scene("Four more", &usual_now, minute()?, incidents);
+    stage.start_nginx(false)?;
+
+    stage.start_java_and_node(Release::First)?;
+    stage.aim()?;
+    let with_both = minute()?;
+    stage.start_java_and_node(Release::Slower)?;
+    let incidents = vec![
+        incident(
+            "Java",
+            BILLING,
+            Blame::Call("Billing.applyTax (Billing.java)".into()),
+        ),
+        incident("Node", CART, Blame::Call("applyTax (cart.js)".into())),
+    ];
+    scene("Java and Node", &with_both, minute()?, incidents);
+    stage.start_java_and_node(Release::Rebuilt)?;
+    scene(
+        "Compiled anew, without inlining",
+        &with_both,
+        minute()?,
+        vec![],
+    );
     Ok(scenes)
 }
 

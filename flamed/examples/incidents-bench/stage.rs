@@ -80,6 +80,25 @@ impl Stage {
         })
     }
 
+    /// They take the loads of pricer and ledger. A rebuilt one inlines nothing.
+    pub fn start_java_and_node(&self, release: Release) -> Result<()> {
+        builds::write_java_and_node(release)?;
+        let programs = [
+            (&self.pricer, "java", "-XX:-Inline", "Billing"),
+            (&self.ledger, "node", "--no-turbo-inlining", "cart.js"),
+        ];
+        programs
+            .into_iter()
+            .try_for_each(|(load, runtime, option, program)| {
+                let options = Some(option).filter(|_| release == Release::Rebuilt);
+                load.restart(|| {
+                    let mut server =
+                        Server::start(Command::new(runtime).args(options).arg(program))?;
+                    Ok((server.by_lines("\n"), server))
+                })
+            })
+    }
+
     /// With `lists_keys`, every tenth client also runs `KEYS`.
     pub fn start_redis(&self, lists_keys: bool) -> Result<()> {
         self.redis.restart(|| {

@@ -10,9 +10,11 @@ use crate::apt;
 use crate::process::{self, as_root, cargo};
 
 /// Each with its package.
-const PROGRAMS: [(&str, &str); 6] = [
+const PROGRAMS: [(&str, &str); 8] = [
     ("cc", "build-essential"),
     ("go", "golang-go"),
+    ("javac", "default-jdk-headless"),
+    ("node", "nodejs"),
     ("/usr/sbin/nginx", "nginx-light"),
     ("pg_ctlcluster", "postgresql"),
     ("/usr/bin/python3", "python3"),
