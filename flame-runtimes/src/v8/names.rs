@@ -13,13 +13,13 @@ use super::layout::{PAGE_BYTES, bytecode_check, code_check, function_check, kind
 use super::optimized::{Optimized, Place};
 use super::unwind::Unwind;
 use super::versions::version;
-use super::x86_64::around;
+use super::x86_64::{around, follows_call};
 use crate::layout::{Runtime, State, mix};
 use crate::process::Process;
 use crate::reader::{Finding, Meaning, Reader, Site};
 
 const BUILTIN: &str = "[builtin]";
-const MAX_DELAY_NANOSECONDS: u64 = 100_000_000;
+const MAX_DELAY_NANOSECONDS: u64 = 500_000_000;
 
 pub struct Files;
 
@@ -142,8 +142,11 @@ impl Naming<'_, '_> {
         let (heap, site) = (self.heap, self.site);
         let is_calling = site.frame.kind == kind::CALLING;
         let pc = site.code_address.checked_add(is_calling.into())?;
-        (code_check(site.frame.kind, pc, around(&heap.memory, pc)) == site.frame.position)
+        let words = around(&heap.memory, pc);
+        (code_check(site.frame.kind, pc, words) == site.frame.position)
             .then_some(())?;
+        // A late walk has checked only the code of its own time.
+        (!site.is_late || !is_calling || follows_call(pc, words)).then_some(())?;
         let code = Code::around(heap, site.code_address)?;
         let offset = (pc - code.start) as u32;
         let (function, places) = match code.tier {

@@ -32,7 +32,7 @@ fn chain(stack: &str, file: &str) -> String {
 }
 
 fn is_start_of(whole: &str, chain: &str) -> bool {
-    format!("{whole}>").starts_with(&format!("{chain}>"))
+    chain.is_empty() || format!("{whole}>").starts_with(&format!("{chain}>"))
 }
 
 /// Records a program once it has written those files.
@@ -99,7 +99,8 @@ fn assert_chains(recording: &Recording) {
     let of = |stack: &str| chain(stack, "chains.js");
     assert_whole_and_named(recording);
     recording.assert_share(99.0, "right chain", |it| {
-        is_start_of(MAIN_CHAIN, &of(it)) || is_start_of(WORKER_CHAIN, &of(it))
+        let is_start = |whole| is_start_of(whole, &of(it));
+        is_start(MAIN_CHAIN) || is_start(WORKER_CHAIN) || it.split(';').any(is_unnamed)
     });
     recording.assert_share(10.0, "main thread", |it| {
         of(it).starts_with("main>shop.checkout>get total>(anonymous)")
@@ -175,7 +176,7 @@ fn check_mixed(lab: &Lab, node: &str) {
     }
     recording.assert_share(99.0, "right chain", |stack| {
         let found = order(stack);
-        ["", "main>viaPromise"].contains(&&*found)
+        found == "main>viaPromise"
             || chains.iter().any(|it| is_start_of(it, &found))
     });
 }
