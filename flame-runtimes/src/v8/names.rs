@@ -143,8 +143,7 @@ impl Naming<'_, '_> {
         let is_calling = site.frame.kind == kind::CALLING;
         let pc = site.code_address.checked_add(is_calling.into())?;
         let words = around(&heap.memory, pc);
-        (code_check(site.frame.kind, pc, words) == site.frame.position)
-            .then_some(())?;
+        (code_check(site.frame.kind, pc, words) == site.frame.position).then_some(())?;
         // A late walk has checked only the code of its own time.
         (!site.is_late || !is_calling || follows_call(pc, words)).then_some(())?;
         let code = Code::around(heap, site.code_address)?;

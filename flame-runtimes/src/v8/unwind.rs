@@ -14,7 +14,7 @@ use super::layout::{
     SHARED_DATA, bytecode_check, code_check, function_check, is_object, kind, slot,
 };
 use super::x86_64::{
-    AFTER_DISPATCH, BYTECODE, BYTECODE_OFFSET, CODE_START, FUNCTION, ROOT, around,
+    AFTER_DISPATCH, BYTECODE, BYTECODE_OFFSET, CODE_START, FUNCTION, ROOT, around, ends_builtin,
     follows_baseline_entry, follows_call, height_outside_frame, is_before_frame,
 };
 use crate::layout::{Frame, Runtime, State};
@@ -133,8 +133,10 @@ impl<S: Memory, M: Memory> Step<'_, S, M> {
             self.note_compiled(self.shared_of(function));
         } else {
             let shared = self.shared_of(function);
+            // A frame that the deoptimizer has made returns to a builtin's start, and may lack its function.
+            let is_rebuilt = !self.is_interrupted() && ends_builtin(&self.code[0].to_le_bytes());
             // The frame of a script's function is not the builtin's own.
-            if is_object(slot(self.memory, shared, SHARED_DATA)) {
+            if is_rebuilt || is_object(slot(self.memory, shared, SHARED_DATA)) {
                 if self.is_interrupted() && self.leave_frameless_builtin().is_some() {
                     return Ok(());
                 }

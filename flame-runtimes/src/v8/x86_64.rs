@@ -94,7 +94,7 @@ pub fn starts_handlers(code: &[u8]) -> bool {
 }
 
 /// Whether this ends with the padding between two builtins.
-#[cfg(feature = "std")]
+#[inline(always)]
 pub fn ends_builtin(code: &[u8]) -> bool {
     code.last() == Some(&0xcc)
 }

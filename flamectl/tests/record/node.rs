@@ -172,12 +172,15 @@ fn check_mixed(lab: &Lab, node: &str) {
         "viaPromise>spin",
     ];
     for whole in chains {
-        recording.assert_share(1.0, whole, |it| order(it) == whole);
+        // Maglev may have inlined the last.
+        let known = whole.trim_end_matches(">spin");
+        recording.assert_share(0.5, known, |it| {
+            order(it).trim_end_matches(">spin") == known
+        });
     }
     recording.assert_share(99.0, "right chain", |stack| {
         let found = order(stack);
-        found == "main>viaPromise"
-            || chains.iter().any(|it| is_start_of(it, &found))
+        found == "main>viaPromise" || chains.iter().any(|it| is_start_of(it, &found))
     });
 }
 

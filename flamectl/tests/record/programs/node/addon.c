@@ -8,7 +8,7 @@ int napi_create_function(Handle env, const char *name, size_t length, Handle (*r
                          Handle *result);
 
 __attribute__((noinline)) void addon_work(void) {
-    for (volatile int round = 0; round < 20000; round++) {
+    for (volatile int round = 0; round < 60000; round++) {
     }
 }
 
