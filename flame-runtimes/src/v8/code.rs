@@ -8,8 +8,6 @@ use super::layout::is_object;
 
 /// In an `InstructionStream`.
 const STREAM_CODE: u32 = 8;
-/// In a `Code` that has one.
-const CODE_STREAM: u32 = 32;
 const KIND_MASK: u32 = 15;
 
 const HEADER_ALIGNMENT: u64 = 16;
@@ -46,7 +44,7 @@ impl Code {
         let mut code = holder;
         if types.instructions != types.code {
             code = heap.checked(heap.field(holder, STREAM_CODE)?, types.code)?;
-            (heap.field(code, CODE_STREAM) == Some(holder)).then_some(())?;
+            (heap.field(code, fields.stream) == Some(holder)).then_some(())?;
         }
         let start = holder - 1 + heap.version.instructions_header;
         let size: u32 = heap.field(code, fields.size)?;

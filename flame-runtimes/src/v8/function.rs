@@ -11,6 +11,7 @@ use crate::reader::Call;
 const MAX_NAME_UNITS: u32 = 256;
 const MAX_PATH_UNITS: u32 = 1024;
 const MAX_SOURCE_UNITS: u32 = 32 << 20;
+const MAX_LINES: usize = 1 << 20;
 
 /// In a `SharedFunctionInfo`, the name or the `ScopeInfo` lies this far before the script.
 const NAME_BEFORE_SCRIPT: u32 = 16;
@@ -135,7 +136,8 @@ fn line_at(heap: Heap<'_>, process: &mut Process<'_>, script: u64, offset: u32) 
         (slot(&heap.memory, script, SCRIPT_SOURCE) == string).then(|| line_ends(&units))
     })?;
     let [_, first]: [i32; 2] = heap.field(script, SCRIPT_LINE_OFFSET)?;
-    (ends.partition_point(|end| *end < offset) as u32 + 1).checked_add_signed(first)
+    let before = Some(ends.partition_point(|end| *end < offset)).filter(|it| *it < MAX_LINES)?;
+    (before as u32 + 1).checked_add_signed(first)
 }
 
 fn line_ends(units: &[u16]) -> Vec<u32> {
@@ -143,5 +145,5 @@ fn line_ends(units: &[u16]) -> Vec<u32> {
         0x0d => units.get(it + 1) != Some(&0x0a),
         unit => matches!(unit, 0x0a | 0x2028 | 0x2029),
     });
-    ends.map(|it| it as u32).collect()
+    ends.take(MAX_LINES).map(|it| it as u32).collect()
 }

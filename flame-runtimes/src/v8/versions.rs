@@ -6,6 +6,8 @@ pub struct CodeFields {
     pub data: u32,
     /// Source positions, or baseline code's sizes for each bytecode.
     pub positions: u32,
+    /// Its `InstructionStream`, from Node 20.
+    pub stream: u32,
     pub flags: u32,
     pub size: u32,
 }
@@ -48,6 +50,7 @@ const NODE_18: Version = Version {
     code: CodeFields {
         data: 16,
         positions: 24,
+        stream: 32,
         flags: 48,
         size: 40,
     },
@@ -74,18 +77,17 @@ const NODE_20: Version = Version {
     ..NODE_18
 };
 
-const NODE_22: Version = Version {
-    number: 1204,
+const NODE_21: Version = Version {
+    number: 1108,
     first_builtin: 80 - 128,
     code: CodeFields {
         data: 8,
         positions: 16,
-        flags: 48,
-        size: 52,
+        stream: 24,
+        flags: 40,
+        size: 44,
     },
     instructions_header: 32,
-    bytecode_positions: 24,
-    module_scope: Some(3),
     translations: Some(Translations {
         safepoint_count: 0,
         operands: b"5333213432103311111111111111111101111121",
@@ -94,33 +96,63 @@ const NODE_22: Version = Version {
     ..NODE_20
 };
 
+const NODE_22: Version = Version {
+    number: 1204,
+    code: CodeFields {
+        stream: 32,
+        flags: 48,
+        size: 52,
+        ..NODE_21.code
+    },
+    bytecode_positions: 24,
+    module_scope: Some(3),
+    ..NODE_21
+};
+
+const NODE_23: Version = Version {
+    number: 1209,
+    has_fixed_scope_position: true,
+    module_scope: Some(5),
+    translations: Some(Translations {
+        safepoint_count: 0,
+        operands: b"53332134332100331111111111111111111101111121",
+        begin: 14,
+    }),
+    ..NODE_22
+};
+
 const NODE_24: Version = Version {
     number: 1306,
     first_builtin: 88 - 128,
     code: CodeFields {
         flags: 52,
         size: 56,
-        ..NODE_22.code
+        ..NODE_23.code
     },
     literals: 3,
-    has_fixed_scope_position: true,
-    module_scope: Some(5),
     translations: Some(Translations {
         safepoint_count: 4,
         operands: b"643321343331003311101111111111111111101111121",
         begin: 14,
     }),
-    ..NODE_22
+    ..NODE_23
+};
+
+const NODE_25: Version = Version {
+    number: 1401,
+    has_position_flags: true,
+    ..NODE_24
 };
 
 const NODE_26: Version = Version {
     number: 1406,
     regexp_kind: 4,
-    has_position_flags: true,
-    ..NODE_24
+    ..NODE_25
 };
 
-static VERSIONS: [Version; 5] = [NODE_18, NODE_20, NODE_22, NODE_24, NODE_26];
+static VERSIONS: [Version; 8] = [
+    NODE_18, NODE_20, NODE_21, NODE_22, NODE_23, NODE_24, NODE_25, NODE_26,
+];
 
 pub fn version(number: u32) -> Option<&'static Version> {
     VERSIONS.iter().find(|it| it.number == number)

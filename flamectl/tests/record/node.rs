@@ -75,8 +75,8 @@ fn tiers(lab: &Lab, node: &str) -> Vec<&'static [&'static str]> {
     let major = lab.run(&[node, "-p", "parseInt(process.versions.node)"]);
     let mut tiers: Vec<&[&str]> = vec![&[]];
     match major.trim().parse().unwrap() {
-        ..22 => tiers.extend([&["--no-opt", "--no-sparkplug"][..], &["--no-opt"]]),
-        22.. => tiers.extend([
+        ..21 => tiers.extend([&["--no-opt", "--no-sparkplug"][..], &["--no-opt"]]),
+        21.. => tiers.extend([
             &["--max-opt=0"][..],
             &["--max-opt=1"],
             &["--maglev", "--max-opt=2"],
@@ -332,8 +332,11 @@ macro_rules! versions {
 
 versions! {
     node_18 18
+    node_21 21
     node_22 22
+    node_23 23
     node_24 24
+    node_25 25
     node_26 26
 }
 

@@ -47,7 +47,7 @@ function 補充() {
 function main() {
   const cart = new Cart();
   for (let turn = 0; ; turn++) {
-    if (turn === 5000) require("node:fs").writeFileSync(isMainThread ? "ready" : "ready2", "");
+    if (turn === 5000) require("./ready")(isMainThread ? "ready" : "ready2");
     if (isMainThread) shop.checkout(cart);
     else 補充();
   }

@@ -27,7 +27,7 @@ function generation(number) {
 function main() {
   const recent = [];
   for (let number = 0; ; number++) {
-    if (number === 2) require("node:fs").writeFileSync("ready", "");
+    if (number === 2) require("./ready")("ready");
     const outer = generation(number);
     for (const shift of [1, 0.5]) outer(shift);
     recent[number % 3] = outer;

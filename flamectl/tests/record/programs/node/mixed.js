@@ -56,7 +56,7 @@ async function viaPromise() {
 
 async function main() {
   for (let turn = 0; ; turn++) {
-    if (turn === 10) require("node:fs").writeFileSync("ready", "");
+    if (turn === 10) require("./ready")("ready");
     for (const via of [viaAddon, viaWasm, viaRegExp, viaSort, viaPromise]) {
       for (const end = Date.now() + 7; Date.now() < end; ) await via();
     }
