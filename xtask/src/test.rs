@@ -162,7 +162,7 @@ fn install_runtimes() -> Result<()> {
         let prefix = runtimes.join(format!("java{major}"));
         conda::install(&prefix, &format!("openjdk={major}"), "java")?;
     }
-    for major in [18, 22, 24, 26] {
+    for major in [18, 22, 24, 25, 26] {
         let prefix = runtimes.join(format!("node{major}"));
         conda::install(&prefix, &format!("nodejs={major}"), "node")?;
     }

@@ -332,9 +332,7 @@ macro_rules! versions {
 
 versions! {
     node_18 18
-    node_21 21
     node_22 22
-    node_23 23
     node_24 24
     node_25 25
     node_26 26
