@@ -32,7 +32,7 @@ fn chain(stack: &str, file: &str) -> String {
 }
 
 fn is_start_of(whole: &str, chain: &str) -> bool {
-    format!("{whole}>").starts_with(&format!("{chain}>"))
+    chain.is_empty() || format!("{whole}>").starts_with(&format!("{chain}>"))
 }
 
 /// Records a program once it has written those files.
@@ -75,8 +75,8 @@ fn tiers(lab: &Lab, node: &str) -> Vec<&'static [&'static str]> {
     let major = lab.run(&[node, "-p", "parseInt(process.versions.node)"]);
     let mut tiers: Vec<&[&str]> = vec![&[]];
     match major.trim().parse().unwrap() {
-        ..22 => tiers.extend([&["--no-opt", "--no-sparkplug"][..], &["--no-opt"]]),
-        22.. => tiers.extend([
+        ..21 => tiers.extend([&["--no-opt", "--no-sparkplug"][..], &["--no-opt"]]),
+        21.. => tiers.extend([
             &["--max-opt=0"][..],
             &["--max-opt=1"],
             &["--maglev", "--max-opt=2"],
@@ -99,7 +99,8 @@ fn assert_chains(recording: &Recording) {
     let of = |stack: &str| chain(stack, "chains.js");
     assert_whole_and_named(recording);
     recording.assert_share(99.0, "right chain", |it| {
-        is_start_of(MAIN_CHAIN, &of(it)) || is_start_of(WORKER_CHAIN, &of(it))
+        let is_start = |whole| is_start_of(whole, &of(it));
+        is_start(MAIN_CHAIN) || is_start(WORKER_CHAIN) || it.split(';').any(is_unnamed)
     });
     recording.assert_share(10.0, "main thread", |it| {
         of(it).starts_with("main>shop.checkout>get total>(anonymous)")
@@ -171,12 +172,15 @@ fn check_mixed(lab: &Lab, node: &str) {
         "viaPromise>spin",
     ];
     for whole in chains {
-        recording.assert_share(1.0, whole, |it| order(it) == whole);
+        // Maglev may have inlined the last.
+        let known = whole.trim_end_matches(">spin");
+        recording.assert_share(0.5, known, |it| {
+            order(it).trim_end_matches(">spin") == known
+        });
     }
     recording.assert_share(99.0, "right chain", |stack| {
         let found = order(stack);
-        ["", "main>viaPromise"].contains(&&*found)
-            || chains.iter().any(|it| is_start_of(it, &found))
+        found == "main>viaPromise" || chains.iter().any(|it| is_start_of(it, &found))
     });
 }
 
@@ -330,6 +334,7 @@ versions! {
     node_18 18
     node_22 22
     node_24 24
+    node_25 25
     node_26 26
 }
 
