@@ -15,7 +15,7 @@ use crate::process;
 /// Copied with the libraries that they load.
 const HOST_PROGRAMS: [&str; 2] = ["/usr/bin/setpriv", "/usr/bin/python3"];
 /// Under `flamectl/tests`. Each becomes a program in `/usr/local/bin`, as the guest has no compiler.
-const C_PROGRAMS: [&str; 7] = [
+const C_PROGRAMS: [&str; 8] = [
     "record/programs/faults.c",
     "record/programs/heap.c",
     "record/programs/reader.c",
@@ -23,6 +23,7 @@ const C_PROGRAMS: [&str; 7] = [
     "record/programs/waits.c",
     "vm/programs/bpf_runner.c",
     "vm/programs/mergeable.c",
+    "vm/programs/unstarted_jvm.c",
 ];
 /// Put into `/modules`, for a test to load.
 const MODULES: [&str; 2] = ["drivers/block/brd.ko", "fs/overlayfs/overlay.ko"];
@@ -124,7 +125,7 @@ impl Tree {
             let mut cc = Command::new("cc");
             cc.args(["-O2", "-fomit-frame-pointer", "-fno-optimize-sibling-calls"]);
             process::run(
-                cc.args(["-pthread", "-fno-builtin"])
+                cc.args(["-pthread", "-fno-builtin", "-rdynamic"])
                     .arg(&source)
                     .arg("-o")
                     .arg(&program),

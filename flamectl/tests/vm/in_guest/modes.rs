@@ -1,4 +1,4 @@
-//! The programs for events, waits and allocations, on the oldest kernel that is tested.
+//! The programs for events, unwinders, waits and allocations, on the oldest kernel that is tested.
 
 use crate::guest::{self, HZ};
 use crate::lab::wait_until;
@@ -16,6 +16,8 @@ fn every_mode_loads_and_records() {
     let faults = record(&["--event=page-faults", "--period=100", "--", "faults"]);
     let counted = faults.count_with("main;many");
     assert!((29_700..=30_300).contains(&counted), "{counted}");
+
+    record(&[HZ, "--", "unstarted_jvm"]).assert_whole_with(80.0, "main;start_up");
 
     let wall = record(&[HZ, "--mode=wall", "--", "waits", "mixed"]);
     let naps = wall.count(|it| it.contains(";long_nap;") && it.ends_with(";[waiting];"));
