@@ -144,13 +144,13 @@ impl Naming<'_, '_> {
         let pc = site.code_address.checked_add(is_calling.into())?;
         let words = around(&heap.memory, pc);
         (code_check(site.frame.kind, pc, words) == site.frame.position).then_some(())?;
-        // A late walk has checked only the code of its own time.
-        (!site.is_late || !is_calling || follows_call(pc, words)).then_some(())?;
         let code = Code::around(heap, site.code_address)?;
         let offset = (pc - code.start) as u32;
         let (function, places) = match code.tier {
             Tier::RegExp => return Some(Meaning::Stub("[regexp]".into())),
             Tier::Other => return Some(Meaning::Stub("[stub]".into())),
+            // A late walk has checked only the code of its own time.
+            _ if site.is_late && is_calling && !follows_call(pc, words) => return None,
             Tier::Baseline => {
                 let bytecode = Bytecode::in_data(heap, code.data)?;
                 let (shared, _) = self.function_with(bytecode_check(bytecode.0), code.start)?;

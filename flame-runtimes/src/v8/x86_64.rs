@@ -69,7 +69,8 @@ pub fn follows_call(address: u64, [before, after]: [u64; 2]) -> bool {
     let is_after_pointer = address & 7 == 0 && before >> 48 == 0;
     match before.to_le_bytes() {
         [.., 0xe8, _, _, _, _] => !is_at_map && !is_after_pointer,
-        [.., 0xff, 0xd0..=0xd7] | [.., 0xff, 0x50..=0x57, _] => !is_at_map,
+        [.., 0xff, 0x10..=0x17 | 0xd0..=0xd7] | [.., 0xff, 0x14 | 0x50..=0x57, _] => !is_at_map,
+        [.., 0xff, 0x54, _, _] | [_, 0xff, 0x94, ..] => !is_at_map,
         [_, _, 0xff, 0x15 | 0x90..=0x97, ..] => !is_at_map,
         _ => false,
     }
