@@ -1,6 +1,6 @@
 //! The files that a command will run.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
@@ -13,6 +13,10 @@ use crate::track::MappedFile;
 /// The kernel's limits on scripts that run scripts, and on their first line.
 const MAX_SCRIPT_DEPTH: usize = 5;
 const MAX_SCRIPT_LINE: u64 = 256;
+const WRAPPERS: [&str; 7] = [
+    "env", "bash", "dash", "busybox", "nice", "taskset", "timeout",
+];
+const MAX_WRAPPED_WORDS: usize = 16;
 
 /// For a script, its interpreter.
 pub(crate) fn executable_of(command: &Command) -> Option<(PathBuf, Arc<MappedFile>)> {
@@ -24,16 +28,33 @@ pub(crate) fn executable_of(command: &Command) -> Option<(PathBuf, Arc<MappedFil
     ))
 }
 
-/// That, and the library of any runtime that it launches.
+/// That, any program that `env` or a shell is told to run, and the libraries of their runtimes.
 pub(crate) fn with_runtime(command: &Command) -> Vec<Arc<MappedFile>> {
     let Some((path, program)) = executable_of(command) else {
         return Vec::new();
     };
-    let libraries = flame_runtimes::libraries_of_launcher(&path);
-    let libraries = libraries
-        .iter()
-        .filter_map(|it| MappedFile::at(it).map(Arc::new));
-    std::iter::once(program).chain(libraries).collect()
+    let is_wrapper = path
+        .file_name()
+        .is_some_and(|it| WRAPPERS.iter().any(|name| it == *name));
+    let mut words = program_of(command)
+        .and_then(|it| first_line_of(&it))
+        .unwrap_or_default();
+    words.extend(command.get_args().map(OsString::from));
+    let words = words.iter().filter(|_| is_wrapper);
+    let words = words.flat_map(|it| it.as_bytes().split(u8::is_ascii_whitespace));
+    let wrapped = (words.take(MAX_WRAPPED_WORDS).map(OsStr::from_bytes))
+        .filter_map(|it| executable_of(&Command::new(it)));
+    let mut files = Vec::new();
+    for (path, program) in std::iter::once((path, program)).chain(wrapped) {
+        let libraries = flame_runtimes::libraries_of_launcher(&path);
+        files.push(program);
+        files.extend(
+            libraries
+                .iter()
+                .filter_map(|it| MappedFile::at(it).map(Arc::new)),
+        );
+    }
+    files
 }
 
 fn program_of(command: &Command) -> Option<PathBuf> {
@@ -49,11 +70,20 @@ fn program_of(command: &Command) -> Option<PathBuf> {
 }
 
 fn interpreter_of(script: &Path) -> Option<PathBuf> {
+    Some(first_line_of(script)?.first()?.into())
+}
+
+/// The words after `#!`.
+fn first_line_of(script: &Path) -> Option<Vec<OsString>> {
     let mut start = Vec::new();
     let file = MappedFile::at(script)?.open?.file;
     file.take(MAX_SCRIPT_LINE).read_to_end(&mut start).ok()?;
     let line = start.strip_prefix(b"#!")?.trim_ascii_start();
-    Some(OsStr::from_bytes(line.split(u8::is_ascii_whitespace).next()?).into())
+    let line = line.split(|it| *it == b'\n').next()?;
+    let words = line
+        .split(u8::is_ascii_whitespace)
+        .filter(|it| !it.is_empty());
+    Some(words.map(OsStr::from_bytes).map(OsString::from).collect())
 }
 
 /// The linkers of glibc and of musl both list what they would load, and run none of it.

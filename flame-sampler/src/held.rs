@@ -9,6 +9,8 @@ use std::thread::{self, JoinHandle};
 
 use rustix::process::{Signal, getpid, kill_process};
 
+use crate::command_files::with_runtime;
+
 /// A command between its `fork` and its `execve`, for a sampler to get ready for. If this is
 /// dropped, or the process dies, the command never runs.
 pub struct Held {
@@ -20,8 +22,19 @@ pub struct Held {
 }
 
 impl Held {
+    /// Makes a process for the sampler of another program. It has the files of the command's runtime
+    /// mapped as code, which is how that sampler finds what to get ready for.
+    pub fn fork_with_runtime(command: Command) -> io::Result<Self> {
+        let files = with_runtime(&command);
+        let open = files.iter().filter_map(|it| it.open.as_ref());
+        // SAFETY: nothing reads the mappings.
+        let mapped = open.map(|it| unsafe { memmap2::MmapOptions::new().map_exec(&it.file) });
+        let _mapped = Vec::from_iter(mapped);
+        Self::fork(command)
+    }
+
     /// Makes the process.
-    pub fn fork(mut command: Command) -> io::Result<Self> {
+    pub(crate) fn fork(mut command: Command) -> io::Result<Self> {
         let (mut leash, mut collar) = UnixStream::pair()?;
         let inherited_leash = leash.as_raw_fd();
         // SAFETY: the closure makes only system calls, and closes the child's own copy of a

@@ -17,6 +17,15 @@ const NUMBERED: [&str; 5] = [
     "GeneratedSerializationConstructorAccessor",
 ];
 
+/// Libraries put a hash or a random word after these.
+const BEFORE_SUFFIX: [&str; 5] = [
+    "BySpringCGLIB",
+    "ByCGLIB",
+    "$ByteBuddy",
+    "$HibernateProxy",
+    "$MockitoMock",
+];
+
 #[derive(Clone, Copy)]
 pub(super) struct Methods<'a> {
     pub at: &'a Offsets,
@@ -47,6 +56,21 @@ impl Methods<'_> {
             file: file.map(|it| format!("{folder}{it}")).unwrap_or_default(),
             line: bytecode.and_then(|it| self.line(constant, it)).unwrap_or(0),
         })
+    }
+
+    /// Whether a `Method` has what looks like a jump backwards.
+    pub fn has_loop(self, method: u64) -> bool {
+        let Self { at, memory, .. } = self;
+        let bytecode = || {
+            let constant: u64 = memory.field(method, at.method_constant)?;
+            let length: u16 = memory.field(constant, at.constant_code_bytes)?;
+            memory.bytes(
+                constant.checked_add(at.constant_bytes.into())?,
+                length.into(),
+            )
+        };
+        let jumps_back = |it: &[u8; 2]| matches!(it, [0x99..=0xa7 | 0xc6 | 0xc7, 0xf0..=0xff]);
+        bytecode().is_some_and(|it| it.array_windows().any(jumps_back))
     }
 
     /// The table follows the bytecode, which follows the structure.
@@ -83,7 +107,17 @@ impl Methods<'_> {
 
 /// A class's name without what differs from run to run.
 fn stable(class: &str) -> String {
-    let class = class.split_once("+0x").map_or(class, |it| it.0);
+    let mut class = class.split_once("+0x").map_or(class, |it| it.0);
+    if let Some(end) = BEFORE_SUFFIX
+        .iter()
+        .find_map(|it| Some(class.find(it)? + it.len()))
+    {
+        class = &class[..end];
+    }
+    // Each class loader's proxies have a package of their own.
+    if class.starts_with("jdk/proxy") {
+        return "jdk/proxy/$Proxy".into();
+    }
     let stem = class.trim_end_matches(|it: char| it.is_ascii_digit());
     let stem = stem.strip_suffix('$').unwrap_or(stem);
     let is_numbered = NUMBERED.iter().any(|it| stem.ends_with(it));
@@ -101,7 +135,11 @@ mod tests {
                 "shop/Cart$$Lambda",
             ),
             ("shop/Cart$$Lambda+0x00007f5e40000a00", "shop/Cart$$Lambda"),
-            ("jdk/proxy2/$Proxy31", "jdk/proxy2/$Proxy"),
+            ("jdk/proxy2/$Proxy31", "jdk/proxy/$Proxy"),
+            (
+                "Cart$$EnhancerBySpringCGLIB$$1a2b",
+                "Cart$$EnhancerBySpringCGLIB",
+            ),
             ("shop/Cart$1", "shop/Cart$1"),
             ("shop/Sha256", "shop/Sha256"),
         ] {

@@ -12,6 +12,8 @@ mod methods;
 #[cfg(feature = "std")]
 mod names;
 #[cfg(feature = "std")]
+mod places;
+#[cfg(feature = "std")]
 mod scopes;
 #[cfg(feature = "std")]
 mod stream;

@@ -15,6 +15,7 @@ use crate::process::{LiveMemory, Process};
 use crate::reader::{Call, Finding, Meaning, Reader, Site};
 
 const MAX_STUB_NAME_BYTES: usize = 128;
+const UNKNOWN_LOOP: &str = "(loop)";
 
 pub(crate) struct Files;
 
@@ -87,18 +88,25 @@ fn interpreted(methods: Methods<'_>, frame: &Frame) -> Option<Call> {
 fn compiled(methods: Methods<'_>, site @ Site { frame, .. }: &Site) -> Option<Vec<Call>> {
     let (Methods { at, memory, .. }, blob) = (methods, frame.object);
     let method: u64 = memory.field(blob, at.nmethod_method)?;
-    let mut scopes = scopes_at(methods, site)?;
-    if scopes.is_empty() {
-        scopes.push((method, None));
-    }
+    let scopes = scopes_at(methods, method, site)?;
     let call =
         |&(method, bytecode): &_| methods.call(memory.field(method, at.method_constant)?, bytecode);
-    let calls: Vec<_> = scopes.iter().map(call).collect::<Option<_>>()?;
+    let unknown_loop = scopes.is_in_unknown_loop.then(|| {
+        Some(Call {
+            name: UNKNOWN_LOOP.into(),
+            file: String::new(),
+            line: 0,
+        })
+    });
+    let calls = unknown_loop
+        .into_iter()
+        .chain(scopes.known.iter().rev().map(call));
+    let calls: Vec<_> = calls.collect::<Option<_>>()?;
 
     // A class is unloaded only after all code that has inlined it, so this vouches for what was read.
     let block = blob.checked_sub(at.block_bytes.into())?;
     let is_alive = memory.field::<u8>(block, at.block_is_used)? == 1
         && u64::from(memory.field::<u32>(blob, at.nmethod_id)?) == frame.id >> 1
-        && memory.field::<u64>(blob, at.nmethod_method)? == scopes.last()?.0;
+        && memory.field::<u64>(blob, at.nmethod_method)? == scopes.known.first()?.0;
     is_alive.then_some(calls)
 }

@@ -1,45 +1,74 @@
-//! The methods that are inlined at an instruction. The compiler notes them only for calls and
-//! safepoints, so any other instruction gets those of the next such place that will run.
-
-use flame_unwind::arch::code::{Branch, branches};
+//! The methods that are inlined at an instruction.
 
 use super::layout::{COMPACT_BLOBS, place_in_blob};
 use super::methods::Methods;
+use super::places::{Near, Places};
 use super::stream::Stream;
 use crate::reader::Site;
 
-const MAX_PLACES_BYTES: u32 = 4 << 20;
 const MAX_INLINE_DEPTH: usize = 64;
 /// A scope starts with three numbers.
 const SCOPE_HEAD_BYTES: usize = 15;
-/// How far the search for a place follows the code.
-const MAX_JUMPS: usize = 8;
-const MAX_STRAIGHT_BYTES: u64 = 2048;
 
-/// The offset after an instruction, and that of its innermost scope or 0.
-type Place = (u64, u32);
+/// A `Method`, and the offset in its bytecode.
+type Scope = (u64, Option<u32>);
 
-/// Methods with offsets in their bytecode, innermost first.
-pub(super) fn scopes_at(methods: Methods<'_>, site: &Site) -> Option<Vec<(u64, Option<u32>)>> {
-    let (
-        Methods {
-            at,
-            memory,
-            version,
-        },
-        blob,
-    ) = (methods, site.frame.object);
-    let base = match version {
-        COMPACT_BLOBS.. => memory.field(blob, at.nmethod_tables)?,
+pub(super) struct Scopes {
+    /// Outermost first.
+    pub known: Vec<Scope>,
+    /// Whether it is in a loop that may be of a method below those.
+    pub is_in_unknown_loop: bool,
+}
+
+/// `method` is the one that was compiled.
+pub(super) fn scopes_at(methods: Methods<'_>, method: u64, site: &Site) -> Option<Scopes> {
+    let blob = site.frame.object;
+    let base = match methods.version {
+        COMPACT_BLOBS.. => methods.memory.field(blob, methods.at.nmethod_tables)?,
         _ => blob,
     };
-    let mut scope = next_scope(methods, site, &places(methods, blob, base)?)?;
-    let mut scopes = Vec::new();
-    if scope == 0 {
-        return Some(scopes);
+    let chain = |scope| match scope {
+        0 => Some(vec![(method, None)]),
+        _ => chain(methods, blob, base, scope),
+    };
+    let (mut before, after) = match Places::of(methods, blob, base)?.near(site) {
+        Near::Loop { before, after } => (chain(before)?, chain(after)?),
+        Near::Next(scope) => {
+            return chain(scope).map(|known| Scopes {
+                known,
+                is_in_unknown_loop: false,
+            });
+        }
+    };
+    let same = before
+        .iter()
+        .zip(&after)
+        .take_while(|(a, b)| a == b)
+        .count();
+    let is_same_method = before.get(same).map(|it| it.0) == after.get(same).map(|it| it.0);
+    let shared = (same + usize::from(is_same_method)).clamp(1, before.len());
+    // The method with the last check has the loop, if it has any and does not also hold what follows.
+    let is_its_own =
+        (before.len() > shared || after.len() == shared) && methods.has_loop(before.last()?.0);
+    if !is_its_own {
+        before.truncate(shared);
+        before.last_mut()?.1 = None;
     }
+    Some(Scopes {
+        known: before,
+        is_in_unknown_loop: !is_its_own,
+    })
+}
+
+fn chain(methods: Methods<'_>, blob: u64, base: u64, mut scope: u32) -> Option<Vec<Scope>> {
+    let Methods {
+        at,
+        memory,
+        version,
+    } = methods;
     let table = place_in_blob(version, base, memory.field(blob, at.nmethod_scopes)?);
     let metadata = metadata_of(methods, blob)?;
+    let mut scopes = Vec::new();
     while scope != 0 {
         (scopes.len() < MAX_INLINE_DEPTH).then_some(())?;
         let head = memory.bytes_up_to(table.checked_add(scope.into())?, SCOPE_HEAD_BYTES)?;
@@ -49,6 +78,7 @@ pub(super) fn scopes_at(methods: Methods<'_>, site: &Site) -> Option<Vec<(u64, O
         // The entry of a method, before its first bytecode, is -1.
         scopes.push((method, Some(head.number()?.saturating_sub(1))));
     }
+    scopes.reverse();
     Some(scopes)
 }
 
@@ -69,65 +99,4 @@ fn metadata_of(
         }
         _ => (memory.field::<u64>(blob, at.nmethod_metadata_base)?).checked_add(offset.into()),
     }
-}
-
-/// Ascending. The table's first and last entries only bound it.
-fn places(Methods { at, memory, .. }: Methods<'_>, blob: u64, base: u64) -> Option<Vec<Place>> {
-    let start: u32 = memory.field(blob, at.nmethod_places)?;
-    let length = memory
-        .field::<u32>(blob, at.nmethod_places_end)?
-        .checked_sub(start);
-    let length = length.filter(|it| *it <= MAX_PLACES_BYTES)?;
-    let table = memory.bytes(base.checked_add(start.into())?, length as usize)?;
-    let column =
-        |row: &[u8], at: u16| Some(u32::from_le_bytes(*row.get(at.into()..)?.first_chunk()?));
-    let rows = table.chunks_exact(at.place_bytes.into());
-    let places =
-        rows.filter_map(|it| Some((column(it, at.place_pc)?.into(), column(it, at.place_scope)?)));
-    Some(places.filter(|it| it.1 != 0).collect())
-}
-
-fn next_scope(
-    Methods {
-        at,
-        memory,
-        version,
-    }: Methods<'_>,
-    site: &Site,
-    places: &[Place],
-) -> Option<u32> {
-    let (blob, position) = (site.frame.object, u64::from(site.frame.position));
-    let after = |offset| {
-        places
-            .get(places.partition_point(|it| it.0 < offset))
-            .copied()
-    };
-    // The position of a caller is in its call.
-    let mut offset = position + u64::from(!site.is_interrupted);
-    if let Some((_, scope)) = after(offset).filter(|it| it.0 == offset && !site.is_interrupted) {
-        return Some(scope);
-    }
-    let code = place_in_blob(version, blob, memory.field(blob, at.blob_code)?);
-    for _ in 0..MAX_JUMPS {
-        // A safepoint is noted at its start, and is where a loop often jumps to.
-        let next = after(offset + u64::from(offset == position));
-        let length = next.map_or(u64::MAX, |it| it.0.saturating_sub(offset));
-        let length = length.min(MAX_STRAIGHT_BYTES) as usize;
-        let bytes = memory
-            .bytes_up_to(code.wrapping_add(offset), length)
-            .unwrap_or_default();
-        // A loop is likelier to go round than to end.
-        let is_taken = |&(end, branch): &(u64, Branch)| match branch {
-            Branch::Sometimes(target) => after(target).is_some_and(|it| it.0 < end),
-            Branch::Always(_) | Branch::Return => true,
-        };
-        match branches(&bytes, offset).find(is_taken) {
-            Some((_, Branch::Always(target) | Branch::Sometimes(target))) if target < 1 << 31 => {
-                offset = target
-            }
-            Some(_) => break,
-            None => return Some(next.map_or(0, |it| it.1)),
-        }
-    }
-    Some(0)
 }

@@ -292,7 +292,28 @@ impl Unwind {
             hide(frame);
             return follow_link(base, registers, stack);
         }
-        if registers.is_return_address == 0 {
+        if registers.is_return_address == 0 && words != 0 {
+            // An exception enters and leaves these stubs with nothing on the stack.
+            let thrower = registers.general[usize::from(arch::THROWING_ADDRESS)];
+            let is_pushed = [0, 8 * words - 8].map(|it| field(stack, top, it) == thrower);
+            if is_pushed == [false; 2] && self.cache.holds(thrower) && follows_call(thrower, memory)
+            {
+                registers.return_to(thrower, top);
+                return Turn::Left;
+            }
+            let height = match arch::built_in_stub(around) {
+                None => return CUT,
+                Some(Built::ReturnAddress) => 8,
+                Some(Built::Link) => 16,
+                _ if base.wrapping_sub(top) < 8 * words => {
+                    return follow_link(base, registers, stack);
+                }
+                _ => 8 * words,
+            };
+            (self.slot, self.has_link) = (top.wrapping_add(height - 8), (height > 8).into());
+            self.last_slot = self.slot.wrapping_add(1);
+            return self.go_on(SEEKING_RETURN);
+        } else if registers.is_return_address == 0 {
             let built = arch::built_at(around, 0);
             let word = field(stack, top, 0_u8);
             // The VM's own code calls some stubs too.

@@ -5,6 +5,8 @@ pub(super) use flame_unwind::arch::registers::{RAX as ENTRY_RETURN_ADDRESS, RBP 
 /// The interpreter's place in the bytecode. On entry it has the caller's stack pointer, and on exit
 /// the return address.
 pub(super) const BYTECODE_POINTER: u8 = 13;
+/// The return address of the call that an exception comes out of.
+pub(super) const THROWING_ADDRESS: u8 = 1;
 /// On entry to the interpreter the method, and on exit the caller's stack pointer.
 pub(super) const METHOD: u8 = 3;
 
@@ -63,6 +65,17 @@ pub(super) fn built_at([before, code]: [u64; 2], prologue_bytes: i32) -> Built {
         // Such as the quick way through `hashCode`.
         _ if prologue_bytes > ENTRY_BARRIER_BYTES => Built::ReturnAddress,
         _ => Built::All,
+    }
+}
+
+/// The same in a stub that has a frame. `None` where it leaves by a jump, with its stack anywhere.
+#[inline(always)]
+pub(super) fn built_in_stub([before, code]: [u64; 2]) -> Option<Built> {
+    match code.to_le_bytes() {
+        [0xff, 0xe0..=0xe7, ..] | [0x41, 0xff, 0xe0..=0xe7, ..] => None,
+        // sub rsp, N; mov [rsp + N - 8], rbp
+        [0x48, 0x81, 0xec, _, _, 0, 0, 0x48] => Some(Built::ReturnAddress),
+        _ => Some(built_at([before, code], 0)),
     }
 }
 

@@ -27,7 +27,7 @@ pub(super) fn detect(elf: &Elf<'_>) -> Option<Finding> {
     let symbols = Symbols::of(elf)?;
     let unreadable = |what: &str| {
         Some(Finding::Unreadable(format!(
-            "has {what}, so its JavaScript cannot be read; use Node 18 or 20 to 26, or start \
+            "has {what}, so its JavaScript cannot be read; use the last Node 18, or 20 to 26, or start \
              it with --perf-basic-prof --interpreted-frames-native-stack"
         )))
     };

@@ -18,7 +18,7 @@ use crate::layout::{Runtime, State, mix};
 use crate::process::Process;
 use crate::reader::{Finding, Meaning, Reader, Site};
 
-const BUILTIN: &str = "[builtin]";
+const BUILTIN: &str = "(builtin)";
 const MAX_DELAY_NANOSECONDS: u64 = 500_000_000;
 
 pub struct Files;
@@ -60,7 +60,7 @@ impl Reader for Files {
         };
         match site.frame.kind & kind::MASK {
             kind::HIDDEN => naming.calls([]),
-            kind::WASM => Some(Meaning::Stub("[wasm]".into())),
+            kind::WASM => Some(Meaning::Stub("(wasm)".into())),
             kind::COPIED => Some(Meaning::Stub(BUILTIN.into())),
             kind::INTERPRETED => naming.interpreted().or_else(|| naming.function_alone()),
             // Its function alone could leave out the inlined caller of the next frame.
@@ -147,8 +147,8 @@ impl Naming<'_, '_> {
         let code = Code::around(heap, site.code_address)?;
         let offset = (pc - code.start) as u32;
         let (function, places) = match code.tier {
-            Tier::RegExp => return Some(Meaning::Stub("[regexp]".into())),
-            Tier::Other => return Some(Meaning::Stub("[stub]".into())),
+            Tier::RegExp => return Some(Meaning::Stub("(regexp)".into())),
+            Tier::Other => return Some(Meaning::Stub("(stub)".into())),
             // A late walk has checked only the code of its own time.
             _ if site.is_late && is_calling && !follows_call(pc, words) => return None,
             Tier::Baseline => {

@@ -35,13 +35,7 @@ impl Meanings {
         Some(self.keep(key, known))
     }
 
-    pub fn insert(
-        &mut self,
-        process: u64,
-        site: &Site,
-        module: &'static str,
-        meaning: Meaning,
-    ) -> Functions {
+    pub fn insert(&mut self, process: u64, site: &Site, module: &'static str, meaning: Meaning) {
         let functions = match meaning {
             Meaning::Native => None,
             Meaning::Stub(name) => Some([RuntimeFunction::Stub(self.share(&name))].into()),
@@ -54,7 +48,7 @@ impl Meanings {
                 }
             }))),
         };
-        self.keep(key(process, site), functions)
+        self.keep(key(process, site), functions);
     }
 
     fn keep(&mut self, key: Key, functions: Functions) -> Functions {
@@ -80,7 +74,7 @@ impl Meanings {
     }
 }
 
-fn key(process: u64, site: &Site) -> Key {
+pub(super) fn key(process: u64, site: &Site) -> Key {
     let frame = Frame {
         stack_address: 0,
         ..site.frame

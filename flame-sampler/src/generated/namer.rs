@@ -6,10 +6,11 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use flame_ebpf::Task;
 use flame_runtimes::{Runtime, Site, reader};
+use foldhash::HashSet;
 use indexmap::IndexMap;
 
 use super::live::LiveProcesses;
-use super::meanings::{Functions, Meanings};
+use super::meanings::{Functions, Meanings, key};
 use crate::budget::TimeBudget;
 use crate::kernel::monotonic_nanoseconds;
 use crate::parser::Parser;
@@ -97,8 +98,13 @@ impl Namer {
         let runtime = *state.runtimes.get(&process)?;
         let reader = reader(runtime.layout.runtime)?;
         let known = Vec::from_iter(sites.iter().map(|it| state.meanings.get(process, it)));
+        // A recursion has one site many times.
+        let mut asked = HashSet::default();
         let new = sites.iter().zip(&known).filter(|it| it.1.is_none());
-        let new = Vec::from_iter(new.map(|it| *it.0));
+        let new = Vec::from_iter(
+            new.map(|it| *it.0)
+                .filter(|it| asked.insert(key(process, it))),
+        );
         let mut found = Vec::new();
         if !new.is_empty()
             && let Ok(memory) = state.live.memory_of(*task, *time)
@@ -112,12 +118,18 @@ impl Namer {
                 .meanings((process, &memory), &runtime, &new)
                 .unwrap_or_default();
         }
-        let mut found = found.into_iter();
-        let all = sites.iter().zip(known).map(|(site, known)| {
-            known.unwrap_or_else(|| match found.next().flatten() {
-                Some(it) => state.meanings.insert(process, site, reader.module(), it),
-                None => Some([RuntimeFunction::Unread(reader.unnamed())].into()),
-            })
+        for (site, meaning) in new.iter().zip(found) {
+            if let Some(meaning) = meaning {
+                state
+                    .meanings
+                    .insert(process, site, reader.module(), meaning);
+            }
+        }
+        let unread = || Some([RuntimeFunction::Unread(reader.unnamed())].into());
+        let all = (sites.iter().zip(known)).map(|(site, known)| {
+            known
+                .or_else(|| state.meanings.get(process, site))
+                .unwrap_or_else(unread)
         });
         Some(all.collect())
     }

@@ -58,7 +58,7 @@ impl JitProcess {
         self.is_known.store(is_known, Relaxed);
     }
 
-    pub(super) fn is_known(&self) -> bool {
+    pub fn is_known(&self) -> bool {
         self.is_known.load(Relaxed)
     }
 

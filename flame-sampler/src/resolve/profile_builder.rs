@@ -23,6 +23,7 @@ use crate::budget::TimeBudget;
 use crate::jit::JitNames;
 use crate::kernel::KernelSymbols;
 use crate::parser::Parser;
+use crate::track::procfs;
 use crate::unread::UnreadRuntimes;
 use crate::{Mode, Options};
 use flame_profile::SampleStats;
@@ -30,6 +31,8 @@ use flame_profile::SampleStats;
 /// The last frame of a thread that could have run, and in wall mode that of every wait.
 const PREEMPTED: &str = "[preempted]";
 const WAITING: &str = "[waiting]";
+const MISSED: &str = "ran generated code before its runtime could be read, so that has no names; record \
+                      it for longer, or give `record` the runtime's own command";
 /// What the kernel runs between the scheduler and our program, innermost first.
 const TRACING_PREFIXES: [&str; 4] = ["bpf_prog_", "bpf_trace_run", "__bpf_trace_", "__traceiter_"];
 
@@ -128,8 +131,17 @@ impl ProfileBuilder {
         unread: &mut UnreadRuntimes,
     ) -> Profile {
         let waiting = std::mem::take(&mut self.frames.late_names).into_waiting();
-        for process in HashSet::from_iter(waiting.values().map(|late| &late.process)) {
-            if let Some(reason) = self.frames.jit_names.insist(process) {
+        let mut hidden = HashMap::<_, u64>::default();
+        (waiting.values()).for_each(|it| *hidden.entry(&it.process).or_default() += it.frames);
+        for (process, frames) in hidden {
+            let has_ended = || procfs::has_ended(process.task.pid);
+            let is_missed = process.is_known() && frames > stats.frames / 20 && has_ended();
+            if let Some(reason) = self
+                .frames
+                .jit_names
+                .insist(process)
+                .or(is_missed.then_some(MISSED))
+            {
                 unread.note(&process.task, reason);
             }
         }

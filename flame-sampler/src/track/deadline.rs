@@ -74,7 +74,7 @@ impl Deadline {
             }
             Err(RecvTimeoutError::Timeout) => {
                 tracing::warn!(
-                    "a file did not answer within {limit:?}, so some code is unnamed for now"
+                    "a file or a process did not answer within {limit:?}, so some code is unnamed for now"
                 );
                 Shortfall::SlowFiles.count();
                 self.hung.insert(culprit, watched);

@@ -23,8 +23,8 @@ fn home(major: Option<u32>) -> String {
 
 fn java_lab(home: &str) -> Option<Lab> {
     let lab = Lab::open(&["/usr/bin/javac", "unshare", &format!("{home}/bin/java")])?;
-    let sources =
-        ["Shop", "Storm", "Plugin_00000", "Virtual"].map(|it| source(&format!("java/{it}.java")));
+    let sources = ["Shop", "Storm", "Plugin_00000", "Loops", "Virtual"]
+        .map(|it| source(&format!("java/{it}.java")));
     let javac = [
         "/usr/bin/javac",
         "-J-XX:TieredStopAtLevel=1",
@@ -344,6 +344,22 @@ fn chains_are_right_in_every_tier_and_through_c() {
     check_lines(&lab, &home);
 }
 
+fn check_loops(lab: &Lab, home: &str) {
+    let mut recording = record(lab, home, &[], &["-XX:+UseSerialGC", "Loops"]);
+
+    recording.stacks.retain(|it| it.0.contains(";Loops.main"));
+    recording.assert_share(90.0, "in its method, or in a loop of no known one", |it| {
+        it.contains(";Loops.heavy") || it.contains(";(loop);")
+    });
+}
+
+#[test]
+fn a_loop_without_a_safepoint_is_charged_to_no_other_method() {
+    let home = home(None);
+    let Some(lab) = java_lab(&home) else { return };
+    check_loops(&lab, &home);
+}
+
 #[test]
 fn perf_events_have_java_frames_too() {
     let home = home(None);
@@ -429,6 +445,7 @@ fn check_version(major: Option<u32>, collectors: &str) {
         check_chains(&lab, &home, &[], options);
     }
     check_lines(&lab, &home);
+    check_loops(&lab, &home);
     check_javac(&lab, &home, major != Some(8));
     for collector in collectors.split(' ') {
         check_storm(&lab, &home, &format!("-XX:+Use{collector}GC"));

@@ -155,7 +155,7 @@ fn check_mixed(lab: &Lab, node: &str) {
     assert_whole_and_named(&recording);
     let order = |stack: &str| {
         let frames = stack.split(';').filter_map(|it| match it {
-            "addon_relay" | "addon_work" | "[wasm]" | "[regexp]" => Some(it),
+            "addon_relay" | "addon_work" | "(wasm)" | "(regexp)" => Some(it),
             _ => it.strip_suffix(" (mixed.js)"),
         });
         let mut frames = Vec::from_iter(frames);
@@ -165,9 +165,9 @@ fn check_mixed(lab: &Lab, node: &str) {
     let chains = [
         "main>viaAddon>addon_relay>addon_work",
         "main>viaAddon>addon_relay>fromAddon>spin",
-        "main>viaWasm>[wasm]",
-        "main>viaWasm>[wasm]>fromWasm>spin",
-        "main>viaRegExp>[regexp]",
+        "main>viaWasm>(wasm)",
+        "main>viaWasm>(wasm)>fromWasm>spin",
+        "main>viaRegExp>(regexp)",
         "main>viaSort>fromSort>spin",
         "viaPromise>spin",
     ];

@@ -48,6 +48,10 @@ fn a_user_gets_their_java_and_node_functions_from_the_history_and_from_a_recordi
             assert!(stacks.contains(chain), "{stacks}");
         }
     }
+    let brief = "function brief() { while (process.cpuUsage().user < 7e5); } brief();";
+    let record = format!("flamectl record --format folded -o - -- env node -e '{brief}'");
+    let stacks = host.stdout_of(USER, &record);
+    assert!(stacks.contains(";brief ([eval])"), "{stacks}");
     assert_eq!(
         host.json(&["status"])["unread_runtimes"],
         serde_json::json!([])

@@ -27,7 +27,8 @@ pub fn start(
         (_, [program, arguments @ ..]) => {
             let mut command = std::process::Command::new(program);
             command.args(arguments);
-            let forked = Held::fork(command).context("cannot make a process for the command")?;
+            let forked = Held::fork_with_runtime(command)
+                .context("cannot make a process for the command")?;
             record_start::Target::Pid(held.insert(forked).pid)
         }
         _ => bail!("the daemon cannot record this target; choose another --sampler"),
