@@ -58,8 +58,8 @@ impl Methods<'_> {
         })
     }
 
-    /// Whether a `Method` has what looks like a jump backwards.
-    pub fn has_loop(self, method: u64) -> bool {
+    /// Where a `Method` has what looks like the end of a loop.
+    pub fn jumps_back(self, method: u64) -> Vec<u32> {
         let Self { at, memory, .. } = self;
         let bytecode = || {
             let constant: u64 = memory.field(method, at.method_constant)?;
@@ -70,7 +70,9 @@ impl Methods<'_> {
             )
         };
         let jumps_back = |it: &[u8; 2]| matches!(it, [0x99..=0xa7 | 0xc6 | 0xc7, 0xf0..=0xff]);
-        bytecode().is_some_and(|it| it.array_windows().any(jumps_back))
+        let bytecode = bytecode().unwrap_or_default();
+        let pairs = (0..).zip(bytecode.array_windows());
+        pairs.filter(|it| jumps_back(it.1)).map(|it| it.0).collect()
     }
 
     /// The table follows the bytecode, which follows the structure.

@@ -11,6 +11,8 @@ const MAX_PLACES_BYTES: u32 = 4 << 20;
 /// How far a search follows the code.
 const MAX_JUMPS: usize = 8;
 const MAX_STRAIGHT_BYTES: u64 = 2048;
+/// The compiler cuts a long loop into runs, with so little code between one and its safepoint.
+const MAX_OUTER_LOOP_BYTES: u64 = 256;
 /// From the start of a slow path to its call.
 const MAX_TRAP_BYTES: u64 = 96;
 
@@ -22,7 +24,11 @@ pub(super) enum Near {
     /// That of the next place that will run.
     Next(u32),
     /// It is in a loop without a place, between these.
-    Loop { before: u32, after: u32 },
+    Loop {
+        before: u32,
+        after: u32,
+        is_right_after: bool,
+    },
 }
 
 pub(super) struct Places<'a> {
@@ -52,28 +58,38 @@ impl<'a> Places<'a> {
         {
             return Near::Next(scope);
         }
+        let (mut loop_end, mut bytes_after_loop, mut scope) = (None, 0_u64, 0);
         for _ in 0..MAX_JUMPS {
             // A safepoint is noted at its start, and is where a loop often jumps to.
             let next = self.from(offset + u64::from(offset == position));
             // A loop is likelier to go round than to end.
             let is_taken = |(_, branch): &(u64, Branch)| !matches!(*branch, Branch::Sometimes(to) if to > offset);
-            let branches = self.branches(offset, next.map_or(u64::MAX, |it| it.0));
-            let (end, target) = match branches.into_iter().find(is_taken) {
+            let limit = next.map_or(u64::MAX, |it| it.0);
+            let branch = self.branches(offset, limit).into_iter().find(is_taken);
+            if loop_end.is_some() {
+                let run = branch.map_or(limit, |it| it.0).saturating_sub(offset);
+                bytes_after_loop = bytes_after_loop.saturating_add(run);
+            }
+            let (end, target) = match branch {
                 Some((end, Branch::Always(to) | Branch::Sometimes(to))) if to < 1 << 31 => {
                     (end, to)
                 }
                 Some(_) => break,
-                None => return Near::Next(next.map_or(0, |it| it.1)),
+                None => {
+                    scope = next.map_or(0, |it| it.1);
+                    break;
+                }
             };
-            if (target..end).contains(&position) && self.from(target).is_none_or(|it| it.0 >= end) {
-                return Near::Loop {
-                    before: self.last_before(end).unwrap_or(0),
-                    after: next.map_or(0, |it| it.1),
-                };
-            }
-            offset = target;
+            let is_bare_loop =
+                (target..end).contains(&offset) && self.from(target).is_none_or(|it| it.0 >= end);
+            loop_end = loop_end.or(is_bare_loop.then_some(end));
+            offset = if is_bare_loop { end } else { target };
         }
-        Near::Next(0)
+        loop_end.map_or(Near::Next(scope), |end| Near::Loop {
+            before: self.last_before(end).unwrap_or(0),
+            after: scope,
+            is_right_after: bytes_after_loop <= MAX_OUTER_LOOP_BYTES,
+        })
     }
 
     /// The checks before a loop, and in it, lead to slow paths that are places.

@@ -31,15 +31,25 @@ pub(super) fn scopes_at(methods: Methods<'_>, method: u64, site: &Site) -> Optio
         0 => Some(vec![(method, None)]),
         _ => chain(methods, blob, base, scope),
     };
-    let (mut before, after) = match Places::of(methods, blob, base)?.near(site) {
-        Near::Loop { before, after } => (chain(before)?, chain(after)?),
-        Near::Next(scope) => {
-            return chain(scope).map(|known| Scopes {
-                known,
-                is_in_unknown_loop: false,
-            });
-        }
+    let sure = |known| {
+        Some(Scopes {
+            known,
+            is_in_unknown_loop: false,
+        })
     };
+    let (mut before, after, is_right_after) = match Places::of(methods, blob, base)?.near(site) {
+        Near::Loop {
+            before,
+            after,
+            is_right_after,
+        } => (chain(before)?, chain(after)?, is_right_after),
+        Near::Next(scope) => return sure(chain(scope)?),
+    };
+    if let (true, &(method, Some(bytecode))) = (is_right_after, after.last()?)
+        && methods.jumps_back(method).contains(&bytecode)
+    {
+        return sure(after);
+    }
     let same = before
         .iter()
         .zip(&after)
@@ -48,8 +58,8 @@ pub(super) fn scopes_at(methods: Methods<'_>, method: u64, site: &Site) -> Optio
     let is_same_method = before.get(same).map(|it| it.0) == after.get(same).map(|it| it.0);
     let shared = (same + usize::from(is_same_method)).clamp(1, before.len());
     // The method with the last check has the loop, if it has any and does not also hold what follows.
-    let is_its_own =
-        (before.len() > shared || after.len() == shared) && methods.has_loop(before.last()?.0);
+    let is_its_own = (before.len() > shared || after.len() == shared)
+        && !methods.jumps_back(before.last()?.0).is_empty();
     if !is_its_own {
         before.truncate(shared);
         before.last_mut()?.1 = None;

@@ -358,6 +358,9 @@ fn a_loop_without_a_safepoint_is_charged_to_no_other_method() {
     let home = home(None);
     let Some(lab) = java_lab(&home) else { return };
     check_loops(&lab, &home);
+
+    let with_safepoints = record(&lab, &home, &[], &["-XX:+UseG1GC", "Loops"]);
+    with_safepoints.assert_whole_with(70.0, "Loops.step (Loops.java);Loops.heavy (Loops.java)");
 }
 
 #[test]
