@@ -35,7 +35,7 @@ pub(crate) use queue::{Message, Messages, Queue, queue};
 pub(crate) use stack::SampleInProcess;
 use stack::Stack;
 use waits::Waits;
-use walker::Walker;
+use walker::{MAX_PREPARED_FILES, Walker};
 
 use crate::budget::TimeBudget;
 use crate::generated::Namer;
@@ -47,8 +47,6 @@ use crate::sample::SlotKey;
 use crate::{Batch, Mode, Options};
 use flame_profile::SampleStats;
 
-/// Further tables are built when a stack needs them.
-const MAX_PREPARED_FILES: usize = 32;
 /// DWARF is slow to load, so a recording does that on the way instead of after its end.
 const READ_AHEAD_INTERVAL: Duration = Duration::from_secs(1);
 

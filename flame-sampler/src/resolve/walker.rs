@@ -21,6 +21,8 @@ use crate::parser::{Parser, RETRY_AFTER};
 use crate::sample::{Sample, UnwalkedStack};
 use crate::track::{AddressSpace, Deadline, MappedFile, Mapping, procfs};
 
+/// Further tables are built when a stack needs them.
+pub(super) const MAX_PREPARED_FILES: usize = 32;
 /// Code that replaced other code may soon be replaced in turn, which the kernel learns too late. So
 /// for this long its walks finish here, where each sample meets the mappings of its own moment.
 const SETTLING_TIME: Duration = Duration::from_secs(5);
@@ -70,6 +72,12 @@ impl Walker {
     /// Lets the kernel read the runtime of a running process from its first sample.
     pub fn introduce(&mut self, pid: u32, space: &AddressSpace, parser: &mut Parser) {
         (space.files()).for_each(|file| self.prepare(file, Mode::Cpu, parser));
+        if space.files().any(|it| self.runtimes.is_unwound_in(it)) {
+            // A walk that waits for any table may find its generated code replaced.
+            for file in space.files().take(MAX_PREPARED_FILES) {
+                self.tables.get(file, parser);
+            }
+        }
         if let Some(runtime) = procfs::user_of(pid).and_then(|it| self.runtimes.find(space, it))
             && !has_unwinder(runtime.layout.runtime)
             && let Some(start_code) = procfs::stat(pid).map(|it| it.startcode)

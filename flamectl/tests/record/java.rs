@@ -146,7 +146,7 @@ fn check_storm(lab: &Lab, home: &str, collector: &str) {
             .count()
     };
     wait_until("it has started", || threads() >= 10);
-    let recording = lab.record(&["--pid", &jvm.pid(), "-d4s"]);
+    let recording = lab.record(&["--pid", &jvm.pid(), "-d8s"]);
 
     assert_whole_and_named(&recording);
     assert_no_wrong_name(recording);
