@@ -141,6 +141,8 @@ impl Processes {
         for pid in &self.exiting {
             match procfs::has_ended(*pid) {
                 true => _ = self.gone.insert(*pid),
+                // Its last thread is only being torn down.
+                false if procfs::threads(*pid).nth(1).is_none() => {}
                 false => self.note_alive_until(*pid, next_sweep),
             }
         }
