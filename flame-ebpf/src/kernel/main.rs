@@ -40,7 +40,7 @@ use memory::MemoryOf;
 #[perf_event]
 fn on_timer(context: PerfEventContext) -> u32 {
     // SAFETY: nothing is held yet. It returns if there is no such program.
-    let _ = unsafe { maps::WITH_UNWINDERS.tail_call(&context, 0) };
+    unsafe { maps::WITH_UNWINDERS.tail_call(&context, 0) };
     ticks::on_tick::<false>(&context);
     0
 }
