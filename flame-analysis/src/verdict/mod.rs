@@ -31,8 +31,16 @@ const FEWEST_SAMPLES: f64 = 8.0;
 /// How much likelier a service is to have changed after a restart or a new build.
 const DEPLOYED_ODDS: f64 = 4.0;
 
-/// `false_alarm` is the chance that like profiles get any verdict.
+/// No two times are quite alike, which long ones show as changes. They have power to spare, so the
+/// chance of a false alarm falls in proportion between these lengths of the shorter side.
+const STRICTER_SECONDS: [f64; 2] = [60.0, 300.0];
+
+/// `false_alarm` is the most chance that like profiles get any verdict.
 pub(crate) fn judge(sides: &Sides, false_alarm: f64) -> Judgement {
+    let seconds = (sides.slices.each_ref())
+        .map(|side| side.iter().map(|it| it.sampled.as_secs_f64()).sum::<f64>());
+    let [least, most] = STRICTER_SECONDS;
+    let false_alarm = false_alarm * least / seconds[0].min(seconds[1]).clamp(least, most);
     let scales = Scales::new(sides);
     let services = &sides.roster.services;
     let samples = Vec::from_iter(services.iter().map(|it| scales.samples(it.weights)));
