@@ -8,7 +8,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     compiler
         .include_imports(true)
         .include_source_info(true)
-        .open_file("flame/v1/profiler.proto")?;
+        .open_files(["flame/v1/profiler.proto", "flame/v1/findings.proto"])?;
     let descriptors = Path::new(&env::var("OUT_DIR")?).join("descriptors.bin");
     fs::write(descriptors, compiler.encode_file_descriptor_set())?;
     tonic_prost_build::configure()

@@ -2,6 +2,7 @@
 
 mod commands;
 mod daemon;
+mod findings;
 mod output;
 mod source;
 mod suggest;

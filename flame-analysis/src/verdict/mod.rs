@@ -9,6 +9,7 @@
 mod authors;
 mod blame;
 mod calls;
+mod json;
 mod judge;
 mod matching;
 mod moves;

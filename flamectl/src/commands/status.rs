@@ -9,6 +9,7 @@ use flame_proto::v1::{DestinationStatus, StatusResponse};
 use serde_json::{Value, json};
 
 use crate::daemon::{Address, Daemon, duration, own_processes_only, timestamp};
+use crate::findings;
 use crate::terminal::{self, percent};
 use crate::time::{Clock, Range, show_duration};
 
@@ -20,11 +21,22 @@ pub struct Args {
 }
 
 pub fn run(args: Args, address: &Address) -> Result<ExitCode> {
-    let status = Daemon::connect(address)?.status()?;
+    let mut daemon = Daemon::connect(address)?;
+    let status = daemon.status()?;
+    let watcher = daemon.findings(Some(findings::recent(&Clock::system())?))?;
     if args.json {
-        terminal::print_json(&to_json(&status))?;
+        let mut json = to_json(&status);
+        json["watcher"] = findings::status_as_json(&watcher);
+        terminal::print_json(&json)?;
     } else {
-        terminal::print(|output| write_text(&status, output))?;
+        terminal::print(|output| {
+            write_text(&status, output)?;
+            let mut lines = findings::status_lines(&watcher).into_iter();
+            match status.hz {
+                0 => Ok(()),
+                _ => lines.try_for_each(|(topic, text)| write_line(output, topic, &text)),
+            }
+        })?;
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -110,6 +122,10 @@ fn to_json(status: &StatusResponse) -> Value {
     })
 }
 
+fn write_line(output: &mut dyn Write, topic: &str, text: &str) -> io::Result<()> {
+    writeln!(output, "{topic:<9} {}", printable(text))
+}
+
 fn write_text(status: &StatusResponse, output: &mut dyn Write) -> io::Result<()> {
     let (stats, store) = (
         status.stats.unwrap_or_default(),
@@ -122,7 +138,7 @@ fn write_text(status: &StatusResponse, output: &mut dyn Write) -> io::Result<()>
     };
     let size = |bytes: u64| memory.describe(bytes as f64);
     let share = |part: u64, whole: u64| percent(part as f64, whole as f64);
-    let mut line = |topic: &str, text: String| writeln!(output, "{topic:<9} {}", printable(&text));
+    let mut line = |topic: &str, text: String| write_line(output, topic, &text);
 
     line(
         "flamed",

@@ -15,6 +15,7 @@ use flame_profile::Profile;
 use flame_profile::Slice;
 use flame_proto::ProfileReceiver;
 use flame_proto::v1::profiler_client::ProfilerClient;
+use flame_proto::v1::watcher_client::WatcherClient;
 use flame_proto::v1::{self, query_response::Part};
 use jiff::Timestamp;
 #[cfg(feature = "record")]
@@ -23,12 +24,15 @@ use tokio::runtime::Runtime;
 use tonic::service::interceptor::InterceptedService;
 use tonic::transport::Channel;
 
+use crate::time::Range;
+
 /// A daemon that is stopped or stuck fails a call after two of these, however long a query may take.
 const PING_PATIENCE: Duration = Duration::from_secs(5);
 
 pub struct Daemon<'a> {
     address: &'a Address,
     client: ProfilerClient<InterceptedService<Channel, Credentials>>,
+    watcher: WatcherClient<InterceptedService<Channel, Credentials>>,
     runtime: Runtime,
 }
 
@@ -46,6 +50,7 @@ impl<'a> Daemon<'a> {
             .map_err(|error| failure::unreachable(address, &error.into()))?;
         Ok(Self {
             address,
+            watcher: WatcherClient::with_interceptor(channel.clone(), credentials.clone()),
             client: ProfilerClient::with_interceptor(channel, credentials),
             runtime,
         })
@@ -58,6 +63,20 @@ impl<'a> Daemon<'a> {
         Ok(response
             .map_err(|status| failed_call(self.address, &status))?
             .into_inner())
+    }
+
+    /// Those that happened in `range` or still last, the newest first. An older daemon has none.
+    pub fn findings(&mut self, range: Option<Range>) -> Result<v1::FindingsResponse> {
+        let range = range.map(|it| v1::TimeRange {
+            start: Some(wire_timestamp(it.start)),
+            end: Some(wire_timestamp(it.end)),
+        });
+        let call = self.watcher.findings(v1::FindingsRequest { range });
+        match self.runtime.block_on(call) {
+            Ok(response) => Ok(response.into_inner()),
+            Err(status) if status.code() == tonic::Code::Unimplemented => Ok(Default::default()),
+            Err(status) => Err(failed_call(self.address, &status)),
+        }
     }
 
     pub fn import(&mut self, messages: Vec<v1::ImportRequest>) -> Result<()> {

@@ -7,9 +7,9 @@ use std::io::{self, Write};
 use flame_analysis::Basis;
 use flame_analysis::diff::Comparison;
 use flame_analysis::verdict::{Kind, Verdict};
-use flame_profile::{Metric, Unit};
+use flame_profile::Metric;
 use flame_render::svg::Options;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::time::{Clock, Range};
 
@@ -61,38 +61,13 @@ pub fn write(
     Ok(())
 }
 
-/// What `metric` measures, where that is one of the three that verdicts know.
-fn resource(metric: &Metric) -> Option<&'static str> {
-    match (&*metric.name, &metric.unit) {
-        ("offcpu" | "waits", _) => Some("waiting"),
-        (_, Unit::Bytes) => Some("memory"),
-        (Metric::SAMPLES | Metric::TIME | Metric::WEIGHT | "cpu" | "period", _) => Some("cpu"),
-        _ => None,
-    }
-}
-
+/// With the remedy that this machine's packages allow.
 pub fn as_json(verdict: &Verdict, basis: Basis, metric: &Metric) -> Value {
-    let (culprit, clock) = (verdict.culprit.as_ref(), Clock::system());
-    let restart = verdict.started.filter(|_| verdict.restarted == Some(true));
-    json!({
-        "service": verdict.service,
-        "resource": resource(metric),
-        "kind": verdict.kind.name(),
-        "function": culprit.map(|it| &it.function),
-        "path": culprit.map(|it| &it.path),
-        "before": verdict.before,
-        "after": verdict.after,
-        "delta": verdict.delta(),
-        "function_delta": culprit.map(|it| it.delta()),
-        "certain": verdict.certain,
-        "build_changed": verdict.build_changed,
-        "restarted": verdict.restarted,
-        "restarted_at": restart.and_then(|it| jiff::Timestamp::from_second(it).ok()).map(|it| it.to_string()),
-        "children": verdict.children,
-        "named_caller": culprit.and_then(|it| it.caller.as_ref()),
-        "remedy": culprit.and_then(|it| it.unnamed.as_ref()).map(remedy::for_names),
-        "text": verdict.line(basis, &|time| clock.show_briefly(time)),
-    })
+    let clock = Clock::system();
+    let mut json = verdict.to_json(basis, metric, &|time| clock.show_briefly(time));
+    let unnamed = verdict.culprit.as_ref().and_then(|it| it.unnamed.as_ref());
+    json["remedy"] = unnamed.map(remedy::for_names).into();
+    json
 }
 
 /// Gives a picture the first verdict as its heading and both ranges below it, where it has none.

@@ -10,17 +10,11 @@ use flame_analysis::verdict::Unnamed;
 const HEAD_BYTES: u64 = 4096;
 
 pub fn for_names(code: &Unnamed) -> String {
-    let Unnamed::InFile { module, build } = code else {
-        return "`flamectl status` says why it has no name; most JITs can write a perf map".into();
+    let package = match code {
+        Unnamed::InFile { module, build } => debian_package(module, build),
+        Unnamed::Generated => None,
     };
-    let symbols = match debian_package(module, build) {
-        Some(package) => format!("the package {package}-dbgsym"),
-        None if build.is_empty() => format!("the debug symbols of {module}"),
-        None => format!("the debug symbols of {module} (build id {build})"),
-    };
-    format!(
-        "for names in later samples, install {symbols}, or set DEBUGINFOD_URLS where sampling runs"
-    )
+    code.remedy(package.as_deref())
 }
 
 /// The package that installed this very build on this machine.
