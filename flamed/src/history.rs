@@ -89,6 +89,7 @@ impl Histories {
         match measure {
             Measure::Cpu => Some(&self.cpu),
             Measure::Waits => self.waits.as_ref(),
+            Measure::Memory => None,
         }
     }
 

@@ -46,7 +46,7 @@ pub(super) fn steps(series: &[Point], tests: usize) -> Vec<Step> {
 fn exposure(sums: [Point; 2]) -> Exposure {
     Exposure {
         samples_per_unit: sums.map(Point::exposure),
-        basis: Basis::Cores,
+        basis: Basis::CORES,
     }
 }
 

@@ -91,7 +91,9 @@ impl Comparison {
     /// The whole of each profile, before and after.
     pub fn totals(&self) -> [f64; 2] {
         match self.basis() {
-            Basis::Cores => (self.weights().each_ref()).map(|it| it.iter().fold(0.0, |a, b| a + b)),
+            Basis::Rate(_) => {
+                (self.weights().each_ref()).map(|it| it.iter().fold(0.0, |a, b| a + b))
+            }
             Basis::Share => [1.0; 2],
         }
     }

@@ -53,7 +53,7 @@ impl Sides {
     ) -> Result<Self, CompareError> {
         let metric = &profiles[0].metrics()[view.metric].name;
         let (basis, sides) = match profiles.map(|profile| Side::in_cores(profile, metric)) {
-            [Some(before), Some(after)] => (Basis::Cores, [before, after]),
+            [Some(before), Some(after)] => (Basis::CORES, [before, after]),
             _ => {
                 let [before, after] = profiles.map(|profile| Side::in_shares(profile, metric));
                 (Basis::Share, [before?, after?])
@@ -66,7 +66,7 @@ impl Sides {
             Thinned::of(profiles[at], side.weight_of_a_nanosecond(), &slices[at])
         });
         let slices = match basis {
-            Basis::Cores => slices,
+            Basis::Rate(_) => slices,
             Basis::Share => Default::default(),
         };
         for (side, slices) in slices.iter().enumerate() {

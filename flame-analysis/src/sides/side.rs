@@ -36,7 +36,7 @@ impl<'a> Side<'a> {
             profile,
             column,
             divisor: duration.as_nanos() as f64,
-            basis: Basis::Cores,
+            basis: Basis::CORES,
         })
     }
 
@@ -59,7 +59,7 @@ impl<'a> Side<'a> {
 
     /// Time in which a thread had nothing to run takes no cores.
     fn values(&self) -> impl Iterator<Item = f64> {
-        let may_idle = self.basis == Basis::Cores && self.profile.may_wait();
+        let may_idle = self.basis == Basis::CORES && self.profile.may_wait();
         let is_idle = move |row: &Row<'_>| may_idle && self.profile.waits(row);
         (self.profile.rows()).map(move |row| {
             if is_idle(&row) {

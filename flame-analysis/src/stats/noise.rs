@@ -79,7 +79,7 @@ impl Noise {
         // function grew, the more its own variation would hide that.
         let roots = [before, after].map(|it| it.max(0.0).sqrt());
         let level = match self.exposure.basis {
-            Basis::Cores => f64::midpoint(roots[0], roots[1]).powi(2),
+            Basis::Rate(_) => f64::midpoint(roots[0], roots[1]).powi(2),
             // A share varies as much as the rest does.
             Basis::Share => {
                 (roots[0].min(1.0).asin() + roots[1].min(1.0).asin())
@@ -99,7 +99,7 @@ impl Noise {
     /// Half the width of a 95% interval around the difference.
     pub fn uncertainty(&self, before: f64, after: f64) -> f64 {
         let variance = |weight: f64| match self.exposure.basis {
-            Basis::Cores => weight,
+            Basis::Rate(_) => weight,
             Basis::Share => (weight * (1.0 - weight)).max(0.0),
         };
         let [per_before, per_after] = self.exposure.samples_per_unit;
@@ -113,7 +113,7 @@ impl Noise {
         let [per_before, per_after] = self.exposure.samples_per_unit;
         let pooled = (before * per_before + after * per_after) / (per_before + per_after);
         let variance = match self.exposure.basis {
-            Basis::Cores => pooled,
+            Basis::Rate(_) => pooled,
             Basis::Share => pooled * (1.0 - pooled),
         };
         2.0 * (after - before).powi(2) / (variance * (1.0 / per_before + 1.0 / per_after)).max(0.0)
@@ -139,7 +139,7 @@ impl Noise {
 
     pub fn detectable_growth(&self, before: f64) -> Option<f64> {
         let most = match self.exposure.basis {
-            Basis::Cores => 1e4,
+            Basis::Rate(_) => 1e4,
             Basis::Share => 1.0 - before,
         };
         let exceeds = |growth| self.is_exceeded(before, before + growth);
@@ -183,7 +183,7 @@ mod tests {
     fn thresholds_are_the_normal_quantiles() {
         let exposure = Exposure {
             samples_per_unit: [1.0; 2],
-            basis: Basis::Cores,
+            basis: Basis::CORES,
         };
         for (tests, quantile) in [(1, 1.959_964), (5, 2.575_829), (50, 3.290_527)] {
             assert!((Noise::new(exposure, tests).threshold - quantile).abs() < 1e-5);

@@ -8,19 +8,22 @@ use crate::Basis;
 
 impl Verdict {
     /// For a comparison of `metric`. `clock` shows a time, given in seconds since 1970.
-    pub fn to_json(&self, basis: Basis, metric: &Metric, clock: &dyn Fn(i64) -> String) -> Value {
-        let culprit = self.culprit.as_ref();
+    pub fn to_json(&self, metric: &Metric, clock: &dyn Fn(i64) -> String) -> Value {
+        let (culprit, amount) = (self.culprit.as_ref(), |it| self.basis.for_scripts(it));
         let restart = self.started.filter(|_| self.restarted == Some(true));
         json!({
             "service": self.service,
-            "resource": resource(metric),
+            "resource": match self.basis {
+                Basis::Rate(measure) => Some(measure.name()),
+                Basis::Share => resource(metric),
+            },
             "kind": self.kind.name(),
             "function": culprit.map(|it| &it.function),
             "path": culprit.map(|it| &it.path),
-            "before": self.before,
-            "after": self.after,
-            "delta": self.delta(),
-            "function_delta": culprit.map(|it| it.delta()),
+            "before": amount(self.before),
+            "after": amount(self.after),
+            "delta": amount(self.delta()),
+            "function_delta": culprit.map(|it| amount(it.delta())),
             "certain": self.certain,
             "build_changed": self.build_changed,
             "restarted": self.restarted,
@@ -28,7 +31,7 @@ impl Verdict {
             "children": self.children,
             "named_caller": culprit.and_then(|it| it.caller.as_ref()),
             "remedy": culprit.and_then(|it| it.unnamed.as_ref()).map(|it| it.remedy(None)),
-            "text": self.line(basis, clock),
+            "text": self.line(clock),
         })
     }
 }

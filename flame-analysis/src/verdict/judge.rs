@@ -253,7 +253,7 @@ impl<'a> Case<'a> {
 
     fn least_weight(&self) -> f64 {
         match self.calls.sides.basis {
-            Basis::Cores => LEAST_CORES,
+            Basis::Rate(_) => LEAST_CORES,
             Basis::Share => LEAST_EXCESS / 4.0,
         }
     }
@@ -369,6 +369,7 @@ impl<'a> Case<'a> {
         children.retain(|it| kind != Kind::Moved && are_most && share(&it.1) >= LEAST_EXCESS);
         Verdict {
             service: service.name.clone(),
+            basis: self.calls.sides.basis,
             kind,
             before,
             after,

@@ -43,7 +43,7 @@ pub(super) fn outcomes(
     let outcome = |part: &Part| {
         let score = scales.by_counts(part.measured.weights) * part.share_score.signum();
         let has_excess = blame.excess(part.measured.weights) * part.share_score > 0.0;
-        if !has_excess || (calls.sides.basis == Basis::Cores && score < PLAIN_SCORE) {
+        if !has_excess || (calls.sides.basis == Basis::CORES && score < PLAIN_SCORE) {
             Outcome::Steady
         } else if may_differ && may_be_inlining(blame, part) {
             Outcome::Moved
@@ -67,7 +67,7 @@ pub(super) fn outcomes(
     }
     if let ([part], [Outcome::Changed]) = (&*found.parts, &*outcomes)
         && service.build_changed == Some(true)
-        && calls.sides.basis == Basis::Cores
+        && calls.sides.basis == Basis::CORES
         && other_of_two(calls, part, &found.rest).is_some()
         && cancel(
             &Blame {
@@ -105,7 +105,7 @@ fn cancel(blame: &Blame<'_>, parts: impl Iterator<Item = [f64; 2]>) -> bool {
     }
     let left = (gain - loss).abs() / gain.max(loss);
     let is_noise = blame.scales.beyond(blame.baseline, sum).abs() < PLAIN_SCORE;
-    let is_busy_thread = blame.calls.sides.basis == Basis::Cores && is_zero_sum(Basis::Cores, sum);
+    let is_busy_thread = blame.calls.sides.basis == Basis::CORES && is_zero_sum(Basis::CORES, sum);
     (left < LEFT_OVER || (is_noise && left < 2.0 * LEFT_OVER)) && !is_busy_thread
 }
 

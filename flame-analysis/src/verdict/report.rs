@@ -1,12 +1,15 @@
 //! What judging the services gives.
 
+use crate::Basis;
 use crate::sides::Sides;
 
-/// What happened to one service. Weights are in the comparison's [`Basis`](crate::Basis).
+/// What happened to one service.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Verdict {
     /// `None` in a file that does not say whose stacks it holds.
     pub service: Option<String>,
+    /// What its weights measure.
+    pub basis: Basis,
     /// The sort of change.
     pub kind: Kind,
     /// The service's total on the first side.

@@ -64,7 +64,7 @@ impl<'a> Scales<'a> {
         });
         Self {
             usual_growth: match sides.basis {
-                Basis::Cores => 1.0,
+                Basis::Rate(_) => 1.0,
                 Basis::Share => median_growth(sides),
             },
             sides,
@@ -116,7 +116,7 @@ impl<'a> Scales<'a> {
     pub fn beyond(&self, factor: f64, [before, after]: [f64; 2]) -> f64 {
         let mut exposure = self.exposure;
         (exposure.samples_per_unit[0], exposure.basis) =
-            (exposure.samples_per_unit[0] / factor, Basis::Cores);
+            (exposure.samples_per_unit[0] / factor, Basis::CORES);
         self.noise.exposed(exposure).score(factor * before, after)
     }
 

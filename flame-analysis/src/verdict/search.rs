@@ -187,7 +187,7 @@ impl<'a> Search<'a> {
             // Rates tell more than shares do, as long as the rest has stayed as it was.
             let lead = scores.share.powi(2) - scores.rest.powi(2);
             let least_alone = threshold(RATES_ALLOWANCE * self.chance * suspect.prior);
-            let stands_alone = calls.sides.basis == Basis::Cores
+            let stands_alone = calls.sides.basis == Basis::CORES
                 && scores.part * scores.share > 0.0
                 && scores.rest.powi(2) < REST_CHANGED
                 && (scores.part.abs() > least_alone || has_surely_changed);
@@ -219,7 +219,7 @@ impl<'a> Search<'a> {
         let [before, after] = [0, 1].map(|side| whole.weights[side] - suspect.weights[side]);
         let expected = self.scales.usual_growth * before;
         let rest = match self.calls.sides.basis {
-            Basis::Cores => scores.rest,
+            Basis::Rate(_) => scores.rest,
             Basis::Share => self
                 .scales
                 .beyond(self.scales.usual_growth, [before, after]),

@@ -10,16 +10,16 @@ const LARGEST_FACTOR: f64 = 50.0;
 
 impl Verdict {
     /// The service's totals, as in `0.20 → 0.28 cores`.
-    pub fn amounts(&self, basis: Basis) -> String {
+    pub fn amounts(&self) -> String {
         match self.kind {
             Kind::Moved => "unchanged".into(),
-            _ => basis.describe_pair(self.before, self.after),
+            _ => self.basis.describe_pair(self.before, self.after),
         }
     }
 
     /// What happened. `clock` shows a time, given in seconds since 1970.
-    pub fn sentence(&self, basis: Basis, clock: &dyn Fn(i64) -> String) -> String {
-        let event = self.event(clock);
+    pub fn sentence(&self, clock: &dyn Fn(i64) -> String) -> String {
+        let (event, basis) = (self.event(clock), self.basis);
         let mut sentence = match (self.kind, &self.culprit) {
             (Kind::Moved, _) => {
                 return match event {
@@ -69,11 +69,11 @@ impl Verdict {
     }
 
     /// The service, its totals and the sentence, in one line.
-    pub fn line(&self, basis: Basis, clock: &dyn Fn(i64) -> String) -> String {
-        let sentence = self.sentence(basis, clock);
-        match (&self.service, basis) {
-            (Some(service), Basis::Cores) => {
-                format!("{service} ({}): {sentence}", self.amounts(basis))
+    pub fn line(&self, clock: &dyn Fn(i64) -> String) -> String {
+        let sentence = self.sentence(clock);
+        match (&self.service, self.basis) {
+            (Some(service), Basis::Rate(_)) => {
+                format!("{service} ({}): {sentence}", self.amounts())
             }
             (Some(service), Basis::Share) => format!("{service}: {sentence}"),
             (None, _) => sentence,
@@ -113,7 +113,7 @@ impl Verdict {
         let doubt = if self.certain { "" } else { "probably " };
         let work = self
             .work
-            .filter(|_| basis == Basis::Cores && !self.has_kept_its_total());
+            .filter(|_| basis == Basis::CORES && !self.has_kept_its_total());
         let work = work.map_or(String::new(), |factor| match factor > 1.0 {
             true => format!(", while the rest grew to {}", times(factor)),
             false => format!(", while the rest fell to {}", times(factor)),

@@ -34,7 +34,7 @@ fn summaries(before: &Profile, after: &Profile) -> Vec<String> {
 fn rates_ignore_length_and_frequency_and_spare_unchanged_code() {
     let before = sampled(100, 20.0, "main;slow 200\nmain;same 1000");
     let after = sampled(50, 100.0, "main;slow 4000\nmain;same 2500");
-    assert_eq!(compare(&before, &after).basis(), Basis::Cores);
+    assert_eq!(compare(&before, &after).basis(), Basis::CORES);
     assert_eq!(
         summaries(&before, &after),
         ["slow 0.100 0.800 true", "same 0.500 0.500 false"]

@@ -27,7 +27,7 @@ pub fn told(comparison: &Comparison) -> Vec<String> {
 }
 
 fn sentence(comparison: &Comparison) -> String {
-    comparison.verdicts()[0].sentence(comparison.basis(), &|time| format!("@{time}"))
+    comparison.verdicts()[0].sentence(&|time| format!("@{time}"))
 }
 
 fn fails_gate(comparison: &Comparison, share: f64) -> bool {

@@ -119,7 +119,7 @@ impl Data {
     /// Both sides of `comparison`, and which of their differences exceed noise.
     pub fn of_comparison(comparison: &Comparison, options: &Options) -> Self {
         let unit = match comparison.basis() {
-            Basis::Cores => "cores",
+            Basis::Rate(measure) => measure.rate_unit(),
             Basis::Share => "share",
         };
         let sides = [Metric::BEFORE, Metric::AFTER].into_iter();

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::num::NonZeroU64;
 
-use flame_profile::{Metric, Unit};
+use flame_profile::{Measure, Metric, Unit};
 
 /// What the weights of a profile stand for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -133,7 +133,7 @@ impl Mode {
         match self {
             Self::Cpu => vec![Metric::samples(), Metric::time()],
             Self::Event(it) => vec![column(it.event.name(), Unit::Count), Metric::samples()],
-            Self::OffCpu => vec![microseconds("offcpu"), column("waits", Unit::Count)],
+            Self::OffCpu => Measure::Waits.metrics().into(),
             Self::Wall => vec![microseconds("wall"), column("events", Unit::Count)],
             Self::Alloc { .. } => vec![
                 column("bytes", Unit::Bytes),

@@ -21,15 +21,14 @@ pub const NO_CHANGE: &str = "No service changed beyond noise";
 /// A line for each, and below it where its function is called and how to get its name.
 pub fn write(
     verdicts: &[&Verdict],
-    basis: Basis,
     indent: &str,
     clock: &Clock,
     output: &mut dyn Write,
 ) -> io::Result<()> {
     // A file's only program is all of it on both sides.
-    let amounts = |verdict: &Verdict| match (basis, verdict.before.min(verdict.after)) {
+    let amounts = |verdict: &Verdict| match (verdict.basis, verdict.before.min(verdict.after)) {
         (Basis::Share, 0.999..) => String::new(),
-        _ => verdict.amounts(basis),
+        _ => verdict.amounts(),
     };
     let cells = |it: &&Verdict| [it.service.clone().unwrap_or_default(), amounts(it)];
     let cells = Vec::from_iter(verdicts.iter().map(cells));
@@ -40,7 +39,7 @@ pub fn write(
     for (verdict, cells) in verdicts.iter().zip(&cells) {
         let columns = cells.iter().zip(widths).filter(|&(_, width)| width > 0);
         let start = String::from_iter(columns.map(|(cell, width)| format!("{cell:<width$}   ")));
-        let sentence = verdict.sentence(basis, &|time| clock.show_briefly(time));
+        let sentence = verdict.sentence(&|time| clock.show_briefly(time));
         writeln!(output, "{indent}{start}{sentence}")?;
         let culprit = (verdict.culprit.as_ref()).filter(|_| verdict.kind.is_growth());
         let caller = (culprit
@@ -62,9 +61,9 @@ pub fn write(
 }
 
 /// With the remedy that this machine's packages allow.
-pub fn as_json(verdict: &Verdict, basis: Basis, metric: &Metric) -> Value {
+pub fn as_json(verdict: &Verdict, metric: &Metric) -> Value {
     let clock = Clock::system();
-    let mut json = verdict.to_json(basis, metric, &|time| clock.show_briefly(time));
+    let mut json = verdict.to_json(metric, &|time| clock.show_briefly(time));
     let unnamed = verdict.culprit.as_ref().and_then(|it| it.unnamed.as_ref());
     json["remedy"] = unnamed.map(remedy::for_names).into();
     json
@@ -81,14 +80,14 @@ pub fn head_picture(
     options
         .title
         .get_or_insert_with(|| match comparison.verdicts().first() {
-            Some(verdict) => verdict.line(basis, &|time| clock.show_briefly(time)),
+            Some(verdict) => verdict.line(&|time| clock.show_briefly(time)),
             None => NO_CHANGE.into(),
         });
     if let [Some(before), Some(after)] = ranges {
         let [before, after] = [before, after].map(|range| clock.show_range(range));
         let [total_before, total_after] = comparison.totals();
         let totals = match basis {
-            Basis::Cores => basis.describe_pair(total_before, total_after),
+            Basis::Rate(_) => basis.describe_pair(total_before, total_after),
             Basis::Share => "shares of each total".into(),
         };
         (options.subtitle).get_or_insert_with(|| format!("{before} → {after}: {totals}"));

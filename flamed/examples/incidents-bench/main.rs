@@ -121,8 +121,7 @@ fn repeat(scenes: &[Scene], socket: &Path) -> Result<()> {
             for incident in &scene.incidents {
                 let found = count(&|it| incident.is_told_by(it));
                 let truth = whole.verdicts().iter().find(|it| incident.is_told_by(it));
-                let size =
-                    truth.map_or("not told at 997 Hz".into(), |it| it.amounts(whole.basis()));
+                let size = truth.map_or("not told at 997 Hz".into(), |it| it.amounts());
                 println!("{found:>4} right: {} ({size})", incident.title);
                 let missed = trials
                     .iter()

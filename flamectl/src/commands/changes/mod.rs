@@ -7,7 +7,6 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use events::{FEWEST_SLICES, Moment, SLICES};
-use flame_analysis::Basis;
 use flame_analysis::changes::Shift;
 use flame_profile::Measure;
 use flame_profile::Metric;
@@ -101,7 +100,7 @@ fn report(events: &[Moment], omitted: usize, coverage: &Coverage) -> Value {
     let event = |moment: &Moment| {
         let verdicts = moment
             .verdicts()
-            .map(|it| verdicts::as_json(it, Basis::Cores, &Metric::time()));
+            .map(|it| verdicts::as_json(it, &Metric::time()));
         json!({
             "at": moment.at.to_string(),
             "verdicts": verdicts.collect::<Value>(),
@@ -127,13 +126,7 @@ fn write(
 ) -> io::Result<()> {
     for moment in events {
         writeln!(output, "{}", clock.show_moment(moment.at))?;
-        verdicts::write(
-            &Vec::from_iter(moment.verdicts()),
-            Basis::Cores,
-            "  ",
-            clock,
-            output,
-        )?;
+        verdicts::write(&Vec::from_iter(moment.verdicts()), "  ", clock, output)?;
     }
     match (events, omitted) {
         ([], 0) => writeln!(output, "No service changed in a way that lasted."),

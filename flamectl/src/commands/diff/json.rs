@@ -1,6 +1,5 @@
 //! A comparison for scripts.
 
-use flame_analysis::Basis;
 use flame_analysis::diff::{Change, Comparison, Standing, Turnover};
 use flame_profile::Metric;
 use serde_json::{Value, json};
@@ -17,8 +16,8 @@ pub fn report(
 ) -> Value {
     let [before, after] = comparison.totals();
     json!({
-        "unit": if comparison.basis() == Basis::Cores { "cores" } else { "share" },
-        "verdicts": comparison.verdicts().iter().map(|it| verdicts::as_json(it, comparison.basis(), metric)).collect::<Value>(),
+        "unit": comparison.basis().unit(),
+        "verdicts": comparison.verdicts().iter().map(|it| verdicts::as_json(it, metric)).collect::<Value>(),
         "before": side(&inputs[0], before),
         "after": side(&inputs[1], after),
         "has_sample_counts": comparison.has_sample_counts(),

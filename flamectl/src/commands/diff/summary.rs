@@ -25,7 +25,7 @@ pub fn write(
     kept.truncate(MOST_VERDICTS);
     kept.sort_unstable();
     let shown = Vec::from_iter(kept.into_iter().map(|place| &all[place]));
-    verdicts::write(&shown, basis, "", clock, output)?;
+    verdicts::write(&shown, "", clock, output)?;
     if let more @ 1.. = all.len() - shown.len() {
         writeln!(output, "… and {more} more; see them with --json")?;
     }
@@ -84,7 +84,7 @@ fn write_what_was_looked_at(
         );
     }
     let in_all =
-        (lookout.busiest.as_ref().filter(|_| basis == Basis::Cores)).map(|(name, growth)| {
+        (lookout.busiest.as_ref().filter(|_| basis == Basis::CORES)).map(|(name, growth)| {
             let name = name
                 .as_ref()
                 .map_or("all".into(), |it| format!("{it}, the busiest"));

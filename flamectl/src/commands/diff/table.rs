@@ -49,7 +49,7 @@ pub fn write(
     }
     let (basis, [before, after]) = (comparison.basis(), comparison.totals());
     match basis {
-        Basis::Cores => {
+        Basis::Rate(_) => {
             let [totals, delta] = [
                 basis.describe_pair(before, after),
                 basis.describe_change(after - before),
@@ -70,7 +70,7 @@ fn write_rows(
 ) -> io::Result<()> {
     let basis = comparison.basis();
     let number = |value: f64| match basis {
-        Basis::Cores => format!("{value:.3}"),
+        Basis::Rate(_) => format!("{value:.3}"),
         Basis::Share => basis.describe(value),
     };
     let width = |heading: &str, most: usize, of: fn(&Change) -> &str| {
