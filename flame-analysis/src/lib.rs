@@ -3,7 +3,7 @@
 //!
 //! `sides` puts two profiles on one scale, and `stats` tells a change from noise. From those,
 //! `verdict` judges each service. `diff` adds the table of functions and the gate, and `changes`
-//! finds the moments that are worth comparing.
+//! finds the moments that are worth comparing. `watch` does both as windows close.
 
 mod basis;
 pub mod changes;
@@ -11,5 +11,6 @@ pub mod diff;
 mod sides;
 mod stats;
 pub mod verdict;
+pub mod watch;
 
 pub use basis::Basis;

@@ -16,7 +16,7 @@ pub const FORMAT_VERSION: u32 = 2;
 const FORMAT: &str = "format";
 const FORMAT_DRAFT: &str = "format.new";
 const DRAFT: &str = "new";
-const DAMAGED: &str = "damaged";
+pub const DAMAGED: &str = "damaged";
 
 /// The kinds of shard, each in a folder of its own.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -23,8 +23,10 @@
 //! cursors/NAME.copy     optional: the same, for when that is damaged
 //! fleet-id              optional: a number in decimal that tells this store from the fleet's others,
 //!                       and on further lines those that it had before
+//! findings              optional: one value, the `Entries` of flamed's `findings/entry.rs`
 //! offcpu/               optional: another store, whose samples are waits
-//! damaged/              shards that were set aside, as N, rollups-N, days-N or imports-N; never deleted
+//! damaged/              shards that were set aside, as N, rollups-N, days-N or imports-N, and
+//!                       findings-CRC; never deleted
 //! ```
 //!
 //! Times are nanoseconds since 1970, and fixed-width numbers are big-endian. A manifest, a cursor,
@@ -62,6 +64,7 @@ mod dictionary;
 mod disk;
 mod error;
 mod export;
+mod findings;
 mod folder;
 mod heap;
 mod import;
@@ -92,6 +95,7 @@ use ages::Ages;
 pub use answer::Answer;
 pub use cursor::{Cursor, Entry, Mark, Start};
 pub use error::{OpenError, ShardError};
+pub use findings::FindingsFile;
 use flame_profile::Profile;
 use flame_profile::SampleStats;
 pub use folder::FORMAT_VERSION;

@@ -3,6 +3,7 @@
 mod access;
 mod clock;
 mod export;
+mod findings;
 mod fleet;
 mod history;
 mod listen;
@@ -14,6 +15,8 @@ mod ship;
 mod systemd;
 mod usage;
 mod wait_columns;
+mod watcher;
+mod wire;
 
 use std::{process::ExitCode, sync::Arc};
 
@@ -23,8 +26,13 @@ use rustix::fs::Mode;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::{
-    fleet::Fleet, history::Stores, listen::Listeners, service::Sources, settings::Settings,
-    ship::Shippers,
+    findings::Findings,
+    fleet::Fleet,
+    history::Stores,
+    listen::Listeners,
+    service::Sources,
+    settings::Settings,
+    ship::{Shippers, webhook::Webhook},
 };
 
 /// For what no restart can mend.
@@ -46,6 +54,9 @@ fn main() -> ExitCode {
     };
     let log_format = settings.log_format;
     logging::start(log_format);
+    if let Err(error) = settings.webhook.hide_from_others() {
+        tracing::warn!("all users can see --webhook: {error:#}; give --webhook-file instead");
+    }
     // Stacks show what every user runs, so the store is for root alone.
     rustix::process::umask(Mode::RWXG | Mode::RWXO);
     match run_to_end(settings) {
@@ -92,11 +103,21 @@ async fn run(settings: Settings) -> Result<()> {
             .as_ref()
             .map(|fleet| fleet.destination(settings.window, &settings.data_dir, settings.labels())),
     );
+    let webhook = Webhook::new(&settings.webhook, settings.labels()).map_err(BadSettings)?;
     let stores = Stores::open(&settings)?;
     let (listeners, _claim) = Listeners::open(&settings).await?;
     let histories = stores.start_recording(&settings)?;
     fleet.as_ref().map(Fleet::start_upkeep).transpose()?;
     let shippers = Shippers::start(&histories.cpu, destinations)?;
+    let has_webhook = webhook.is_some();
+    let findings = Findings::open(histories.cpu.lock().store(), settings.watcher, has_webhook)?;
+    watcher::start(
+        &histories,
+        findings.clone(),
+        settings.window,
+        settings.watcher,
+    )?;
+    webhook.map(|it| it.start(findings.clone())).transpose()?;
     tracing::info!(
         hz = settings.hz,
         data_dir = %settings.data_dir.display(),
@@ -106,6 +127,7 @@ async fn run(settings: Settings) -> Result<()> {
 
     let sources = Sources {
         histories: Some(histories.clone()),
+        findings: Some(findings),
         destinations: shippers.reports.clone(),
         fleet,
     };

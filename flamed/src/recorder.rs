@@ -224,6 +224,8 @@ pub struct Recorder {
     pub unstored_samples: u64,
     /// Those that ran at the last drain.
     pub unread: Vec<UnreadRuntime>,
+    /// Gets each window once the store has it, and must not block.
+    pub on_stored: Option<Box<dyn Fn(Window) + Send>>,
 }
 
 impl Recorder {
@@ -250,6 +252,7 @@ impl Recorder {
             samples_taken: 0,
             unstored_samples: 0,
             unread: Vec::new(),
+            on_stored: None,
         };
         Ok(SharedRecorder(Arc::new(Shared {
             recorder: Mutex::new(recorder),
@@ -330,6 +333,8 @@ impl Recorder {
         self.store.prune(passed);
         if stored.is_err() {
             self.unstored_samples += window.stats.samples;
+        } else if let Some(on_stored) = &self.on_stored {
+            on_stored(window);
         }
         stored.with_context(|| format!("cannot store a window in {}", self.store.path().display()))
     }

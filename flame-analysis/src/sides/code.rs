@@ -56,7 +56,7 @@ pub(crate) fn function_at(tree: &CallTree, node: usize) -> &str {
     without_inlining(tree.name(node))
 }
 
-fn without_inlining(name: &str) -> &str {
+pub(crate) fn without_inlining(name: &str) -> &str {
     name.strip_suffix(INLINED_SUFFIX).unwrap_or(name)
 }
 

@@ -7,7 +7,9 @@ mod rebuilds;
 mod roster;
 mod side;
 
-pub(crate) use code::{Author, Code, Origin, function_at, is_marker_of_shortening};
+pub(crate) use code::{
+    Author, Code, Origin, function_at, is_marker_of_shortening, without_inlining,
+};
 use flame_profile::tree::CallTree;
 use flame_profile::{Profile, Slice, View};
 pub(crate) use names::address_of;

@@ -9,5 +9,6 @@ mod resampled;
 mod runtimes;
 mod thinned;
 mod verdicts;
+mod watch;
 
 use made::{add_samples, fold, parse, sampled};

@@ -15,10 +15,11 @@ use super::{Client, HOW_TO_SEE_THE_HOST, Permit, Quota, Scope, Token};
 use crate::listen::Caller;
 
 /// The calls that confine their answer to the client's scope. All others need [`Scope::Host`].
-const CONFINED_CALLS: [&str; 3] = [
+const CONFINED_CALLS: [&str; 4] = [
     "/flame.v1.Profiler/Query",
     "/flame.v1.Profiler/Record",
     "/flame.v1.Profiler/Status",
+    "/flame.v1.Watcher/Findings",
 ];
 /// These tell nothing about the host.
 const PUBLIC_SERVICES: [&str; 2] = ["/grpc.health.", "/grpc.reflection."];

@@ -58,11 +58,6 @@ pub fn group<'a, Key: Eq + std::hash::Hash>(
     groups
 }
 
-pub fn host_name() -> String {
-    let system = rustix::system::uname();
-    system.nodename().to_string_lossy().into()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -64,7 +64,7 @@ impl ClickHouse {
 
     fn connect(&self) -> Result<Link> {
         let identity = Identity::of(&self.data_dir)?;
-        let host = rustix::system::uname().nodename().to_string_lossy().into();
+        let host = crate::ship::http::host_name();
         Ok(Link {
             database: self.fleet.database()?,
             identity,

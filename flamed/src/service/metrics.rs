@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use flame_proto::v1::{DestinationStatus, StatusResponse};
+use flame_proto::v1::{DestinationStatus, FindingsResponse, StatusResponse};
 use hyper::{
     Response, StatusCode,
     header::{CONTENT_TYPE, HeaderValue},
@@ -23,7 +23,7 @@ use prometheus_client::{
 use tokio::{net::TcpListener, sync::Semaphore, time};
 
 use super::{Service, status};
-use crate::listen::PAUSE_AFTER_FAILED_ACCEPT;
+use crate::{clock::Moment, listen::PAUSE_AFTER_FAILED_ACCEPT};
 
 const CONCURRENT_SCRAPES: usize = 8;
 const LONGEST_SCRAPE: Duration = Duration::from_secs(10);
@@ -120,9 +120,40 @@ fn render(status: &StatusResponse, service: &Service) -> String {
     if !status.destinations.is_empty() {
         destinations(registry, &status.destinations);
     }
+    if let Some(kept) = &service.sources.findings {
+        findings(registry, &kept.list(None, Moment::now().wall));
+    }
     let mut text = String::new();
     encode(&mut text, registry).expect("a string takes every write");
     text
+}
+
+/// A service keeps its series while it has any finding. Anyone may read them, so no function is named.
+fn findings(registry: &mut Registry, all: &FindingsResponse) {
+    let lasting = Family::<_, Gauge>::default();
+    for finding in &all.findings {
+        let labels = [
+            ("service", &finding.service),
+            ("resource", &finding.resource),
+        ];
+        let labels = labels.map(|(key, value)| (key, value.clone()));
+        lasting
+            .get_or_create(&labels)
+            .inc_by(finding.lasting.into());
+    }
+    let help = "Regressions of the last day that have not ended";
+    registry.register("findings_lasting", help, lasting);
+    if let Some(webhook) = &all.webhook {
+        #[rustfmt::skip]
+        let plain = [
+            ("webhook_sent_findings_total", "Findings that it took", webhook.sent),
+            ("webhook_refused_findings_total", "Findings that it will never take", webhook.refused),
+            ("webhook_waiting_findings", "Findings that it has yet to get", webhook.waiting),
+        ];
+        for (name, help, value) in plain {
+            family(registry, name, help, "", [("", value as f64)]);
+        }
+    }
 }
 
 fn destinations(registry: &mut Registry, destinations: &[DestinationStatus]) {

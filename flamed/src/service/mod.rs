@@ -1,5 +1,6 @@
 //! The gRPC calls, and the metrics.
 
+mod findings;
 mod fleet;
 mod import;
 mod metrics;
@@ -8,21 +9,22 @@ mod record;
 mod server;
 mod status;
 mod unread;
-mod wire;
 
 use std::{sync::Arc, time::Instant};
 
-use flame_proto::v1::{self, profiler_server::Profiler};
+use flame_proto::v1::{self, profiler_server::Profiler, watcher_server::Watcher};
 pub use server::serve;
 use tokio::sync::Semaphore;
 use tonic::{Request, Response, Status, Streaming};
 
 use crate::{
     access::{Client, Quota, Scope, View},
+    findings::Findings,
     fleet::Fleet,
     history::Histories,
     settings::Settings,
     ship::Report,
+    wire,
 };
 
 /// Each holds a shard in memory. Two serve both sides of a diff at once, and others wait.
@@ -33,6 +35,8 @@ const CONCURRENT_READS: usize = 2;
 pub struct Sources {
     /// Absent with `--no-sampling`.
     pub histories: Option<Histories>,
+    /// Likewise.
+    pub findings: Option<Findings>,
     pub fleet: Option<Arc<Fleet>>,
     pub destinations: Vec<Report>,
 }
@@ -137,6 +141,24 @@ impl Profiler for Service {
         self.histories()?;
         let responses = record::begin(self, client, request.into_inner()).await;
         responses.map(Response::new)
+    }
+}
+
+#[tonic::async_trait]
+impl Watcher for Service {
+    async fn findings(
+        &self,
+        request: Request<v1::FindingsRequest>,
+    ) -> Result<Response<v1::FindingsResponse>, Status> {
+        let (scope, kept) = (
+            Client::of(&request)?.scope(),
+            self.sources.findings.as_ref(),
+        );
+        Ok(Response::new(findings::list(
+            kept,
+            scope,
+            request.into_inner(),
+        )))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::{future, sync::Arc, time::Duration};
 
 use anyhow::Result;
-use flame_proto::v1::profiler_server::ProfilerServer;
+use flame_proto::v1::{profiler_server::ProfilerServer, watcher_server::WatcherServer};
 use tokio::net::{TcpStream, UnixListener};
 use tokio_stream::wrappers::{TcpListenerStream, UnixListenerStream};
 use tonic::{service::Routes, transport::Server};
@@ -47,6 +47,7 @@ async fn routes(service: &Arc<Service>) -> Result<Routes> {
     };
     let profiler = ProfilerServer::from_arc(service.clone());
     let routes = Routes::new(profiler.max_decoding_message_size(LARGEST_MESSAGE_BYTES))
+        .add_service(WatcherServer::from_arc(service.clone()))
         .add_service(health)
         .add_service(reflection().build_v1()?)
         .add_service(reflection().build_v1alpha()?);

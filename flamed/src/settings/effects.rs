@@ -51,6 +51,9 @@ pub fn check(typed: &ArgMatches, all: &ArgMatches) -> Result<()> {
         if let Some((_, part)) = lacking {
             bail!("--{name} has no effect without --{part}; add that, or leave it out");
         }
+        if name.starts_with("webhook") && !all.get_flag("watcher") {
+            bail!("--{name} has no effect with --watcher=false; leave one of them out");
+        }
         let answers = OF_ANSWERING.iter().any(|start| name.starts_with(start));
         if !is_sampling && (!answers || name == "clickhouse-interval") {
             bail!("--{name} has no effect with --no-sampling; leave one of them out");

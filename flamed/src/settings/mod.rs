@@ -67,6 +67,13 @@ pub struct Settings {
     /// The longest that a client may record, from 1s to 24h
     #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = recording)]
     pub record_max_duration: Duration,
+    /// Compare each service with its own past as windows close, and report lasting regressions
+    #[arg(long, value_name = "BOOL", action = ArgAction::Set, default_value = "true")]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(help_heading = "Watcher")]
+    pub watcher: bool,
+    #[command(flatten)]
+    pub webhook: crate::ship::webhook::Args,
     /// Also answer on TCP; needs TLS, and a token or client certificates
     #[arg(long, value_name = "ADDR", value_parser = address, help_heading = "TCP")]
     pub listen: Option<String>,

@@ -1,6 +1,7 @@
 //! HTTP to a destination, and nowhere else: no redirect is followed and no proxy variable is read.
 
 use std::{
+    fmt::Display,
     fs,
     io::Read,
     path::Path,
@@ -111,7 +112,13 @@ fn retry_after(text: &str) -> Option<Duration> {
     seconds.or_else(|| until()?.duration_since(SystemTime::now()).ok())
 }
 
-pub fn unreachable(url: &Url, headers: &Headers, cause: &str) -> anyhow::Error {
+/// What this machine calls itself to a destination.
+pub fn host_name() -> String {
+    let system = rustix::system::uname();
+    system.nodename().to_string_lossy().into()
+}
+
+pub fn unreachable(url: &dyn Display, headers: &Headers, cause: &str) -> anyhow::Error {
     let advice = if cause.contains("certificate") {
         "check the host's name, and give the certificate's authority as the CA file"
     } else {

@@ -1,9 +1,11 @@
 //! Sending closed windows off the host. The store is the spool, and each destination has a cursor
 //! in it and a thread of its own, so a slow one holds up neither sampling nor the others.
 
+mod backoff;
 pub mod http;
 pub mod secret;
 pub mod url;
+pub mod webhook;
 
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
@@ -15,13 +17,10 @@ use std::{
 use anyhow::{Context, Result, anyhow};
 use tokio::sync::oneshot;
 
+use self::backoff::Backoff;
 use crate::{clock::Moment, recorder::SharedRecorder};
 use flame_store::{Cursor, Entry, Mark, Start, WallTime};
 
-const FIRST_RETRY: Duration = Duration::from_secs(1);
-const LONGEST_RETRY: Duration = Duration::from_secs(60);
-/// A server that asks for a longer wait is asked again after this one.
-const LONGEST_ASKED_WAIT: Duration = Duration::from_mins(10);
 /// How long a daemon that stops waits for its last windows to arrive.
 const LAST_CHANCE: Duration = Duration::from_secs(5);
 /// No batch starts later in that time, as one that is cut off is sent twice.
@@ -128,7 +127,7 @@ impl Shippers {
                 cursor,
                 report,
                 batch: Vec::new(),
-                patience: FIRST_RETRY,
+                backoff: Backoff::new(),
                 stop,
                 stopping_since: None,
                 logged: None,
@@ -158,8 +157,7 @@ struct Shipper {
     report: Report,
     /// Read, and not known to have arrived.
     batch: Vec<Entry>,
-    /// The longest pause after the next failure.
-    patience: Duration,
+    backoff: Backoff,
     stop: mpsc::Receiver<()>,
     stopping_since: Option<Instant>,
     /// The problem that the log ends with: when, whether samples were lost by it, and its words.
@@ -176,10 +174,7 @@ impl Shipper {
                 Ok(()) => self.destination.interval,
                 Err(Retry { cause, after }) => {
                     self.note(Some(format!("{cause:#}")), false);
-                    // A fleet that lost its server at one moment must not return at one moment.
-                    let pause = self.patience.mul_f64(0.5 + fastrand::f64() / 2.0);
-                    self.patience = LONGEST_RETRY.min(self.patience * 2);
-                    pause.max(after.min(LONGEST_ASKED_WAIT))
+                    self.backoff.pause(after)
                 }
             };
             if is_last_try {
@@ -209,7 +204,7 @@ impl Shipper {
             let Some(last) = batch.last() else { break };
             let receipt = self.destination.sink.send(batch)?;
             self.cursor.pass(last);
-            self.patience = FIRST_RETRY;
+            self.backoff = Backoff::new();
             let samples = self
                 .batch
                 .drain(..count)

@@ -80,13 +80,17 @@ impl Headers {
             .flatten();
         let password = basic.as_ref().and_then(|it| Some(it.split_once(':')?.1));
         for form in [value.expose(), last_word, password.unwrap_or_default()] {
-            // Quoted as well, as in JSON.
-            let forms = [form.into(), form.escape_debug().to_string()];
-            let forms = forms.into_iter().filter(|it: &String| !it.is_empty());
-            self.hidden.extend(forms.map(Secret));
+            self.hide(form);
         }
-        (self.hidden).sort_by_key(|it| std::cmp::Reverse(it.0.len()));
         Ok(())
+    }
+
+    /// Keeps `text` out of every quote, also as JSON would have it.
+    pub fn hide(&mut self, text: &str) {
+        let forms = [text.into(), text.escape_debug().to_string()];
+        let forms = forms.into_iter().filter(|it: &String| !it.is_empty());
+        self.hidden.extend(forms.map(Secret));
+        (self.hidden).sort_by_key(|it| std::cmp::Reverse(it.0.len()));
     }
 
     pub fn add_basic(&mut self, user: &str, password: Option<&Secret>) -> Result<()> {

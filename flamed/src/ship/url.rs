@@ -1,6 +1,6 @@
 //! The address of a destination, which is safe to log because it can hold no secret.
 
-use std::{ffi::OsStr, fmt, str::FromStr};
+use std::{ffi::OsStr, fmt, marker::PhantomData, str::FromStr};
 
 use clap::{
     Arg, Command,
@@ -16,6 +16,10 @@ pub struct Url(Uri);
 impl Url {
     pub fn is_https(&self) -> bool {
         self.0.scheme_str() == Some("https")
+    }
+
+    pub fn host(&self) -> &str {
+        self.0.host().unwrap_or_default()
     }
 
     /// Empty if there is none.
@@ -56,26 +60,35 @@ impl fmt::Display for Url {
 
 /// Keeps clap from repeating a refused URL. An argument of the type `Url` uses it unasked.
 #[derive(Clone)]
-pub struct UrlParser;
+pub struct Unrepeated<T>(PhantomData<T>);
 
-impl ValueParserFactory for Url {
-    type Parser = UrlParser;
-
-    fn value_parser() -> UrlParser {
-        UrlParser
+impl<T> Unrepeated<T> {
+    pub fn new() -> Self {
+        Self(PhantomData)
     }
 }
 
-impl TypedValueParser for UrlParser {
-    type Value = Url;
+impl ValueParserFactory for Url {
+    type Parser = Unrepeated<Self>;
+
+    fn value_parser() -> Self::Parser {
+        Unrepeated::new()
+    }
+}
+
+impl<T> TypedValueParser for Unrepeated<T>
+where
+    T: FromStr<Err = &'static str> + Clone + Send + Sync + 'static,
+{
+    type Value = T;
 
     fn parse_ref(
         &self,
         command: &Command,
         arg: Option<&Arg>,
         value: &OsStr,
-    ) -> Result<Url, clap::Error> {
-        let parser = StringValueParser::new().try_map(|text| text.parse::<Url>());
+    ) -> Result<T, clap::Error> {
+        let parser = StringValueParser::new().try_map(|text| text.parse::<T>());
         parser.parse_ref(command, arg, value).map_err(|mut error| {
             error.insert(ContextKind::InvalidValue, ContextValue::String("…".into()));
             error
@@ -110,7 +123,8 @@ mod tests {
             "ftp://hunter2",
             "hunter2:80",
         ] {
-            let parsed = UrlParser.parse_ref(&Command::new("flamed"), None, text.as_ref());
+            let parsed =
+                Url::value_parser().parse_ref(&Command::new("flamed"), None, text.as_ref());
             let error = parsed.unwrap_err().to_string();
             assert!(
                 error.contains("URL") && !error.contains("hunter2"),

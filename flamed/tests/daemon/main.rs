@@ -20,3 +20,4 @@ mod stalls;
 mod tcp;
 mod upgrade;
 mod users;
+mod watcher;

@@ -14,6 +14,7 @@ mod store;
 mod stress;
 mod svg;
 mod viewer;
+mod watcher;
 
 use anyhow::{Result, ensure};
 use clap::{Parser, Subcommand};
@@ -33,6 +34,8 @@ enum Benchmark {
     Store(store::Args),
     /// How often the verdict is right, on incidents in real programs
     Incidents(incidents::Args),
+    /// The watcher's findings and cost, on replayed days
+    Watcher(watcher::Args),
     /// A diff over 1,000 hosts on ClickHouse
     Fleet,
     /// `perf script` text to folded stacks, beside inferno
@@ -73,6 +76,7 @@ fn run_one(benchmark: &Benchmark) -> Result<()> {
         Benchmark::Cost(args) => cost::run(args),
         Benchmark::Store(args) => store::run(args),
         Benchmark::Incidents(args) => incidents::run(args),
+        Benchmark::Watcher(args) => watcher::run(args),
         Benchmark::Fleet => fleet::run(),
         Benchmark::Collapse => collapse::run(),
         Benchmark::PerfData => perf_data::run(),

@@ -2,18 +2,22 @@
 
 pub mod events;
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use events::{FEWEST_SLICES, Moment, SLICES};
 use flame_analysis::changes::Shift;
-use flame_profile::Measure;
 use flame_profile::Metric;
+use flame_profile::select::Services;
+use flame_profile::{Measure, Profile, printable};
+use flame_proto::v1::Finding;
 use jiff::SignedDuration;
 use serde_json::{Value, json};
 
-use crate::daemon::Address;
+use crate::daemon::{Address, Daemon};
+use crate::findings;
 use crate::source::{self, Coverage, RangeArgs, SourceArgs};
 use crate::terminal;
 use crate::time::{Clock, Range, RangeSpec};
@@ -72,14 +76,40 @@ pub fn run(args: Args, address: &Address, typed: &Typed) -> Result<ExitCode> {
             "a shift needs {FEWEST_SLICES} windows of the host's own samples to show; give a longer range"
         );
     }
+    let found = match loader.detail.fleet {
+        true => Vec::new(),
+        false => findings_in(address, coverage.resolved, &profile, &shown)?,
+    };
     let profile = shown.select_with_slices(&profile, &mut coverage.slices)?;
     let (events, omitted) = events::find(&profile, &coverage, &mut loader, &shown, args.limit)?;
     if args.json {
-        terminal::print_json(&report(&events, omitted, &coverage))?;
+        let mut json = report(&events, omitted, &coverage);
+        json["findings"] = found.iter().map(findings::as_json).collect();
+        terminal::print_json(&json)?;
     } else {
-        terminal::print(|output| write(&events, omitted, &clock, output))?;
+        terminal::print(|output| write(&events, omitted, &found, &clock, output))?;
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// The watcher's, of the services that pass the filters. The oldest comes first.
+fn findings_in(
+    address: &Address,
+    range: Range,
+    profile: &Profile,
+    shown: &ViewChoice,
+) -> Result<Vec<Finding>> {
+    let mut found = Daemon::connect(address)?.findings(Some(range))?.findings;
+    if shown.selection.has_label_filters() || !shown.selection.services.is_empty() {
+        let services = Services::of(profile);
+        let names = profile
+            .rows()
+            .filter_map(|it| services.name(profile, it.labels));
+        let names = BTreeSet::from_iter(names.map(printable));
+        found.retain(|it| names.contains(&*it.service));
+    }
+    found.reverse();
+    Ok(found)
 }
 
 fn parse_range(text: &str) -> Result<RangeSpec, &'static str> {
@@ -121,6 +151,7 @@ fn report(events: &[Moment], omitted: usize, coverage: &Coverage) -> Value {
 fn write(
     events: &[Moment],
     omitted: usize,
+    found: &[Finding],
     clock: &Clock,
     output: &mut dyn Write,
 ) -> io::Result<()> {
@@ -128,12 +159,18 @@ fn write(
         writeln!(output, "{}", clock.show_moment(moment.at))?;
         verdicts::write(&Vec::from_iter(moment.verdicts()), "  ", clock, output)?;
     }
-    match (events, omitted) {
-        ([], 0) => writeln!(output, "No service changed in a way that lasted."),
-        (_, 0) => Ok(()),
-        _ => writeln!(
+    if omitted > 0 {
+        writeln!(
             output,
             "… and {omitted} lesser changes; see them with --limit"
-        ),
+        )?;
     }
+    match (events.len() + omitted, found) {
+        (0, []) => writeln!(output, "No service changed in a way that lasted.")?,
+        (_, []) => {}
+        (0, _) => writeln!(output, "The watcher found:")?,
+        _ => writeln!(output, "\nThe watcher found:")?,
+    }
+    (found.iter())
+        .try_for_each(|it| writeln!(output, "  {}", printable(&findings::line(it, clock))))
 }

@@ -19,7 +19,6 @@ use super::{
     CALL_TIME_LIMIT,
     delivery::{Backend, Part},
     gzip,
-    origin::host_name,
     outcome::{self, LARGEST_REQUEST_BYTES, Outcome, WrongPlace, described, retry, says},
 };
 use crate::ship::{
@@ -92,7 +91,7 @@ impl Otlp {
                 _ => Some(grpc::Caller::new(url, ca)?),
             },
             protocol: args.otlp_protocol.map(OnceLock::from).unwrap_or_default(),
-            host: host_name(),
+            host: crate::ship::http::host_name(),
             is_per_process: args.otlp_per_process,
         }))
     }

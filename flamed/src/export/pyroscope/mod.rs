@@ -13,7 +13,7 @@ use super::{
     CALL_TIME_LIMIT,
     delivery::{Backend, Part, id_of},
     gzip,
-    origin::{Origin, group, host_name},
+    origin::{Origin, group},
     outcome::{self, LARGEST_REQUEST_BYTES, Outcome, described, retry, says},
 };
 use crate::ship::{
@@ -89,7 +89,7 @@ impl Pyroscope {
         labels::check(labels)?;
         let ca = args.pyroscope_ca.as_deref();
         let client = Client::new(url, ca, args.headers()?, CALL_TIME_LIMIT)?;
-        let host = host_name();
+        let host = crate::ship::http::host_name();
         Ok(Some(Self { client, host }))
     }
 

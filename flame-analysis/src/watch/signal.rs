@@ -1,0 +1,92 @@
+//! The parts of a service that are followed through time.
+
+use flame_profile::{FrameKind, Profile, StackId, View};
+use foldhash::fast::RandomState;
+use indexmap::IndexSet;
+
+use crate::sides::without_inlining;
+
+/// Some stacks, told by a function's fingerprint or the CRC-32 of its name. The store keeps these.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Signal {
+    /// Which function.
+    pub function: u32,
+    /// Whether only the stacks count in which it is the program's innermost, and not all that hold it.
+    pub is_own_code: bool,
+}
+
+/// The signals of one profile. Each has a place: twice its function's position, and 1 if own code.
+pub(super) struct Signals<'a> {
+    profile: &'a Profile,
+    functions: IndexSet<u32, RandomState>,
+    of_frames: Vec<u32>,
+}
+
+impl<'a> Signals<'a> {
+    pub fn of(profile: &'a Profile) -> Self {
+        let mut functions = IndexSet::default();
+        let of_frames = profile.frame_table().map(|frame| {
+            let function = match frame.fingerprint {
+                0 => crc32fast::hash(profile.name(frame.function).as_bytes()),
+                fingerprint => fingerprint,
+            };
+            functions.insert_full(function).0 as u32
+        });
+        Self {
+            profile,
+            of_frames: of_frames.collect(),
+            functions,
+        }
+    }
+
+    pub fn places(&self) -> usize {
+        2 * self.functions.len()
+    }
+
+    pub fn at(&self, place: usize) -> Signal {
+        Signal {
+            function: self.functions[place / 2],
+            is_own_code: place % 2 == 1,
+        }
+    }
+
+    /// Gives `visit` the place of each signal that `stack` is in; more than once under recursion.
+    pub fn visit(&self, stack: StackId, mut visit: impl FnMut(usize)) {
+        let (mut innermost, mut rank) = (None, 0);
+        for frame in self.profile.frames_leaf_first(stack) {
+            let place = 2 * self.of_frames[frame.index()] as usize;
+            visit(place);
+            let nearness = match self.profile.frame(frame).kind {
+                FrameKind::Kernel | FrameKind::Marker => 1,
+                FrameKind::Native => 2,
+                FrameKind::Jit | FrameKind::Interpreted => 3,
+            };
+            if nearness > rank {
+                (innermost, rank) = (Some(place + 1), nearness);
+            }
+        }
+        innermost.into_iter().for_each(visit);
+    }
+
+    /// For each row, whether it is in any of `signals`.
+    pub fn rows_in(&self, signals: &[Signal]) -> Vec<bool> {
+        let is_wanted = Vec::from_iter((0..self.places()).map(|it| signals.contains(&self.at(it))));
+        let is_in = |stack| {
+            let mut is_in = false;
+            self.visit(stack, |place| is_in |= is_wanted[place]);
+            is_in
+        };
+        self.profile.rows().map(|row| is_in(row.stack)).collect()
+    }
+
+    /// Those of the function that a verdict calls `name`.
+    pub fn named(&self, name: &str) -> Vec<Signal> {
+        let frames = self.profile.frame_table().zip(&self.of_frames);
+        let named = frames.filter(|(frame, _)| {
+            without_inlining(&View::default().frame_text(self.profile, frame)) == name
+        });
+        let places = named.flat_map(|(_, &it)| [0, 1].map(|own| 2 * it as usize + own));
+        let places = IndexSet::<_, RandomState>::from_iter(places);
+        places.into_iter().map(|it| self.at(it)).collect()
+    }
+}

@@ -1,0 +1,271 @@
+//! The watcher, on days of a made-up host.
+
+use fastrand::Rng;
+use flame_analysis::verdict::Kind;
+use flame_analysis::watch::{Notice, Question, Stretch, Watch};
+use flame_profile::{Measure, Profile, Slice, label};
+
+use crate::host::{Host, history};
+
+const WINDOW: i64 = 10_000_000_000;
+const HOUR: i64 = 360;
+const DAY: i64 = 24 * HOUR;
+
+const API: &str = "api";
+
+/// Half a core.
+fn usual() -> Host {
+    let api = "main;serve;parse 0.1
+        main;serve;route 0.08
+        main;serve;price;tax 0.1
+        main;serve;price;malloc 0.06
+        main;serve;reply;write_[k] 0.14
+        main;tick 0.02";
+    Host::default().with(API, api)
+}
+
+/// By 20% of the service.
+fn slower() -> Host {
+    usual().scaled(API, "tax", 2.0)
+}
+
+/// Times are in windows.
+struct Run {
+    random: Rng,
+    watch: Watch,
+    now: i64,
+    stored: Vec<(i64, Profile)>,
+    /// Each with the end of the window that brought it.
+    notices: Vec<(i64, Notice)>,
+    reads: std::cell::Cell<usize>,
+}
+
+impl Run {
+    fn new() -> Self {
+        Self {
+            random: Rng::with_seed(19),
+            watch: Watch::new(Measure::Cpu, WINDOW),
+            now: 0,
+            stored: Vec::new(),
+            notices: Vec::new(),
+            reads: 0.into(),
+        }
+    }
+
+    fn then(mut self, host: &Host, windows: i64) -> Self {
+        for _ in 0..windows {
+            let profile = history(&mut self.random, &[(host, 1)]).0;
+            self.stored.push((self.now, profile.clone()));
+            let window = Stretch::of_window(profile, self.now * WINDOW..(self.now + 1) * WINDOW);
+            self.now += 1;
+            let notices = self.watch.observe(&window, &|question| {
+                self.reads.set(self.reads.get() + 1);
+                answer(&self.stored, question)
+            });
+            self.notices
+                .extend(notices.into_iter().map(|it| (self.now, it)));
+        }
+        self
+    }
+
+    /// Starts a new watcher at `time`.
+    fn restart(mut self, time: i64) -> Self {
+        let mut told = std::collections::BTreeMap::new();
+        told.extend(
+            self.notices
+                .iter()
+                .map(|(_, it)| (it.id, it.change.clone())),
+        );
+        (self.watch, self.now) = (Watch::new(Measure::Cpu, WINDOW), time);
+        let history = |question: &Question<'_>| answer(&self.stored, question);
+        (self.watch).resume(told.into_iter().collect(), time * WINDOW, &history);
+        self
+    }
+
+    fn told(&self) -> Vec<(Kind, &str)> {
+        let verdicts = self.notices.iter().map(|it| &it.1.verdicts[0]);
+        (verdicts.map(|it| (it.kind, it.culprit.as_ref().map_or("", |it| &it.function)))).collect()
+    }
+}
+
+fn answer(stored: &[(i64, Profile)], question: &Question<'_>) -> Stretch {
+    let (mut profile, mut slices) = (Profile::cpu(), Vec::<(std::ops::Range<i64>, Slice)>::new());
+    for (time, window) in stored {
+        let start = time * WINDOW;
+        if !question.range.contains(&(start + WINDOW / 2)) {
+            continue;
+        }
+        if slices
+            .last()
+            .is_none_or(|it| it.0.start / question.slice != start / question.slice)
+        {
+            slices.push((start..start, Slice::default()));
+        }
+        let (span, slice) = slices.last_mut().unwrap();
+        span.end = start + WINDOW;
+        slice.sampled += window.duration.unwrap();
+        slice.period = std::time::Duration::from_secs(1) / 19;
+        let stacks = profile.adopt_stacks(window);
+        for row in window.rows() {
+            let labels = profile.intern_labels(window.labels(row.labels));
+            let place = profile.add_to_row(labels, stacks[row.stack.index()], row.values);
+            slice
+                .rows
+                .push((place as u32, (row.values[1] / 1e9) as f32));
+        }
+    }
+    profile.duration = Some(slices.iter().map(|it| it.1.sampled).sum());
+    Stretch { profile, slices }
+}
+
+const BEGAN: (Kind, &str) = (Kind::Regression, "tax");
+const ENDED: (Kind, &str) = (Kind::Improvement, "tax");
+
+#[test]
+fn a_regression_is_told_once_within_30_windows_and_again_when_it_ends() {
+    for before in 60..63 {
+        let run = Run::new().then(&usual(), before).then(&slower(), 2 * HOUR);
+        let run = run.then(&usual(), 2 * HOUR);
+        assert_eq!(run.told(), [BEGAN, ENDED]);
+        let [(found, began), (_, ended)] = &run.notices[..] else {
+            unreachable!()
+        };
+        assert!(found - before <= 30, "found at {found}");
+        assert!((began.change.onset / WINDOW).abs_diff(before) <= 4);
+        assert!((ended.change.end.unwrap() / WINDOW).abs_diff(before + 2 * HOUR) <= 9);
+        assert_eq!(began.id, ended.id);
+    }
+}
+
+#[test]
+fn a_steady_host_is_never_read() {
+    let run = Run::new().then(&usual(), 6 * HOUR);
+    assert_eq!((run.told(), run.reads.get()), (vec![], 0));
+}
+
+#[test]
+fn bursts_traffic_and_moved_cost_are_not_told() {
+    let rebuilt = usual().rebuilt(API);
+    for (host, windows) in [
+        (usual().scaled(API, "tax", 8.0), 17),
+        (usual().scaled(API, "serve", 2.5), HOUR),
+        (usual().scaled(API, "serve", 0.3), HOUR),
+        (rebuilt.clone().renamed(API, "tax", "levy"), HOUR),
+        (rebuilt.renamed(API, ";tax", ""), HOUR),
+        (usual().with("backup", "main;deflate 0.9"), HOUR),
+    ] {
+        let run = Run::new().then(&usual(), 90).then(&host, windows);
+        assert_eq!(run.then(&usual(), 60).told(), []);
+    }
+}
+
+#[test]
+fn a_busy_thread_keeps_its_total_and_is_told_all_the_same() {
+    let busy = usual().scaled(API, "main", 2.0);
+    let slower = slower().scaled(API, "main", 2.0 / 1.2);
+    assert_eq!(Run::new().then(&busy, 60).then(&slower, 30).told(), [BEGAN]);
+}
+
+#[test]
+fn a_small_service_is_told_later() {
+    let [usual, slower] = [usual(), slower()].map(|it| it.scaled(API, "main", 0.25));
+    let run = Run::new().then(&usual, 2 * HOUR).then(&slower, HOUR);
+    assert_eq!(run.told(), [BEGAN]);
+}
+
+#[test]
+fn a_restart_of_the_watcher_repeats_nothing_and_loses_nothing() {
+    let run = Run::new()
+        .then(&usual(), 60)
+        .then(&slower(), 12)
+        .restart(73);
+    let run = run.then(&slower(), 18);
+    assert_eq!(run.told(), [BEGAN]);
+    let run = run.restart(92).then(&slower(), 30).restart(123);
+    assert_eq!(run.then(&usual(), 30).told(), [BEGAN, ENDED]);
+}
+
+#[test]
+fn a_regression_that_returns_is_told_again() {
+    let run = Run::new().then(&usual(), 60).then(&slower(), 60);
+    let run = run.then(&usual(), 120).then(&slower(), 30);
+    assert_eq!(run.told(), [BEGAN, ENDED, BEGAN]);
+}
+
+#[test]
+fn a_second_regression_is_told_beside_the_first() {
+    let both = slower().scaled(API, "parse", 2.5);
+    let run = Run::new().then(&usual(), 60).then(&slower(), 30);
+    assert_eq!(
+        run.then(&both, 60).told(),
+        [BEGAN, (Kind::Regression, "parse")]
+    );
+}
+
+#[test]
+fn a_rename_or_a_job_beside_it_ends_no_regression() {
+    let renamed = slower().rebuilt(API).renamed(API, "tax", "levy");
+    let run = Run::new().then(&usual(), 60).then(&slower(), 90);
+    let run = run.then(&slower().with(API, "main;vacuum 0.6"), 17);
+    assert_eq!(run.then(&slower(), 90).then(&renamed, HOUR).told(), [BEGAN]);
+}
+
+#[test]
+fn a_job_is_told_only_at_its_first_run_and_when_it_outlasts_that() {
+    let job = usual().with(API, "main;vacuum 0.3");
+    let [began, ended] = [Kind::Regression, Kind::Improvement].map(|it| (it, "vacuum"));
+    for period in [HOUR, DAY, 7 * DAY] {
+        let run_at =
+            |run: Run, start, windows| (run.restart(start).then(&usual(), 100)).then(&job, windows);
+        let first = run_at(Run::new(), 0, 60).then(&usual(), 60);
+        let second = run_at(first, period, 70).then(&usual(), 60);
+        assert_eq!(second.told(), [began, ended], "every {period} windows");
+        assert_eq!(
+            run_at(second, 2 * period, 150).told(),
+            [began, ended, began]
+        );
+    }
+}
+
+#[test]
+fn yesterdays_bad_deploy_excuses_none_today() {
+    let deploy = |run: Run| run.then(&usual(), 100).then(&slower().rebuilt(API), 60);
+    let run = deploy(deploy(Run::new()).then(&usual(), 60).restart(DAY));
+    assert_eq!(run.told(), [BEGAN, ENDED, BEGAN]);
+}
+
+#[test]
+fn a_warming_jit_is_not_told_and_hides_no_regression() {
+    let warm_up = |mut run: Run, host: Host| {
+        for minute in 0..12 {
+            let left = 0.75_f64.powi(minute);
+            let compiler = format!(
+                "CompileBroker::compiler_thread_loop;optimize {}",
+                0.5 * left
+            );
+            let host = host.clone().scaled(API, "parse", 1.0 + 3.0 * left);
+            run = run.then(&host.with(API, &compiler).restarted(API), 6);
+        }
+        run.then(&host.restarted(API), 90)
+    };
+    let run = || Run::new().then(&usual(), 90);
+    assert_eq!(warm_up(run(), usual()).told(), []);
+    assert_eq!(warm_up(run(), slower()).told(), [BEGAN]);
+}
+
+#[test]
+fn another_users_namesake_is_watched_apart() {
+    let of = |host: Host, user| host.labelled(API, label::OWNER, Some(user));
+    let both = |own| Host([of(own, "1").0, of(usual().scaled(API, "main", 4.0), "2").0].concat());
+    let run = Run::new()
+        .then(&both(usual()), 60)
+        .then(&both(slower()), 30);
+    let (
+        _,
+        Notice {
+            change, verdicts, ..
+        },
+    ) = &run.notices[0];
+    assert_eq!((run.told(), &*change.subject.owner), (vec![BEGAN], "1"));
+    assert!(verdicts[0].before < 0.6, "{verdicts:?}");
+}
