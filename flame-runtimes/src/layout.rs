@@ -19,9 +19,12 @@ pub struct Layout {
     pub version: u32,
     /// The start and end of the code that may call itself through generated trampolines.
     pub trampolined: [u64; 2],
-    /// Those of the parts of the native function that runs one frame, where the runtime keeps no
-    /// stack address that shows which native frame that is.
+    /// Those of the parts of the native function that runs a group of frames, where the runtime keeps
+    /// no stack address that shows which native frame that is.
     pub evaluator: [[u64; 2]; 2],
+    /// Those of the loop over instructions, if the evaluator calls that as a function of its own.
+    /// Its start stands in for code that the runtime has compiled.
+    pub dispatcher: [u64; 2],
     /// Those of the code in the file that an [`Unwinder`](crate::Unwinder) takes for generated.
     pub builtins: [u64; 2],
     /// The offset of that code in the file, from which the runtime may map it again.
@@ -57,6 +60,12 @@ impl Runtime {
     #[inline(always)]
     pub fn addresses(&self, [start, end]: [u64; 2]) -> Range<u64> {
         self.base.wrapping_add(start)..self.base.wrapping_add(end)
+    }
+
+    /// Where a native frame is said to be if it runs code that a walker's runtime has compiled.
+    #[inline(always)]
+    pub fn stand_in(&self) -> u64 {
+        self.base.wrapping_add(self.layout.dispatcher[0])
     }
 
     /// How far into [`Layout::builtins`] `address` is, or into a mapping of only those. `bias` is an

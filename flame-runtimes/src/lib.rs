@@ -10,29 +10,40 @@ mod hotspot;
 mod layout;
 mod python;
 mod registry;
+mod ruby;
+mod thread_local;
 mod unwinder;
 mod v8;
 mod walker;
 
 #[cfg(feature = "std")]
+mod exports;
+#[cfg(feature = "std")]
 mod inspection;
+#[cfg(feature = "std")]
+mod launcher;
 #[cfg(feature = "std")]
 mod placement;
 #[cfg(feature = "std")]
 mod process;
 #[cfg(feature = "std")]
 mod reader;
+#[cfg(feature = "std")]
+mod x86_64;
 
 #[cfg(feature = "std")]
 pub use inspection::Inspection;
 pub use layout::{Frame, Layout, Runtime, State, WalkerState, mix};
 #[cfg(feature = "std")]
-pub use placement::native_callers;
+pub use placement::{NativeRole, native_callers};
 #[cfg(feature = "std")]
 pub use process::{LiveMemory, Memo, Process};
 #[cfg(feature = "std")]
 pub use reader::{Call, Finding, Function, Meaning, Reader, Site};
-pub use registry::{UnwinderUser, WalkerUser, has_unwinder, with_unwinder, with_walker};
+pub use registry::{
+    UnwinderUser, WalkerUser, has_unwinder, is_loaded_on_demand, leave_compiled, with_unwinder,
+    with_walker,
+};
 #[cfg(feature = "std")]
 pub use registry::{libraries_of_launcher, reader};
 pub use unwinder::{MAX_TURNS, Turn, Unwinder};

@@ -44,17 +44,34 @@ pub struct Function {
     pub name: Arc<str>,
     /// The path of its source.
     pub file: Arc<str>,
-    /// For each stretch of its code, the position after it and its line, or 0.
-    pub lines: Box<[(u32, u32)]>,
+    /// For each stretch of its code, the position after it and its line, or 0. Without them a
+    /// position is a line.
+    pub lines: Option<Box<[(u32, u32)]>>,
     /// Whether the runtime's own tracebacks leave it out.
     pub is_hidden: bool,
 }
 
 impl Function {
+    /// One that is shown with the name of its file, if it has a path.
+    pub(crate) fn new(name: &str, path: &str) -> Self {
+        let name = match path.rsplit('/').next().unwrap_or_default() {
+            "" => name.into(),
+            file => format!("{name} ({file})").into(),
+        };
+        Self {
+            name,
+            file: path.into(),
+            lines: None,
+            is_hidden: false,
+        }
+    }
+
     /// 0 if it is not known.
     pub fn line_at(&self, position: u32) -> u32 {
-        let stretch = self.lines.partition_point(|(end, _)| *end <= position);
-        self.lines.get(stretch).map_or(0, |(_, line)| *line)
+        self.lines.as_ref().map_or(position, |lines| {
+            let stretch = lines.partition_point(|(end, _)| *end <= position);
+            lines.get(stretch).map_or(0, |(_, line)| *line)
+        })
     }
 }
 

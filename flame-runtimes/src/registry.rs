@@ -1,5 +1,9 @@
 //! The list of runtimes.
 
+use flame_unwind::arch::registers::Registers;
+use flame_unwind::walk::Memory;
+
+use crate::layout::Runtime;
 #[cfg(feature = "std")]
 use crate::reader::Reader;
 use crate::unwinder::{Turn, Unwinder};
@@ -19,15 +23,38 @@ pub trait UnwinderUser {
 
 macro_rules! runtimes {
     (
+        first_walkers { $($first:literal => $walked_first:ident,)* }
         walkers { $($walker:literal => $walked:ident,)* }
         unwinders { $($unwinder:literal => $unwound:ident,)* }
     ) => {
-        /// Runs `user` with the walker that [`Layout::runtime`](crate::Layout) names, if any.
+        /// Runs `user` with the walker that [`Layout::runtime`](crate::Layout) names, if any. Unless
+        /// `ALL`, it has none that [`is_loaded_on_demand`].
         #[inline(always)]
-        pub fn with_walker(runtime: u32, user: impl WalkerUser) {
-            $(if runtime == $walker {
+        pub fn with_walker<const ALL: bool>(runtime: u32, user: impl WalkerUser) {
+            $(if runtime == $first {
+                return user.run::<crate::$walked_first::Walk>();
+            })*
+            $(if ALL && runtime == $walker {
                 return user.run::<crate::$walked::Walk>();
             })*
+        }
+
+        /// The [`Walker::leave_compiled`] of `runtime`.
+        #[inline(always)]
+        pub fn leave_compiled(
+            runtime: &Runtime,
+            registers: &mut Registers,
+            stack: &impl Memory,
+        ) -> Option<()> {
+            $(if runtime.layout.runtime == $walker {
+                return crate::$walked::Walk::leave_compiled(runtime, registers, stack);
+            })*
+            None
+        }
+
+        /// Whether only the second of the timer's programs reads that runtime.
+        pub fn is_loaded_on_demand(runtime: u32) -> bool {
+            has_unwinder(runtime) $(|| runtime == $walker)*
         }
 
         /// The same for an unwinder.
@@ -47,6 +74,7 @@ macro_rules! runtimes {
 
         #[cfg(feature = "std")]
         pub(crate) const READERS: &[(u32, &dyn Reader)] = &[
+            $(($first, &crate::$walked_first::Files),)*
             $(($walker, &crate::$walked::Files),)*
             $(($unwinder, &crate::$unwound::Files),)*
         ];
@@ -54,8 +82,11 @@ macro_rules! runtimes {
 }
 
 runtimes! {
-    walkers {
+    first_walkers {
         1 => python,
+    }
+    walkers {
+        4 => ruby,
     }
     unwinders {
         2 => hotspot,

@@ -1,5 +1,6 @@
 //! The walk of an interpreter that keeps a chain of frames beside the native stack.
 
+use flame_unwind::arch::registers::Registers;
 use flame_unwind::walk::Memory;
 
 use crate::layout::{Frame, Layout, Runtime, State};
@@ -29,9 +30,21 @@ pub struct Span {
     pub length: u32,
 }
 
+impl Span {
+    /// The end of a text, which is the telling part of a path and of a qualified name.
+    #[inline(always)]
+    pub(crate) fn end_of(address: u64, length: u64) -> Self {
+        let kept = length.min(PART_BYTES[0] as u64 - 1);
+        Self {
+            address: address.wrapping_add(length - kept),
+            length: kept as u32,
+        }
+    }
+}
+
 /// What to copy of a function at first sight, while it is sure to exist.
 pub struct Description {
-    /// Its name, its file and its table of lines.
+    /// Its name, its file, and its table of lines or its class.
     pub parts: [Span; 3],
     /// For the runtime's own use.
     pub facts: [u32; 4],
@@ -46,6 +59,13 @@ pub trait Walker: State {
     /// Takes one turn.
     fn step(&mut self, layout: &Layout, memory: &impl Memory, frame: &mut Frame) -> Step;
 
-    /// The function of the last frame.
-    fn describe(&self, layout: &Layout, memory: &impl Memory) -> Description;
+    /// The function of the last frame. `None` asks for a further turn.
+    fn describe(&mut self, layout: &Layout, memory: &impl Memory) -> Option<Description>;
+
+    /// If the native walk stands in code that the runtime has compiled, moves it to
+    /// [`Runtime::stand_in`].
+    #[inline(always)]
+    fn leave_compiled(_: &Runtime, _: &mut Registers, _stack: &impl Memory) -> Option<()> {
+        None
+    }
 }

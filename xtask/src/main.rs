@@ -3,8 +3,11 @@
 mod apt;
 mod bench;
 mod conda;
+mod debian;
 mod ebpf;
 mod fuzz;
+mod interpreters;
+mod layouts;
 mod package;
 mod process;
 mod run;
@@ -31,6 +34,8 @@ enum Task {
     Fuzz(fuzz::Args),
     /// Rebuild the committed object of the kernel programs
     Ebpf(ebpf::Args),
+    /// Write the tables of where each version of an interpreter keeps its frames
+    Layouts(layouts::Args),
     /// Run the whole-host tests in QEMU, on Debian's kernel
     Vm(vm::Args),
 }
@@ -43,6 +48,7 @@ fn main() -> ExitCode {
         Task::Package(args) => package::run(&args),
         Task::Fuzz(args) => fuzz::run(&args),
         Task::Ebpf(args) => ebpf::run(&args),
+        Task::Layouts(args) => layouts::run(&args),
         Task::Vm(args) => vm::run(&args),
     };
     match result {

@@ -4,7 +4,7 @@ use std::{env, ffi::OsStr, fs, path::Path, process::Command, thread};
 
 use anyhow::{Context, Result};
 
-use crate::{apt, conda, fuzz, process, vm};
+use crate::{apt, conda, fuzz, interpreters, layouts, process, vm};
 
 /// The programs that the tests start, each with its package.
 const PROGRAMS: &[(&str, &str)] = &[
@@ -24,6 +24,7 @@ const PROGRAMS: &[(&str, &str)] = &[
     ("chromium", "chromium"),
     ("node", "nodejs"),
     ("npm", "npm"),
+    ("/usr/bin/ruby", "ruby"),
     ("unshare", "util-linux"),
     ("setpriv", "util-linux"),
     ("script", "bsdutils"),
@@ -87,6 +88,8 @@ pub fn run(args: &Args) -> Result<()> {
     install_grpcurl(&tools)?;
     if args.full {
         install_runtimes()?;
+        interpreters::install_all()?;
+        layouts::run(&layouts::Args { check: true })?;
         install_chdb()?;
     }
     let inherited = env::var_os("PATH").unwrap_or_default();

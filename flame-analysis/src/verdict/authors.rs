@@ -9,8 +9,8 @@ const MANAGED_SHARE: f64 = 0.5;
 /// With less of that below the user's code, the program is itself a package or a tool of the language.
 const USERS_SHARE: f64 = 0.05;
 
-/// Python's name for the top level of a file.
-const TOP_LEVEL: &str = "<module> ";
+/// The languages' names for the top level of a file.
+const TOP_LEVELS: &[&str] = &["<module> ", "<main> ", "<top (required)> "];
 
 /// A top level that does less of its work itself only starts the program.
 const LAUNCHERS_SHARE: f64 = 0.02;
@@ -49,7 +49,8 @@ fn launchers(calls: &Calls<'_>) -> Vec<usize> {
             .filter(|&it| calls.functions[it].origin.is_managed())
     };
     let top_level = |node: &Node| {
-        managed(node).filter(|_| calls.sides.tree.name(node.source).starts_with(TOP_LEVEL))
+        let name = calls.sides.tree.name(node.source);
+        managed(node).filter(|_| TOP_LEVELS.iter().any(|it| name.starts_with(it)))
     };
     let all = calls.all();
     let (own, totals) = (

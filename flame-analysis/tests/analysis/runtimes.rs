@@ -1,4 +1,4 @@
-//! Whose code is blamed in Python, Java and Node.
+//! Whose code is blamed in a language with a runtime.
 
 use crate::host::Host;
 use crate::verdicts::{assert_harmless, compare, told};
@@ -39,6 +39,14 @@ fn the_users_function_is_blamed_for_the_libraries_that_it_calls() {
                 "sun.nio.ch.IOUtil.read (sun/nio/ch/IOUtil.java)",
                 "kotlin.text.Regex.find (kotlin/text/Regex.kt)",
                 "scala.Option.map (scala/Option.scala)",
+            ],
+        ),
+        (
+            "/srv/shop.rb",
+            &[
+                "Set#add (/usr/lib/ruby/3.1.0/set.rb)",
+                "Array#each (<internal:array>)",
+                "Rack::Lint#call (/var/lib/gems/3.1.0/gems/rack-3.1.0/lib/rack/lint.rb)",
             ],
         ),
         (

@@ -11,20 +11,33 @@ use crate::memory::UserMemory;
 use crate::scratch::{SENT_SLOTS, Scratch};
 use crate::sys::bounded;
 
-/// For the frame in `scratch`, which its walker has just given.
+/// Whether user space lacks the function of the frame in `scratch`.
 #[inline(always)]
-pub fn send_if_new<W: Walker>(memory: impl UserMemory, scratch: &mut Scratch) -> Option<()> {
-    let (id, record) = (scratch.frame.id, &mut scratch.function);
-    let stamp = id.wrapping_add(scratch.header.time >> FUNCTION_EPOCH_BITS);
-    let sent = &mut scratch.sent_functions[bounded::<SENT_SLOTS>((id >> 32) as u32)];
-    if *sent == stamp {
-        return None;
-    }
-    let description = W::in_state(&mut scratch.walker).describe(&scratch.runtime.layout, &memory);
+pub fn is_new(scratch: &mut Scratch) -> bool {
+    stamp(scratch) != *last_sent(scratch)
+}
+
+#[inline(always)]
+fn stamp(scratch: &Scratch) -> u64 {
+    (scratch.frame.id).wrapping_add(scratch.header.time >> FUNCTION_EPOCH_BITS)
+}
+
+#[inline(always)]
+fn last_sent(scratch: &mut Scratch) -> &mut u64 {
+    &mut scratch.sent_functions[bounded::<SENT_SLOTS>((scratch.frame.id >> 32) as u32)]
+}
+
+/// Takes a turn at describing the frame in `scratch`, and sends its function if that is the last.
+#[inline(always)]
+pub fn describe<W: Walker>(memory: impl UserMemory, scratch: &mut Scratch) -> Option<()> {
+    let walker = W::in_state(&mut scratch.walker);
+    let description = walker.describe(&scratch.runtime.layout, &memory)?;
+    scratch.is_describing = 0;
+    let record = &mut scratch.function;
     record.kind = FUNCTION_RECORD;
     record.runtime = scratch.header.runtime;
     record.time = scratch.header.time;
-    record.id = id;
+    record.id = scratch.frame.id;
     record.facts = description.facts;
     let [name, file, lines] = description.parts;
     record.lengths[0] = copy(memory, name, &mut record.name);
@@ -37,7 +50,7 @@ pub fn send_if_new<W: Walker>(memory: impl UserMemory, scratch: &mut Scratch) ->
     RECORDS
         .output::<[u8]>(bytes, BPF_RB_NO_WAKEUP.into())
         .ok()?;
-    *sent = stamp;
+    *last_sent(scratch) = stamp(scratch);
     Some(())
 }
 

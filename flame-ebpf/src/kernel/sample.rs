@@ -79,7 +79,7 @@ impl Lane {
         if UNWINDS {
             generated::append(self.scratch);
         }
-        runtime_walk::walk(task, memory, self.scratch);
+        runtime_walk::walk::<UNWINDS>(task, memory, self.scratch);
     }
 
     #[inline(always)]

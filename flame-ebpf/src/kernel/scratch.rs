@@ -32,6 +32,8 @@ pub struct Scratch {
     pub runtime: Runtime,
     pub walker: WalkerState,
     pub frame: Frame,
+    /// 1 until a walker has said what names the function of that.
+    pub is_describing: u64,
     /// Those of an unwinder, which wait here for the end of the native frames.
     pub generated: [Frame; MAX_FRAMES],
     pub generated_count: u32,

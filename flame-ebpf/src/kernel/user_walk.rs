@@ -1,7 +1,7 @@
 //! Walking the user stack with the tables that user space has loaded.
 
 use flame_ebpf::{Code, MAX_MAPPINGS, ProcessCode, Task};
-use flame_runtimes::{MAX_TURNS, Turn, has_unwinder};
+use flame_runtimes::{MAX_TURNS, Turn, has_unwinder, leave_compiled};
 use flame_unwind::arch::step::{skip_trampoline, step};
 use flame_unwind::walk::{MAX_FRAMES, WalkEnd, Words, mask_if_at_most};
 
@@ -139,6 +139,11 @@ impl<M: UserMemory, const UNWINDS: bool> Walk<'_, M, UNWINDS> {
         let address = scratch.header.registers.code_address().0;
         let callee = core::mem::replace(&mut scratch.callee, address);
         if scratch.code.table == 0 {
+            if UNWINDS
+                && leave_compiled(runtime, &mut scratch.header.registers, &self.memory).is_some()
+            {
+                return Ok(());
+            }
             let callers = runtime.addresses(runtime.layout.trampolined);
             if callers.contains(&callee)
                 && skip_trampoline(&mut scratch.header.registers, &callers, &self.memory).is_some()

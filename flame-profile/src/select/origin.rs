@@ -28,10 +28,21 @@ const SYSTEM_MODULES: &[&str] = &[
     "vmlinux",
 ];
 const SYSTEM_MODULE_PREFIX: &str = "libsystem_";
-const PACKAGE_FOLDERS: &[&str] = &["site-packages/", "dist-packages/", "node_modules/"];
 
+/// Folders, each with the ending that a file there must have.
+const PACKAGE_FOLDERS: &[(&str, &str)] = &[
+    ("site-packages/", ""),
+    ("dist-packages/", ""),
+    ("node_modules/", ""),
+    ("/gems/", ".rb"),
+    ("/site_ruby/", ".rb"),
+    ("/vendor_ruby/", ".rb"),
+];
+const STANDARD_PLACES: &[&str] = &["<frozen ", "<internal:", "/usr/share/ruby/"];
 /// A version follows each, which tells them from a folder such as `/var/lib/python-shop`.
-const PYTHON_FOLDERS: &[&str] = &["/lib/python", "/lib64/python"];
+const VERSIONED_FOLDERS: &[&str] = &["/lib/python", "/lib64/python", "/lib/ruby/", "/lib64/ruby/"];
+/// Their functions that are written in C have frames, but no file.
+const MODULES_WITH_BUILTINS: &[&str] = &["ruby"];
 
 /// Whether anything tells whose code a frame is, which a bare name does not.
 pub fn has_known_origin(profile: &Profile, frame: &Frame) -> bool {
@@ -52,7 +63,7 @@ pub fn is_system(profile: &Profile, frame: &Frame) -> bool {
         || (SYSTEM_MODULES.contains(&stem) && !is_program)
 }
 
-/// Whether a frame is in a shared library, or in a package or the library of Python or Node.
+/// Whether a frame is in a shared library, or in a package or the library of a language with a runtime.
 pub fn is_library(profile: &Profile, frame: &Frame) -> bool {
     let module = module(profile, frame).to_ascii_lowercase();
     // `perf inject` makes a shared library of each JIT function.
@@ -61,22 +72,32 @@ pub fn is_library(profile: &Profile, frame: &Frame) -> bool {
         || is_in_standard_library(profile, frame)
 }
 
-/// Whether a frame is in the library that comes with Python or Node.
+/// Whether a frame is in the library that comes with a language's runtime.
 pub fn is_in_standard_library(profile: &Profile, frame: &Frame) -> bool {
     let has = |text: &str, start: &str, goes_on: fn(char) -> bool| {
         let mut places = text.match_indices(start);
         places.any(|(at, _)| text[at + start.len()..].starts_with(goes_on))
     };
     let is_standard = |text: &str| {
-        (PYTHON_FOLDERS.iter()).any(|folder| has(text, folder, |it| it.is_ascii_digit()))
-            || text.contains("<frozen ")
+        (VERSIONED_FOLDERS.iter()).any(|folder| has(text, folder, |it| it.is_ascii_digit()))
+            || STANDARD_PLACES.iter().any(|it| text.contains(it))
             || has(text, "node:", |it| it != ':')
     };
-    places(profile, frame).into_iter().any(is_standard) && !is_in_package(profile, frame)
+    let is_builtin = frame.kind == FrameKind::Interpreted
+        && MODULES_WITH_BUILTINS.contains(&profile.name(frame.module))
+        && profile.name(frame.file).is_empty();
+    is_builtin
+        || places(profile, frame).into_iter().any(is_standard) && !is_in_package(profile, frame)
 }
 
 fn is_in_package(profile: &Profile, frame: &Frame) -> bool {
-    let is_in = |text: &str| PACKAGE_FOLDERS.iter().any(|it| text.contains(it));
+    let is_in = |text: &str| {
+        let mut folders = PACKAGE_FOLDERS.iter();
+        folders.any(|(folder, ending)| {
+            text.split_once(folder)
+                .is_some_and(|it| it.1.contains(ending))
+        })
+    };
     places(profile, frame).into_iter().any(is_in)
 }
 

@@ -1,14 +1,10 @@
 //! Recognizing a CPython interpreter, in an executable or in `libpython`.
 
-use std::ops::Range;
-
 use flame_unwind::Elf;
-use flame_unwind::arch::code::jumps;
-use flame_unwind::table::OnDemand;
-use object::{Object, ObjectSymbol};
 
 use super::layout::Offsets;
 use super::versions;
+use crate::exports::{all_code, extents_of, with_cold_part};
 use crate::layout::Layout;
 use crate::reader::Finding;
 
@@ -31,7 +27,7 @@ const SYMBOLS: [&str; 7] = [
 pub(super) fn detect(elf: &Elf<'_>) -> Option<Finding> {
     let asyncio = elf.section_addresses(".AsyncioDebug");
     let with_asyncio = |rest| versions::with_asyncio(rest, words_at(elf, asyncio.as_ref()?.start));
-    let [entry, evaluator, runtime, version, additions @ ..] = extents_of(elf);
+    let [entry, evaluator, runtime, version, additions @ ..] = extents_of(elf, SYMBOLS);
     let section = elf.section_addresses(".PyRuntime");
     // A program that links to libpython can hold a copy of its variables, but not of its code.
     if entry.is_none() && section.is_none() {
@@ -67,11 +63,9 @@ pub(super) fn detect(elf: &Elf<'_>) -> Option<Finding> {
     let mut layout = Layout::with_offsets(&with_asyncio(offsets).unwrap_or(offsets));
     layout.version = minor;
     if let (..=9, Some(evaluator)) = (minor, evaluator) {
-        let parts = [cold_part(elf, &evaluator).unwrap_or_default(), evaluator];
-        layout.evaluator = parts.map(|it| [it.start, it.end]);
+        layout.evaluator = with_cold_part(elf, evaluator);
     } else if minor >= 12 {
-        let code = Vec::from_iter(elf.code_placement().map(|(addresses, _)| addresses));
-        layout.trampolined = [code.first()?.start, code.last()?.end];
+        layout.trampolined = all_code(elf)?;
     }
     Some(Finding::Runtime(layout))
 }
@@ -84,27 +78,4 @@ fn words_at(elf: &Elf<'_>, address: u64) -> impl Fn(u64) -> Option<u32> {
             .first_chunk()?;
         u64::from_le_bytes(*word).try_into().ok()
     }
-}
-
-fn extents_of(elf: &Elf<'_>) -> [Option<Range<u64>>; SYMBOLS.len()] {
-    let symbols = match elf.object.dynamic_symbols().nth(1) {
-        Some(_) => elf.object.dynamic_symbols(),
-        None => elf.object.symbols(),
-    };
-    let mut found = [const { None }; _];
-    for symbol in symbols.filter(ObjectSymbol::is_definition) {
-        let name = symbol.name_bytes().unwrap_or_default();
-        if let Some(index) = SYMBOLS.iter().position(|wanted| wanted.as_bytes() == name) {
-            found[index] = Some(symbol.address()..symbol.address().saturating_add(symbol.size()));
-        }
-    }
-    found
-}
-
-/// The rarely run code that the compiler has moved out of `function`, and which has no symbol.
-fn cold_part(elf: &Elf<'_>, function: &Range<u64>) -> Option<Range<u64>> {
-    let mut branches = jumps(elf, function.clone());
-    let (target, _) =
-        branches.find(|(to, has_condition)| *has_condition && !function.contains(to))?;
-    Some(OnDemand::default().piece_at(elf, target)?.addresses)
 }

@@ -25,12 +25,11 @@ impl Reader for Files {
     fn function(&self, [name, path, table]: [&[u8]; 3], facts: [u32; 4]) -> Option<Function> {
         let [name_width, path_width, first_line, minor] = facts;
         let (name, path) = (decode(name, name_width)?, decode(path, path_width)?);
-        let name = format!("{name} ({})", path.rsplit('/').next().unwrap_or_default());
+        let (function, is_whole) = (Function::new(&name, &path), table.len() < PART_BYTES[2] - 1);
         Some(Function {
-            is_hidden: name == INIT_TRAMPOLINE,
-            name: name.into(),
-            file: path.into(),
-            lines: lines::decode(table, first_line, minor, table.len() < PART_BYTES[2] - 1),
+            is_hidden: &*function.name == INIT_TRAMPOLINE,
+            lines: Some(lines::decode(table, first_line, minor, is_whole)),
+            ..function
         })
     }
 

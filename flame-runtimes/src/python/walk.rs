@@ -99,7 +99,7 @@ impl Walker for Walk {
     }
 
     #[inline(always)]
-    fn describe(&self, layout: &Layout, memory: &impl Memory) -> Description {
+    fn describe(&mut self, layout: &Layout, memory: &impl Memory) -> Option<Description> {
         let at = Self::offsets(layout);
         let (name, name_width) = string(layout, memory, field(memory, self.code, at.code_name));
         let (file, file_width) = string(layout, memory, field(memory, self.code, at.code_file));
@@ -109,10 +109,10 @@ impl Walker for Walk {
             length: field(memory, table, at.object_type.wrapping_add(TO_LENGTH)) as u32,
         };
         let first_line = field(memory, self.code, at.code_first_line) as u32;
-        Description {
+        Some(Description {
             parts: [name, file, lines],
             facts: [name_width, file_width, first_line, layout.version],
-        }
+        })
     }
 }
 

@@ -1,9 +1,7 @@
 //! Recognizing V8, in an executable or in `libnode`.
 
 use std::collections::HashMap;
-use std::env::consts::ARCH;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
 
 use flame_unwind::Elf;
 use flame_unwind::table::undescribed_around;
@@ -43,24 +41,6 @@ pub(super) fn detect(elf: &Elf<'_>) -> Option<Finding> {
         None if known.is_some() => unreadable(&format!("an unusual build of V8 {major}.{minor}")),
         None => unreadable(&format!("V8 {major}.{minor}")),
     }
-}
-
-/// Any `libnode` that is installed with this `node`.
-pub(super) fn libraries(program: &Path) -> Option<Vec<PathBuf>> {
-    (program.file_name()? == "node").then_some(())?;
-    let prefix = program.parent()?.parent()?;
-    let folders = ["lib", "lib64", &format!("lib/{ARCH}-linux-gnu")].map(|it| prefix.join(it));
-    let entries = folders
-        .iter()
-        .flat_map(std::fs::read_dir)
-        .flatten()
-        .flatten();
-    let own = entries.filter(|it| {
-        it.file_name()
-            .as_encoded_bytes()
-            .starts_with(b"libnode.so.")
-    });
-    Some(own.map(|it| it.path()).collect())
 }
 
 fn layout(symbols: &Symbols<'_>, version: &Version) -> Option<Layout> {

@@ -6,7 +6,7 @@ use flame_unwind::Elf;
 
 use super::bytecode::Bytecode;
 use super::code::{Code, Tier};
-use super::detect::{detect, libraries};
+use super::detect::detect;
 use super::function::call;
 use super::heap::{Blocks, Heap};
 use super::layout::{PAGE_BYTES, bytecode_check, code_check, function_check, kind};
@@ -14,6 +14,7 @@ use super::optimized::{Optimized, Place};
 use super::unwind::Unwind;
 use super::versions::version;
 use super::x86_64::{around, follows_call};
+use crate::launcher::installed_libraries;
 use crate::layout::{Runtime, State, mix};
 use crate::process::Process;
 use crate::reader::{Finding, Meaning, Reader, Site};
@@ -37,7 +38,7 @@ impl Reader for Files {
     }
 
     fn libraries(&self, program: &Path) -> Vec<PathBuf> {
-        libraries(program).unwrap_or_default()
+        installed_libraries(program, "node")
     }
 
     fn meaning(

@@ -35,7 +35,8 @@ impl Functions {
         let [name, file, _] = record.lengths.map(|it| it as usize);
         let parts = [record.name.get(..name)?, record.file.get(..file)?, lines];
         let function = reader(record.runtime)?.function(parts, record.facts)?;
-        self.current_bytes += OVERHEAD_BYTES + name + 2 * file + size_of_val(&*function.lines);
+        let table = function.lines.as_deref().map_or(0, size_of_val);
+        self.current_bytes += OVERHEAD_BYTES + function.name.len() + file + table;
         self.current.insert(record.id, function);
         Some(())
     }

@@ -1,6 +1,6 @@
 //! Placing a runtime's functions among the native frames.
 
-use flame_runtimes::{Frame, native_callers};
+use flame_runtimes::{Frame, NativeRole, Runtime, native_callers};
 use flame_symbols::UserFrame;
 
 use super::runtimes::Runtimes;
@@ -23,21 +23,21 @@ pub(super) fn interpreted(
     space: &AddressSpace,
     runtimes: &mut Runtimes,
 ) -> Vec<RuntimeCall> {
-    let (frames, functions): (Vec<_>, Vec<_>) = sample.runtime_frames.drain(..).unzip();
+    let (frames, mut functions): (Vec<_>, Vec<_>) = sample.runtime_frames.drain(..).unzip();
     let needs_evaluator = (frames.iter()).any(|it| it.stack_address == Frame::IN_NEXT_EVALUATOR);
     let runtime = needs_evaluator
         .then(|| runtimes.find(space, sample.task.uid))
         .flatten();
-    let evaluator = runtime.map(|it| it.layout.evaluator.map(|part| it.addresses(part)));
+    if let Some(runtime) = &runtime {
+        merge_compiled(runtime, &mut sample.user_frames, functions.first_mut());
+    }
     let describe = |frame: &UserFrame| {
-        let mut parts = evaluator.iter().flatten();
-        (
-            frame.stack_pointer,
-            parts.any(|it| it.contains(&frame.code_address.0)),
-        )
+        let role = runtime.map(|it| NativeRole::of(&it, frame.code_address.0));
+        (frame.stack_pointer, role.unwrap_or(NativeRole::Other))
     };
     let native = Vec::from_iter(sample.user_frames.iter().map(describe));
-    let callers = native_callers(&frames, &native, sample.end.is_whole());
+    let are_whole = [!sample.is_runtime_cut, sample.end.is_whole()];
+    let callers = native_callers(&frames, &native, are_whole);
     let calls = callers.into_iter().zip(functions);
     Vec::from_iter(calls.filter_map(|(under, it)| {
         Some(RuntimeCall {
@@ -45,6 +45,24 @@ pub(super) fn interpreted(
             function: it?,
         })
     }))
+}
+
+/// Compiled code does not note its line until it calls, and has no native frame of its own where the
+/// interpreter has called it.
+fn merge_compiled(
+    runtime: &Runtime,
+    native: &mut Vec<UserFrame>,
+    innermost: Option<&mut Option<RuntimeFunction>>,
+) {
+    let role = |frame: &UserFrame| NativeRole::of(runtime, frame.code_address.0);
+    let is_compiled = |frame: &UserFrame| frame.code_address.0 == runtime.stand_in();
+    let running = native.iter().find(|it| role(it) != NativeRole::Other);
+    if running.is_some_and(is_compiled)
+        && let Some(Some(RuntimeFunction::Named { line, .. })) = innermost
+    {
+        *line = 0;
+    }
+    native.dedup_by(|caller, callee| is_compiled(callee) && role(caller) == NativeRole::Dispatcher);
 }
 
 /// The same for generated code, whose native frames make way. The kernel has walked so many.

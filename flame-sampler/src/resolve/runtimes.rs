@@ -6,7 +6,7 @@ use std::io;
 use std::sync::Arc;
 
 use flame_ebpf::ProgramRuntime;
-use flame_runtimes::{Finding, Inspection, Runtime, has_unwinder};
+use flame_runtimes::{Finding, Inspection, Runtime, has_unwinder, is_loaded_on_demand};
 use flame_unwind::walk::CodeAddress;
 use foldhash::HashMap;
 
@@ -65,6 +65,11 @@ impl Runtimes {
 
     pub fn is_unwound_in(&self, file: &MappedFile) -> bool {
         matches!(self.files.get(&file.key), Some(Ok(it)) if it.finding.as_ref().is_some_and(is_unwound))
+    }
+
+    pub fn needs_second_program(&self, file: &MappedFile) -> bool {
+        let finding = (self.files.get(&file.key)).and_then(|it| it.as_ref().ok()?.finding.as_ref());
+        matches!(finding, Some(Finding::Runtime(it) | Finding::Running(it)) if is_loaded_on_demand(it.runtime))
     }
 
     pub fn has_failed_on(&self, file: &MappedFile) -> bool {

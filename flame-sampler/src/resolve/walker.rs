@@ -5,8 +5,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use flame_ebpf::{Code, MAX_MAPPINGS, ProgramRuntime};
-use flame_runtimes::{Runtime, has_unwinder};
+use flame_runtimes::{Runtime, has_unwinder, is_loaded_on_demand, leave_compiled};
 use flame_symbols::Walk;
+use flame_unwind::arch::registers::Registers;
 use flame_unwind::walk::{FileOffset, WalkEnd, find_rule};
 use foldhash::HashMap;
 
@@ -64,7 +65,7 @@ impl Walker {
         if mode.is_alloc() || self.runtimes.is_in(file) {
             self.tables.get(file, parser);
         }
-        if self.runtimes.is_unwound_in(file) {
+        if self.runtimes.needs_second_program(file) {
             self.unwinders.load();
         }
     }
@@ -103,6 +104,9 @@ impl Walker {
             // Those frames cannot be read later, so the kernel must not wait for the tables.
             self.tell_kernel(sample, space, runtime);
         }
+        if walked.is_some_and(|it| is_loaded_on_demand(it.layout.runtime)) {
+            self.unwinders.load();
+        }
         if let Some(((program, start_code), runtime)) = rest.program.zip(walked)
             && let Some(known) = self.runtimes.for_program(space, runtime, start_code)
         {
@@ -134,6 +138,16 @@ impl Walker {
                     .and_then(|file| find_rule(self.tables.get(file, parser)?, offset)))
             },
             |registers, frames| {
+                let is_generated = |registers: &Registers| {
+                    (space.find(registers.code_address())).is_some_and(|it| it.file().is_none())
+                };
+                if let Some(runtime) = walked.filter(|_| is_generated(registers)) {
+                    leave_compiled(&runtime, registers, &rest.pages)?;
+                    return Some(match is_generated(registers) {
+                        true => Err(WalkEnd::BadFrame),
+                        false => Ok(()),
+                    });
+                }
                 Unwinding::take_over(
                     &mut unwinding,
                     (deadline, sample.task.pid),

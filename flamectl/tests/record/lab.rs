@@ -117,6 +117,26 @@ impl Lab {
         self.read(&self.recorder(arguments).output().unwrap())
     }
 
+    /// Records a program once it has had the time to start.
+    pub fn record_running(&self, command: &[&str], flags: &[&str]) -> Recording {
+        let running = self.start(command);
+        let times = format!("/proc/{}/stat", running.pid());
+        wait_until("it has started", || {
+            let stat = std::fs::read_to_string(&times).unwrap();
+            stat.split(' ').nth(13).unwrap().parse::<u32>().unwrap() >= 40
+        });
+        self.record(&[&["--pid", &running.pid(), "-d", "2s"], flags].concat())
+    }
+
+    /// Records a program and its children once they have made the file `ready`.
+    pub fn record_when_ready(&self, command: &[&str], flags: &[&str]) -> Recording {
+        let running = self.start(command);
+        wait_until("it is ready", || {
+            std::fs::remove_file(self.path("ready")).is_ok()
+        });
+        self.record(&[&["--pid", &running.pid()], flags].concat())
+    }
+
     /// Runs a shell script as the first process of new PID and mount namespaces. In it,
     /// `$RECORD` stands for `flamectl record -o` [`PROFILE`].
     pub fn record_in_namespace(&self, script: &str) -> Recording {

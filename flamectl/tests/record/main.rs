@@ -25,6 +25,8 @@ mod python;
 mod real_programs;
 mod recording;
 mod refusals;
+mod ruby;
+mod scripts;
 mod services;
 mod targets;
 mod twins;

@@ -5,7 +5,7 @@ use std::process::Output;
 
 use flame_testkit::tool;
 
-use crate::lab::{Lab, source, wait_until};
+use crate::lab::{Lab, source};
 use crate::recording::Recording;
 
 const DEBIAN: &str = "/usr/bin/python3";
@@ -47,19 +47,8 @@ fn assert_right_chains(recording: &Recording) {
     });
 }
 
-/// Records a program once it has had the time to start.
-fn record_running(lab: &Lab, command: &[&str], flags: &[&str]) -> Recording {
-    let running = lab.start(command);
-    let times = format!("/proc/{}/stat", running.pid());
-    wait_until("it has started", || {
-        let stat = std::fs::read_to_string(&times).unwrap();
-        stat.split(' ').nth(13).unwrap().parse::<u32>().unwrap() >= 40
-    });
-    lab.record(&[&["--pid", &running.pid(), "-d", "2s"], flags].concat())
-}
-
 fn record_shop(lab: &Lab, python: &[&str], flags: &[&str]) -> Recording {
-    record_running(lab, &[python, &[&source("shop.py"), "600"]].concat(), flags)
+    lab.record_running(&[python, &[&source("shop.py"), "600"]].concat(), flags)
 }
 
 fn check_lines(lab: &Lab, python: &[&str]) {
@@ -130,7 +119,7 @@ fn check_perf_support(lab: &Lab, python: &str) {
 }
 
 fn check_tasks(lab: &Lab, python: &str) {
-    let recording = record_running(lab, &[python, &source("tasks.py")], &["--no-inline"]);
+    let recording = lab.record_running(&[python, &source("tasks.py")], &["--no-inline"]);
 
     let chain = "_run@events main@tasks watch@tasks checkout@tasks fan_out@tasks \
                  __aexit__@taskgroups _aexit@taskgroups quote@tasks price@tasks spin@tasks";

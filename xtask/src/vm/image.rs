@@ -13,7 +13,7 @@ use super::packages::{Kernel, empty_folder};
 use crate::process;
 
 /// Copied with the libraries that they load.
-const HOST_PROGRAMS: [&str; 2] = ["/usr/bin/setpriv", "/usr/bin/python3"];
+const HOST_PROGRAMS: [&str; 3] = ["/usr/bin/setpriv", "/usr/bin/python3", "/usr/bin/ruby"];
 /// Under `flamectl/tests`. Each becomes a program in `/usr/local/bin`, as the guest has no compiler.
 const C_PROGRAMS: [&str; 8] = [
     "record/programs/faults.c",

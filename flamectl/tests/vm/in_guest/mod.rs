@@ -1,6 +1,7 @@
 //! `cargo xtask test --full` leaves out the tests with this module in their name.
 
 mod daemon;
+mod interpreters;
 mod kernel_code;
 mod modes;
 mod overlay;

@@ -1,0 +1,134 @@
+//! What the instructions of an exported function tell of the things that a runtime does not export.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use flame_unwind::Elf;
+use flame_unwind::table::OnDemand;
+use iced_x86::{Decoder, DecoderOptions, Instruction, Mnemonic, OpKind, Register};
+use memchr::memmem;
+
+use crate::thread_local::ThreadLocal;
+
+/// No function that is read here is longer, and none calls more.
+const MAX_FUNCTION_BYTES: u64 = 16 << 10;
+const MAX_CALLEES: usize = 32;
+
+fn instructions<'a>(
+    elf: &Elf<'a>,
+    function: &Range<u64>,
+) -> impl Iterator<Item = Instruction> + use<'a> {
+    let bytes = elf.bytes_at(function.start);
+    let length = function.end.saturating_sub(function.start);
+    let bytes = &bytes[..bytes.len().min(length.min(MAX_FUNCTION_BYTES) as usize)];
+    Decoder::with_ip(64, bytes, function.start, DecoderOptions::NONE).into_iter()
+}
+
+/// The file's own functions that `function` calls or jumps to directly.
+pub(crate) fn callees(elf: &Elf<'_>, function: &Range<u64>) -> Vec<Range<u64>> {
+    let targets = instructions(elf, function)
+        .filter(|it| it.is_call_near() || it.is_jmp_short_or_near())
+        .map(|it| it.near_branch_target());
+    let skipped = Vec::from_iter(elf.plt_sections().chain([function.clone()]));
+    let mut targets =
+        Vec::from_iter(targets.filter(|to| !skipped.iter().any(|it| it.contains(to))));
+    targets.sort_unstable();
+    targets.dedup();
+    let mut code = OnDemand::default();
+    let pieces = (targets.iter().take(MAX_CALLEES)).filter_map(|it| code.piece_at(elf, *it));
+    pieces.map(|it| it.addresses).collect()
+}
+
+/// The address and size of each global variable that `function` uses.
+pub(crate) fn globals(elf: &Elf<'_>, function: &Range<u64>) -> Vec<(u64, usize)> {
+    let uses = instructions(elf, function).filter(Instruction::is_ip_rel_memory_operand);
+    Vec::from_iter(uses.map(|it| (it.ip_rel_memory_address(), it.memory_size().size())))
+}
+
+/// What a register holds on the way to a thread-local variable.
+#[derive(Clone, Copy)]
+enum Held {
+    /// The address of a slot that the loader fills in.
+    Slot(u64),
+    /// The variable's distance from the thread pointer.
+    Distance(ThreadLocal),
+    Address(ThreadLocal),
+}
+
+/// The first thread-local variable that `function` uses, in any of the ABI's models.
+pub(crate) fn thread_local(elf: &Elf<'_>, function: &Range<u64>) -> Option<ThreadLocal> {
+    let plain = |slot, offset| ThreadLocal {
+        slot,
+        entry_bytes: 0,
+        offset,
+    };
+    let mut held = HashMap::new();
+    for it in instructions(elf, function) {
+        let displaced = |start: ThreadLocal| ThreadLocal {
+            offset: (start.offset).wrapping_add(it.memory_displacement32() as i32),
+            ..start
+        };
+        let of = |register: Register| held.get(&register.full_register()).copied();
+        let (target, base) = (it.op0_register().full_register(), of(it.memory_base()));
+        let is_in_thread = it.segment_prefix() == Register::FS;
+        let is_fixed = is_in_thread && it.memory_base() == Register::None;
+        let result = match (it.mnemonic(), base) {
+            (Mnemonic::Call, _) => {
+                let result = match (base, of(Register::RDI)) {
+                    (Some(Held::Slot(descriptor)), _) => {
+                        Some(Held::Distance(plain(descriptor.wrapping_add(8), 0)))
+                    }
+                    (_, Some(Held::Slot(slot))) => Some(Held::Address(ThreadLocal {
+                        entry_bytes: module_entry_bytes(elf),
+                        ..plain(slot, 0)
+                    })),
+                    _ => None,
+                };
+                held = HashMap::from_iter(result.map(|it| (Register::RAX, it)));
+                continue;
+            }
+            (Mnemonic::Lea, Some(Held::Address(start))) => Some(Held::Address(displaced(start))),
+            (_, Some(Held::Address(start))) => return Some(displaced(start)),
+            (_, Some(Held::Distance(start))) if is_in_thread => return Some(displaced(start)),
+            // The guard of the stack is above the thread pointer, and the variables are below.
+            _ if is_fixed && (it.memory_displacement32() as i32) < 0 => {
+                return Some(displaced(plain(0, 0)));
+            }
+            (Mnemonic::Add, _) if is_fixed => match of(target) {
+                Some(Held::Distance(variable)) => Some(Held::Address(variable)),
+                _ => None,
+            },
+            (Mnemonic::Mov, _) if is_fixed => {
+                (it.memory_displacement32() == 0).then_some(Held::Address(plain(0, 0)))
+            }
+            (Mnemonic::Lea, _) if it.is_ip_rel_memory_operand() => {
+                Some(Held::Slot(it.ip_rel_memory_address()))
+            }
+            (Mnemonic::Mov, _) if it.is_ip_rel_memory_operand() => {
+                Some(Held::Distance(plain(it.ip_rel_memory_address(), 0)))
+            }
+            (Mnemonic::Mov, _) if it.op1_kind() == OpKind::Immediate32to64 => {
+                Some(Held::Distance(plain(0, it.immediate32to64() as i32)))
+            }
+            (Mnemonic::Mov, _) => of(it.op1_register()),
+            (Mnemonic::Push | Mnemonic::Test | Mnemonic::Cmp, _) => continue,
+            _ => None,
+        };
+        match result.filter(|_| target != Register::None) {
+            Some(result) => held.insert(target, result),
+            None => held.remove(&target),
+        };
+    }
+    None
+}
+
+/// glibc keeps two words for each module and musl one. Only glibc gives its symbols versions.
+fn module_entry_bytes(elf: &Elf<'_>) -> u32 {
+    let names = elf
+        .section_addresses(".dynstr")
+        .map(|it| elf.bytes_at(it.start));
+    match names.and_then(|it| memmem::find(it, b"\0GLIBC_2.")) {
+        Some(_) => 16,
+        None => 8,
+    }
+}
