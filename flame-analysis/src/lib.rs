@@ -14,3 +14,4 @@ pub mod verdict;
 pub mod watch;
 
 pub use basis::Basis;
+pub use sides::at_causes;

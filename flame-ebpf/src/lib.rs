@@ -10,16 +10,20 @@ mod notes;
 mod pace;
 mod records;
 mod settings;
+mod survey;
 
 pub use maps::{
-    BLOCK_BYTES, BLOCK_WORDS, Code, Control, CountSlot, CpuState, MAX_MAPPINGS, ProcessCode,
-    ProgramRuntime, SPARE_LANES, SYMBOL_BYTES, THREAD_DEBTS, member,
+    BLOCK_BYTES, BLOCK_WORDS, Code, Control, CountSlot, CpuState, Debts, MAX_MAPPINGS, ProcessCode,
+    ProgramRuntime, SPARE_LANES, SPENDERS, SYMBOL_BYTES, member,
 };
 pub use notes::{TimedEvent, note, probe};
 pub use pace::Pace;
 pub use records::{
-    FUNCTION_EPOCH_BITS, FUNCTION_RECORD, FunctionRecord, MAX_KERNEL_FRAMES, MAX_RUNTIME_FRAMES,
-    NOTE_RECORD, PAGE_BYTES, SAMPLE_RECORD, STACK_PAGE_RECORD, SampleHeader, StackPage, Task,
-    activity,
+    FOOTPRINT_RECORD, FUNCTION_EPOCH_BITS, FUNCTION_RECORD, FunctionRecord, MAX_KERNEL_FRAMES,
+    MAX_RUNTIME_FRAMES, NOTE_RECORD, PAGE_BYTES, SAMPLE_RECORD, STACK_PAGE_RECORD, SampleHeader,
+    StackPage, Task, activity,
 };
 pub use settings::{KernelOffsets, Settings};
+pub use survey::{
+    Footprint, REGION_BYTES, SURVEY_LANES, SURVEY_SLOTS, SurveyControl, SurveyOffsets,
+};

@@ -4,6 +4,7 @@ use bytemuck::{Pod, Zeroable};
 use flame_runtimes::{Layout, Runtime, mix};
 
 use crate::records::Task;
+use crate::survey::SurveyControl;
 
 /// `TABLES` and `MEMBERS` are arrays of blocks, which user space maps as one run of memory.
 pub const BLOCK_BYTES: usize = 4096;
@@ -26,8 +27,8 @@ pub mod member {
 
 /// The lanes beyond the CPUs' own, for probes that find theirs held by a preempted thread.
 pub const SPARE_LANES: u32 = 48;
-/// The length of [`Control::thread_in_debt_until`].
-pub const THREAD_DEBTS: usize = 4096;
+/// The length of [`Debts::of_spenders`].
+pub const SPENDERS: usize = 4096;
 
 /// The one value of `CONTROL`.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -37,10 +38,20 @@ pub struct Control {
     pub is_on: u64,
     /// When a sampled call to an allocator last returned, in monotonic nanoseconds.
     pub last_allocation: u64,
-    /// When the budget will have paid for the walks so far, in monotonic nanoseconds.
-    pub in_debt_until: u64,
-    /// The same for one thread's share, by a hash of the thread.
-    pub thread_in_debt_until: [u64; THREAD_DEBTS],
+    /// For the survey.
+    pub survey: SurveyControl,
+    /// One for each budget of walks.
+    pub debts: [Debts; 3],
+}
+
+/// When a budget will have paid for the walks so far, in monotonic nanoseconds.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Debts {
+    /// For all of them.
+    pub of_all: u64,
+    /// For one spender's share, by its hash.
+    pub of_spenders: [u64; SPENDERS],
 }
 
 /// An entry of `CPUS`. It fills a cache line, which no other CPU's samples touch.

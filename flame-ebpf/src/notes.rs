@@ -52,6 +52,12 @@ pub mod note {
     pub const HEAP_GONE: u32 = 8;
     /// The call jumps to code in which its return may go unseen.
     pub const JUMPED: u32 = 9;
+    /// The survey has found the wait with the id `thread` going on.
+    pub const STILL_WAITING: u32 = 10;
+    /// It has seen all threads, and with a `thread` of 1 has sent all footprints.
+    pub const SURVEYED: u32 = 11;
+    /// A stack that was not walked has claimed the region at `address`.
+    pub const RECLAIMED: u32 = 12;
 }
 
 /// The cookie of a probe in an allocator: the arguments of the function that starts there, or the

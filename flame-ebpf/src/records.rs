@@ -12,6 +12,8 @@ pub const STACK_PAGE_RECORD: u32 = 2;
 pub const FUNCTION_RECORD: u32 = 3;
 /// The kind of a [`TimedEvent`](crate::TimedEvent).
 pub const NOTE_RECORD: u32 = 4;
+/// The kind of a [`Footprint`](crate::Footprint).
+pub const FOOTPRINT_RECORD: u32 = 5;
 
 /// The values of [`SampleHeader::activity`].
 pub mod activity {
@@ -21,6 +23,24 @@ pub mod activity {
     pub const BLOCKED: u32 = 1;
     /// Off its CPU, though it could run.
     pub const PREEMPTED: u32 = 2;
+    /// The same, because its cgroup has used up its CPU time.
+    pub const THROTTLED: u32 = 3;
+    /// Blocked on a connection that it made itself, so for an answer and not for a request.
+    pub const AWAITING_PEER: u32 = 4;
+    /// Blocked where no signal reaches it.
+    pub const UNINTERRUPTIBLE: u32 = 5;
+    /// Blocked on a futex with the value that most mutexes have while threads wait for them.
+    pub const CONTENDING: u32 = 6;
+    /// Writing to a page that is not there yet. This and those below are about memory.
+    pub const FAULTING: u32 = 7;
+    /// The same at the start of a [region](crate::REGION_BYTES), which then counts as this stack's.
+    pub const CLAIMING: u32 = 8;
+    /// No sample, but the [`Footprint`](crate::Footprint) of a process that lives.
+    pub const RESIDENT: u32 = 9;
+    /// The shared part of that. User space adds this one.
+    pub const SHARING: u32 = 10;
+    /// The footprint of a process that the kernel has killed for lack of memory.
+    pub const KILLED: u32 = 11;
 }
 
 /// The kernel's own default limit, `perf_event_max_stack`.
@@ -89,6 +109,10 @@ pub struct SampleHeader {
     pub runtime_is_cut: u32,
     /// One of [`activity`].
     pub activity: u32,
+    /// In a sample of the survey, how many waits or faults it stands for; else 0.
+    pub scale: u64,
+    /// Likewise, the id of the wait or the address of the fault.
+    pub subject: u64,
     /// After `WalkEnd::UnknownCode`: a hash of the user and the executable file.
     pub program: u64,
     /// Likewise: where that file's code starts.

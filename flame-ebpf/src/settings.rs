@@ -2,6 +2,8 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use crate::survey::SurveyOffsets;
+
 /// The read-only global `SETTINGS`. The verifier sees its values and drops the branches not taken.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -14,6 +16,8 @@ pub struct Settings {
     pub ring_bytes: u64,
     /// A second divided by the budget of walks; 0 to walk every stack.
     pub walk_cost_nanoseconds: u64,
+    /// The same for each of the survey's budgets.
+    pub survey_cost_nanoseconds: u64,
     /// The nanoseconds or events that a sample stands for; 0 where the kernel adjusts the period.
     pub sample_worth: u64,
     /// The mean number of bytes from one sampled allocation to the next, below 2^32; 0 for all.
@@ -36,6 +40,12 @@ pub struct Settings {
     pub members_only: u32,
     /// Slots in each count table; a power of two.
     pub count_slots: u32,
+    /// 1 if the survey looks at waits.
+    pub surveys_waits: u32,
+    /// The sampler's process, whose waits it leaves out.
+    pub own_pid: u32,
+    /// For the survey, and for telling what a wait is for.
+    pub survey: SurveyOffsets,
     /// Where the running kernel keeps the fields that the programs read.
     pub offsets: KernelOffsets,
 }

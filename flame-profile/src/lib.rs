@@ -11,6 +11,7 @@
 
 pub mod formats;
 mod measure;
+pub mod memory_marker;
 mod model;
 mod quantity;
 pub mod select;
@@ -21,6 +22,7 @@ pub mod thin;
 mod top;
 pub mod tree;
 mod view;
+mod wait_reason;
 
 pub use measure::Measure;
 pub use model::{
@@ -32,3 +34,4 @@ pub use slice::Slice;
 pub use stats::SampleStats;
 pub use top::{FunctionWeight, GroupWeight, top, top_by_group};
 pub use view::{INLINED_SUFFIX, JIT_SUFFIX, KERNEL_SUFFIX, View, printable};
+pub use wait_reason::{PREEMPTED, WaitEvidence, WaitReason};

@@ -31,6 +31,15 @@ impl Measure {
         }
     }
 
+    /// Its name in a sentence.
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Cpu => "CPU time",
+            Self::Waits => "waits",
+            Self::Memory => "memory",
+        }
+    }
+
     /// What its level is given in.
     pub fn rate_unit(self) -> &'static str {
         match self {

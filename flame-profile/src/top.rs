@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 
 use crate::select::{GroupBy, Services};
 use crate::tree::{CallTree, Leaves, Visit};
-use crate::{FrameKind, Profile, SHORTENED, View, printable};
+use crate::{FrameKind, Profile, SHORTENED, View, WaitReason, printable};
 
 /// What one function cost.
 #[derive(Clone, Debug, PartialEq)]
@@ -21,6 +21,18 @@ pub struct FunctionWeight {
     pub possible_weight: f64,
 }
 
+impl FunctionWeight {
+    /// Threads with nothing to do are most of all waits, and no news.
+    fn rank(&self) -> u8 {
+        let marker = self.function.rfind('[').map(|at| &self.function[at..]);
+        match marker.and_then(WaitReason::of_marker) {
+            _ if self.self_weight <= 0.0 => 2,
+            Some(reason) if reason.is_idle() => 1,
+            _ => 0,
+        }
+    }
+}
+
 /// What the rows with the same root frames cost.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -33,7 +45,7 @@ pub struct GroupWeight {
     pub functions: Vec<FunctionWeight>,
 }
 
-/// Every function, by self weight, then total weight, then name. Markers such as process names
+/// Every function, by self weight, then total weight, then name, but idle waits after others. Markers such as process names
 /// are left out unless a stack ends in one.
 pub fn top(profile: &Profile, view: &View) -> Vec<FunctionWeight> {
     let (mut tally, leaves) = Tally::new(profile, view);
@@ -175,7 +187,8 @@ impl Tally {
         }
         let mut functions = Vec::from_iter(functions.into_values());
         functions.sort_by(|a, b| {
-            (b.self_weight.total_cmp(&a.self_weight))
+            (a.rank().cmp(&b.rank()))
+                .then(b.self_weight.total_cmp(&a.self_weight))
                 .then(b.total_weight.total_cmp(&a.total_weight))
                 .then_with(|| a.function.cmp(&b.function))
         });

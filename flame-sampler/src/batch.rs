@@ -1,6 +1,6 @@
 //! What a sampler gives.
 
-use flame_profile::{Profile, SampleStats};
+use flame_profile::{Measure, Profile, SampleStats};
 
 use crate::UnreadRuntime;
 
@@ -13,4 +13,7 @@ pub struct Batch {
     pub stats: SampleStats,
     /// The processes, of all that were sampled so far, whose runtime cannot be read.
     pub unread: Vec<UnreadRuntime>,
+    /// What a [`Survey`](crate::Survey) has found in the same time. Each profile has the columns of
+    /// [`Profile::cpu`]: how often a stack was seen, and nanoseconds times its level.
+    pub surveyed: Vec<(Measure, Profile, SampleStats)>,
 }

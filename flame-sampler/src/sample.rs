@@ -20,6 +20,8 @@ pub(crate) struct Sample {
     pub amount: Option<u64>,
     /// One of [`flame_ebpf::activity`].
     pub activity: u32,
+    /// Present if it is the survey's.
+    pub surveyed: Option<Surveyed>,
     /// What later repeats and notes call this stack, if any can.
     pub slot: Option<SlotKey>,
     /// The generation of the mappings that the kernel walked with.
@@ -36,6 +38,14 @@ pub(crate) struct Sample {
     pub end: WalkEnd,
     /// What it takes to go on with a walk that met unknown code.
     pub rest: Option<Box<UnwalkedStack>>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Surveyed {
+    /// A wait with its id, or a fault with its address, that stands for `scale` of them.
+    Drawn { subject: u64, scale: u64 },
+    /// In bytes: the private part, and the shared.
+    Footprint([u64; 2]),
 }
 
 /// The text of a [`Task`]'s process or thread name.

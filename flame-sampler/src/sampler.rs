@@ -22,7 +22,7 @@ use crate::remote::{Remote, Request};
 use crate::resolve::{self, Resolver};
 use crate::source::Source;
 use crate::track::{self, MappedFile, Processes};
-use crate::{Backend, Batch, Error, Options, Target};
+use crate::{Backend, Batch, Error, Options, Survey, Target};
 
 /// Further processes of a running tree get the frames of their runtime once one of their kind is sampled.
 const MAX_INTRODUCED_PROCESSES: usize = 16;
@@ -48,6 +48,7 @@ enum Handle {
         cpus: Arc<Cpus>,
         members: Option<Arc<Members>>,
         programs: Arc<Programs>,
+        survey: Option<Survey>,
     },
     PerfEvents(perf::Handle),
 }
@@ -201,6 +202,14 @@ impl Sampler {
         }
     }
 
+    /// That of the options, if this kernel can do it.
+    pub fn survey(&self) -> Option<Survey> {
+        match &self.handle {
+            Handle::Ebpf { survey, .. } => *survey,
+            Handle::PerfEvents(_) => None,
+        }
+    }
+
     /// Whether time in the kernel is sampled. Perf events may be allowed user time alone.
     pub fn sees_kernel(&self) -> bool {
         match &self.handle {
@@ -250,6 +259,7 @@ fn open_ebpf(options: &Options) -> Result<Opened, Error> {
         tables,
         members,
         programs,
+        survey,
     } = kernel::load(options, cgroup_id)?;
     let cpus = Arc::clone(feed.cpus());
     Ok((
@@ -259,6 +269,7 @@ fn open_ebpf(options: &Options) -> Result<Opened, Error> {
             cpus,
             members,
             programs,
+            survey,
         },
     ))
 }

@@ -51,6 +51,11 @@ pub(crate) trait Source: Send {
 
     fn take_lost_samples(&mut self) -> u64;
 
+    /// Of waits, and of memory.
+    fn take_survey_losses(&mut self) -> [u64; 2] {
+        [0; 2]
+    }
+
     /// The path of the cgroup that a sample's `cgroup_id` stands for.
     fn cgroup_path(&mut self, id: u64) -> Option<Arc<str>>;
 }

@@ -25,6 +25,7 @@
 //!                       and on further lines those that it had before
 //! findings              optional: one value, the `Entries` of flamed's `findings/entry.rs`
 //! offcpu/               optional: another store, whose samples are waits
+//! memory/               optional: another store, whose time is bytes times seconds
 //! damaged/              shards that were set aside, as N, rollups-N, days-N or imports-N, and
 //!                       findings-CRC; never deleted
 //! ```
@@ -151,8 +152,10 @@ pub struct Store {
     ages: Ages,
     /// Whether it takes no more windows.
     is_retired: bool,
-    /// Such a store, which is pruned with this one until it is empty.
-    retired: Option<Box<Store>>,
+    /// Such stores, which are pruned with this one until they are empty.
+    retired: Vec<Store>,
+    /// The part of the size limit that others have.
+    room_left: u64,
     folder: Folder,
     _lock: folder::Lock,
 }
@@ -172,7 +175,8 @@ impl Store {
             writer: None,
             ages: Ages::load(folder.path()),
             is_retired: false,
-            retired: None,
+            retired: Vec::new(),
+            room_left: 0,
             folder,
             _lock: lock,
         };

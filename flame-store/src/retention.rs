@@ -25,15 +25,20 @@ impl Store {
     /// Has `other`, which takes no more windows, age with this store and share its size limit.
     pub fn keep_pruning(&mut self, mut other: Store) {
         (other.writer, other.is_retired) = (None, true);
-        self.retired = Some(Box::new(other));
+        self.retired.push(other);
+    }
+
+    /// Keeps so far below the size limit from the next window on.
+    pub fn leave_room(&mut self, bytes: u64) {
+        self.room_left = bytes;
     }
 
     fn prune_retired(&mut self, passed: Duration) {
-        let is_empty = |retired: &mut Box<Store>| {
+        let is_empty = |retired: &mut Store| {
             retired.prune(passed);
             retired.all_shards().next().is_none()
         };
-        if let Some(retired) = self.retired.take_if(is_empty) {
+        for retired in self.retired.extract_if(.., is_empty) {
             // Under its name, half of a store would stop a later start.
             let remains = retired.path().with_extension("deleted");
             let _ = fs::remove_dir_all(&remains);
@@ -66,8 +71,8 @@ impl Store {
 
     /// The size limit, or less while the disk is short of space.
     pub(super) fn max_bytes(&self) -> u64 {
-        let retired = self.retired.as_ref().map_or(0, |it| it.bytes());
-        (self.limits.max_bytes.saturating_sub(retired)).min(self.ceiling.unwrap_or(u64::MAX))
+        let of_others = self.room_left + self.retired.iter().map(Store::bytes).sum::<u64>();
+        (self.limits.max_bytes.saturating_sub(of_others)).min(self.ceiling.unwrap_or(u64::MAX))
     }
 
     /// The store stops growing, but does not shrink: whatever fills the disk would take that too.

@@ -1,33 +1,45 @@
-//! The histories that the daemon keeps: CPU time, and on request waiting.
+//! The histories that the daemon keeps: CPU time, waits and memory.
 
-use std::num::NonZeroU32;
+use std::{collections::HashMap, time::Duration};
 
 use anyhow::Result;
 use flame_profile::Measure;
-use flame_sampler::{Mode, Options, Target};
+use flame_sampler::{Mode, Options, Sampler, Survey, Target};
 
 use crate::{
-    recorder::{Recorder, SharedRecorder},
+    feed::{Feed, SharedRecorder},
     settings::Settings,
 };
 use flame_store::{Limits, Store};
 
-const OFFCPU_FOLDER: &str = "offcpu";
+const FOLDERS: [(Measure, &str); 2] = [(Measure::Waits, "offcpu"), (Measure::Memory, "memory")];
 
-/// The history of waits takes this part of the size limit.
-const PART_FOR_OFFCPU: u64 = 4;
+/// Waits and memory each take at most this part of the size limit.
+const LARGEST_PART: u64 = 4;
+/// What the survey finds gives way to CPU time, down to this part.
+const SMALLEST_PART: u64 = 32;
+/// This part is left for CPU time to grow into.
+const SPARE_PART: u64 = 8;
 
-/// Each has a sampler and a store of its own, so that neither crowds the other out.
+const ROLLUP_PAUSE: Duration = Duration::from_secs(5);
+const LONGEST_SURVEY_INTERVAL: Duration = Duration::from_secs(1);
+const FEWEST_PASSES_A_WINDOW: u32 = 4;
+
+/// Each has a store of its own, so that none crowds another out.
 #[derive(Clone)]
 pub struct Histories {
     pub cpu: SharedRecorder,
-    pub waits: Option<SharedRecorder>,
+    others: HashMap<Measure, SharedRecorder>,
+    /// That of CPU time also feeds the others, except for the waits of `--offcpu-budget`.
+    traced_waits: Option<SharedRecorder>,
+    max_size: u64,
+    window: Duration,
 }
 
 /// The stores of [`Histories`], open and not yet written to.
 pub struct Stores {
     cpu: Store,
-    waits: Option<(Store, NonZeroU32)>,
+    others: HashMap<Measure, Store>,
 }
 
 impl Stores {
@@ -36,50 +48,68 @@ impl Stores {
             retention: settings.retention,
             max_bytes,
         };
-        let bytes_for_waits =
-            (settings.offcpu_budget).map_or(0, |_| settings.max_size / PART_FOR_OFFCPU);
-        let mut cpu = Store::open(
-            &settings.data_dir,
-            limits(settings.max_size - bytes_for_waits),
-        )?;
-        let folder = cpu.path().join(OFFCPU_FOLDER);
-        if settings.offcpu_budget.is_none() && folder.exists() {
-            match Store::open(&folder, limits(settings.max_size / PART_FOR_OFFCPU)) {
-                Ok(waits) => cpu.keep_pruning(waits),
-                Err(error) => tracing::warn!("the earlier history of waits is not pruned: {error}"),
+        let mut cpu = Store::open(&settings.data_dir, limits(settings.max_size))?;
+        let mut others = HashMap::new();
+        for ((measure, name), is_kept) in FOLDERS.into_iter().zip([settings.waits, settings.memory])
+        {
+            let folder = cpu.path().join(name);
+            let open = || Store::open(&folder, limits(settings.max_size / LARGEST_PART));
+            if is_kept {
+                others.insert(measure, open()?);
+            } else if folder.exists() {
+                match open() {
+                    Ok(earlier) => cpu.keep_pruning(earlier),
+                    Err(error) => {
+                        tracing::warn!("the earlier history in {name} is not pruned: {error}")
+                    }
+                }
             }
         }
-        let waits = settings.offcpu_budget.map(|budget| {
-            let store = Store::open(&folder, limits(bytes_for_waits));
-            store.map(|store| (store, budget))
-        });
-        Ok(Self {
-            waits: waits.transpose()?,
-            cpu,
-        })
+        Ok(Self { cpu, others })
     }
 
-    pub fn start_recording(self, settings: &Settings) -> Result<Histories> {
+    pub fn start_recording(mut self, settings: &Settings) -> Result<Histories> {
         let target = settings.cgroup.clone().map_or(Target::All, Target::Cgroup);
         let mut options = Options::new(target, settings.hz);
         options.source_lines = settings.source_lines;
         options.jvm_attach = settings.jvm_attach;
         options.is_always_on = true;
-        let cpu = Recorder::start(
-            settings.window,
-            settings.labels(),
-            options.clone(),
-            self.cpu,
-        )?;
-        let waits = self.waits.map(|(store, budget)| {
-            (options.mode, options.walk_budget) = (Mode::OffCpu, Some(budget));
-            Recorder::start(settings.window, settings.labels(), options, store)
+        let traced = settings
+            .offcpu_budget
+            .and_then(|_| self.others.remove(&Measure::Waits));
+        options.survey = Some(Survey {
+            waits: self.others.contains_key(&Measure::Waits),
+            memory: settings.memory,
+            interval: (settings.window / FEWEST_PASSES_A_WINDOW).min(LONGEST_SURVEY_INTERVAL),
         });
+        let sampler = Sampler::start(options.clone())?;
+        if sampler.survey().is_none() {
+            self.others
+                .drain()
+                .for_each(|(_, earlier)| self.cpu.keep_pruning(earlier));
+        }
+        let start = |sampler, first, others| {
+            Feed::start(settings.window, &settings.labels(), sampler, first, others)
+        };
+        let (cpu, mut others) = start(sampler, (Measure::Cpu, self.cpu), self.others);
+        let mut traced_waits = None;
+        if let Some(store) = traced {
+            (options.mode, options.walk_budget) = (Mode::OffCpu, settings.offcpu_budget);
+            let (waits, _) = start(
+                Sampler::start(options)?,
+                (Measure::Waits, store),
+                HashMap::new(),
+            );
+            others.insert(Measure::Waits, traced_waits.insert(waits).clone());
+        }
         // Loading the programs has parsed all of the kernel's BTF.
         flame_store::release_free_memory();
         Ok(Histories {
             cpu,
-            waits: waits.transpose()?,
+            others,
+            traced_waits,
+            max_size: settings.max_size,
+            window: settings.window,
         })
     }
 }
@@ -88,27 +118,53 @@ impl Histories {
     pub fn of(&self, measure: Measure) -> Option<&SharedRecorder> {
         match measure {
             Measure::Cpu => Some(&self.cpu),
-            Measure::Waits => self.waits.as_ref(),
-            Measure::Memory => None,
+            _ => self.others.get(&measure),
         }
     }
 
-    /// Returns only when a sampler fails.
+    /// Closes each window when it is due, and rolls up old ones. Returns only when a sampler fails.
     pub async fn keep_closing_windows(&self) -> Result<()> {
-        match &self.waits {
-            Some(waits) => tokio::try_join!(
-                self.cpu.keep_closing_windows(),
-                waits.keep_closing_windows()
-            )
-            .map(drop),
-            None => self.cpu.keep_closing_windows().await,
+        let traced = async {
+            match &self.traced_waits {
+                Some(waits) => waits.close_windows().await,
+                None => std::future::pending().await,
+            }
+        };
+        tokio::try_join!(self.cpu.close_windows(), traced, self.keep_house()).map(drop)
+    }
+
+    async fn keep_house(&self) -> Result<()> {
+        loop {
+            let all = self.clone();
+            tokio::task::spawn_blocking(move || {
+                all.share_room();
+                (Measure::ALL.into_iter().filter_map(|it| all.of(it)))
+                    .for_each(SharedRecorder::roll_up);
+            })
+            .await?;
+            tokio::time::sleep(self.window.min(ROLLUP_PAUSE)).await;
         }
+    }
+
+    fn share_room(&self) {
+        let (whole, of_cpu) = (self.max_size, self.cpu.lock().store().bytes());
+        let free = (whole - whole / SPARE_PART).saturating_sub(of_cpu);
+        let part = (free / FOLDERS.len() as u64).max(whole / SMALLEST_PART);
+        let mut taken = 0;
+        for (measure, recorder) in &self.others {
+            let mut recorder = recorder.lock();
+            if *measure != Measure::Waits || self.traced_waits.is_none() {
+                (recorder.store_mut()).leave_room((whole / LARGEST_PART).saturating_sub(part));
+            }
+            taken += recorder.store().bytes();
+        }
+        self.cpu.lock().store_mut().leave_room(taken);
     }
 
     /// Ends sampling and stores each open window.
     pub async fn stop(&self) -> Result<()> {
         let mut stopped = Ok(());
-        for recorder in [&self.cpu].into_iter().chain(&self.waits) {
+        for recorder in [&self.cpu].into_iter().chain(&self.traced_waits) {
             stopped = stopped.and(recorder.stop().await);
         }
         stopped

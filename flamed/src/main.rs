@@ -2,7 +2,9 @@
 
 mod access;
 mod clock;
+mod columns;
 mod export;
+mod feed;
 mod findings;
 mod fleet;
 mod history;
@@ -14,7 +16,6 @@ mod settings;
 mod ship;
 mod systemd;
 mod usage;
-mod wait_columns;
 mod watcher;
 mod wire;
 

@@ -106,10 +106,10 @@ impl v1::LabelFilter {
 impl v1::QueryRequest {
     /// Which history it asks for.
     pub fn measure(&self) -> Measure {
-        if self.offcpu {
-            Measure::Waits
-        } else {
-            Measure::Cpu
+        match (self.offcpu, self.memory) {
+            (true, _) => Measure::Waits,
+            (_, true) => Measure::Memory,
+            _ => Measure::Cpu,
         }
     }
 }

@@ -1,10 +1,12 @@
 //! How each function's self weight changed.
 
+use flame_profile::{Measure, WaitReason};
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
 use super::Comparison;
 use super::reality::Reality;
+use crate::Basis;
 use crate::sides::{Groups, explaining_callers, function_at, is_marker_of_shortening};
 use crate::stats::{Blur, Noise, Sum};
 
@@ -56,6 +58,7 @@ struct Tally {
     parts: Vec<(usize, f64)>,
     /// The service that has most of its weight if any has, and by how much it leads all others.
     majority: (usize, f64),
+    reason: Option<WaitReason>,
 }
 
 impl Change {
@@ -118,12 +121,22 @@ impl Comparison {
                     false => Standing::Noise,
                 };
             }
+            // The verdicts on those have tests of their own, which a rising level passes.
+            let is_level = matches!(sides.basis, Basis::Rate(Measure::Waits | Measure::Memory));
+            if is_level && tally.reality.is_told(after - before) {
+                standing = Standing::Significant;
+            }
             if standing != Standing::Noise && tally.reality.has_moved(after - before) {
                 standing = Standing::Moved;
             }
             let owner = Some(tally.majority).filter(|it| it.1 >= OWNERS_LEAD * (before + after));
             Change {
-                function: function_at(&sides.tree, tally.parts[0].0).into(),
+                function: match (function_at(&sides.tree, tally.parts[0].0), tally.reason) {
+                    (name, Some(reason)) if name != reason.marker() => {
+                        format!("{name} {}", reason.marker())
+                    }
+                    (name, _) => name.into(),
+                },
                 service: owner.and_then(|(it, _)| sides.roster.services[it].name.clone()),
                 before,
                 after,
@@ -149,18 +162,20 @@ impl Comparison {
     fn tallies(&self, group_of: impl Fn(usize) -> usize) -> (Vec<Tally>, [Vec<Option<usize>>; 2]) {
         let sides = &self.sides;
         let are_markers = Vec::from_iter(sides.tree.names().map(is_marker_of_shortening));
-        let mut tallies: IndexMap<(usize, usize), Tally, RandomState> = IndexMap::default();
+        let mut tallies: IndexMap<_, Tally, RandomState> = IndexMap::default();
         let of_rows = [0, 1].map(|side| {
-            let rows = sides.leaves[side].iter().zip(&sides.row_weights[side]);
-            let rows = rows.enumerate().map(|(row, (&node, &weight))| {
+            let rows = sides.row_weights[side].iter().enumerate();
+            let rows = rows.map(|(row, &weight)| {
+                let (node, reason) = sides.cause(side, row);
                 if weight == 0.0 || are_markers[sides.tree.name_index(node)] {
                     return None;
                 }
                 let service = sides.roster.of_rows[side][row];
-                let entry = tallies.entry((group_of(service), sides.code_at(node).plain));
+                let entry = tallies.entry((group_of(service), sides.code_at(node).plain, reason));
                 let (number, tally) = (entry.index(), entry.or_default());
                 let change = if side == 0 { -weight } else { weight };
                 tally.weights[side] += weight;
+                tally.reason = reason;
                 tally.reality.add(self.judgement.fates[side][row], change);
                 tally.parts.push((node, change));
                 tally.majority = match tally.majority {

@@ -4,6 +4,7 @@ mod calls;
 mod change;
 mod gate;
 mod reality;
+mod together;
 mod turnover;
 
 pub use calls::Mark;
@@ -11,6 +12,7 @@ pub use change::{Change, Standing};
 use flame_profile::tree::CallTree;
 use flame_profile::{Profile, Slice, View};
 pub use gate::Excess;
+pub use together::{OomKills, Resources};
 use turnover::Processes;
 pub use turnover::Turnover;
 

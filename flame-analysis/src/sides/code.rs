@@ -1,6 +1,6 @@
 //! What is known of each function that the two sides ran.
 
-use flame_profile::tree::CallTree;
+use flame_profile::tree::{CallTree, StackNodes};
 use flame_profile::{Frame, FrameKind, INLINED_SUFFIX, Profile, SHORTENED, select};
 use foldhash::HashMap;
 
@@ -65,14 +65,15 @@ pub(crate) fn is_marker_of_shortening(name: &str) -> bool {
     name.starts_with(SHORTENED)
 }
 
-/// Given each frame's text and whether it is retired, returns the tree, the code of its names, and each row's node.
+/// Given each frame's text and whether it is retired, returns the tree, the code of its names, and each stack's node.
 pub(super) fn in_one_tree(
     profiles: [&Profile; 2],
     texts: [Vec<(String, bool)>; 2],
-) -> (CallTree, Vec<Code>, [Vec<usize>; 2]) {
-    let (mut tree, mut code, mut leaves) = (CallTree::default(), Vec::new(), [vec![], vec![]]);
-    for (side, texts) in texts.into_iter().enumerate() {
-        let profile = profiles[side];
+) -> (CallTree, Vec<Code>, [StackNodes; 2]) {
+    let (mut tree, mut code, mut profiles) =
+        (CallTree::default(), Vec::new(), profiles.into_iter());
+    let nodes = texts.map(|texts| {
+        let profile = profiles.next().expect("each side has texts");
         let calls = profile
             .frame_table()
             .zip(texts)
@@ -91,9 +92,8 @@ pub(super) fn in_one_tree(
                 call
             });
         let calls = Vec::from_iter(calls);
-        let nodes = tree.insert_calls(profile, &calls);
-        leaves[side] = profile.rows().map(|row| nodes.get(row.stack)).collect();
-    }
+        tree.insert_calls(profile, &calls)
+    });
     code.resize(tree.name_count(), Code::default());
     let (mut identities, mut plains) = (HashMap::default(), HashMap::default());
     for (number, (name, code)) in tree.names().zip(&mut code).enumerate() {
@@ -102,10 +102,10 @@ pub(super) fn in_one_tree(
         code.identity = *identities.entry(names::stable(name)).or_insert(number);
     }
     drop((identities, plains));
-    (tree, code, leaves)
+    (tree, code, nodes)
 }
 
-fn code_of(profile: &Profile, frame: &Frame) -> Code {
+pub(super) fn authorship(profile: &Profile, frame: &Frame) -> (Origin, Author) {
     let (name, origin) = (profile.name(frame.function), origin_of(profile, frame));
     let author = match origin.is_managed() {
         true if names::is_of_the_jvm(name) => Author::Language,
@@ -113,6 +113,11 @@ fn code_of(profile: &Profile, frame: &Frame) -> Code {
         true if select::is_library(profile, frame) => Author::Package,
         _ => Author::User,
     };
+    (origin, author)
+}
+
+fn code_of(profile: &Profile, frame: &Frame) -> Code {
+    let (name, (origin, author)) = (profile.name(frame.function), authorship(profile, frame));
     let module = names::module_of_unnamed(name).filter(|_| origin != Origin::Marker);
     Code {
         origin,

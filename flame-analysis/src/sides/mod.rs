@@ -1,17 +1,21 @@
 //! Two profiles on one scale and in one call tree.
 
+mod causes;
 mod code;
+mod levels;
 mod names;
 mod path;
 mod rebuilds;
 mod roster;
 mod side;
 
+pub use causes::at_causes;
 pub(crate) use code::{
     Author, Code, Origin, function_at, is_marker_of_shortening, without_inlining,
 };
 use flame_profile::tree::CallTree;
-use flame_profile::{Profile, Slice, View};
+use flame_profile::{Measure, Profile, Slice, View, WaitReason};
+pub(crate) use levels::LEAST_SECONDS_A_SIGHTING;
 pub(crate) use names::address_of;
 pub(crate) use path::explaining_callers;
 pub(crate) use roster::{Roster, Service};
@@ -20,6 +24,9 @@ use side::Side;
 
 use crate::Basis;
 use crate::stats::{self, Blur, Exposure, Noise, Point, Series, Sum, Thinned, Variation};
+
+/// The node of the function to name for a row, and what it waits for.
+type RowCause = (usize, Option<WaitReason>);
 
 #[derive(Debug)]
 pub(crate) struct Sides {
@@ -32,6 +39,10 @@ pub(crate) struct Sides {
     /// The node and the weight of each row, before and after.
     pub leaves: [Vec<usize>; 2],
     pub row_weights: [Vec<f64>; 2],
+    /// For waits and memory, that of each row.
+    pub causes: Option<[Vec<RowCause>; 2]>,
+    /// For a history of waits, how often each row was seen.
+    pub sightings: [Vec<f64>; 2],
     pub roster: Roster,
     pub slices: [Vec<Slice>; 2],
     /// The most of a call's total weight that shortening can have given to its callers.
@@ -53,9 +64,21 @@ impl Sides {
         slices: [Vec<Slice>; 2],
         view: &View,
     ) -> Result<Self, CompareError> {
-        let metric = &profiles[0].metrics()[view.metric].name;
-        let (basis, sides) = match profiles.map(|profile| Side::in_cores(profile, metric)) {
-            [Some(before), Some(after)] => (Basis::CORES, [before, after]),
+        let metric = &profiles[0].metrics()[view.metric];
+        let (measure, metric) = (
+            Measure::of(metric).filter(|it| *it != Measure::Cpu),
+            &metric.name,
+        );
+        // Recordings of waits have no slices, without which their rates have no test.
+        let level = measure.filter(|_| view.metric == 0 && slices.iter().all(|it| !it.is_empty()));
+        let rates = profiles.map(|profile| match level {
+            Some(measure) => Side::as_level(profile, measure),
+            None => Side::in_cores(profile, metric),
+        });
+        let (basis, sides) = match rates {
+            [Some(before), Some(after)] => {
+                (Basis::Rate(level.unwrap_or_default()), [before, after])
+            }
             _ => {
                 let [before, after] = profiles.map(|profile| Side::in_shares(profile, metric));
                 (Basis::Share, [before?, after?])
@@ -67,7 +90,7 @@ impl Sides {
             let side = &sides[at];
             Thinned::of(profiles[at], side.weight_of_a_nanosecond(), &slices[at])
         });
-        let slices = match basis {
+        let mut slices = match basis {
             Basis::Rate(_) => slices,
             Basis::Share => Default::default(),
         };
@@ -80,10 +103,37 @@ impl Sides {
             }
         }
 
-        let row_weights = sides.each_ref().map(Side::row_weights);
+        let mut row_weights = sides.each_ref().map(Side::row_weights);
+        let causes = measure.map(|measure| profiles.map(|it| causes::of_rows(it, measure)));
+        let mut sightings = Default::default();
+        match (basis, &causes) {
+            (Basis::Rate(Measure::Waits), Some(causes)) => {
+                sightings = profiles.map(|it| Vec::from_iter(it.rows().map(|row| row.values[1])));
+                exposure = Some(levels::of_waits(
+                    causes,
+                    &sightings,
+                    &mut row_weights,
+                    &mut slices,
+                ));
+            }
+            (Basis::Rate(Measure::Memory), _) => exposure = Some(levels::of_memory(&mut slices)),
+            _ => {}
+        }
         let mut roster = Roster::of(profiles, &row_weights, slices.iter().all(Vec::is_empty));
         let texts = rebuilds::frame_texts(profiles, &row_weights, &mut roster, view);
-        let (tree, code, leaves) = code::in_one_tree(profiles, texts);
+        let (tree, code, nodes) = code::in_one_tree(profiles, texts);
+        let leaves = [0, 1].map(|side| {
+            Vec::from_iter(profiles[side].rows().map(|row| nodes[side].get(row.stack)))
+        });
+        let causes = causes.map(|causes| {
+            [0, 1].map(|side| {
+                Vec::from_iter(
+                    causes[side]
+                        .iter()
+                        .map(|it| (nodes[side].get(it.call), it.reason)),
+                )
+            })
+        });
         let weights = [0, 1].map(|side| {
             let mut weights = vec![0.0; tree.len()];
             for (&leaf, weight) in leaves[side].iter().zip(&row_weights[side]) {
@@ -98,6 +148,8 @@ impl Sides {
             weights,
             leaves,
             row_weights,
+            causes,
+            sightings,
             roster,
             slices,
             hidden,
@@ -109,6 +161,11 @@ impl Sides {
     #[inline]
     pub fn code_at(&self, node: usize) -> &Code {
         &self.code[self.tree.name_index(node)]
+    }
+
+    #[inline]
+    pub fn cause(&self, side: usize, row: usize) -> RowCause {
+        (self.causes.as_ref()).map_or((self.leaves[side][row], None), |it| it[side][row])
     }
 
     /// The test to use when `tests` things are looked at together.
@@ -142,6 +199,11 @@ impl Groups {
     pub fn include(&mut self, whole: usize, part: usize) {
         self.series.include(whole, part);
         self.variances[whole] += self.variances[part];
+    }
+
+    /// One group's weight in each slice.
+    pub fn series(&self, group: usize) -> Vec<Point> {
+        self.series.of(group)
     }
 
     /// How the change of one group varies.

@@ -2,7 +2,7 @@
 
 use flame_profile::formats::folded::MissingMetric;
 
-use flame_profile::{Frame, Metric, Profile, RARE_CALL, Row, SHORTENED, Unit};
+use flame_profile::{Frame, Measure, Metric, Profile, RARE_CALL, Row, SHORTENED, Unit};
 
 use crate::Basis;
 use crate::stats::Exposure;
@@ -37,6 +37,20 @@ impl<'a> Side<'a> {
             column,
             divisor: duration.as_nanos() as f64,
             basis: Basis::CORES,
+        })
+    }
+
+    /// For a history of waits or of memory, by its first column.
+    pub fn as_level(profile: &'a Profile, measure: Measure) -> Option<Self> {
+        let duration = profile.duration.filter(|duration| !duration.is_zero())?;
+        (profile.metrics() == measure.metrics()).then_some(Self {
+            profile,
+            column: 0,
+            divisor: match measure {
+                Measure::Memory => Measure::GIGABYTE,
+                _ => duration.as_secs_f64() * 1e6,
+            },
+            basis: Basis::Rate(measure),
         })
     }
 

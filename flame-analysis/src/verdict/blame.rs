@@ -1,10 +1,10 @@
 //! The function to name for a part that changed.
 
 use super::calls::{Calls, Function, Node};
-use super::report::{Culprit, Unnamed};
+use super::culprit::culprit_at;
+use super::report::Culprit;
 use super::scales::Scales;
 use super::search::{Part, Reach, Search};
-use crate::sides::{Origin, explaining_callers, function_at};
 
 /// A callee takes the blame if it holds so much of the excess, and what is left stayed as it was.
 const HELD_SHARE: f64 = 0.7;
@@ -141,38 +141,12 @@ impl Blame<'_> {
         let parts = calls.outermost(stacks, is_it).into_iter();
         let parts = parts.map(|(at, _, it)| (calls.nodes[at].source, direction * self.excess(it)));
         let parts = Vec::from_iter(parts);
-        let &(shown, _) = parts.iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
-
         let all = calls.totals(&calls.all(), is_it)[*function];
-        let is_named = |&node: &usize| {
-            let code = sides.code_at(node);
-            code.unnamed.is_none() && code.origin != Origin::Marker
-        };
+        let is_own_code = self.scales.samples(weights) < 0.8 * self.scales.samples(all);
         let Function { origin, author, .. } = calls.functions[*function];
-        let callers = || sides.tree.ancestry(shown).skip(1).filter(is_named);
-        let caller = callers().find(|&it| match (origin, sides.code_at(it)) {
-            (Origin::System, _) => true,
-            (Origin::Script | Origin::Jit, it) => it.origin.is_managed() && it.author <= author,
-            (_, it) => it.origin != Origin::System,
-        });
-        let code = sides.code_at(shown);
         Some(Culprit {
-            function: function_at(&sides.tree, shown).into(),
-            caller: caller.map(|it| function_at(&sides.tree, it).into()),
-            path: explaining_callers(&sides.tree, parts),
-            before: weights[0],
-            after: weights[1],
-            is_own_code: self.scales.samples(weights) < 0.8 * self.scales.samples(all),
-            unnamed: code
-                .unnamed
-                .as_deref()
-                .map(|[module, build]| match code.origin {
-                    Origin::Jit | Origin::Script => Unnamed::Generated,
-                    _ => Unnamed::InFile {
-                        module: flame_profile::printable(module).into(),
-                        build: flame_profile::printable(build).into(),
-                    },
-                }),
+            is_own_code,
+            ..culprit_at(sides, parts, weights, (origin, author))?
         })
     }
 }

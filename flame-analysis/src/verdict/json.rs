@@ -28,6 +28,8 @@ impl Verdict {
             "build_changed": self.build_changed,
             "restarted": self.restarted,
             "restarted_at": restart.and_then(|it| jiff::Timestamp::from_second(it).ok()).map(|it| it.to_string()),
+            "waiting_for": self.waits.map(|it| it.0.name()),
+            "oom_kills": self.oom_kills.map_or(0, |it| it.0),
             "children": self.children,
             "named_caller": culprit.and_then(|it| it.caller.as_ref()),
             "remedy": culprit.and_then(|it| it.unnamed.as_ref()).map(|it| it.remedy(None)),

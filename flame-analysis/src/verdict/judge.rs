@@ -368,19 +368,12 @@ impl<'a> Case<'a> {
         let are_most = children.iter().map(|it| share(&it.1)).sum::<f64>() >= 0.5;
         children.retain(|it| kind != Kind::Moved && are_most && share(&it.1) >= LEAST_EXCESS);
         Verdict {
-            service: service.name.clone(),
-            basis: self.calls.sides.basis,
-            kind,
             before,
             after,
             culprit,
             certain: is_certain && self.calls.sides.exposure.is_some(),
-            rival: None,
-            work: None,
             children: children.into_iter().map(|it| it.0.clone()).collect(),
-            build_changed: service.build_changed,
-            restarted: service.restarted,
-            started: service.started,
+            ..Verdict::of(service, self.calls.sides.basis, kind)
         }
     }
 }

@@ -5,23 +5,33 @@
 //! `search` finds the parts that changed unlike the rest, with the tests of `scales`. `moves`
 //! sets aside the cost that only moved, `judge` says what the others amount to, `blame` chooses
 //! the function, and `words` makes the sentence.
+//!
+//! Histories of `waits` and of `memory` need no such search, and are judged by their `parts`.
 
 mod authors;
 mod blame;
 mod calls;
+mod culprit;
 mod json;
 mod judge;
 mod matching;
+mod memory;
 mod moves;
+mod parts;
 mod report;
 mod scales;
 mod search;
+mod waits;
 mod words;
 
 pub(crate) use calls::Calls;
 pub use report::{Culprit, Kind, Lookout, Unnamed, Verdict};
 pub(crate) use report::{Fate, Judgement};
+pub(crate) use waits::is_within_load;
 
+use flame_profile::Measure;
+
+use crate::Basis;
 use crate::sides::Sides;
 use judge::Case;
 use scales::Scales;
@@ -42,6 +52,16 @@ pub(crate) fn judge(sides: &Sides, false_alarm: f64) -> Judgement {
         .map(|side| side.iter().map(|it| it.sampled.as_secs_f64()).sum::<f64>());
     let [least, most] = STRICTER_SECONDS;
     let false_alarm = false_alarm * least / seconds[0].min(seconds[1]).clamp(least, most);
+    let mut judgement = match sides.basis {
+        Basis::Rate(Measure::Waits) => waits::judge(sides, false_alarm),
+        Basis::Rate(Measure::Memory) => memory::judge(sides),
+        _ => judge_time(sides, false_alarm),
+    };
+    (judgement.verdicts).sort_by(|a, b| b.size().total_cmp(&a.size()));
+    judgement
+}
+
+fn judge_time(sides: &Sides, false_alarm: f64) -> Judgement {
     let scales = Scales::new(sides);
     let services = &sides.roster.services;
     let samples = Vec::from_iter(services.iter().map(|it| scales.samples(it.weights)));
@@ -69,6 +89,5 @@ pub(crate) fn judge(sides: &Sides, false_alarm: f64) -> Judgement {
         let service = &services[number];
         Case::new(service, calls, &scales, chance).decide(Some(number) == busiest, &mut judgement);
     }
-    (judgement.verdicts).sort_by(|a, b| b.size().total_cmp(&a.size()));
     judgement
 }

@@ -1,7 +1,16 @@
 //! What judging the services gives.
 
+use flame_profile::{Measure, WaitReason};
+
 use crate::Basis;
-use crate::sides::Sides;
+use crate::sides::{Service, Sides};
+
+/// A core, a waiting thread and a gigabyte rank alike, but for these weights. Waits for a turn
+/// mostly follow from other changes, and a fall of waits or memory pages nobody.
+const WEIGHT_OF_TURNS: f64 = 0.02;
+const WEIGHT_OF_RELIEF: f64 = 0.1;
+/// What is added for a process that was killed.
+const SIZE_OF_A_KILL: f64 = 1000.0;
 
 /// What happened to one service.
 #[derive(Clone, Debug, PartialEq)]
@@ -32,6 +41,12 @@ pub struct Verdict {
     pub restarted: Option<bool>,
     /// When the processes of the second side began, in seconds since 1970.
     pub started: Option<i64>,
+    /// In a verdict on waits: what for, and how many threads on each side in the part that changed.
+    pub waits: Option<(WaitReason, [f64; 2])>,
+    /// In one on memory, the service's size at the end of the second side.
+    pub latest: Option<f64>,
+    /// Likewise, how many of its processes were killed for lack of it, and about when the last was.
+    pub oom_kills: Option<(u32, i64)>,
 }
 
 /// The sorts of change.
@@ -89,7 +104,7 @@ pub enum Unnamed {
 /// What a comparison could have seen.
 #[derive(Clone, Debug, Default)]
 pub struct Lookout {
-    /// How many services used the CPU.
+    /// How many services had any weight.
     pub services: usize,
     /// The busiest, and the least growth of its total that would have been found.
     pub busiest: Option<(Option<String>, f64)>,
@@ -103,6 +118,8 @@ pub struct Lookout {
 #[derive(Debug)]
 pub(crate) struct Judgement {
     pub verdicts: Vec<Verdict>,
+    /// What would be said of the other services' memory, if a kill made it matter.
+    pub unproven: Vec<Verdict>,
     pub lookout: Lookout,
     /// Each call that really changed, however little, with its growth.
     pub growths: Vec<(String, f64)>,
@@ -130,6 +147,28 @@ pub(crate) struct Fate {
 }
 
 impl Verdict {
+    /// One that names no function.
+    pub(crate) fn of(service: &Service, basis: Basis, kind: Kind) -> Self {
+        Self {
+            service: service.name.clone(),
+            basis,
+            kind,
+            before: service.weights[0],
+            after: service.weights[1],
+            culprit: None,
+            certain: true,
+            rival: None,
+            work: None,
+            children: Vec::new(),
+            build_changed: service.build_changed,
+            restarted: service.restarted,
+            started: service.started,
+            waits: None,
+            latest: None,
+            oom_kills: None,
+        }
+    }
+
     /// `after - before`.
     pub fn delta(&self) -> f64 {
         self.after - self.before
@@ -138,7 +177,23 @@ impl Verdict {
     /// What verdicts are ranked by. A busy thread's total stays when one of its functions grows.
     pub fn size(&self) -> f64 {
         let of_culprit = self.culprit.as_ref().map_or(0.0, Culprit::delta);
+        let weight = if self.kind.is_growth() {
+            1.0
+        } else {
+            WEIGHT_OF_RELIEF
+        };
+        if let Some((reason, [before, after])) = self.waits {
+            let weight = weight
+                * if reason.is_for_a_turn() {
+                    WEIGHT_OF_TURNS
+                } else {
+                    1.0
+                };
+            return weight * (after - before).abs();
+        }
         match self.kind {
+            _ if self.oom_kills.is_some() => SIZE_OF_A_KILL + self.after,
+            _ if self.basis == Basis::Rate(Measure::Memory) => weight * self.delta().abs(),
             Kind::Moved => 0.0,
             Kind::Regression | Kind::Improvement => of_culprit.abs(),
             _ => self.delta().abs(),
@@ -178,6 +233,7 @@ impl Judgement {
         let services = sides.roster.services.iter();
         Self {
             verdicts: Vec::new(),
+            unproven: Vec::new(),
             lookout: Lookout {
                 services: services.filter(|it| it.weights != [0.0; 2]).count(),
                 ..Lookout::default()

@@ -1,5 +1,7 @@
 //! A verdict as a sentence.
 
+use flame_profile::Measure;
+
 use super::report::{Culprit, Kind, Verdict};
 use crate::Basis;
 
@@ -7,6 +9,9 @@ const CHILDREN_NAMED: usize = 3;
 
 /// A larger one rests on a few samples of the first side.
 const LARGEST_FACTOR: f64 = 50.0;
+
+/// A service that ends so far above its mean size is told with both.
+const STILL_RISING: f64 = 1.1;
 
 impl Verdict {
     /// The service's totals, as in `0.20 → 0.28 cores`.
@@ -21,6 +26,8 @@ impl Verdict {
     pub fn sentence(&self, clock: &dyn Fn(i64) -> String) -> String {
         let (event, basis) = (self.event(clock), self.basis);
         let mut sentence = match (self.kind, &self.culprit) {
+            _ if basis == Basis::Rate(Measure::Memory) => self.of_memory(clock),
+            _ if self.waits.is_some() => self.of_waits(),
             (Kind::Moved, _) => {
                 return match event {
                     Some(event) => format!("{event} moved cost between functions"),
@@ -89,6 +96,70 @@ impl Verdict {
         };
         let when = self.started.filter(|_| has_restarted);
         Some(when.map_or(what.into(), |time| format!("{what} at {}", clock(time))))
+    }
+
+    fn of_waits(&self) -> String {
+        let Some((reason, of_all)) = self.waits else {
+            return String::new();
+        };
+        let ([before, after], who) = match &self.culprit {
+            Some(it) if self.certain => ([it.before, it.after], subject(it)),
+            Some(it) => ([it.before, it.after], format!("probably {}", subject(it))),
+            None => (of_all, "it".into()),
+        };
+        let waits = format!("waits {}", reason.phrase());
+        match self.kind {
+            Kind::MoreWork => format!("more of the same work, so {who} {waits} more often"),
+            Kind::LessWork => format!("less of the same work, so {who} {waits} less often"),
+            _ if after > LARGEST_FACTOR * before => {
+                format!("{who} now {waits}, and hardly did before")
+            }
+            _ if before > LARGEST_FACTOR * after => format!("{who} no longer {waits}"),
+            _ => format!("{who} {waits} {} as long", times(after / before)),
+        }
+    }
+
+    fn of_memory(&self, clock: &dyn Fn(i64) -> String) -> String {
+        let (amount, doubt) = (
+            |it: f64| self.basis.describe(it.abs()),
+            if self.certain { "" } else { "probably " },
+        );
+        let culprit = (self.culprit.as_ref())
+            .map(|it| (format!("{doubt}{}", subject(it)), amount(it.delta())));
+        if let Some((count, at)) = self.oom_kills {
+            let times = if count > 1 {
+                format!("{count} times, last ")
+            } else {
+                String::new()
+            };
+            let cause = culprit.map(|(who, amount)| format!("; {who} had taken {amount} more"));
+            return format!(
+                "killed for lack of memory {times}at about {}{}",
+                clock(at),
+                cause.unwrap_or_default()
+            );
+        }
+        let latest = self.latest.filter(|it| *it > STILL_RISING * self.after);
+        let latest = latest.map_or(String::new(), |it| {
+            format!("; the service ended at {}", amount(it))
+        });
+        match (self.kind, culprit) {
+            (Kind::New, Some((who, _))) => {
+                format!("new; most of its memory was taken by {who}{latest}")
+            }
+            (Kind::New, None) => format!("new{latest}"),
+            (Kind::Gone, _) => "gone".into(),
+            (Kind::MoreWork, _) => "more memory for more of the same work".into(),
+            (Kind::LessWork, _) => "less memory for less of the same work".into(),
+            (Kind::Regression, Some((who, amount))) => {
+                format!("{who} took {amount} more memory, which stayed{latest}")
+            }
+            (Kind::Regression, None) => format!(
+                "it took more memory, which stayed, and no one call touched most of that{latest}"
+            ),
+            (_, Some((who, amount))) => format!("{who} holds {amount} less memory"),
+            (_, None) => "it holds less memory".into(),
+        }
     }
 
     fn of_newcomer(&self) -> String {

@@ -4,36 +4,78 @@
 //! walk, so the rate settles at the budget. The chance depends on the past alone, so weighting an
 //! event by its inverse leaves no bias. For the same reason, races between CPUs do no harm.
 
-use flame_ebpf::THREAD_DEBTS;
+use flame_ebpf::SPENDERS;
 use flame_runtimes::mix;
 
 use crate::maps::{control, setting};
 use crate::sys::{self, bounded};
-use crate::task::TaskRef;
 
-const WALKS_PER_HALVING: u64 = 128;
 const MAX_HALVINGS: u64 = 24;
-/// One thread gets one part in so many, so that a restless one leaves the others' waits exact.
-const THREAD_SHARE: u64 = 8;
 
-/// The number of events that this one stands for, if it is chosen.
-#[inline(always)]
-pub fn draw(thread: Option<TaskRef>) -> Option<u64> {
-    let cost = setting!(walk_cost_nanoseconds);
-    if cost == 0 {
-        return Some(1);
+#[derive(Clone, Copy)]
+pub struct Budget {
+    /// Its place among the debts.
+    account: usize,
+    /// A second divided by the walks that it allows; 0 for all.
+    cost: u64,
+    walks_per_halving: u64,
+    /// One spender gets one part in so many, so that a restless one leaves the others exact.
+    share: u64,
+}
+
+impl Budget {
+    /// That of the options, whose spenders are threads.
+    #[inline(always)]
+    pub fn of_events() -> Self {
+        Self {
+            account: 0,
+            cost: setting!(walk_cost_nanoseconds),
+            walks_per_halving: 128,
+            share: 8,
+        }
     }
-    let (control, now) = (control()?, sys::monotonic_nanoseconds());
-    let slot = thread.map(|task| bounded::<THREAD_DEBTS>((mix(0, task.0) >> 40) as u32));
-    let debt = control.in_debt_until.saturating_sub(now);
-    let own_debt = slot.map_or(0, |it| control.thread_in_debt_until[it].saturating_sub(now));
-    let scale = 1 << ((debt + own_debt) / WALKS_PER_HALVING / cost).min(MAX_HALVINGS);
-    if u64::from(sys::random()) & (scale - 1) != 0 {
-        return None;
+
+    /// For the survey's waits, whose spenders are kinds of wait in a process. Those that seem idle get half as many.
+    #[inline(always)]
+    pub fn of_waits(seems_idle: bool) -> Self {
+        Self {
+            account: usize::from(seems_idle),
+            cost: setting!(survey_cost_nanoseconds) << u32::from(seems_idle),
+            walks_per_halving: 48,
+            share: 6,
+        }
     }
-    control.in_debt_until = now + debt + cost;
-    if let Some(slot) = slot {
-        control.thread_in_debt_until[slot] = now + own_debt + cost * THREAD_SHARE;
+
+    /// For page faults, whose spenders are places in the code.
+    #[inline(always)]
+    pub fn of_faults() -> Self {
+        Self {
+            account: 2,
+            cost: setting!(survey_cost_nanoseconds) / 2,
+            walks_per_halving: 128,
+            share: 8,
+        }
     }
-    Some(scale)
+
+    /// The number of events that this one stands for, if it is chosen.
+    #[inline(always)]
+    pub fn draw(self, spender: Option<u64>) -> Option<u64> {
+        if self.cost == 0 {
+            return Some(1);
+        }
+        let debts = control()?.debts.get_mut(self.account)?;
+        let now = sys::monotonic_nanoseconds();
+        let slot = spender.map(|it| bounded::<SPENDERS>((mix(0, it) >> 40) as u32));
+        let debt = debts.of_all.saturating_sub(now);
+        let own_debt = slot.map_or(0, |it| debts.of_spenders[it].saturating_sub(now));
+        let scale = 1 << ((debt + own_debt) / self.walks_per_halving / self.cost).min(MAX_HALVINGS);
+        if u64::from(sys::random()) & (scale - 1) != 0 {
+            return None;
+        }
+        debts.of_all = now + debt + self.cost;
+        if let Some(slot) = slot {
+            debts.of_spenders[slot] = now + own_debt + self.cost * self.share;
+        }
+        Some(scale)
+    }
 }

@@ -57,6 +57,13 @@ pub fn define(scratch: &mut Scratch) -> Option<()> {
     Some(())
 }
 
+/// Sends a sample that is neither counted nor named by notes.
+#[inline(always)]
+pub fn send_alone(scratch: &mut Scratch) -> bool {
+    scratch.header.hash = 0;
+    send(scratch, scratch.is_awaited() || notes::is_ring_filling())
+}
+
 #[inline(always)]
 fn send(scratch: &Scratch, wake: bool) -> bool {
     let length = size_of::<SampleHeader>() + 8 * bounded::<FRAME_WORDS>(scratch.word_count);

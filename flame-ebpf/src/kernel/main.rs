@@ -10,6 +10,8 @@
 mod arch;
 mod budget;
 mod count;
+mod faults;
+mod footprints;
 mod functions;
 mod generated;
 mod heap;
@@ -18,11 +20,13 @@ mod members;
 mod memory;
 mod notes;
 mod programs;
+mod reasons;
 mod rules;
 mod runtime_walk;
 mod sample;
 mod scratch;
 mod stack_copy;
+mod survey;
 mod sys;
 mod task;
 mod ticks;
@@ -90,6 +94,25 @@ extern "C" fn on_task(context: &sys::TaskIteration) -> u32 {
     {
         context.write_byte();
     }
+    0
+}
+
+#[unsafe(link_section = "iter.s/task")]
+#[unsafe(no_mangle)]
+extern "C" fn on_surveyed_task(context: &sys::TaskIteration) -> u32 {
+    survey::on_task(context);
+    0
+}
+
+#[raw_tracepoint]
+fn on_fault(context: RawTracePointContext) -> u32 {
+    faults::on_fault(context.arg(0), context.arg(2));
+    0
+}
+
+#[raw_tracepoint(tracepoint = "sched_process_exit")]
+fn on_exit(context: RawTracePointContext) -> u32 {
+    footprints::on_exit(task::TaskRef(context.arg(0)));
     0
 }
 

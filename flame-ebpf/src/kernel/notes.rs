@@ -1,6 +1,7 @@
 //! Sending [`TimedEvent`]s.
 
 use aya_ebpf::bindings::{BPF_RB_AVAIL_DATA, BPF_RB_FORCE_WAKEUP, BPF_RB_NO_WAKEUP};
+use bytemuck::Pod;
 use flame_ebpf::{NOTE_RECORD, SampleHeader, TimedEvent};
 
 use crate::maps::{CPUS, RECORDS, entry, setting};
@@ -45,11 +46,15 @@ pub fn on_stack(what: u32, header: &SampleHeader) -> TimedEvent {
 /// Counts the note as lost if it does not fit.
 #[inline(always)]
 pub fn send(note: TimedEvent) -> Option<()> {
-    let Some(mut record) = RECORDS.reserve::<TimedEvent>(0) else {
-        return lose();
-    };
-    // SAFETY: the ring's memory is initialized, and any bytes are a valid `TimedEvent`.
-    sys::copy_words(unsafe { record.assume_init_mut() }, &note);
+    emit(|record| sys::copy_words(record, &note)).or_else(lose)
+}
+
+/// Sends a record that `fill` writes in place, if it fits.
+#[inline(always)]
+pub fn emit<T: Pod>(fill: impl FnOnce(&mut T)) -> Option<()> {
+    let mut record = RECORDS.reserve::<T>(0)?;
+    // SAFETY: the ring's memory is initialized, and any bytes are a valid `T`.
+    fill(unsafe { record.assume_init_mut() });
     let flags = if is_ring_filling() {
         BPF_RB_FORCE_WAKEUP
     } else {

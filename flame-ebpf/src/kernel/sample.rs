@@ -2,7 +2,7 @@
 
 use core::ffi::c_void;
 
-use flame_ebpf::{CpuState, MAX_KERNEL_FRAMES, SAMPLE_RECORD, SPARE_LANES};
+use flame_ebpf::{CpuState, MAX_KERNEL_FRAMES, SAMPLE_RECORD, SPARE_LANES, SURVEY_LANES};
 
 use crate::maps::{CPUS, entry, setting};
 use crate::memory::{MemoryOf, UserMemory};
@@ -28,8 +28,23 @@ impl Lane {
     /// The CPU's lane or else a spare one, for a program that can be preempted.
     #[inline(always)]
     pub fn claim() -> Option<Self> {
-        let mut search = Search { found: u64::MAX };
-        search.run(1 + SPARE_LANES);
+        Self::claim_among(1 + SPARE_LANES, sys::cpu())
+    }
+
+    /// One of the survey's.
+    #[inline(always)]
+    pub fn claim_for_survey() -> Option<Self> {
+        Self::claim_among(SURVEY_LANES, setting!(cpus) + SURVEY_LANES - 1)
+    }
+
+    /// Tries `first`, and then those after the CPUs' own.
+    #[inline(always)]
+    fn claim_among(count: u32, first: u32) -> Option<Self> {
+        let mut search = Search {
+            found: u64::MAX,
+            first: first.into(),
+        };
+        search.run(count);
         Self::at(search.found as u32)
     }
 
@@ -42,10 +57,17 @@ impl Lane {
     /// Starts a sample without frames. User space waits for [`Lane::end`].
     #[inline(always)]
     pub fn begin(&mut self, task: TaskRef, pid: u32, activity: u32) {
+        self.state.samples += 1;
+        self.begin_uncounted(task, pid, activity);
+        self.scratch.header.scale = 0;
+    }
+
+    /// The same for the survey, whose samples are not among those taken.
+    #[inline(always)]
+    pub fn begin_uncounted(&mut self, task: TaskRef, pid: u32, activity: u32) {
         let header = &mut self.scratch.header;
         task.describe(pid, &mut header.task);
         sys::add_atomically(&mut self.state.sequence, 1);
-        self.state.samples += 1;
         header.kind = SAMPLE_RECORD;
         header.time = sys::monotonic_nanoseconds();
         header.hash = count::hash_task(&header.task);
@@ -90,13 +112,14 @@ impl Lane {
 
 struct Search {
     found: u64,
+    first: u64,
 }
 
 impl Loop for Search {
     #[inline(always)]
     fn turn(&mut self, attempt: u32) -> Option<()> {
         let index = match attempt {
-            0 => sys::cpu(),
+            0 => self.first as u32,
             _ => setting!(cpus) + attempt - 1,
         };
         // Of two that try at once both may give up, but they never both succeed.

@@ -2,7 +2,7 @@
 
 use aya_ebpf::macros::map;
 use aya_ebpf::maps::Array;
-use flame_ebpf::{Code, FunctionRecord, SampleHeader};
+use flame_ebpf::{Code, FunctionRecord, SampleHeader, StackPage};
 use flame_runtimes::{Frame, Runtime, WalkerState, mix};
 use flame_unwind::walk::{MAX_FRAMES, WalkEnd};
 
@@ -46,6 +46,7 @@ pub struct Scratch {
     /// The next link of a chain that is being followed.
     pub link: u64,
     pub function: FunctionRecord,
+    pub page: StackPage,
     pub header: SampleHeader,
     /// Follows the header, as it does in the ring.
     pub words: [u64; FRAME_WORDS],

@@ -64,7 +64,7 @@ fn copy_from(
     task: TaskRef,
     memory: impl UserMemory,
     state: &mut CpuState,
-    scratch: &Scratch,
+    scratch: &mut Scratch,
 ) -> u64 {
     let first_page = stack_pointer.wrapping_sub(RED_ZONE_BYTES) & !(PAGE - 1);
     let all_pages = match stack_top(task, stack_pointer) {
@@ -120,15 +120,14 @@ struct Copy<'a, M> {
     memory: M,
     first_page: u64,
     skipped_pages: u64,
-    scratch: &'a Scratch,
+    scratch: &'a mut Scratch,
 }
 
 impl<M: UserMemory> Loop for Copy<'_, M> {
     #[inline(always)]
     fn turn(&mut self, index: u32) -> Option<()> {
-        let mut record = RECORDS.reserve::<StackPage>(0)?;
-        // SAFETY: the ring's memory is initialized, and any bytes are a valid `StackPage`.
-        let page = unsafe { record.assume_init_mut() };
+        // Not in place: a copy from a sleeper can block, and nobody reads past a reserved record.
+        let page = &mut self.scratch.page;
         page.kind = STACK_PAGE_RECORD;
         page.lane = self.scratch.header.lane;
         page.time = self.scratch.header.time;
@@ -137,9 +136,7 @@ impl<M: UserMemory> Loop for Copy<'_, M> {
         page.address = self.first_page.wrapping_add(number * PAGE);
         // A large buffer on the stack can leave untouched pages between frames.
         if self.memory.copy(&mut page.bytes, page.address) {
-            record.submit(BPF_RB_NO_WAKEUP.into());
-        } else {
-            record.discard(BPF_RB_NO_WAKEUP.into());
+            (RECORDS.output::<StackPage>(page, BPF_RB_NO_WAKEUP.into())).ok()?;
         }
         Some(())
     }

@@ -129,12 +129,25 @@ pub fn attach_cookie(context: *mut c_void) -> u64 {
 /// The kernel's `bpf_iter__task`.
 #[repr(C)]
 pub struct TaskIteration {
-    /// A `bpf_iter_meta`, which starts with the output.
-    meta: *const *mut seq_file,
+    meta: *const IterationMeta,
     task: *mut task_struct,
 }
 
+/// The kernel's `bpf_iter_meta`.
+#[repr(C)]
+struct IterationMeta {
+    output: *mut seq_file,
+    session: u64,
+    position: u64,
+}
+
 impl TaskIteration {
+    #[inline(always)]
+    pub fn is_first(&self) -> bool {
+        // SAFETY: the kernel passes a valid context.
+        unsafe { (*self.meta).position == 0 }
+    }
+
     /// `None` after the last.
     #[inline(always)]
     pub fn task(&self) -> Option<*mut task_struct> {
@@ -145,7 +158,7 @@ impl TaskIteration {
     pub fn write_byte(&self) {
         let byte = 0_u8;
         // SAFETY: the kernel passes a valid context, and the helper reads one byte.
-        unsafe { bpf::bpf_seq_write(*self.meta, (&raw const byte).cast(), 1) };
+        unsafe { bpf::bpf_seq_write((*self.meta).output, (&raw const byte).cast(), 1) };
     }
 }
 

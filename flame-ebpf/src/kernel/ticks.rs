@@ -5,11 +5,12 @@ use aya_ebpf::programs::PerfEventContext;
 use aya_log_ebpf::warn;
 use flame_ebpf::{TimedEvent, activity, note};
 
+use crate::budget::Budget;
 use crate::maps::{PACES, entry, is_on, setting};
 use crate::memory::OwnMemory;
 use crate::sample::Lane;
 use crate::task::TaskRef;
-use crate::{arch, budget, count, notes, stack_copy, sys};
+use crate::{arch, count, notes, stack_copy, sys};
 
 #[inline(always)]
 pub fn on_tick<const UNWINDS: bool>(context: &PerfEventContext) -> Option<()> {
@@ -21,7 +22,7 @@ pub fn on_tick<const UNWINDS: bool>(context: &PerfEventContext) -> Option<()> {
     let pid = task.pid_if_sampled()?;
     let scale = match setting!(budget_covers_ticks) {
         0 => 1,
-        _ => budget::draw(None)?,
+        _ => Budget::of_events().draw(None)?,
     };
 
     let overflows = lane.state.ring_overflows;

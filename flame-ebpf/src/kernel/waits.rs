@@ -3,16 +3,16 @@
 use aya_ebpf::EbpfContext;
 use aya_ebpf::bindings::{BPF_ANY, BPF_NOEXIST};
 use aya_ebpf::programs::RawTracePointContext;
-use flame_ebpf::{TimedEvent, activity, note};
+use flame_ebpf::{TimedEvent, note};
 
+use crate::budget::Budget;
 use crate::maps::{WAITING, is_on, setting};
 use crate::memory::{MemoryOf, OwnMemory};
+use crate::reasons::activity_of;
 use crate::sample::Lane;
 use crate::task::TaskRef;
-use crate::{budget, count, notes, stack_copy, sys};
+use crate::{count, notes, reasons, stack_copy, sys};
 
-/// `TASK_PARKED`, `TASK_DEAD` and `TASK_NOLOAD`, the last of which marks an idle kernel thread.
-const WAITS_FOR_NOTHING: u32 = 0x40 | 0x80 | 0x400;
 /// How often [`look_at`] tries for a stack that the kernel can walk to its end.
 const LOOKS: u32 = 3;
 /// `-E2BIG`. A key that is there already gives `-EEXIST`, even in a full map.
@@ -37,7 +37,8 @@ pub fn on_switch(context: &RawTracePointContext) -> Option<()> {
     } else {
         0
     })?;
-    let scale = budget::draw(Some(task))?;
+    let scale = Budget::of_events().draw(Some(task.0))?;
+    let activity = reasons::refine(activity, task, OwnMemory);
     let mut lane = Lane::at(sys::cpu())?;
     stack_copy::earn_credit(lane.state);
     lane.begin(task, pid, activity);
@@ -79,7 +80,7 @@ pub fn look_at(sleeper: MemoryOf) -> Option<()> {
 
     let mut lane = Lane::at(setting!(cpus))?;
     stack_copy::earn_credit(lane.state);
-    lane.begin(task, pid, activity);
+    lane.begin(task, pid, reasons::refine(activity, task, sleeper));
     lane.add_kernel_stack_of(sleeper);
     lane.add_user_stack::<true>(task, sleeper);
     if count::define(lane.scratch).is_some() && !task.is_on_cpu() && task.switches() == switches {
@@ -91,12 +92,4 @@ pub fn look_at(sleeper: MemoryOf) -> Option<()> {
     }
     lane.end();
     Some(())
-}
-
-#[inline(always)]
-fn activity_of(state: u32) -> Option<u32> {
-    match state {
-        0 => Some(activity::PREEMPTED),
-        _ => (state & WAITS_FOR_NOTHING == 0).then_some(activity::BLOCKED),
-    }
 }

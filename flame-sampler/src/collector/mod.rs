@@ -18,7 +18,7 @@ use crate::allocators::Allocators;
 use crate::kernel::{ProbeCommand, ProcessMap, monotonic_nanoseconds};
 use crate::remote::{Inbox, Request};
 use crate::resolve::{Message, Queue, Replacement, SampleInProcess};
-use crate::sample::Sample;
+use crate::sample::{Sample, Surveyed};
 use crate::service::{Run, Service, Services, Sighting};
 use crate::source::Source;
 use crate::track::{AddressSpace, Change, Event, Processes};
@@ -179,6 +179,7 @@ impl Collector {
             is_last: self.paused_at.is_some(),
             until,
             lost_samples,
+            survey_losses: self.feed.take_survey_losses(),
             lost_events: std::mem::take(&mut self.lost_events),
             reply,
         });
@@ -232,7 +233,7 @@ impl Collector {
 
     fn collect(&mut self) {
         let (mut samples, horizon) = self.feed.read_samples();
-        if !samples.is_empty() {
+        if samples.iter().any(|it| it.surveyed.is_none()) {
             self.last_sample = Instant::now();
         }
         samples.sort_by_key(|sample| sample.time);
@@ -258,7 +259,12 @@ impl Collector {
                 cgroup: placed.cgroup.as_deref(),
                 time: placed.sample.time,
             };
-            placed.service = self.describe(&sighting, run.as_ref(), &placed.space);
+            placed.service = match placed.sample.surveyed {
+                Some(Surveyed::Footprint(_)) => {
+                    self.services.describe_idle(&sighting, run.as_ref())
+                }
+                _ => self.describe(&sighting, run.as_ref(), &placed.space),
+            };
             placed
         });
         let placed = placed.collect();

@@ -2,7 +2,7 @@
 //!
 //! The format is in the kernel's `Documentation/bpf/btf.rst`.
 
-use flame_ebpf::KernelOffsets;
+use flame_ebpf::{KernelOffsets, SurveyOffsets};
 use flame_unwind::arch::machine::THREAD_POINTER_FIELD;
 
 use crate::Error;
@@ -14,14 +14,27 @@ const UNION: u32 = 5;
 /// A type starts with its name, its kind and member count, and its size.
 const TYPE_WORDS: usize = 3;
 
-pub(super) fn kernel_offsets() -> Result<KernelOffsets, Error> {
+/// Those of the survey are looked for only if wanted, and no sampling of CPU time depends on them.
+pub(super) fn offsets(
+    wants_survey: bool,
+) -> Result<(KernelOffsets, Result<SurveyOffsets, Error>), Error> {
     let bytes = std::fs::read(VMLINUX_BTF)
         .map_err(|error| Error::NoBtf(format!("{VMLINUX_BTF}: {error}")))?;
     let btf = Btf::parse(&bytes).ok_or_else(|| Error::NoBtf("its format is not known".into()))?;
-    let offset = |structure, field| {
+    let offset = |structure: &str, field: &str| {
         btf.offset_of(structure, field)
             .ok_or_else(|| Error::NoBtf(format!("it lacks {structure}.{field}")))
     };
+    let survey = match wants_survey {
+        true => survey_offsets(&offset),
+        false => Ok(SurveyOffsets::default()),
+    };
+    Ok((kernel_offsets(&offset)?, survey))
+}
+
+type Lookup<'a> = &'a dyn Fn(&str, &str) -> Result<u32, Error>;
+
+fn kernel_offsets(offset: Lookup<'_>) -> Result<KernelOffsets, Error> {
     let (task_dumpable_holder, holder_dumpable) = match offset("task_exec_state", "dumpable") {
         Ok(dumpable) => (offset("task_struct", "exec_state")?, dumpable),
         Err(_) => (offset("task_struct", "mm")?, offset("mm_struct", "flags")?),
@@ -62,6 +75,47 @@ pub(super) fn kernel_offsets() -> Result<KernelOffsets, Error> {
         pid_numbers: offset("pid", "numbers")?,
         upid_ns: offset("upid", "ns")?,
         pid_namespace_inum: offset("pid_namespace", "ns")? + offset("ns_common", "inum")?,
+    })
+}
+
+fn survey_offsets(offset: Lookup<'_>) -> Result<SurveyOffsets, Error> {
+    // Before Linux 6.2 the counts were plain numbers. `counters` is the last field of the others.
+    let (first_count, stride) = match offset("mm_rss_stat", "count") {
+        Ok(count) => (count, 8),
+        Err(_) => (
+            offset("percpu_counter", "count")?,
+            offset("percpu_counter", "counters").or_else(|_| offset("percpu_counter", "count"))?
+                + 8,
+        ),
+    };
+    let first_count = first_count + offset("mm_struct", "rss_stat")?;
+    let [file, anonymous, _swap, shmem] = [0, 1, 2, 3].map(|it| first_count + it * stride);
+    let entity = offset("task_struct", "se")?;
+    Ok(SurveyOffsets {
+        task_pid: offset("task_struct", "pid")?,
+        task_exec_start: entity + offset("sched_entity", "exec_start")?,
+        task_cfs_rq: offset("sched_entity", "cfs_rq").map_or(0, |it| entity + it),
+        cfs_rq_throttle_count: offset("cfs_rq", "throttle_count").unwrap_or(0),
+        task_files: offset("task_struct", "files")?,
+        files_fdt: offset("files_struct", "fdt")?,
+        fdtable_max_fds: offset("fdtable", "max_fds")?,
+        fdtable_fd: offset("fdtable", "fd")?,
+        inode_mode: offset("inode", "i_mode")?,
+        file_private_data: offset("file", "private_data")?,
+        socket_sk: offset("socket", "sk")?,
+        sock_family: offset("sock_common", "skc_family")?,
+        sock_type: offset("sock", "sk_type")?,
+        sock_max_ack_backlog: offset("sock", "sk_max_ack_backlog")?,
+        unix_sock_addr: offset("unix_sock", "addr")?,
+        unix_sock_peer: offset("unix_sock", "peer")?,
+        task_signal: offset("task_struct", "signal")?,
+        signal_live: offset("signal_struct", "live")?,
+        signal_group_exit_code: offset("signal_struct", "group_exit_code")?,
+        signal_oom_mm: offset("signal_struct", "oom_mm")?,
+        mm_file_pages: file,
+        mm_anonymous_pages: anonymous,
+        mm_shmem_pages: shmem,
+        are_known: 1,
     })
 }
 

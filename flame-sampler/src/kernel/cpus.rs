@@ -9,13 +9,17 @@ use super::shared::Shared;
 
 pub(crate) struct Cpus {
     lanes: Shared<CpuState>,
+    /// Those after them are the survey's. Nobody waits for a walk there, which may then meet tables
+    /// that have been replaced, and be cut short.
+    awaited: usize,
     is_look_stuck: AtomicBool,
 }
 
 impl Cpus {
-    pub(super) fn new(lanes: Shared<CpuState>) -> Self {
+    pub(super) fn new(lanes: Shared<CpuState>, awaited: usize) -> Self {
         Self {
             lanes,
+            awaited,
             is_look_stuck: AtomicBool::new(false),
         }
     }
@@ -49,7 +53,7 @@ impl Cpus {
     /// Returns once every sample that had begun before the call is complete: a few microseconds.
     pub fn wait_for_samples_in_flight(&self) {
         std::sync::atomic::fence(SeqCst);
-        for cpu in 0..self.count() {
+        for cpu in 0..self.awaited {
             let sequence = self.field(cpu, offset_of!(CpuState, sequence));
             let seen = sequence.load(SeqCst);
             let is_stuck = || cpu + 1 == self.count() && self.is_look_stuck.load(SeqCst);

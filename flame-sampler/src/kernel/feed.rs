@@ -9,11 +9,13 @@ use aya_log::EbpfLogger;
 use flame_ebpf::TimedEvent;
 use foldhash::HashSet;
 
-use super::control::Switch;
+use super::control::Controls;
 use super::counts::{CountTables, Counts};
 use super::load::MAX_THREADS;
+use super::programs::SLEEPERS;
 use super::records::Records;
 use super::sleeper_scan::SleeperScan;
+use super::surveyor::Surveyor;
 use super::timers::Timers;
 use super::{Cpus, Programs, monotonic_nanoseconds};
 use crate::Error;
@@ -30,7 +32,8 @@ pub(crate) struct Feed {
     pub(super) diagnostics: EbpfLogger<&'static dyn log::Log>,
     pub(super) cgroups: CgroupPaths,
     pub(super) lost_reported: u64,
-    pub(super) switch: Switch,
+    pub(super) controls: Arc<Controls>,
+    pub(super) surveyor: Option<Surveyor>,
     pub(super) programs: Arc<Programs>,
     pub(super) look: SleeperScan<File>,
     /// Each counts as a lost sample.
@@ -47,16 +50,18 @@ impl Feed {
 
 impl Source for Feed {
     fn start_timers(&mut self) -> Result<(), Error> {
-        self.switch.set(true);
-        Ok(())
+        self.controls.switch(true);
+        self.surveyor.as_mut().map_or(Ok(()), Surveyor::start)
     }
 
     fn stop_timers(&mut self) {
-        self.switch.set(false);
+        self.controls.switch(false);
+        self.surveyor = None;
         self.timers.stop();
     }
 
     fn revive_timers(&mut self) -> bool {
+        self.surveyor.iter_mut().for_each(Surveyor::revive);
         self.timers.revive()
     }
 
@@ -78,7 +83,8 @@ impl Source for Feed {
 
     fn look_at_sleepers(&mut self) -> bool {
         let was_stuck = self.look.is_stuck();
-        self.look.advance(|| self.programs.begin_look());
+        self.look
+            .advance(|| self.programs.begin_iteration(SLEEPERS));
         self.cpus.set_look_stuck(self.look.is_stuck());
         if self.look.is_stuck() && !was_stuck {
             self.stuck_looks += 1;
@@ -114,6 +120,10 @@ impl Source for Feed {
     fn take_lost_samples(&mut self) -> u64 {
         let lost = self.cpus.lost_samples() + self.stuck_looks;
         lost - std::mem::replace(&mut self.lost_reported, lost)
+    }
+
+    fn take_survey_losses(&mut self) -> [u64; 2] {
+        self.controls.take_survey_losses()
     }
 
     fn cgroup_path(&mut self, id: u64) -> Option<Arc<str>> {

@@ -8,21 +8,24 @@ use aya::maps::{Map, MapError};
 use aya::programs::ProgramFd;
 use aya::{Ebpf, EbpfLoader, VerifierLogLevel};
 use aya_log::EbpfLogger;
-use flame_ebpf::{BLOCK_BYTES, SPARE_LANES, Settings};
+use flame_ebpf::{BLOCK_BYTES, SPARE_LANES, SURVEY_LANES, SURVEY_SLOTS, Settings};
 
-use super::control::Switch;
+use super::control::Controls;
 use super::counts::CountTables;
+use super::programs::{SLEEPERS, SURVEY};
 use super::records::Records;
 use super::shared::Shared;
 use super::sleeper_scan::SleeperScan;
+use super::surveyor::Surveyor;
 use super::ticks::Ticks;
 use super::timers::Timers;
 use super::{
     Arena, Cpus, Feed, KernelSymbols, Members, ProcessMap, ProgramMap, Programs, Unwinders, btf,
+    online_cpus,
 };
 use crate::perf::Ticker;
 use crate::track::cgroups::CgroupPaths;
-use crate::{Error, Mode, Options, Target};
+use crate::{Error, Mode, Options, Survey, Target};
 
 /// Built by `cargo xtask ebpf`.
 static OBJECT: &[u8] = aya::include_bytes_aligned!("../../object/flame-ebpf.o");
@@ -33,6 +36,9 @@ const TABLE_BYTES: usize = 16 << 20;
 const MAX_PIDS: usize = 1 << 22;
 /// Those that can wait at once, after which waits count as lost, or be inside an allocator.
 pub(super) const MAX_THREADS: u32 = 32_768;
+/// The walks that each of the survey's budgets allows in each of its intervals.
+const SURVEY_WALKS_PER_CPU: u32 = 2;
+const SURVEY_WALKS: std::ops::RangeInclusive<u32> = 6..=32;
 
 pub(crate) struct Loaded {
     pub feed: Feed,
@@ -40,6 +46,8 @@ pub(crate) struct Loaded {
     /// Present when only a process tree is sampled.
     pub members: Option<Arc<Members>>,
     pub programs: Arc<Programs>,
+    /// Absent also if this kernel cannot do it.
+    pub survey: Option<Survey>,
 }
 
 /// What the kernel walks with, and what it can name.
@@ -90,6 +98,7 @@ impl Sizes {
         };
         let spare_lanes = match options.mode {
             Mode::Alloc { .. } => SPARE_LANES as usize,
+            _ if options.survey().is_some() => SURVEY_LANES as usize,
             mode => mode.has_waits().into(),
         };
         Ok(Self {
@@ -111,12 +120,19 @@ pub(crate) fn load(options: &Options, cgroup_id: Option<u64>) -> Result<Loaded, 
     let ticker = Ticker::of(options);
     let is_tree = sizes.member_bytes > 0;
     let threads_if = |is_used| if is_used { MAX_THREADS } else { 1 };
+    let wanted = options.survey();
+    let (offsets, survey_offsets) = btf::offsets(wanted.is_some() || options.mode.has_waits())?;
+    let online = online_cpus().map_err(Error::during("list the CPUs"))?.len();
+    let walks =
+        (SURVEY_WALKS_PER_CPU * online as u32).clamp(*SURVEY_WALKS.start(), *SURVEY_WALKS.end());
+    let slots_if = |is_used| if is_used { SURVEY_SLOTS } else { 1 };
     let settings = Settings {
         hash_seed: random(0),
         cgroup_id: cgroup_id.unwrap_or(0),
         ring_bytes: sizes.ring_bytes as u64,
         walk_cost_nanoseconds: (options.walk_budget)
             .map_or(0, |it| 1_000_000_000 / u64::from(it.get())),
+        survey_cost_nanoseconds: wanted.map_or(0, |it| (it.interval / walks).as_nanos() as u64),
         sample_worth: ticker.period.unwrap_or(0),
         sample_bytes: match options.mode {
             Mode::Alloc { sample_bytes } => sample_bytes.into(),
@@ -134,7 +150,10 @@ pub(crate) fn load(options: &Options, cgroup_id: Option<u64>) -> Result<Loaded, 
             .ino() as u32,
         members_only: is_tree.into(),
         count_slots: sizes.count_slots as u32,
-        offsets: btf::kernel_offsets()?,
+        surveys_waits: wanted.is_some_and(|it| it.waits).into(),
+        own_pid: std::process::id(),
+        survey: survey_offsets.as_ref().copied().unwrap_or_default(),
+        offsets,
     };
     let count_slots = sizes.lanes * 2 * sizes.count_slots;
     let mut ebpf = EbpfLoader::new()
@@ -153,6 +172,8 @@ pub(crate) fn load(options: &Options, cgroup_id: Option<u64>) -> Result<Loaded, 
         .map_max_entries("MEMBERS", (sizes.member_bytes / BLOCK_BYTES).max(1) as u32)
         .map_max_entries("WAITING", threads_if(options.mode.has_waits()))
         .map_max_entries("CALLS", threads_if(options.mode.is_alloc()))
+        .map_max_entries("WAITS_SEEN", slots_if(wanted.is_some_and(|it| it.waits)))
+        .map_max_entries("CLAIMED", slots_if(wanted.is_some_and(|it| it.memory)))
         .load(OBJECT)
         .map_err(Error::during("create the BPF maps"))?;
 
@@ -164,7 +185,8 @@ pub(crate) fn load(options: &Options, cgroup_id: Option<u64>) -> Result<Loaded, 
             sizes.member_bytes,
         )?)));
     }
-    let cpus = Arc::new(Cpus::new(Shared::map(&ebpf, "CPUS", sizes.lanes)?));
+    let awaited = wanted.map_or(sizes.lanes, |_| sizes.cpus);
+    let cpus = Arc::new(Cpus::new(Shared::map(&ebpf, "CPUS", sizes.lanes)?, awaited));
     let table_words = Shared::map(&ebpf, "TABLES", TABLE_BYTES / 4)?;
     let arena = Arena::new(table_words, Some(Arc::clone(&cpus)), random(1) as u32);
     let processes = Arc::new(ProcessMap::new(take_map(&mut ebpf, "PROCESSES")));
@@ -178,13 +200,20 @@ pub(crate) fn load(options: &Options, cgroup_id: Option<u64>) -> Result<Loaded, 
         amount,
     );
     let counts = CountTables::new(Shared::map(&ebpf, "COUNTS", count_slots)?);
-    let switch = Switch(Shared::map(&ebpf, "CONTROL", 1)?);
+    let controls = Arc::new(Controls(Shared::map(&ebpf, "CONTROL", 1)?));
     let paces = Shared::map(&ebpf, "PACES", sizes.cpus)?;
     let waiting = (options.mode.has_waits()).then(|| take_map(&mut ebpf, "WAITING"));
     let diagnostics = EbpfLogger::init(&mut ebpf).map_err(Error::during("read the BPF log"))?;
     let slot = take_map(&mut ebpf, "WITH_UNWINDERS");
     let programs = Arc::new(Programs::new(ebpf));
     let timer = load_programs(&programs, options.mode, is_tree)?;
+    let survey = wanted.and_then(|survey| {
+        let loaded = survey_offsets.and_then(|_| load_survey(&programs, survey));
+        let warn = |error: &Error| tracing::warn!("waits and memory are not kept: {error}");
+        loaded.inspect_err(warn).ok().map(|()| survey)
+    });
+    let surveyor =
+        survey.map(|it| Surveyor::new(it, online, Arc::clone(&programs), Arc::clone(&controls)));
     let ticks = timer.map(|program| Ticks {
         program,
         ticker,
@@ -208,7 +237,8 @@ pub(crate) fn load(options: &Options, cgroup_id: Option<u64>) -> Result<Loaded, 
         diagnostics,
         cgroups: CgroupPaths::new(),
         lost_reported: 0,
-        switch,
+        controls,
+        surveyor,
         programs: Arc::clone(&programs),
         look: SleeperScan::Idle,
         stuck_looks: 0,
@@ -219,6 +249,7 @@ pub(crate) fn load(options: &Options, cgroup_id: Option<u64>) -> Result<Loaded, 
         tables,
         members,
         programs,
+        survey,
     })
 }
 
@@ -229,7 +260,7 @@ fn load_programs(
     is_tree: bool,
 ) -> Result<Option<ProgramFd>, Error> {
     let attach = |name, tracepoint| {
-        let attached = programs.attach(name, tracepoint);
+        let attached = programs.attach(name, &[tracepoint]);
         attached.map_err(Error::during("attach to the scheduler's tracepoints"))
     };
     if is_tree {
@@ -238,7 +269,7 @@ fn load_programs(
     }
     if mode.has_waits() {
         attach("on_switch", "sched_switch")?;
-        if let Err(error) = programs.load_look() {
+        if let Err(error) = programs.load_iterator(SLEEPERS) {
             let error = Error::during("load the task iterator, which needs Linux 5.18")(error);
             tracing::warn!("{error}");
         }
@@ -251,6 +282,22 @@ fn load_programs(
         .then(|| programs.load_timer("on_timer"))
         .transpose();
     timer.map_err(Error::during("load the sampling program"))
+}
+
+fn load_survey(programs: &Programs, survey: Survey) -> Result<(), Error> {
+    let loaded = programs.load_iterator(SURVEY);
+    loaded.map_err(Error::during(
+        "load the task iterator, which needs Linux 5.18",
+    ))?;
+    if survey.memory {
+        let exits = programs.attach("on_exit", &["sched_process_exit"]);
+        exits.map_err(Error::during("attach to the scheduler's tracepoints"))?;
+        if let Err(error) = programs.attach("on_fault", &["page_fault_user", "page_fault_kernel"]) {
+            let error = Error::during("attach to the tracepoints of page faults")(error);
+            tracing::warn!("memory is kept by process, without stacks: {error}");
+        }
+    }
+    Ok(())
 }
 
 fn take_map<T: TryFrom<Map, Error = MapError>>(ebpf: &mut Ebpf, name: &str) -> T {

@@ -18,6 +18,7 @@ mod shared;
 pub(crate) mod side_band;
 mod sleeper_scan;
 mod support;
+mod surveyor;
 mod symbols;
 mod ticks;
 mod timers;

@@ -14,7 +14,9 @@ use aya::programs::{
 use aya::{Btf, Ebpf};
 
 const NAME_ADDRESS: &str = "name_address";
-const ON_TASK: &str = "on_task";
+/// The task iterators: one that opens the waits of a recording, and the survey's.
+pub(super) const SLEEPERS: &str = "on_task";
+pub(super) const SURVEY: &str = "on_surveyed_task";
 const ON_ALLOCATOR: &str = "on_allocator";
 
 /// Dropping it detaches the tracepoints.
@@ -32,11 +34,11 @@ impl Programs {
         Ok(program.fd()?.try_clone()?)
     }
 
-    pub(super) fn attach(&self, name: &str, tracepoint: &str) -> Result<(), ProgramError> {
+    pub(super) fn attach(&self, name: &str, tracepoints: &[&str]) -> Result<(), ProgramError> {
         let ebpf = &mut self.ebpf();
         let program: &mut RawTracePoint = program(ebpf, name).try_into()?;
         program.load()?;
-        program.attach(tracepoint).map(drop)
+        (tracepoints.iter()).try_for_each(|it| program.attach(it).map(drop))
     }
 
     pub(super) fn load_namer(&self) -> Result<(), ProgramError> {
@@ -52,16 +54,16 @@ impl Programs {
         program.test_run(options).map(drop)
     }
 
-    pub(super) fn load_look(&self) -> Result<(), ProgramError> {
+    pub(super) fn load_iterator(&self, name: &str) -> Result<(), ProgramError> {
         let ebpf = &mut self.ebpf();
-        let program: &mut Iter = program(ebpf, ON_TASK).try_into()?;
+        let program: &mut Iter = program(ebpf, name).try_into()?;
         program.load("task", &Btf::from_sys_fs()?)
     }
 
-    /// Reading the file walks the threads that sleep, one for each byte.
-    pub(super) fn begin_look(&self) -> Result<File, Box<dyn Error>> {
+    /// Reading the file runs the program for one thread after another.
+    pub(super) fn begin_iteration(&self, name: &str) -> Result<File, Box<dyn Error>> {
         let ebpf = &mut self.ebpf();
-        let program: &mut Iter = program(ebpf, ON_TASK).try_into()?;
+        let program: &mut Iter = program(ebpf, name).try_into()?;
         let link = program.attach()?;
         Ok(program.take_link(link)?.into_file()?)
     }

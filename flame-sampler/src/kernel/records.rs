@@ -3,15 +3,17 @@
 use std::os::fd::{AsFd, BorrowedFd};
 
 use aya::maps::{MapData, RingBuf};
+use bytemuck::Zeroable;
 use flame_ebpf::{
-    FUNCTION_RECORD, NOTE_RECORD, STACK_PAGE_RECORD, SampleHeader, StackPage, TimedEvent,
+    FOOTPRINT_RECORD, FUNCTION_RECORD, Footprint, NOTE_RECORD, PAGE_BYTES, STACK_PAGE_RECORD,
+    SampleHeader, StackPage, TimedEvent,
 };
 use flame_runtimes::{Frame, has_unwinder, reader};
 use flame_symbols::StackPages;
 use flame_unwind::walk::{CodeAddress, WalkEnd};
 
 use super::functions::Functions;
-use crate::sample::{RuntimeFunction, Sample, UnwalkedStack};
+use crate::sample::{RuntimeFunction, Sample, Surveyed, UnwalkedStack};
 
 pub(super) struct Records {
     ring: RingBuf<MapData>,
@@ -65,13 +67,15 @@ impl Records {
                 lane.pages.insert(page.address, &page.bytes, &lane.earlier);
             } else if record.starts_with(&FUNCTION_RECORD.to_ne_bytes()) {
                 self.functions.insert(&record);
+            } else if record.starts_with(&FOOTPRINT_RECORD.to_ne_bytes()) {
+                samples.push(of_footprint(bytemuck::from_bytes(&record), &self.functions));
             } else {
                 let (header, words) = record.split_at(size_of::<SampleHeader>());
                 let header: &SampleHeader = bytemuck::from_bytes(header);
                 let pages = self.arriving[header.lane as usize].at(header.time).finish();
                 let words = bytemuck::cast_slice(words);
                 samples.push(Sample {
-                    amount: self.amount,
+                    amount: self.amount.filter(|_| header.scale == 0),
                     ..decode(header, words, pages, &self.functions)
                 });
             }
@@ -121,6 +125,10 @@ fn decode(
         task: header.task,
         amount: None,
         activity: header.activity,
+        surveyed: (header.scale != 0).then_some(Surveyed::Drawn {
+            subject: header.subject,
+            scale: header.scale,
+        }),
         slot: (header.hash != 0).then_some((header.lane, header.table, header.hash)),
         generation: header.generation,
         kernel_frames: CodeAddress::of_chain(kernel.iter().copied()).collect(),
@@ -136,6 +144,21 @@ fn decode(
                 program: Some((header.program, header.start_code)),
             })
         }),
+    }
+}
+
+fn of_footprint(footprint: &Footprint, functions: &Functions) -> Sample {
+    let header = SampleHeader {
+        time: footprint.time,
+        task: footprint.task,
+        activity: footprint.activity,
+        end: WalkEnd::NoUserStack as u32,
+        ..SampleHeader::zeroed()
+    };
+    let pages = [footprint.private_pages, footprint.shared_pages];
+    Sample {
+        surveyed: Some(Surveyed::Footprint(pages.map(|it| it * PAGE_BYTES as u64))),
+        ..decode(&header, &[], StackPages::default(), functions)
     }
 }
 

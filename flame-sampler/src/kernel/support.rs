@@ -14,7 +14,7 @@ pub fn ebpf_obstacles() -> Vec<Error> {
     let checks = [
         check_architecture(),
         check_running_release(),
-        btf::kernel_offsets().map(drop),
+        btf::offsets(false).map(drop),
         check_capabilities(),
         procfs::check_namespace(),
     ];

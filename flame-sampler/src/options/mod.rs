@@ -39,6 +39,17 @@ pub enum Backend {
     PerfEvents,
 }
 
+/// What a sampler of CPU time also keeps track of, at a cost that is bounded whatever the host does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Survey {
+    /// Where threads wait.
+    pub waits: bool,
+    /// What each process holds, and which stacks first touched it.
+    pub memory: bool,
+    /// The mean time from one pass over all threads to the next, unless there are very many.
+    pub interval: Duration,
+}
+
 /// The settings of a [`Sampler`](crate::Sampler).
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -87,6 +98,8 @@ pub struct Options {
     /// Whether it runs for good, and so gives each user's files a smaller share of a core than a
     /// recording does.
     pub is_always_on: bool,
+    /// It applies to [`Mode::Cpu`] with [`Backend::Ebpf`].
+    pub survey: Option<Survey>,
 }
 
 impl Options {
@@ -103,6 +116,7 @@ impl Options {
             offsets: false,
             jvm_attach: false,
             is_always_on: false,
+            survey: None,
         }
     }
 
@@ -138,6 +152,10 @@ impl Options {
     pub(crate) fn is_unhurried(&self) -> bool {
         let is_wide = matches!(self.target, Target::All | Target::Cgroup(_));
         is_wide && self.backend == Backend::Ebpf && self.mode == Mode::Cpu && self.hz < 100
+    }
+
+    pub(crate) fn survey(&self) -> Option<Survey> {
+        (self.survey).filter(|it| self.mode == Mode::Cpu && (it.waits || it.memory))
     }
 
     /// The CPU time that one sample stands for.

@@ -86,6 +86,7 @@ fn sample_of(raw: &perf::Sample<'_>, period: Option<u64>) -> Sample {
         },
         amount: period.or(raw.period),
         activity: activity::RUNNING,
+        surveyed: None,
         slot: None,
         generation: u64::MAX,
         kernel_frames: raw.chains(Chain::Kernel).flat_map(|(_, it)| it).collect(),

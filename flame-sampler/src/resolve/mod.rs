@@ -9,6 +9,7 @@ mod heap;
 mod known;
 mod labels;
 mod late_names;
+mod markers;
 mod names;
 mod pending;
 mod profile_builder;
@@ -16,6 +17,7 @@ mod queue;
 mod recent_reads;
 mod runtimes;
 mod stack;
+mod survey;
 mod tables;
 mod unwinding;
 mod waits;
@@ -34,6 +36,7 @@ use profile_builder::ProfileBuilder;
 pub(crate) use queue::{Message, Messages, Queue, queue};
 pub(crate) use stack::SampleInProcess;
 use stack::Stack;
+use survey::Findings;
 use waits::Waits;
 use walker::{MAX_PREPARED_FILES, Walker};
 
@@ -60,6 +63,7 @@ pub(crate) struct Resolver {
     known: KnownStacks,
     waits: Waits,
     heap: Heap,
+    survey: Option<Findings>,
     pending: Pending,
     builder: ProfileBuilder,
     /// `None` where names are looked up only when they are needed.
@@ -82,6 +86,7 @@ impl Resolver {
                 Mode::Alloc { sample_bytes } => Heap::new(sample_bytes),
                 _ => Heap::default(),
             },
+            survey: options.survey().map(Findings::new),
             pending: Pending::new(options.keep_order),
             builder,
             next_read_ahead: (options.source_lines
@@ -136,6 +141,7 @@ impl Resolver {
                 is_last,
                 until,
                 lost_samples,
+                survey_losses,
                 lost_events,
                 reply,
             } => {
@@ -149,6 +155,20 @@ impl Resolver {
                 self.name_pending();
                 let unread = &mut self.walker.runtimes.unread;
                 let profile = self.builder.take_profile(until, &mut self.stats, unread);
+                let found = (self.survey.as_mut()).map(|it| it.take(until, survey_losses));
+                let surveyed = found
+                    .into_iter()
+                    .flatten()
+                    .map(|(measure, charged, mut stats)| {
+                        stats += self.builder.add(&charged, &mut self.parser);
+                        (
+                            measure,
+                            self.builder.take_profile(until, &mut stats, unread),
+                            stats,
+                        )
+                    });
+                let surveyed = surveyed.collect();
+                self.builder.start = until;
                 let unread = unread.report();
                 self.pending.begin_batch();
                 let mut stats = std::mem::take(&mut self.stats);
@@ -162,6 +182,7 @@ impl Resolver {
                     profile,
                     stats,
                     unread,
+                    surveyed,
                 });
             }
             Message::Introduce(processes, _done) => {
@@ -183,21 +204,22 @@ impl Resolver {
             sample, space, jit, ..
         } = &mut placed;
         let was_copied_or_cut = sample.rest.is_some() || sample.user_frames.is_empty();
+        let is_counted = sample.surveyed.is_none();
         let from_kernel = sample.generated_frames.len();
         self.parser.user = sample.task.uid;
         if let Some(rest) = sample.rest.take() {
             let can_improve = self.walker.finish(sample, &rest, space, &mut self.parser);
-            if can_improve && sample.activity != activity::RUNNING {
+            if can_improve && is_counted && sample.activity != activity::RUNNING {
                 self.collector.tell(Request::SleeperScan);
             }
             let is_unwound = self.walker.runtimes.unwinds(space, sample.task.uid);
             jit.iter().for_each(|it| it.note_known(is_unwound));
             // The next walk of generated code must not wait for DWARF.
             self.next_read_ahead.take_if(|_| is_unwound);
-            self.stats.deferred_walks += 1;
+            self.stats.deferred_walks += u64::from(is_counted);
         }
         self.stats.stacks_dropped +=
-            u64::from(was_copied_or_cut && sample.end == WalkEnd::Unreadable);
+            u64::from(is_counted && was_copied_or_cut && sample.end == WalkEnd::Unreadable);
         let (time, slot, amount) = (sample.time, sample.slot, sample.amount);
         let runtimes = &mut self.walker.runtimes;
         let calls = match (sample.runtime_frames.len(), sample.generated_frames.len()) {
@@ -205,6 +227,9 @@ impl Resolver {
             (_, 0) => calls::interpreted(sample, space, runtimes),
             _ => calls::generated(sample, from_kernel, space, runtimes, &mut self.parser),
         };
+        if let Some((survey, surveyed)) = self.survey.as_mut().zip(sample.surveyed) {
+            return survey.add(Stack::new(placed, calls), time, surveyed);
+        }
         let mut stack = Arc::new(Stack::new(placed, calls));
         if self.mode.is_alloc() {
             stack = self.heap.intern(stack);
@@ -233,6 +258,9 @@ impl Resolver {
     }
 
     fn add_note(&mut self, note: &TimedEvent) {
+        if self.survey.as_mut().is_some_and(|it| it.add_note(note)) {
+            return;
+        }
         let key = (note.hash != 0).then_some((note.lane, note.table, note.hash));
         let stack = key.and_then(|key| self.known.at(key, note.time));
         let pending = &mut self.pending;

@@ -7,8 +7,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use flame_ebpf::activity;
-use flame_profile::{FrameId, Profile, StackId, TRUNCATED, label};
+use flame_profile::{FrameId, Profile, StackId, TRUNCATED, WAITING_FRAME, label};
 use flame_unwind::walk::CodeAddress;
 use foldhash::{HashMap, HashSet};
 
@@ -16,6 +15,7 @@ use super::code_site::{self, CodeSite};
 use super::frames::{Expansion, Frames};
 use super::labels;
 use super::late_names::{self, LateNames};
+use super::markers;
 use super::names::Names;
 use super::pending::Charged;
 use super::stack::Stack;
@@ -28,9 +28,6 @@ use crate::unread::UnreadRuntimes;
 use crate::{Mode, Options};
 use flame_profile::SampleStats;
 
-/// The last frame of a thread that could have run, and in wall mode that of every wait.
-const PREEMPTED: &str = "[preempted]";
-const WAITING: &str = "[waiting]";
 const MISSED: &str = "ran generated code before its runtime could be read, so that has no names; record \
                       it for longer, or give `record` the runtime's own command";
 /// What the kernel runs between the scheduler and our program, innermost first.
@@ -39,6 +36,8 @@ const TRACING_PREFIXES: [&str; 4] = ["bpf_prog_", "bpf_trace_run", "__bpf_trace_
 pub(super) struct ProfileBuilder {
     frames: Frames,
     mode: Mode,
+    /// Whether each wait ends in what it is for, as in a history.
+    marks_reasons: bool,
     /// The start of the batch, in monotonic nanoseconds.
     pub start: u64,
 }
@@ -57,6 +56,7 @@ impl ProfileBuilder {
                 keep_offsets: options.offsets,
             },
             mode: options.mode,
+            marks_reasons: options.is_always_on,
             start: 0,
         }
     }
@@ -88,10 +88,10 @@ impl ProfileBuilder {
         let mut rows = Vec::with_capacity(stacks.len());
         for (stack, samples) in stacks {
             let id = self.intern_stack(stack, *samples, &mut expansions, &mut stats);
-            let state = self.mode.has_waits().then_some(match stack.activity {
-                activity::RUNNING => label::RUNNING,
-                _ => label::WAITING,
-            });
+            let state = match stack.is_waiting() {
+                true => Some(label::WAITING),
+                false => self.mode.has_waits().then_some(label::RUNNING),
+            };
             let labels = *label_sets
                 .entry((stack.task, &stack.service, state))
                 .or_insert_with(|| {
@@ -160,8 +160,7 @@ impl ProfileBuilder {
         if !swaps.is_empty() {
             profile = late_names::substitute(&profile, &swaps);
         }
-        let start = std::mem::replace(&mut self.start, until);
-        profile.duration = Some(Duration::from_nanos(until - start));
+        profile.duration = Some(Duration::from_nanos(until - self.start));
         profile
     }
 
@@ -202,15 +201,18 @@ impl ProfileBuilder {
             None => stats.named_frames += named,
         }
         from_root.append(&mut inlined);
-        if stack.activity == activity::PREEMPTED {
-            from_root.push(frames.marker(PREEMPTED));
-        }
-        if stack.activity != activity::RUNNING && self.mode == Mode::Wall {
-            from_root.push(frames.marker(WAITING));
-        }
-        (from_root.into_iter()).fold(StackId::EMPTY, |callers, it| {
+        from_root.extend(markers::of(stack.activity).map(|it| frames.marker(it)));
+        let id = (from_root.into_iter()).fold(StackId::EMPTY, |callers, it| {
             frames.profile.push(callers, it)
-        })
+        });
+        let last = match self.mode {
+            _ if !stack.is_waiting() => return id,
+            Mode::Wall => WAITING_FRAME,
+            _ if !self.marks_reasons => return id,
+            _ => markers::reason(stack.activity, frames.profile.wait_evidence(id)).marker(),
+        };
+        let last = frames.marker(last);
+        frames.profile.push(id, last)
     }
 
     /// How many of the innermost kernel frames are there only because we look.
@@ -219,7 +221,7 @@ impl ProfileBuilder {
             let name = self.frames.names.in_kernel(*address);
             name.is_some_and(|(name, _)| TRACING_PREFIXES.iter().any(|it| name.starts_with(it)))
         };
-        let most = TRACING_PREFIXES.len() * usize::from(stack.activity != activity::RUNNING);
+        let most = TRACING_PREFIXES.len() * usize::from(stack.is_waiting());
         let last = stack.kernel_frames.iter().take(most).rposition(is_tracing);
         last.map_or(0, |last| last + 1)
     }

@@ -50,6 +50,8 @@ pub(crate) enum Message {
         /// The end of the batch, in monotonic nanoseconds.
         until: u64,
         lost_samples: u64,
+        /// Of waits, and of memory.
+        survey_losses: [u64; 2],
         lost_events: u64,
         reply: mpsc::Sender<Batch>,
     },

@@ -92,6 +92,10 @@ impl Stack {
         }
     }
 
+    pub fn is_waiting(&self) -> bool {
+        (activity::BLOCKED..activity::FAULTING).contains(&self.activity)
+    }
+
     /// Cut at the user frame at `position`, which becomes `[unknown]`.
     pub fn unknown_from(&self, position: usize) -> Self {
         Self {

@@ -16,18 +16,21 @@ use std::sync::Arc;
 
 use container::Containers;
 use flame_ebpf::Task;
+use foldhash::HashMap;
 use lineage::Lineage;
 pub(crate) use lineage::Run;
 use program::Program;
 use programs::Programs;
 use unit::Units;
 
+use crate::kernel::monotonic_nanoseconds;
 use crate::sample::task_name;
 use crate::track::{Event, MappedFile, cgroup_path};
 
 const SECOND: u64 = 1_000_000_000;
 /// How long a service counts as brief.
 const BRIEF: u64 = 5 * SECOND;
+const IDLE_MEMORY: u64 = 60 * SECOND;
 
 /// What a process's samples are labelled with.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
@@ -58,6 +61,8 @@ pub(crate) struct Services {
     programs: Programs,
     units: Units,
     containers: Containers,
+    /// What [`Self::describe_idle`] has said, and until when that holds.
+    idle: HashMap<Task, (Arc<Service>, u64)>,
 }
 
 impl Services {
@@ -80,19 +85,55 @@ impl Services {
         run: Option<&Arc<Run>>,
         file_at: impl FnOnce(u64, bool) -> Option<Arc<MappedFile>>,
     ) -> Arc<Service> {
+        let Sighting { task, time, .. } = *sighting;
+        if let Some(known) = run.and_then(|run| self.lineage.recall(task, run, time)) {
+            return known;
+        }
+        let (service, is_final) = self.find(sighting, run, file_at);
+        if let Some(run) = run.filter(|_| is_final) {
+            // Ancestors grow up and end, and a unit's main program can change.
+            let until = service.brief_until.unwrap_or(u64::MAX).min(time + SECOND);
+            self.lineage.remember(task, run, &service, until);
+        }
+        service
+    }
+
+    /// The same for any process of the host, so without its build, which takes opening its files.
+    pub fn describe_idle(
+        &mut self,
+        sighting: &Sighting<'_>,
+        run: Option<&Arc<Run>>,
+    ) -> Arc<Service> {
+        let Sighting { task, time, .. } = *sighting;
+        if let Some((known, _)) = self.idle.get(task).filter(|it| time < it.1) {
+            return Arc::clone(known);
+        }
+        let (service, is_final) = self.find(sighting, run, |_, _| None);
+        if is_final {
+            let until = service.brief_until.unwrap_or(time + IDLE_MEMORY);
+            self.idle.insert(*task, (Arc::clone(&service), until));
+        }
+        service
+    }
+
+    /// Also says whether its program will keep that name.
+    fn find(
+        &mut self,
+        sighting: &Sighting<'_>,
+        run: Option<&Arc<Run>>,
+        file_at: impl FnOnce(u64, bool) -> Option<Arc<MappedFile>>,
+    ) -> (Arc<Service>, bool) {
         let Sighting { task, cgroup, time } = *sighting;
         let Some(run) = run else {
             // An executed name has no slash, so one that has is a kernel thread's.
             let name = task_name(&task.process_name);
             let name = name.split('/').next().unwrap_or_default();
-            return Arc::new(Service {
+            let service = Service {
                 name: self.qualified(name, cgroup),
                 ..Service::default()
-            });
+            };
+            return (Arc::new(service), false);
         };
-        if let Some(known) = self.lineage.recall(task, run, time) {
-            return known;
-        }
         let is_running = self.lineage.is_in(task.pid, run);
         let member = (self.lineage.member_of(run, task.pid)).or(is_running.then_some(task.pid));
         let program = match run.is_kernel {
@@ -114,17 +155,14 @@ impl Services {
             executable: executable.and_then(|it| file_at(it.code_address, is_running)),
             script_digest: program.script_digest,
         });
-        if program.is_final {
-            // Ancestors grow up and end, and a unit's main program can change.
-            let until = brief_until.unwrap_or(u64::MAX).min(time + SECOND);
-            self.lineage.remember(task, run, &service, until);
-        }
-        service
+        (service, program.is_final)
     }
 
     pub fn sweep(&mut self) {
         self.lineage.sweep();
         self.units.sweep();
+        let now = monotonic_nanoseconds();
+        self.idle.retain(|_, (_, until)| now < *until);
     }
 
     /// Events were missed, so the tree is read from `/proc` again.

@@ -4,8 +4,8 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use flame_profile::{Metric, Unit, printable};
-use flame_proto::v1::{DestinationStatus, StatusResponse};
+use flame_profile::{Metric, SampleStats, Unit, grouped, printable};
+use flame_proto::v1::{DestinationStatus, StatusResponse, StoreStatus};
 use serde_json::{Value, json};
 
 use crate::daemon::{Address, Daemon, duration, own_processes_only, timestamp};
@@ -90,11 +90,21 @@ fn to_json(status: &StatusResponse) -> Value {
         "offcpu": status.offcpu.as_ref().map(|offcpu| {
             let (stats, store) = (offcpu.stats.unwrap_or_default(), offcpu.store.clone().unwrap_or_default());
             json!({
-                "budget": offcpu.budget,
+                "budget": Some(offcpu.budget).filter(|it| *it > 0),
                 "waits": stats.samples,
                 "lost_waits": stats.lost_samples,
                 "stacks_dropped": stats.stacks_dropped,
                 "unstored_waits": store.unstored_samples,
+                "size_bytes": store.size_bytes,
+                "damaged_shards": store.damaged_shards,
+            })
+        }),
+        "memory": status.memory.as_ref().map(|memory| {
+            let (stats, store) = (memory.stats.unwrap_or_default(), memory.store.clone().unwrap_or_default());
+            json!({
+                "samples": stats.samples,
+                "lost_samples": stats.lost_samples,
+                "unstored_samples": store.unstored_samples,
                 "size_bytes": store.size_bytes,
                 "damaged_shards": store.damaged_shards,
             })
@@ -223,23 +233,30 @@ fn write_text(status: &StatusResponse, output: &mut dyn Write) -> io::Result<()>
             time(store.retention),
         ),
     )?;
-    if let Some(offcpu) = &status.offcpu {
-        let (stats, store) = (
-            offcpu.stats.unwrap_or_default(),
-            offcpu.store.clone().unwrap_or_default(),
-        );
-        line(
-            "off-CPU",
-            format!(
-                "{} waits at up to {} walks a second, {} lost, {} not stored; {} of {}",
-                stats.samples,
-                offcpu.budget,
-                stats.lost_samples,
-                store.unstored_samples,
-                size(store.size_bytes),
-                size(store.max_size_bytes),
-            ),
-        )?;
+    let kept = |what: &str, stats: Option<SampleStats>, store: &Option<StoreStatus>| {
+        let (stats, store) = (stats.unwrap_or_default(), store.clone().unwrap_or_default());
+        let since = timestamp(store.oldest).map(|it| Clock::system().show_moment(it));
+        format!(
+            "{} {what}, {} lost, {} not stored; {}{}",
+            grouped(stats.samples as f64),
+            stats.lost_samples,
+            store.unstored_samples,
+            size(store.size_bytes),
+            since.map_or(String::new(), |it| format!(" since {it}")),
+        )
+    };
+    let waits = status.offcpu.as_ref().map(|it| match it.budget {
+        0 => kept("waits seen", it.stats, &it.store),
+        budget => kept(
+            &format!("waits at up to {budget} walks a second"),
+            it.stats,
+            &it.store,
+        ),
+    });
+    let memory =
+        (status.memory.as_ref()).map(|it| kept("page faults sampled", it.stats, &it.store));
+    for (topic, text) in [("waits", waits), ("memory", memory)] {
+        line(topic, text.unwrap_or_else(|| "not kept".into()))?;
     }
     for destination in &status.destinations {
         line("shipping", shipping(destination))?;

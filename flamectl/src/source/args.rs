@@ -26,7 +26,7 @@ pub struct SourceArgs {
     /// How long a range that starts at a moment lasts [default: 5m]
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     span: Option<SignedDuration>,
-    /// Which of the daemon's histories a time range reads
+    /// Which of the daemon's histories a time range reads: CPU time, waits or memory
     #[arg(long, default_value = "cpu")]
     mode: History,
     /// Read time ranges from all hosts that ship to ClickHouse
@@ -93,6 +93,7 @@ impl FileArgs {
 enum History {
     Cpu,
     Offcpu,
+    Memory,
 }
 
 #[derive(Clone, Copy)]
@@ -134,6 +135,7 @@ impl SourceArgs {
             reading,
             picture_bases: Vec::new(),
             sides: Default::default(),
+            allows_no_samples: false,
             detail: HistoryRequest {
                 slices: 0,
                 fewest_labels: false,
@@ -143,6 +145,7 @@ impl SourceArgs {
                 measure: match self.mode {
                     History::Cpu => flame_profile::Measure::Cpu,
                     History::Offcpu => flame_profile::Measure::Waits,
+                    History::Memory => flame_profile::Measure::Memory,
                 },
                 whole_stacks: shown.selection.looks_at_frames()
                     || shown.selection.group_by.iter().any(is_by_id),

@@ -8,7 +8,7 @@ use flame_profile::Measure;
 use flame_profile::Slice;
 use flame_profile::select::{LabelFilter, Selection};
 use flame_profile::thin::{Exact, Thinning};
-use flame_profile::{Metric, Profile, SHORTENED, Unit, label};
+use flame_profile::{Metric, Profile, SHORTENED, Unit, label, printable};
 use flame_proto::v1;
 use jiff::Timestamp;
 
@@ -46,6 +46,8 @@ pub struct Coverage {
     pub warnings: Vec<String>,
     /// The running processes in the answer whose runtime cannot be read; one of each name.
     pub unread: Vec<v1::UnreadRuntime>,
+    /// In an answer on memory, oldest first.
+    pub oom_kills: Vec<OomKills>,
     pub is_imported: bool,
     /// How many were summed, in an answer for the fleet.
     pub hosts: Option<u64>,
@@ -56,6 +58,14 @@ pub struct Coverage {
     taken: &'static str,
     stats: v1::SampleStats,
     owner: Option<u32>,
+}
+
+/// So many processes of a service were killed for lack of memory, some time in a range.
+#[derive(Clone)]
+pub struct OomKills {
+    pub range: Range,
+    pub service: String,
+    pub count: u32,
 }
 
 /// How closely to look at a range.
@@ -102,6 +112,7 @@ pub fn query(
         whole_stacks: detail.whole_stacks,
         overview: detail.overview,
         offcpu: detail.measure == Measure::Waits,
+        memory: detail.measure == Measure::Memory,
         fleet: detail.fleet,
         until_now: range.end == clock.now(),
         // Every pid of a fleet would make its answer far too large.
@@ -120,6 +131,9 @@ pub fn query(
     }
     if detail.fleet && summary.fleet.is_none() {
         bail!("flamed on {address} is too old to answer for a fleet; upgrade it");
+    }
+    if detail.measure == Measure::Memory && profile.metrics() != Measure::Memory.metrics() {
+        bail!("flamed on {address} is too old to keep a history of memory; upgrade it");
     }
     let available = summary.available.and_then(from_wire);
     let Some(resolved) = summary.resolved.and_then(from_wire) else {
@@ -161,11 +175,12 @@ pub fn query(
             .collect(),
         sampled: daemon::duration(summary.sampled),
         amount: amount(&profile),
-        taken: if detail.measure == Measure::Waits {
-            WAITS
-        } else {
-            Metric::SAMPLES
-        },
+        taken: detail.measure.observations(),
+        oom_kills: Vec::from_iter(summary.oom_kills.into_iter().map(|it| OomKills {
+            range: it.range.and_then(from_wire).unwrap_or(resolved),
+            service: it.service,
+            count: it.count,
+        })),
         stats: summary.stats.unwrap_or_default(),
         warnings: summary.warnings,
         unread: among(summary.unread_runtimes, &profile),
@@ -185,6 +200,7 @@ pub fn labels_in(
         range: Some(to_wire(range)),
         label_keys: label_keys(selection, detail),
         offcpu: detail.measure == Measure::Waits,
+        memory: detail.measure == Measure::Memory,
         fleet: detail.fleet,
         ..Default::default()
     };
@@ -231,6 +247,17 @@ impl Coverage {
                 "an older flamed put {SHORTENED} for rare callers, so totals with callees are lower bounds"
             ));
         }
+        for OomKills {
+            range,
+            service,
+            count,
+        } in self.oom_kills.iter().take(MOST_GAPS_SHOWN)
+        {
+            let (service, range) = (printable(service), clock.show_range(*range));
+            lines.push(format!(
+                "killed for lack of memory: {count} of {service}, in {range}"
+            ));
+        }
         for &gap in self.gaps.iter().take(MOST_GAPS_SHOWN) {
             let length = show_duration(gap.end.duration_since(gap.start).unsigned_abs());
             lines.push(format!("gap: {} ({length})", clock.show_range(gap)));
@@ -272,6 +299,9 @@ fn amount(profile: &Profile) -> String {
     let count = (profile.metric_index(Metric::SAMPLES)).or(profile.metric_index(WAITS));
     let column = count.unwrap_or(0);
     match profile.metrics().get(column) {
+        Some(metric) if Measure::of(metric) == Some(Measure::Memory) => {
+            format!("{} on average", metric.describe(profile.total(column)))
+        }
         Some(metric) if metric.unit != Unit::UNSTATED => metric.describe(profile.total(column)),
         Some(metric) => format!("weight {}", metric.describe(profile.total(column))),
         None => "no weights".into(),
@@ -322,7 +352,7 @@ fn label_keys(selection: &Selection, detail: HistoryRequest) -> Vec<String> {
         .chain(grouped)
         .chain([label::COMM, label::STATE])
         .collect();
-    if detail.verdicts || selection.looks_at_services() {
+    if detail.verdicts || detail.measure != Measure::Cpu || selection.looks_at_services() {
         keys.extend([label::SERVICE, label::STARTER, label::BRIEF]);
     }
     if detail.verdicts {

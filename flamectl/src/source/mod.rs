@@ -18,13 +18,13 @@ use anyhow::{Result, bail};
 use flame_profile::Slice;
 use flame_profile::formats::Format;
 use flame_profile::select::{LabelFilter, Selection};
-use flame_profile::{Profile, View, label};
+use flame_profile::{Measure, Profile, View, label};
 use jiff::SignedDuration;
 
 pub use args::{FileArgs, PID_AT_ROOT, SourceArgs};
 pub use effects::{Content, Unserved, refuse_file_flags};
 pub use file::{Reading, read as read_file};
-pub use history::{Coverage, HistoryRequest};
+pub use history::{Coverage, HistoryRequest, OomKills};
 pub use range::RangeArgs;
 pub use side::SideArgs;
 use side::SideFilter;
@@ -127,6 +127,8 @@ pub struct Loader<'a> {
     pub picture_bases: Vec<String>,
     /// The filters that only one side of a comparison has, before and after.
     pub sides: [Vec<SideFilter>; 2],
+    /// A service that waits or leaks may take no CPU time to speak of.
+    pub allows_no_samples: bool,
 }
 
 impl Loader<'_> {
@@ -170,7 +172,8 @@ impl Loader<'_> {
         })
     }
 
-    /// The two sides of a comparison, of which one may have no samples. Without `after`, a range
+    /// The two sides of a comparison, of which one may have no samples, and with
+    /// [`Self::allows_no_samples`] both. Without `after`, a range
     /// is set against itself if the sides have filters, and else against the time before it.
     pub fn pair(&self, before: &Source, after: Option<&Source>) -> Result<[Input; 2]> {
         const ROLES: [&str; 2] = ["before: ", "after:  "];
@@ -215,9 +218,8 @@ impl Loader<'_> {
             }
             _ => [self.one(before, ROLES[0])?, self.one(after, ROLES[1])?],
         };
-        if inputs.iter().all(|input| input.profile.is_empty()) {
-            let advice = self.advice_on_no_samples(inputs.iter().flat_map(|it| &it.coverage));
-            bail!("no samples on either side: {advice}");
+        if !self.allows_no_samples {
+            self.refuse_no_samples(&inputs)?;
         }
         if (inputs.iter()).any(|input| input.profile.is_empty() && input.is_incomplete()) {
             bail!("no samples on one side: {}", history::UNREADABLE);
@@ -243,6 +245,14 @@ impl Loader<'_> {
             metrics::align(&mut before.profile, &mut after.profile);
         }
         Ok(inputs)
+    }
+
+    pub fn refuse_no_samples(&self, inputs: &[Input; 2]) -> Result<()> {
+        if inputs.iter().all(|input| input.profile.is_empty()) {
+            let advice = self.advice_on_no_samples(inputs.iter().flat_map(|it| &it.coverage));
+            bail!("no samples on either side: {advice}");
+        }
+        Ok(())
     }
 
     /// How to show both sides of a comparison, so that a function has one name.
@@ -300,16 +310,33 @@ impl Loader<'_> {
         self.query_side(range, &[])
     }
 
+    /// The same from any history, with the filters of one side of a comparison.
+    pub fn query_of(
+        &self,
+        measure: Measure,
+        range: Range,
+        side: usize,
+    ) -> Result<(Profile, Coverage)> {
+        let detail = HistoryRequest {
+            measure,
+            ..self.detail
+        };
+        self.query_closely(range, &self.sides[side], detail)
+    }
+
     fn query_side(&self, range: Range, side: &[SideFilter]) -> Result<(Profile, Coverage)> {
+        self.query_closely(range, side, self.detail)
+    }
+
+    fn query_closely(
+        &self,
+        range: Range,
+        side: &[SideFilter],
+        detail: HistoryRequest,
+    ) -> Result<(Profile, Coverage)> {
         let selection = &self.shown.selection;
-        let (profile, coverage) = history::query(
-            self.address,
-            range,
-            selection,
-            side,
-            self.detail,
-            &self.clock,
-        )?;
+        let (profile, coverage) =
+            history::query(self.address, range, selection, side, detail, &self.clock)?;
         shortened::check(&profile, selection, &self.picture_bases)?;
         Ok((profile, coverage))
     }
@@ -369,15 +396,20 @@ impl Loader<'_> {
         {
             return history::THINNED_AWAY.into();
         }
+        let did = match self.detail.measure {
+            Measure::Cpu => "used the CPU",
+            Measure::Waits => "was seen waiting",
+            Measure::Memory => "was seen running",
+        };
         if !selection.has_label_filters() && self.sides.iter().all(Vec::is_empty) {
-            return "nothing used the CPU then; give a longer range".into();
+            return format!("nothing {did} then; give a longer range");
         }
         let unfiltered = coverages.iter().filter_map(|it| {
             history::labels_in(self.address, it.resolved, selection, self.detail).ok()
         });
         let unfiltered = Vec::from_iter(unfiltered);
         let advice = suggest::for_filters(selection, &Vec::from_iter(&unfiltered));
-        format!("nothing that passes the filters used the CPU then; {advice}")
+        format!("nothing that passes the filters {did} then; {advice}")
     }
 }
 

@@ -1,6 +1,7 @@
 //! Verdicts for people, for scripts and above a picture.
 
 mod remedy;
+mod resources;
 
 use std::io::{self, Write};
 
@@ -11,6 +12,7 @@ use flame_profile::Metric;
 use flame_render::svg::Options;
 use serde_json::Value;
 
+pub use self::resources::OtherHistories;
 use crate::time::{Clock, Range};
 
 /// Longer names push their sentences to the right.

@@ -28,7 +28,8 @@ pub async fn answer(
             "this flamed knows no fleet; start it with --clickhouse URL, or leave out --fleet",
         ));
     };
-    if request.measure() != flame_profile::Measure::Cpu {
+    let measure = request.measure();
+    if measure != flame_profile::Measure::Cpu {
         return Err(Status::invalid_argument(
             "the fleet has CPU time alone; ask one host for its waits",
         ));
@@ -47,12 +48,18 @@ pub async fn answer(
         let _turn = turn;
         fleet.answer(&query)
     });
-    let found = found.await?.map_err(|error| match error.is::<TooLarge>() {
+    let mut found = found.await?.map_err(|error| match error.is::<TooLarge>() {
         true => Status::resource_exhausted(error.to_string()),
         // Not UNAVAILABLE, which a client takes to be about flamed.
         false => Status::failed_precondition(format!("no answer for the fleet: {error:#}")),
     })?;
-    let mut summary = query::summary(&found.answer, range, found.available, Moment::now().wall);
+    let mut summary = query::summarize(
+        &mut found.answer,
+        measure,
+        range,
+        found.available,
+        Moment::now().wall,
+    );
     summary.fleet = Some(v1::FleetSummary { hosts: found.hosts });
     (query::send(summary, found.answer).await).map_err(unavailable)
 }

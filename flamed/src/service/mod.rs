@@ -102,10 +102,10 @@ impl Profiler for Service {
         }
         let (is_until_now, measure) = (request.until_now, request.measure());
         let Some(recorder) = histories.of(measure) else {
-            return Err(Status::failed_precondition(
-                "flamed keeps no history of waits; start it with --offcpu-budget 200, or use \
-                 `flamectl record --mode offcpu`",
-            ));
+            let what = measure.noun();
+            return Err(Status::failed_precondition(format!(
+                "flamed keeps no history of {what}; start it without --{what}=false, on Linux 5.18 or later"
+            )));
         };
         let query = query::parse(request)?;
         let responses = query::answer(self, recorder, query, is_until_now, measure, view).await;

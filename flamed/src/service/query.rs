@@ -10,7 +10,7 @@ use tokio_stream::wrappers::ReceiverStream;
 use tonic::Status;
 
 use super::{Service, unread, wire};
-use crate::{access::View, recorder::SharedRecorder, wait_columns};
+use crate::{access::View, columns, feed::SharedRecorder};
 use flame_profile::Measure;
 use flame_store::{Answer, Query, Span, WallTime};
 
@@ -96,11 +96,7 @@ pub async fn answer(
     let read = tokio::task::spawn_blocking(move || {
         let _turn = turn;
         let mut answer = snapshot.answer(&query);
-        let mut summary = summary(&answer, range, snapshot.span(), now);
-        if measure == Measure::Waits {
-            answer.drop_variances();
-            wait_columns::waits_as_sampled(&mut answer.profile);
-        }
+        let mut summary = summarize(&mut answer, measure, range, snapshot.span(), now);
         summary.unread_runtimes = unread::shown(&newest.unread, view.as_ref());
         if let Some(view) = view {
             view.redact_summary(&mut summary);
@@ -175,8 +171,10 @@ fn slice_rows(answer: &Answer) -> impl Iterator<Item = v1::SliceRows> {
         })
 }
 
-pub fn summary(
-    answer: &Answer,
+/// Also gives the answer the columns of its measure.
+pub fn summarize(
+    answer: &mut Answer,
+    measure: Measure,
     range: Span,
     available: Option<Span>,
     now: WallTime,
@@ -186,16 +184,23 @@ pub fn summary(
         ..range
     };
     let gaps = past.without(answer.covered.clone());
+    let samples = (answer.profile.metrics().iter())
+        .position(|metric| *metric == Metric::samples() && measure != Measure::Memory)
+        .map_or(0, |column| answer.profile.total(column) as u64);
+    let kills = columns::as_answered(answer, measure).into_iter();
     v1::QuerySummary {
+        oom_kills: Vec::from_iter(kills.map(|it| v1::OomKills {
+            range: Some(wire::range(it.span)),
+            service: it.service,
+            count: it.count,
+        })),
         unread_runtimes: Vec::new(),
         resolved: answer.resolved.map(wire::range),
         sampled: answer.profile.duration.and_then(wire::duration),
         resolution: wire::duration(answer.resolution),
         windows: answer.windows,
         gaps: gaps.into_iter().map(wire::range).collect(),
-        samples: (answer.profile.metrics().iter())
-            .position(|metric| *metric == Metric::samples())
-            .map_or(0, |column| answer.profile.total(column) as u64),
+        samples,
         stats: Some(answer.stats),
         available: available.map(wire::range),
         warnings: answer.warnings.clone(),

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use flame_profile::Measure;
 use flame_proto::v1;
 use flame_sampler::Shortfall;
 
@@ -29,7 +30,7 @@ pub async fn report(service: &Service) -> Result<v1::StatusResponse> {
 
 async fn sampling(service: &Service, histories: &Histories) -> Result<v1::StatusResponse> {
     let waits = async {
-        if let Some(recorder) = &histories.waits {
+        if let Some(recorder) = histories.of(Measure::Waits) {
             recorder.catch_up(PATIENCE).await;
         }
     };
@@ -43,10 +44,18 @@ async fn sampling(service: &Service, histories: &Histories) -> Result<v1::Status
     };
     let (samples_taken, stats, store) = histories.cpu.with(recorded).await?;
     let mut offcpu = None;
-    if let Some(recorder) = &histories.waits {
+    if let Some(recorder) = histories.of(Measure::Waits) {
         let (_, stats, store) = recorder.with(recorded).await?;
         offcpu = Some(v1::OffcpuStatus {
             budget: service.settings.offcpu_budget.map_or(0, u32::from),
+            stats: Some(stats),
+            store: Some(store),
+        });
+    }
+    let mut memory = None;
+    if let Some(recorder) = histories.of(Measure::Memory) {
+        let (_, stats, store) = recorder.with(recorded).await?;
+        memory = Some(v1::MemoryStatus {
             stats: Some(stats),
             store: Some(store),
         });
@@ -71,6 +80,7 @@ async fn sampling(service: &Service, histories: &Histories) -> Result<v1::Status
         cgroup: cgroup.unwrap_or_default(),
         labels: settings.labels(),
         offcpu,
+        memory,
         samples_taken,
         shortfalls: (Shortfall::ALL.map(|it| (it.name().into(), it.times()))).into(),
         destinations: destinations.await?,

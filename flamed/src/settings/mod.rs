@@ -51,7 +51,15 @@ pub struct Settings {
     #[arg(long, value_name = "BOOL", action = ArgAction::Set, default_value = "false")]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     pub jvm_attach: bool,
-    /// Also keep a history of waits, walking at most this many of their stacks a second
+    /// Keep a history of where threads wait
+    #[arg(long, value_name = "BOOL", action = ArgAction::Set, default_value = "true")]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    pub waits: bool,
+    /// Keep a history of each service's memory, and of the stacks that first touched it
+    #[arg(long, value_name = "BOOL", action = ArgAction::Set, default_value = "true")]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    pub memory: bool,
+    /// Time waits at each context switch, walking at most this many of their stacks a second
     #[arg(long, value_name = "N")]
     pub offcpu_budget: Option<NonZeroU32>,
     /// The form of the log on standard error

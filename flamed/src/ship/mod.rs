@@ -18,7 +18,7 @@ use anyhow::{Context, Result, anyhow};
 use tokio::sync::oneshot;
 
 use self::backoff::Backoff;
-use crate::{clock::Moment, recorder::SharedRecorder};
+use crate::{clock::Moment, feed::SharedRecorder};
 use flame_store::{Cursor, Entry, Mark, Start, WallTime};
 
 /// How long a daemon that stops waits for its last windows to arrive.

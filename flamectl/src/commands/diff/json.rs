@@ -1,6 +1,7 @@
 //! A comparison for scripts.
 
 use flame_analysis::diff::{Change, Comparison, Standing, Turnover};
+use flame_analysis::verdict::Verdict;
 use flame_profile::Metric;
 use serde_json::{Value, json};
 
@@ -10,18 +11,21 @@ use crate::verdicts;
 
 pub fn report(
     comparison: &Comparison,
+    all: &[Verdict],
     changes: &[Change],
     inputs: &[Input; 2],
     metric: &Metric,
 ) -> Value {
-    let [before, after] = comparison.totals();
+    let basis = comparison.basis();
+    let [before, after] = comparison.totals().map(|it| basis.for_scripts(it));
+    let turnover = |it: &Turnover, key: &str, name: Value| json!({ key: name, "before": basis.for_scripts(it.before), "after": basis.for_scripts(it.after) });
     json!({
-        "unit": comparison.basis().unit(),
-        "verdicts": comparison.verdicts().iter().map(|it| verdicts::as_json(it, metric)).collect::<Value>(),
+        "unit": basis.unit(),
+        "verdicts": all.iter().map(|it| verdicts::as_json(it, metric)).collect::<Value>(),
         "before": side(&inputs[0], before),
         "after": side(&inputs[1], after),
         "has_sample_counts": comparison.has_sample_counts(),
-        "smallest_detectable": comparison.smallest_detectable(),
+        "smallest_detectable": comparison.smallest_detectable().map(|it| basis.for_scripts(it)),
         "knows_variation": comparison.knows_variation(),
         "processes": comparison.process_turnover().iter().map(|it| turnover(it, "process", json!(it.path[0]))).collect::<Value>(),
         "stacks": comparison.stack_turnover().iter().map(|it| turnover(it, "path", json!(it.path))).collect::<Value>(),
@@ -31,23 +35,20 @@ pub fn report(
 }
 
 fn change(comparison: &Comparison, change: &Change) -> Value {
+    let amount = |it| comparison.basis().for_scripts(it);
     json!({
         "function": change.function,
-        "before": change.before,
-        "after": change.after,
-        "delta": change.delta(),
+        "before": amount(change.before),
+        "after": amount(change.after),
+        "delta": amount(change.delta()),
         "service": change.service,
         "significant": change.is_significant(),
         "moved": change.standing == Standing::Moved,
         "unsteady": change.standing == Standing::Bursty,
-        "uncertainty": change.uncertainty(),
-        "detectable": change.detectable(),
+        "uncertainty": change.uncertainty().map(amount),
+        "detectable": change.detectable().map(amount),
         "path": comparison.path(change),
     })
-}
-
-fn turnover(turnover: &Turnover, key: &str, name: Value) -> Value {
-    json!({ key: name, "before": turnover.before, "after": turnover.after })
 }
 
 fn side(input: &Input, total: f64) -> Value {

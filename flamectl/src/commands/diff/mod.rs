@@ -21,6 +21,7 @@ use crate::source::{self, RangeArgs, SideArgs, Source, SourceArgs};
 use crate::time::Clock;
 use crate::typed::Typed;
 use crate::usage::Usage;
+use crate::verdicts::OtherHistories;
 use crate::view::{ViewArgs, ViewChoice};
 use crate::{suggest, terminal, verdicts};
 
@@ -90,11 +91,29 @@ pub fn run(args: Args, address: &Address, typed: &Typed) -> Result<ExitCode> {
         loader.fit_span_to_history()?;
     }
     let first = args.range.or_recent(args.before)?;
+    loader.allows_no_samples = true;
     let mut inputs = loader.pair(&first, args.after.as_ref())?;
+    let others = match inputs
+        .each_ref()
+        .map(|it| it.coverage.as_ref().filter(|it| !it.is_imported))
+    {
+        [Some(before), Some(after)] if shown.metric.is_none() => {
+            let is_only = !typed.only(&["mode"]).is_empty();
+            OtherHistories::load(&loader, [before, after], &shown.selection, is_only)
+        }
+        _ => OtherHistories::default(),
+    };
+    let has_others = others
+        .comparisons()
+        .iter()
+        .any(|it| !it.verdicts().is_empty());
+    if !has_others {
+        loader.refuse_no_samples(&inputs)?;
+    }
     let selected = source::both(inputs.each_mut(), |input| input.select(&shown.selection));
     let is_history = selected.iter().all(|(_, slices)| !slices.is_empty());
     let [(before, of_before), (after, of_after)] = selected;
-    if before.is_empty() && after.is_empty() {
+    if before.is_empty() && after.is_empty() && !has_others {
         let advice =
             suggest::for_filters(&shown.selection, &inputs.each_ref().map(|it| &it.profile));
         bail!("no stack on either side passes the filters; {advice}");
@@ -107,12 +126,13 @@ pub fn run(args: Args, address: &Address, typed: &Typed) -> Result<ExitCode> {
     let comparison = Comparison::with_slices(before, after, [of_before, of_after], &view)?;
     let comparison = ManuallyDrop::new(comparison);
     let changes = LazyCell::new(|| comparison.changes());
-    let clock = Clock::system();
+    let (all, clock) = (others.verdicts_with(&comparison), Clock::system());
 
     if args.json {
         let shown = &changes[..args.limit.unwrap_or(usize::MAX).min(changes.len())];
         terminal::print_json(&json::report(
             &comparison,
+            &all,
             shown,
             &inputs,
             &before.metrics()[view.metric],
@@ -124,7 +144,7 @@ pub fn run(args: Args, address: &Address, typed: &Typed) -> Result<ExitCode> {
             shows_noise: args.noise,
         };
         terminal::print(|output| {
-            summary::write(&comparison, is_history, &clock, output)?;
+            summary::write(&comparison, &others, &all, is_history, &clock, output)?;
             table::write(&comparison, layout, output)
         })?;
         if is_history && !comparison.knows_variation() {

@@ -4,9 +4,11 @@ use std::io::{self, Write};
 
 use flame_analysis::Basis;
 use flame_analysis::diff::Comparison;
+use flame_analysis::verdict::Verdict;
+use flame_profile::{Measure, printable};
 
 use crate::time::Clock;
-use crate::verdicts;
+use crate::verdicts::{self, OtherHistories};
 
 const MOST_VERDICTS: usize = 6;
 const MOST_BURSTS: usize = 3;
@@ -14,11 +16,13 @@ const NOTABLE_SHARE: f64 = 0.1;
 
 pub fn write(
     comparison: &Comparison,
+    others: &OtherHistories,
+    all: &[Verdict],
     is_history: bool,
     clock: &Clock,
     output: &mut dyn Write,
 ) -> io::Result<()> {
-    let (all, basis) = (comparison.verdicts(), comparison.basis());
+    let basis = comparison.basis();
     // Falls and moved cost must not push growth off the screen.
     let mut kept = Vec::from_iter(0..all.len());
     kept.sort_by_key(|&place| !all[place].kind.is_growth());
@@ -30,15 +34,29 @@ pub fn write(
         writeln!(output, "… and {more} more; see them with --json")?;
     }
     let lookout = comparison.lookout();
-    for (service, growth) in lookout.bursts.iter().take(MOST_BURSTS) {
+    let is_told = |service: &Option<String>| {
+        all.iter()
+            .any(|it| it.service == *service && it.oom_kills.is_some())
+    };
+    for (service, growth) in lookout
+        .bursts
+        .iter()
+        .filter(|it| !is_told(&it.0))
+        .take(MOST_BURSTS)
+    {
         writeln!(
             output,
-            "{} took {} more, but not all the time; `flamectl changes` tells whether it lasts",
+            "{} took {} more, but not all the time{}",
             service.as_deref().unwrap_or("The profile"),
             basis.describe(*growth),
+            if basis == Basis::CORES {
+                "; `flamectl changes` tells whether it lasts"
+            } else {
+                ""
+            },
         )?;
     }
-    if !comparison.has_sample_counts() {
+    if !comparison.has_sample_counts() && !is_history {
         writeln!(
             output,
             "There are no sample counts, so noise cannot be told from change."
@@ -47,21 +65,35 @@ pub fn write(
         .iter()
         .any(|it| it.kind.is_growth() || it.work > Some(1.0))
     {
-        write_what_was_looked_at(comparison, is_history, output)?;
+        write_what_was_looked_at(comparison, others, is_history, output)?;
     }
     Ok(())
 }
 
 fn write_what_was_looked_at(
     comparison: &Comparison,
+    others: &OtherHistories,
     is_history: bool,
     output: &mut dyn Write,
 ) -> io::Result<()> {
     let (basis, lookout) = (comparison.basis(), comparison.lookout());
     let looked_at = match (basis, lookout.services) {
         (Basis::Share, _) => "the share of each function".into(),
-        (_, 1) => "the CPU time of 1 service".into(),
-        (_, count) => format!("the CPU time of {count} services"),
+        (Basis::Rate(own), count) => {
+            let services = if count == 1 { "service" } else { "services" };
+            let also = others
+                .comparisons()
+                .iter()
+                .filter_map(|it| match it.basis() {
+                    Basis::Rate(measure) => Some(measure.noun()),
+                    Basis::Share => None,
+                });
+            let also = match Vec::from_iter(also).join(" or ") {
+                also if also.is_empty() => also,
+                also => format!(", or in any service's {also}"),
+            };
+            format!("the {} of {count} {services}{also}", own.noun())
+        }
     };
     let other = if lookout.bursts.is_empty() {
         ""
@@ -69,11 +101,28 @@ fn write_what_was_looked_at(
         " else"
     };
     writeln!(output, "Nothing{other} grew beyond noise, in {looked_at}.")?;
+    for (measure, cause) in &others.missing {
+        writeln!(
+            output,
+            "It has not looked at {}: {}",
+            measure.noun(),
+            printable(cause)
+        )?;
+    }
+    if basis == Basis::Rate(Measure::Waits) {
+        writeln!(
+            output,
+            "Waits for a timer or for work are left out; `flamectl top --mode offcpu` has them."
+        )?;
+    }
     if basis == Basis::Share {
         writeln!(
             output,
             "Shares do not show growth of everything alike; compare the run times for that."
         )?;
+    }
+    if matches!(basis, Basis::Rate(Measure::Waits | Measure::Memory)) {
+        return Ok(());
     }
     if lookout.unmatched > NOTABLE_SHARE * comparison.totals()[1] {
         return writeln!(

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use flame_analysis::Basis;
 use flame_analysis::diff::{Change, Comparison, Standing};
+use flame_profile::Measure;
 
 /// Longer names push their neighbours to the right.
 const WIDEST_SERVICE: usize = 24;
@@ -70,8 +71,8 @@ fn write_rows(
 ) -> io::Result<()> {
     let basis = comparison.basis();
     let number = |value: f64| match basis {
+        Basis::Rate(Measure::Memory) | Basis::Share => basis.describe(value),
         Basis::Rate(_) => format!("{value:.3}"),
-        Basis::Share => basis.describe(value),
     };
     let width = |heading: &str, most: usize, of: fn(&Change) -> &str| {
         let widest = changes.iter().map(|it| of(it).chars().count()).max();

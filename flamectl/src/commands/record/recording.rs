@@ -69,5 +69,6 @@ fn batch_of(session: Session) -> Result<Batch> {
         profile,
         stats,
         unread: Vec::new(),
+        surveyed: Vec::new(),
     })
 }

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use flame_profile::select::GroupBy;
-use flame_profile::{FunctionWeight, GroupWeight};
+use flame_profile::{FunctionWeight, GroupWeight, Measure};
 use serde_json::{Value, json};
 
 use crate::daemon::Address;
@@ -14,6 +14,9 @@ use crate::source::{self, RangeArgs, Source, SourceArgs};
 use crate::terminal;
 use crate::typed::Typed;
 use crate::view::{ViewArgs, ViewChoice};
+
+/// They tell when a process was killed.
+const SLICES_FOR_KILLS: u32 = 60;
 
 #[derive(clap::Args)]
 #[command(after_help = source::HELP, mut_arg("group_by", groups_have_totals))]
@@ -44,9 +47,13 @@ pub fn run(args: Args, address: &Address, typed: &Typed) -> Result<ExitCode> {
     args.input.narrow(&mut shown);
     let mut loader = args.input.loader(address, &shown, typed);
     loader.detail.fewest_labels = true;
+    if loader.detail.measure == Measure::Memory {
+        loader.detail.slices = SLICES_FOR_KILLS;
+    }
     let sum = loader.sum(&args.range.or_sources(args.sources)?)?;
     let profile = shown.select(&sum.profile)?;
     let view = shown.view(&profile)?;
+    let profile = flame_analysis::at_causes(&profile, &view).unwrap_or(profile);
     let keys = &shown.selection.group_by;
     let is_grouped = !keys.is_empty() && !typed.only(&["group-by"]).is_empty();
     let groups = is_grouped.then(|| flame_profile::top_by_group(&profile, &view, keys));

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use flame_profile::{FunctionWeight, GroupWeight, Metric, Profile, Unit, View};
+use flame_profile::{FunctionWeight, GroupWeight, Measure, Metric, Profile, Unit, View};
 
 use crate::terminal::percent;
 
@@ -138,6 +138,11 @@ fn write_total(profile: &Profile, view: &View, output: &mut dyn Write) -> io::Re
     }
     if let Some(cores) = profile.cores() {
         write!(output, ", {cores:.3} cores")?;
+    }
+    let seconds = profile.duration.map_or(0.0, |it| it.as_secs_f64());
+    if *metric == Measure::Waits.metrics()[0] && seconds > 0.0 {
+        let threads = profile.total(view.metric) / 1e6 / seconds;
+        write!(output, ", {threads:.2} threads waiting")?;
     }
     writeln!(output)
 }

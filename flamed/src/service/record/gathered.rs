@@ -51,6 +51,7 @@ impl Gathered {
             profile,
             stats,
             unread,
+            ..
         }: Batch,
     ) {
         let unread = unread::shown(&unread, self.view.as_ref());
