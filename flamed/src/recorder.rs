@@ -58,7 +58,7 @@ impl Recorder {
             samples_taken: 0,
             unstored_samples: 0,
             unread: Vec::new(),
-on_stored: None,
+            on_stored: None,
         }
     }
 

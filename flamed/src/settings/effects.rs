@@ -53,7 +53,7 @@ pub fn check(typed: &ArgMatches, all: &ArgMatches) -> Result<()> {
         }
         if name.starts_with("webhook") && !all.get_flag("watcher") {
             bail!("--{name} has no effect with --watcher=false; leave one of them out");
-}
+        }
         if name == "offcpu-budget" && !all.get_flag("waits") {
             bail!("--{name} has no effect with --waits=false; leave one of them out");
         }

@@ -15,7 +15,7 @@ use flame_analysis::watch::{Question, Stretch, Watch};
 use flame_profile::{Measure, Profile, label};
 use flame_store::{SECOND, WallTime, Window, nanos};
 
-use crate::{clock::Moment, findings::Findings, history::Histories, feed::SharedRecorder};
+use crate::{clock::Moment, feed::SharedRecorder, findings::Findings, history::Histories};
 
 /// If more wait, the watcher goes without the newest. The store has them all.
 const WAITING_WINDOWS: usize = 32;

@@ -17,6 +17,7 @@ mod refusals;
 mod runtimes;
 mod service;
 mod stalls;
+mod survey;
 mod tcp;
 mod upgrade;
 mod users;

@@ -1,4 +1,4 @@
-//! The history of waits.
+//! The history of waits that `--offcpu-budget` times.
 
 use std::process::Command;
 
@@ -39,30 +39,18 @@ fn waits_are_kept_apart_from_cpu_time_and_survive_a_restart() {
     }
     assert!(under(&host, "cpu", ";nap_") < 20.0);
     let top = succeed(&mut host.flamectl(&["top", "1h", "--mode", "offcpu", "--comm", "napper"]));
-    assert!(top.contains("_[k]"), "{top}");
-}
-
-#[test]
-fn a_daemon_that_keeps_no_waits_names_the_flag() {
-    let Some(host) = Host::new(&[]) else { return };
-    let _daemon = host.start_daemon(&[]);
-    let output = host
-        .flamectl(&["top", "1h", "--mode", "offcpu"])
-        .output()
-        .unwrap();
-    assert_eq!(output.status.code(), Some(1));
-    assert!(String::from_utf8_lossy(&output.stderr).contains("--offcpu-budget"));
-    assert!(host.json(&["status"])["offcpu"].is_null());
+    assert!(top.contains("nap_long [waits for a timer]"), "{top}");
+    assert!(under(&host, "offcpu", "_[k]") > 3e6);
 }
 
 #[test]
 #[ignore = "takes over a minute"]
-fn waits_age_away_once_their_flag_is_dropped() {
+fn waits_age_away_once_they_are_turned_off() {
     let Some(host) = Host::new(&[]) else { return };
     let daemon = host.start_daemon(&["--offcpu-budget=200"]);
     assert!(daemon.stop(Signal::TERM).success());
     let started = std::time::Instant::now();
-    let _daemon = host.start_daemon(&["--window=1s", "--retention=1m"]);
+    let _daemon = host.start_daemon(&["--window=1s", "--retention=1m", "--waits=false"]);
     let waits = host.path("store/offcpu");
     while waits.exists() && started.elapsed().as_secs() < 60 {
         std::thread::sleep(std::time::Duration::from_millis(100));

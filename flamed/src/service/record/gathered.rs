@@ -155,6 +155,7 @@ mod tests {
         profile.add(LabelsId::EMPTY, StackId::EMPTY, &[1.0]);
 
         take.add(Batch {
+            surveyed: Vec::new(),
             unread: Vec::new(),
             profile,
             stats: SampleStats::default(),
