@@ -95,7 +95,7 @@ fn a_retired_store_shares_the_size_limit_until_it_has_aged_away() {
     let mut store = open(&dir);
     store.keep_pruning(open(&waits));
     run_for(&mut store, DAY - 10);
-    assert_eq!(samples(store.retired[0]), 7.0);
+    assert_eq!(samples(&store.retired[0]), 7.0);
     assert!(store.max_bytes() < LIMITS.max_bytes);
 
     drop(store);

@@ -76,7 +76,7 @@ fn top_shows_cpu_time_a_limit_on_it_and_a_kill_for_memory() {
     let memory = memory.output().unwrap();
     let notes = String::from_utf8_lossy(&memory.stderr);
     assert!(
-        memory.status.success() && notes.contains("lack of memory: 1 of tail,"),
+        memory.status.success() && notes.contains("lack of memory: 1 of busybox,"),
         "{memory:?}"
     );
 }
