@@ -53,7 +53,8 @@ pub fn for_filters(selection: &Selection, profiles: &[&Profile]) -> String {
         let near = names.nearest(pattern.as_str().trim_matches(['^', '$']));
         (!is_met && !near.is_empty()).then(|| {
             format!(
-                "no function matches {pattern}; did you mean {}?",
+                "no function matches {}; did you mean {}?",
+                pattern.as_str(),
                 near.join(" or ")
             )
         })

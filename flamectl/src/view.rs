@@ -3,9 +3,8 @@
 use anyhow::{Result, bail};
 use clap::builder::NonEmptyStringValueParser as NonEmpty;
 use flame_profile::Slice;
-use flame_profile::select::{GroupBy, LabelFilter, Selection};
+use flame_profile::select::{GroupBy, LabelFilter, Pattern, Selection};
 use flame_profile::{Metric, Profile, View, label};
-use regex::Regex;
 
 use crate::suggest;
 use crate::usage::Usage;
@@ -34,13 +33,13 @@ pub struct ViewArgs {
     label: Vec<LabelFilter>,
     /// Keep only stacks with a matching function
     #[arg(long, value_name = "RE")]
-    focus: Option<Regex>,
+    focus: Option<Pattern>,
     /// Drop stacks with a matching function
     #[arg(long, value_name = "RE")]
-    ignore: Option<Regex>,
+    ignore: Option<Pattern>,
     /// Remove matching frames, and charge their callers
     #[arg(long, value_name = "RE")]
-    hide: Option<Regex>,
+    hide: Option<Pattern>,
     /// Remove the frames of the kernel, the loader and the C and C++ standard libraries
     #[arg(long)]
     hide_system: bool,

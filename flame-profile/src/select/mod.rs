@@ -6,22 +6,23 @@ mod labels;
 mod matcher;
 mod origin;
 mod parts;
+mod pattern;
 mod service;
 mod shortened;
 
 use foldhash::HashMap;
-use regex::Regex;
 
 pub(crate) use copier::Copier;
 pub use group::GroupBy;
 pub use labels::LabelFilter;
 pub use matcher::{Comparison, LabelMatcher};
 pub use origin::{has_known_origin, is_in_standard_library, is_library, is_system};
+pub use pattern::Pattern;
 pub use service::Services;
 
 use crate::Slice;
 use crate::thin::{Exact, Thinning};
-use crate::{Frame, FrameKind, LabelsId, Profile, StackId, Step, View, label};
+use crate::{Frame, FrameKind, LabelsId, Profile, StackId, Step, label};
 
 /// Which stacks to keep, and what to put at their roots.
 ///
@@ -34,11 +35,11 @@ pub struct Selection {
     /// Keeps only these services. A word of a name will do, as `nginx` does for `nginx.service`.
     pub services: Vec<String>,
     /// Keeps only the stacks with a matching frame.
-    pub focus: Option<Regex>,
+    pub focus: Option<Pattern>,
     /// Drops the stacks with a matching frame.
-    pub ignore: Option<Regex>,
+    pub ignore: Option<Pattern>,
     /// Removes matching frames; their self weight goes to their callers.
-    pub hide: Option<Regex>,
+    pub hide: Option<Pattern>,
     /// Removes the frames of the kernel, the loader, and the C and C++ standard libraries.
     pub hide_system: bool,
     /// Removes the frames of all shared libraries, and of packages of Python and Node.
@@ -202,8 +203,9 @@ impl Selection {
         if self.chooses_roots(source, labels) {
             for group in &self.group_by {
                 let name = group.root_name(source, services, labels);
-                let matches =
-                    |pattern: &Option<Regex>| pattern.as_ref().is_some_and(|it| it.is_match(&name));
+                let matches = |pattern: &Option<Pattern>| {
+                    pattern.as_ref().is_some_and(|it| it.is_match(&name))
+                };
                 found.focus |= matches(&self.focus);
                 found.ignore |= matches(&self.ignore);
                 if !matches(&self.hide) {
@@ -221,9 +223,6 @@ fn push_marker(profile: &mut Profile, callers: StackId, name: &str) -> StackId {
     profile.push(callers, frame)
 }
 
-fn is_match(pattern: Option<&Regex>, profile: &Profile, frame: &Frame) -> bool {
-    pattern.is_some_and(|pattern| {
-        pattern.is_match(profile.name(frame.function))
-            || pattern.is_match(&View::default().frame_text(profile, frame))
-    })
+fn is_match(pattern: Option<&Pattern>, profile: &Profile, frame: &Frame) -> bool {
+    pattern.is_some_and(|it| it.matches_frame(profile, frame))
 }

@@ -1,11 +1,11 @@
 use std::io::Read;
 
+use flame_profile::select::Pattern;
 use flame_profile::select::{GroupBy, Selection};
 use flame_profile::{Frame, FrameKind, LabelsId, StackId, View, formats, top};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use regex::Regex;
 
 use crate::made::lines;
 use crate::{fold, fold_with, parse};
@@ -115,9 +115,9 @@ proptest! {
     #[test]
     fn weight_is_conserved(lines in lines()) {
         let profile = parse(&lines.concat());
-        let total_with = |change: fn(&mut Selection, Option<Regex>)| {
+        let total_with = |change: fn(&mut Selection, Option<Pattern>)| {
             let mut selection = Selection::default();
-            change(&mut selection, Regex::new("a|b").ok());
+            change(&mut selection, "a|b".parse().ok());
             let functions = top(&selection.apply(&profile), &View::default());
             functions.iter().map(|it| it.self_weight).sum::<f64>()
         };

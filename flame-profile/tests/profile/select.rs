@@ -1,6 +1,6 @@
 use flame_profile::Profile;
+use flame_profile::select::Pattern;
 use flame_profile::select::{GroupBy, LabelFilter, Selection};
-use regex::Regex;
 
 use crate::{add_samples, fold, parse};
 
@@ -33,8 +33,8 @@ fn select(profile: &Profile, change: impl Fn(&mut Selection)) -> String {
     fold(&selection.apply(profile))
 }
 
-fn pattern(text: &str) -> Option<Regex> {
-    Some(Regex::new(text).unwrap())
+fn pattern(text: &str) -> Option<Pattern> {
+    Some(text.parse().unwrap())
 }
 
 #[test]
@@ -146,4 +146,33 @@ fn patterns_keep_drop_and_hide() {
         select(&host(), |it| it.hide = pattern(r"_\[k\]$|main|log")),
         "[hidden] 4\n[truncated];get 1\nget 2\n"
     );
+}
+
+#[test]
+fn a_pasted_name_matches_itself_and_not_the_others() {
+    let names = [
+        "validate_coupon (shop.py)",
+        "main.(*Cart).Total",
+        "(anonymous) (app.js:12)",
+        "[libc.so.6+0x1a0]",
+        "[ld-linux-x86-64.so.2]",
+        "[truncated]",
+        "Grid::operator[]",
+        "Flags::operator|",
+        "Shop$$Lambda.run",
+        "app::run::{closure#0}",
+        "slices.Sort[...]",
+        "schedule_[k]",
+    ];
+    for name in names {
+        let pattern: Pattern = name.parse().unwrap();
+        assert_eq!(
+            Vec::from_iter(names.into_iter().filter(|it| pattern.is_match(it))),
+            [name]
+        );
+    }
+    assert!("[A-Z]".parse::<Pattern>().unwrap().is_match("Shop"));
+    for broken in ["(", "parse[", "^(?!main)", "*parse"] {
+        assert!(broken.parse::<Pattern>().is_err(), "{broken}");
+    }
 }

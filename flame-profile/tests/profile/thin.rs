@@ -130,7 +130,7 @@ fn a_selection_says_how_much_shortening_keeps_from_it() {
         19.0,
         "main;a;copy 1\nmain;[shortened];copy 10\nother;[shortened];sum 100",
     );
-    let unknowable = |set: fn(&mut Selection, regex::Regex), pattern: &str| {
+    let unknowable = |set: fn(&mut Selection, flame_profile::select::Pattern), pattern: &str| {
         let mut selection = Selection::default();
         set(&mut selection, pattern.parse().unwrap());
         selection.unknowable_weight(&profile, 0)
