@@ -44,6 +44,8 @@ pub struct Function {
     pub name: Arc<str>,
     /// The path of its source.
     pub file: Arc<str>,
+    /// The line at which it is defined, or 0.
+    pub start_line: u32,
     /// For each stretch of its code, the position after it and its line, or 0. Without them a
     /// position is a line.
     pub lines: Option<Box<[(u32, u32)]>>,
@@ -62,6 +64,7 @@ impl Function {
             name,
             file: path.into(),
             lines: None,
+            start_line: 0,
             is_hidden: false,
         }
     }

@@ -60,6 +60,7 @@ pub(crate) enum RuntimeFunction {
         name: Arc<str>,
         file: Arc<str>,
         line: u32,
+        start_line: u32,
         module: &'static str,
     },
     /// Code that the runtime has generated for its own work.

@@ -34,9 +34,15 @@ impl Tables {
         let named = |number: u32| (number as usize) < self.names.len();
         for frame in additions.frames {
             require(
-                [frame.function, frame.module, frame.build, frame.file]
-                    .into_iter()
-                    .all(named),
+                [
+                    frame.function,
+                    frame.module,
+                    frame.build,
+                    frame.file,
+                    frame.folder,
+                ]
+                .into_iter()
+                .all(named),
             )?;
             self.frames.push(frame);
         }

@@ -15,7 +15,9 @@ fn profile(rows: u32) -> Profile {
                 module: profile.intern_name("libc.so.6"),
                 build: profile.intern_name(["", "0badc0de"][name as usize % 2]),
                 fingerprint: name % 4,
+                folder: profile.intern_name("/src/"),
                 line: name % 3,
+                start_line: name % 2,
                 offset: (name % 2 == 0).then_some(name),
                 inlined: name % 5 == 0,
                 ..Frame::new(profile.intern_name(&format!("function_{name}")), kind)
@@ -40,9 +42,16 @@ fn receive(chunks: impl IntoIterator<Item = v1::ProfileChunk>) -> Result<Profile
 fn describe(profile: &Profile) -> Vec<String> {
     let frame = |id| {
         let frame = profile.frame(id);
-        let names = [frame.function, frame.module, frame.file].map(|name| profile.name(name));
+        let names =
+            [frame.function, frame.module, frame.file, frame.folder].map(|name| profile.name(name));
         let names = (names, profile.name(frame.build), frame.fingerprint);
-        (names, frame.line, frame.offset, frame.kind, frame.inlined)
+        (
+            names,
+            [frame.line, frame.start_line],
+            frame.offset,
+            frame.kind,
+            frame.inlined,
+        )
     };
     let rows = profile.rows().map(|row| {
         let frames: Vec<_> = profile.frames_leaf_first(row.stack).map(frame).collect();

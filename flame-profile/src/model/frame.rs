@@ -43,8 +43,12 @@ pub struct Frame {
     pub fingerprint: u32,
     /// The source file.
     pub file: NameId,
+    /// What precedes `file` in its path and is not shown, with the last slash.
+    pub folder: NameId,
     /// The source line, or 0.
     pub line: u32,
+    /// The line at which the function is defined, or 0.
+    pub start_line: u32,
     /// Bytes from the start of the function.
     pub offset: Option<u32>,
     /// What sort of code this is.
@@ -62,7 +66,9 @@ impl Frame {
             build: NameId::EMPTY,
             fingerprint: 0,
             file: NameId::EMPTY,
+            folder: NameId::EMPTY,
             line: 0,
+            start_line: 0,
             offset: None,
             kind,
             inlined: false,

@@ -51,6 +51,7 @@ impl Profile {
             module: self.intern_name(source.name(frame.module)),
             build: self.intern_name(source.name(frame.build)),
             file: self.intern_name(source.name(frame.file)),
+            folder: self.intern_name(source.name(frame.folder)),
             ..*frame
         };
         self.intern_frame(adopted)

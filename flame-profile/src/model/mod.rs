@@ -106,6 +106,17 @@ impl Profile {
         &self.names[id.index()]
     }
 
+    /// The ids of a path's [`Frame::folder`] and [`Frame::file`].
+    pub fn intern_path(&mut self, path: &str) -> [NameId; 2] {
+        let (folder, file) = path.split_at(path.rfind('/').map_or(0, |slash| slash + 1));
+        [folder, file].map(|it| self.intern_name(it))
+    }
+
+    /// As much of the path of a frame's source file as is known.
+    pub fn source_path(&self, frame: &Frame) -> String {
+        [self.name(frame.folder), self.name(frame.file)].concat()
+    }
+
     /// The id of `frame`.
     pub fn intern_frame(&mut self, frame: Frame) -> FrameId {
         FrameId::new(self.frames.insert_full(frame).0)

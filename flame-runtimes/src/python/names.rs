@@ -27,6 +27,7 @@ impl Reader for Files {
         let (name, path) = (decode(name, name_width)?, decode(path, path_width)?);
         let (function, is_whole) = (Function::new(&name, &path), table.len() < PART_BYTES[2] - 1);
         Some(Function {
+            start_line: first_line,
             is_hidden: &*function.name == INIT_TRAMPOLINE,
             lines: Some(lines::decode(table, first_line, minor, is_whole)),
             ..function

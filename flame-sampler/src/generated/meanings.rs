@@ -44,6 +44,7 @@ impl Meanings {
                     name: self.share(&it.name),
                     file: self.share(&it.file),
                     line: it.line,
+                    start_line: 0,
                     module,
                 }
             }))),

@@ -178,6 +178,7 @@ fn with_functions(
             name: function.name.clone(),
             file: function.file.clone(),
             line: function.line_at(frame.position),
+            start_line: function.start_line,
             module: reader.module(),
         }),
     };

@@ -40,11 +40,13 @@ impl Frames {
                 name,
                 file,
                 line,
+                start_line,
                 module,
             }) => {
                 let frame = Frame {
                     file: self.profile.intern_name(file),
                     line: *line,
+                    start_line: *start_line,
                     module: self.profile.intern_name(module),
                     ..Frame::new(self.profile.intern_name(name), FrameKind::Interpreted)
                 };
@@ -100,11 +102,14 @@ impl Frames {
             (location.offset_in_function(file_offset)).and_then(|it| u32::try_from(it).ok());
         let mut frames = Vec::new();
         for function in &location.functions {
+            let [folder, file] = self.profile.intern_path(&function.file);
             let frame = Frame {
                 module: self.profile.intern_name(module),
                 build,
-                file: self.profile.intern_name(&function.file),
+                file,
+                folder,
                 line: function.line,
+                start_line: function.start_line,
                 offset: offset.filter(|_| self.keep_offsets && frames.is_empty()),
                 inlined: !frames.is_empty(),
                 ..Frame::new(self.profile.intern_name(&function.name), FrameKind::Native)

@@ -46,9 +46,11 @@ fn window(start: i64, samples: &[Sample]) -> Window {
                 function: profile.intern_name(&format!("fn;\n{}é", seed / 2)),
                 module: profile.intern_name(["", "libc.so.6"][seed as usize % 2]),
                 file: profile.intern_name(["", "a.c", "b.c"][seed as usize % 3]),
-                // The fixtures of format 1, which had neither, use small seeds.
+                // The fixtures of format 1, which had none of these, use small seeds.
                 build: profile.intern_name(if seed < 100 { "" } else { "0badc0de" }),
                 fingerprint: seed / 100,
+                folder: profile.intern_name(if seed < 100 { "" } else { "/src/" }),
+                start_line: seed / 100,
                 line: seed % 4,
                 offset: (seed % 5 == 0).then_some(seed),
                 kind: kinds[seed as usize % 3],
@@ -95,7 +97,8 @@ fn describe(profile: &Profile) -> BTreeMap<String, Vec<f64>> {
     let frame = |id| {
         let frame = profile.frame(id);
         let names = [frame.function, frame.module, frame.file].map(|name| profile.name(name));
-        let names = (names, profile.name(frame.build), frame.fingerprint);
+        let added = [frame.build, frame.folder].map(|name| profile.name(name));
+        let names = (names, added, frame.fingerprint, frame.start_line);
         (names, frame.line, frame.offset, frame.kind, frame.inlined)
     };
     let rows = profile.rows().map(|row| {

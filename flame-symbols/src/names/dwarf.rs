@@ -103,15 +103,8 @@ impl Dwarf {
 
     /// Outermost first. A name that was in a missing file is empty.
     pub fn functions_at(&mut self, address: u64, open: Open<'_>) -> Vec<Function> {
-        let mut lookup = self.context.find_frames(address);
-        let frames = loop {
-            match lookup {
-                LookupResult::Output(frames) => break frames,
-                LookupResult::Load { load, continuation } => {
-                    lookup = continuation.resume(self.split_unit(&load, open).map(Arc::new));
-                }
-            }
-        };
+        let frames = self.finish(self.context.find_frames(address), open);
+        let unit = self.finish(self.context.find_dwarf_and_unit(address), open);
         let mut functions = Vec::new();
         let Ok(mut frames) = frames else {
             return functions;
@@ -124,15 +117,30 @@ impl Dwarf {
                 .unwrap_or_default();
             functions.push(Function {
                 name: demangle(&name.unwrap_or_default()),
-                file: path
-                    .and_then(|it| it.rsplit('/').next())
-                    .unwrap_or_default()
-                    .into(),
+                file: path.unwrap_or_default().into(),
                 line: line.unwrap_or(0),
+                start_line: (unit.zip(frame.dw_die_offset))
+                    .and_then(|(unit, entry)| start_line(unit, entry))
+                    .unwrap_or(0),
             });
         }
         functions.reverse();
         functions
+    }
+
+    fn finish<Lookup: LookupContinuation<Buf = Reader>>(
+        &self,
+        mut lookup: LookupResult<Lookup>,
+        open: Open<'_>,
+    ) -> Lookup::Output {
+        loop {
+            match lookup {
+                LookupResult::Output(output) => return output,
+                LookupResult::Load { load, continuation } => {
+                    lookup = continuation.resume(self.split_unit(&load, open).map(Arc::new));
+                }
+            }
+        }
     }
 
     fn split_unit(
@@ -158,6 +166,21 @@ impl Dwarf {
             (unit.dwo_id == Some(load.dwo_id)).then_some(dwarf)
         })
     }
+}
+
+/// An inlined or cloned function has it in its origin, which is followed within the unit.
+fn start_line(unit: gimli::UnitRef<'_, Reader>, entry: gimli::UnitOffset) -> Option<u32> {
+    let mut entry = unit.entry(entry).ok()?;
+    if let Some(gimli::AttributeValue::UnitRef(origin)) =
+        entry.attr_value(gimli::DW_AT_abstract_origin)
+    {
+        entry = unit.entry(origin).ok()?;
+    }
+    entry
+        .attr_value(gimli::DW_AT_decl_line)?
+        .udata_value()?
+        .try_into()
+        .ok()
 }
 
 fn path_in(text: &Reader) -> Option<PathBuf> {

@@ -12,21 +12,22 @@ pub(super) fn find(table: &Table<'_>, address: u64, with_source: bool) -> Option
     if !with_source {
         return Some(Found::of(Piece::whole(addresses), Some(readable(name))));
     }
-    let at = |name, address| {
+    let at = |name, start_line, address| {
         let (path, line) = function.place(address).unwrap_or_default();
         Function {
             name: readable(name),
-            file: path.rsplit('/').next().unwrap_or_default().into(),
+            file: path.into(),
             line,
+            start_line,
         }
     };
     let mut functions = Vec::new();
     let mut running = address;
-    for (inlined, call_site) in function.inlined_calls(address).unwrap_or_default() {
-        functions.push(at(inlined, running));
-        running = call_site;
+    for call in function.inlined_calls(address).unwrap_or_default() {
+        functions.push(at(call.name, call.start_line, running));
+        running = call.site;
     }
-    functions.push(at(name, running));
+    functions.push(at(name, function.start_line(), running));
     functions.reverse();
     Some(Found {
         start: addresses.start,

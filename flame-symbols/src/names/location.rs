@@ -33,10 +33,12 @@ pub struct FunctionStart {
 pub struct Function {
     /// Demangled, without a hash or an argument list.
     pub name: String,
-    /// The source file's name, or empty.
+    /// The source file's path, or empty.
     pub file: String,
     /// The line that is running, or 0.
     pub line: u32,
+    /// The line at which it is defined, or 0.
+    pub start_line: u32,
 }
 
 /// What code without a name is called, given the address at which its function starts.
@@ -63,6 +65,7 @@ impl Found {
                 name,
                 file: String::new(),
                 line: 0,
+                start_line: 0,
             })),
         }
     }

@@ -13,6 +13,7 @@ const FILES: usize = 20;
 const LINES: usize = 24;
 const VALUE_TABLE_COUNT: usize = 28;
 const UNIT: usize = 32;
+const START_LINE: usize = 36;
 
 const WRITES_STACK_POINTER: u8 = 2;
 const IS_ASSEMBLY: u8 = 4;
@@ -30,10 +31,25 @@ pub struct Function<'a> {
     pub(super) record: &'a [u8],
 }
 
+/// A function whose code is in its caller's.
+pub struct InlinedCall<'a> {
+    /// As [`Function::name`].
+    pub name: &'a str,
+    /// As [`Function::start_line`].
+    pub start_line: u32,
+    /// An address on the line of the call to it.
+    pub site: u64,
+}
+
 impl<'a> Function<'a> {
     /// With its package and any type arguments.
     pub fn name(&self) -> Option<&'a str> {
         text_at(self.table.names, u32_at(self.record, NAME)?)
+    }
+
+    /// The line of its `func`, or 0 before Go 1.20.
+    pub fn start_line(&self) -> u32 {
+        self.since_1_20(self.record, START_LINE)
     }
 
     pub(crate) fn is_assembly(&self) -> bool {
@@ -58,9 +74,9 @@ impl<'a> Function<'a> {
         Some((file, self.value(LINES, address)?))
     }
 
-    /// The functions inlined at `address`, innermost first, each with an address on the line of the
-    /// call to it. `None` if the data is not as this reader knows it.
-    pub fn inlined_calls(&self, mut address: u64) -> Option<Vec<(&'a str, u64)>> {
+    /// The functions inlined at `address`, innermost first. `None` if the data is not as this
+    /// reader knows it.
+    pub fn inlined_calls(&self, mut address: u64) -> Option<Vec<InlinedCall<'a>>> {
         let value_tables = u32_at(self.record, VALUE_TABLE_COUNT)? as usize;
         let data_count = usize::from(*self.record.get(self.fixed_bytes() - 1)?);
         if value_tables <= INLINED_CALL_NUMBERS || data_count <= INLINED_CALLS {
@@ -81,9 +97,17 @@ impl<'a> Function<'a> {
             if !self.extent.contains(&address) || calls.len() == MAX_INLINE_DEPTH {
                 return None;
             }
-            calls.push((text_at(self.table.names, u32_at(call, 0)?)?, address));
+            calls.push(InlinedCall {
+                name: text_at(self.table.names, u32_at(call, 0)?)?,
+                start_line: self.since_1_20(call, 8),
+                site: address,
+            });
         }
         Some(calls)
+    }
+
+    fn since_1_20(&self, record: &[u8], position: usize) -> u32 {
+        (u32_at(record, position).filter(|_| self.table.is_1_20)).unwrap_or(0)
     }
 
     fn fixed_bytes(&self) -> usize {

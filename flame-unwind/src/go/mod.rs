@@ -3,7 +3,7 @@
 mod function;
 mod module;
 
-pub use function::Function;
+pub use function::{Function, InlinedCall};
 
 use crate::Elf;
 

@@ -111,7 +111,7 @@ pub const FRAMES: Table = Table {
     name: "frames",
     columns: "hour UInt32, store UInt64, id UInt64, name String, module String, file String, \
         line UInt32, code_offset Int64, kind UInt8, inlined UInt8",
-    added: "build String, fingerprint UInt32",
+    added: "build String, fingerprint UInt32, folder String, start_line UInt32",
     day: "intDiv(hour, 24)",
     key: "hour, id",
     granule: 256,

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use regex::Regex;
 
-use super::{FINGERPRINT_TAG, INLINED_TAG, KIND_TAGS, broken, message};
+use super::{FINGERPRINT_TAG, FOLDER_TAG, INLINED_TAG, KIND_TAGS, broken, message};
 use crate::formats::ReadError;
 use crate::{Frame, FrameId, FrameKind, NameId, Profile};
 
@@ -21,6 +21,8 @@ struct Module {
 struct Function {
     name: NameId,
     file: NameId,
+    folder: NameId,
+    start_line: u32,
     kind: Option<FrameKind>,
     inlined: bool,
     fingerprint: u32,
@@ -72,6 +74,8 @@ pub(super) fn of(file: &message::Profile, profile: &mut Profile) -> Result<Locat
                     name => name,
                 },
                 file: function.file,
+                folder: function.folder,
+                start_line: function.start_line,
                 fingerprint: function.fingerprint,
                 line: line.line.try_into().unwrap_or(0),
                 kind: function.kind.unwrap_or(base.kind),
@@ -122,6 +126,11 @@ fn function(
 ) -> Result<Function, ReadError> {
     let (name, system_name) = (file.text(entry.name)?, file.text(entry.system_name)?);
     let tags = system_name.strip_prefix(&*name).unwrap_or_default();
+    let path = file.text(entry.file)?;
+    let (tags, [folder, file]) = match tags.strip_prefix(FOLDER_TAG) {
+        Some(tags) => (tags, profile.intern_path(&path)),
+        None => (tags, [NameId::EMPTY, profile.intern_name(&path)]),
+    };
     let (digits, tags) = (tags
         .strip_prefix(FINGERPRINT_TAG)
         .and_then(|it| it.split_at_checked(8)))
@@ -129,7 +138,9 @@ fn function(
     let kind_tag = tags.strip_suffix(INLINED_TAG).unwrap_or(tags);
     Ok(Function {
         name: profile.intern_name(if name.is_empty() { &system_name } else { &name }),
-        file: profile.intern_name(&file.text(entry.file)?),
+        file,
+        folder,
+        start_line: entry.start_line.try_into().unwrap_or(0),
         kind: (KIND_TAGS.iter()).find_map(|(kind, tag)| (*tag == kind_tag).then_some(*kind)),
         inlined: kind_tag != tags,
         fingerprint: u32::from_str_radix(digits, 16).unwrap_or(0),

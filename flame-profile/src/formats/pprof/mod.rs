@@ -28,6 +28,8 @@ const KIND_TAGS: [(FrameKind, &str); 5] = [
     (FrameKind::Interpreted, " [interpreted]"),
     (FrameKind::Marker, " [marker]"),
 ];
+/// Comes first, where a frame shows only the last part of its file's path.
+const FOLDER_TAG: &str = " [folder]";
 /// Comes before the kind, with eight hex digits.
 const FINGERPRINT_TAG: &str = "#";
 /// Follows the kind where an inlined function cannot share its caller's location.

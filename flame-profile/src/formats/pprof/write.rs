@@ -9,7 +9,7 @@ use indexmap::IndexSet;
 use prost::Message;
 
 use super::columns::{MILLIONTHS, unit_name};
-use super::{FINGERPRINT_TAG, INLINED_TAG, KIND_TAGS, message};
+use super::{FINGERPRINT_TAG, FOLDER_TAG, INLINED_TAG, KIND_TAGS, message};
 use crate::formats::thinning_note;
 use crate::{Frame, NameId, Profile, StackId, Unit, View, printable};
 
@@ -197,12 +197,26 @@ impl<'a> Tables<'a> {
             0 => String::new(),
             fingerprint => format!("{FINGERPRINT_TAG}{fingerprint:08x}"),
         };
+        let folder = if frame.folder == NameId::EMPTY {
+            ""
+        } else {
+            FOLDER_TAG
+        };
         message::Function {
             id,
             name: self.string(&name),
-            system_name: self
-                .string(&[&*name, &fingerprint, kind.map_or("", |it| it.1), inlined].concat()),
-            file: self.string(self.profile.name(frame.file)),
+            system_name: self.string(
+                &[
+                    &*name,
+                    folder,
+                    &fingerprint,
+                    kind.map_or("", |it| it.1),
+                    inlined,
+                ]
+                .concat(),
+            ),
+            file: self.string(&self.profile.source_path(frame)),
+            start_line: frame.start_line.into(),
         }
     }
 

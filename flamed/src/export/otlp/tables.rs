@@ -106,7 +106,8 @@ impl Tables {
         let lines = Vec::from_iter(frames.iter().map(|frame| {
             let function = otlp::Function {
                 name_strindex: self.string(profile.name(frame.function)),
-                filename_strindex: self.string(profile.name(frame.file)),
+                filename_strindex: self.string(&profile.source_path(frame)),
+                start_line: frame.start_line.into(),
                 ..Default::default()
             };
             otlp::Line {

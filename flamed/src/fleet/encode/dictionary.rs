@@ -58,7 +58,7 @@ impl Dictionary {
             let key = (hour, self.store, *self.witness.insert(fastrand::u64(..)));
             (key, ("", "", ""), (0u32, -1i64, 0u8, 0u8)).put(&mut self.frame_rows);
             if !self.is_version_1 {
-                ("", 0u32).put(&mut self.frame_rows);
+                ("", 0u32, "", 0u32).put(&mut self.frame_rows);
             }
             (key, 1u8, 0u64, Vec::<u64>::new()).put(&mut self.stack_rows);
         }
@@ -75,7 +75,8 @@ impl Dictionary {
         self.columns.clear();
         (<(_, _, _)>::from(names), frame.line, offset, kind, inlined).put(&mut self.columns);
         if !self.is_version_1 {
-            (profile.name(frame.build), frame.fingerprint).put(&mut self.columns);
+            let [build, folder] = [frame.build, frame.folder].map(|name| profile.name(name));
+            (build, frame.fingerprint, folder, frame.start_line).put(&mut self.columns);
         }
         if let Some(&id) = self.frames.get(&*self.columns) {
             return id;

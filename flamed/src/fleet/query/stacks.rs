@@ -53,8 +53,10 @@ impl Stacks {
             (wanted, part) = (bases, "AND rare = 0");
         }
         let added = match database.is_current() {
-            true => "build, fingerprint",
-            false => "materialize(''), materialize(toUInt32(0))",
+            true => "build, fingerprint, folder, start_line",
+            false => {
+                "materialize(''), materialize(toUInt32(0)), materialize(''), materialize(toUInt32(0))"
+            }
         };
         let columns = &format!("name, module, file, line, code_offset, kind, inlined, {added}");
         let mut found = BTreeMap::new();
@@ -125,17 +127,23 @@ fn look_up<Columns: FromRowBinary>(
     Ok(())
 }
 
-type FrameColumns = ((String, String, String), (u32, i64, u8, u8), String, u32);
+type FrameColumns = (
+    (String, String, String),
+    (u32, i64, u8, u8),
+    (String, u32, String, u32),
+);
 
 fn intern(profile: &mut Profile, columns: FrameColumns) -> FrameId {
-    let (names, (line, offset, kind, inlined), build, fingerprint) = columns;
+    let (names, (line, offset, kind, inlined), (build, fingerprint, folder, start_line)) = columns;
     let kind = v1::FrameKind::try_from(i32::from(kind)).unwrap_or_default();
     let frame = Frame {
         module: profile.intern_name(&names.1),
         file: profile.intern_name(&names.2),
         build: profile.intern_name(&build),
         fingerprint,
+        folder: profile.intern_name(&folder),
         line,
+        start_line,
         offset: offset.try_into().ok(),
         inlined: inlined != 0,
         ..Frame::new(profile.intern_name(&names.0), kind.into())
