@@ -1,7 +1,7 @@
 // Draws pictures with the real flamectl and opens them in Chromium.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { chmodSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { after, before } from "node:test";
@@ -11,9 +11,11 @@ import { launch } from "./browser.js";
 assert.ok(process.env.FLAMECTL, "set FLAMECTL to the flamectl binary");
 export const FLAMECTL = resolve(process.env.FLAMECTL);
 /** How long a condition may take to come true on a busy machine. */
-export const PATIENCE_MS = 120_000;
+export const PATIENCE_MS = Number(process.env.PATIENCE_MS ?? 120_000);
 
 const folder = mkdtempSync(join(tmpdir(), "flamed-web-"));
+// Some tests run programs in it as another user.
+chmodSync(folder, 0o755);
 let browser;
 let files = 0;
 
@@ -21,10 +23,9 @@ before(async () => {
   browser = await launch();
 });
 
-after(async () => {
-  await browser?.close();
-  rmSync(folder, { recursive: true });
-});
+after(() => browser?.close());
+// Only then have the daemons that write there ended.
+process.on("exit", () => rmSync(folder, { recursive: true }));
 
 /** A new path, which is removed after the tests. */
 export function scratch(ending) {
@@ -65,6 +66,9 @@ export async function withPage(url, inspect, { expected, ...pageOptions } = {}) 
   try {
     await page.goto(url);
     await inspect(page);
+  } catch (error) {
+    if (process.env.SCREENSHOT) await page.screenshot({ path: process.env.SCREENSHOT });
+    throw error;
   } finally {
     await page.close();
     assert.deepEqual(problems, []);

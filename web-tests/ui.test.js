@@ -1,65 +1,59 @@
 // `flamectl ui` against a real daemon. The tests share one history, and run in order.
 import assert from "node:assert/strict";
-import { mkdirSync, readFileSync } from "node:fs";
-import { join } from "node:path";
+import { readFileSync, renameSync } from "node:fs";
 import { after, test } from "node:test";
 import { pathToFileURL } from "node:url";
-import { folded, scratch, withPage } from "./harness.js";
-import { Host, runAsRoot, until, withUi } from "./host.js";
-import { drag, namesAt, shown, textOf } from "./viewer-page.js";
-
-const AXIS_WIDTH = 40;
-const REFUSED = /status of 422/;
+import { folded, withPage } from "./harness.js";
+import { Host, seconds, until, withUi } from "./host.js";
+import {
+  download,
+  dragAcross,
+  REFUSED,
+  refreshed,
+  runShownCommand,
+  settled,
+  sumOf,
+  typeInto,
+  withHost,
+} from "./ui-page.js";
+import { namesAt, shown, textOf, tipAt } from "./viewer-page.js";
 
 const host = new Host();
 after(() => host.end());
 
-const seconds = () => Math.ceil(Date.now() / 1000);
 const isQuota = (change) => change.function === "check_quota";
 const shiftIn = (range) =>
-  host.json(`changes ${range}`)?.shifts.find((it) => it.changes.some(isQuota));
+  host.json(`changes ${range} --comm service`)?.shifts.find((it) => it.changes.some(isQuota));
 
 /** A past range, in whose `middle` the service starts to call check_quota. */
 const history = (async () => {
-  await host.tell("start");
-  const hasWindows = (start) => host.json(`changes @${start}..now`) !== null;
+  await host.tell("./service & service=$!; start");
+  const hasWindows = (start) => host.json(`changes @${start}..now --comm service`) !== null;
   await until("the daemon has warmed up", () => hasWindows(0));
   const start = seconds();
   await until("there is a time before", () => hasWindows(start));
-  await host.tell("regress");
+  await host.tell("kill -USR1 $service");
   const regressed = seconds();
   await until("there is a time after", () => hasWindows(regressed));
   await until("the shift is plain", () => shiftIn(`@${start}..now`));
   const end = seconds();
-  await until("its last window is closed", () => host.json(`top @${end + 2}..now`));
+  await host.closed(end);
   return { range: `@${start}..@${end}`, middle: (regressed - start) / (end - start) };
 })();
 
 async function withHistory(args, inspect, options) {
   await history;
-  const viewport = { width: 1200, height: 800 };
-  const whenShown = async (page) => {
-    await page.locator("#processes >> text=service").waitFor();
-    await settled(page);
-    await inspect(page);
-  };
-  const open = (url) => withPage(url, whenShown, { viewport, ...options });
-  await withUi(["--socket", host.socket, ...args], open, { asRoot: true });
+  await withHost(host, args, inspect, options);
 }
 
-function settled(page) {
-  return page.locator("#stage[aria-busy=false]").waitFor();
-}
-
-async function dragAcross(page, from, to) {
-  const { width } = await page.locator("#plot").boundingBox();
-  const pointAt = (share) => [AXIS_WIDTH + share * (width - AXIS_WIDTH), 60];
-  await drag(page, "#plot", pointAt(from), pointAt(to));
-  await settled(page);
+function oddlyNamed(path) {
+  renameSync(path, `${path} it's $(odd)`);
+  return `${path} it's $(odd)`;
 }
 
 async function assertBlamesTheQuota(page) {
   assert.match(await textOf(page, "#command"), /^flamectl diff \S+ \S+ /);
+  assert.match(await textOf(page, "#verdicts"), /^service .* cores .*check_quota/);
   await page.click("#view-table");
   const selfChange = page.locator("tr:has-text('check_quota') td:first-child.grew");
   assert.match(await selfChange.textContent(), /^\+\d\.\d+ cores$/);
@@ -100,23 +94,17 @@ test("the moment of the change is marked, and a click on it compares", async () 
 
 test("filters narrow the graph, the shown command and the downloads alike", async () =>
   withHistory([(await history).range], async (page) => {
-    await page.click("#processes >> text=service");
+    await page.click("#services >> text=service");
     await page.selectOption("#filter-name", "focus");
-    await page.fill("#filter-value", "parse_request|it's $(a) `b` <i>");
+    await page.fill("#filter-value", " parse_request|it's $(a) `b` <i> ");
     await page.keyboard.press("Enter");
-    await page.locator("#command", { hasText: "--focus" }).waitFor();
+    await page.locator("#command", { hasText: /--focus='parse_request.*<i>'/ }).waitFor();
     const samples = (await textOf(page, "#summary")).split(" in ")[0];
 
-    const [download] = await Promise.all([
-      page.waitForEvent("download"),
-      page.click("text=folded"),
-    ]);
-    const lines = readFileSync(await download.path(), "utf8")
-      .trim()
-      .split("\n");
-    for (const line of lines) assert.match(line, /^service;.*;parse_request/);
-    const sum = lines.reduce((sum, line) => sum + Number(line.split(" ").at(-1)), 0);
-    assert.equal(`${sum.toLocaleString("en-US")} samples`, samples);
+    const stacks = await download(page, "folded");
+    for (const line of readFileSync(stacks, "utf8").trim().split("\n"))
+      assert.match(line, /^service;.*;parse_request/);
+    assert.equal(`${sumOf(stacks).toLocaleString("en-US")} samples`, samples);
     const starts = {
       SVG: /<svg/,
       HTML: /^<!doctype/,
@@ -124,15 +112,10 @@ test("filters narrow the graph, the shown command and the downloads alike", asyn
       speedscope: /parse_request/,
     };
     for (const [label, start] of Object.entries(starts)) {
-      const link = await page.locator("#downloads a", { hasText: label }).evaluate((it) => it.href);
-      assert.match((await (await page.request.get(link)).body()).toString("latin1"), start);
+      assert.match(readFileSync(await download(page, label), "latin1"), start);
     }
 
-    const folder = scratch("-command");
-    mkdirSync(folder);
-    const ran = runAsRoot(`${await page.textContent("#command")} && chmod a+r flame.html`, folder);
-    assert.equal(ran.status, 0, ran.stderr);
-    await page.goto(pathToFileURL(join(folder, "flame.html")).href);
+    await page.goto(pathToFileURL(await runShownCommand(page)).href);
     await shown(page);
     assert.equal((await textOf(page, "#summary")).split(" in ")[0], samples);
   }));
@@ -159,32 +142,89 @@ test("a wrong range or filter gets a message, and can be taken back", async () =
     { expected: REFUSED },
   ));
 
-test("the page follows the present, says when the daemon is down, and marks the gap", () =>
+test("with Live off, the address, the download and the command stay on what is on the screen", () =>
+  withHistory(["--comm", "service"], async (page) => {
+    await typeInto(page, "#range", "8s");
+    await refreshed(page);
+    await page.uncheck("#live");
+    await settled(page);
+    const [title, summary] = [await textOf(page, "#title"), await textOf(page, "#summary")];
+    await host.closed(seconds() + 3);
+
+    const samples = sumOf(await download(page, "folded"));
+    assert.equal(`${samples.toLocaleString("en-US")} samples`, summary.split(" in ")[0]);
+    const written = await runShownCommand(page);
+    await page.reload();
+    await settled(page);
+    assert.deepEqual(
+      [await textOf(page, "#title"), await textOf(page, "#summary")],
+      [title, summary],
+    );
+    await page.check("#live");
+    assert.equal(await page.inputValue("#range"), "8s");
+    await page.goto(pathToFileURL(written).href);
+    await shown(page);
+    assert.equal(await textOf(page, "#summary"), summary);
+  }));
+
+test("a new history has no gap before it, and a live update keeps the tooltip and the focus", () =>
+  withHistory(["--comm", "service"], async (page) => {
+    assert.doesNotMatch(await textOf(page, "#notes"), /gap/);
+    assert.equal(await page.locator(".gap:visible").count(), 0);
+
+    const first = await tipAt(page, 0.5, 1);
+    await page.focus("#services button");
+    await refreshed(page);
+    assert.equal(await page.isVisible("#tooltip"), true);
+    const second = await textOf(page, "#tooltip");
+    assert.match(second, /^service Total/);
+    assert.notEqual(second, first);
+    assert.equal(await textOf(page, ":focus"), "service");
+
+    await page.focus("#chart");
+    for (const _ of [1, 2, 3]) await page.keyboard.press("ArrowUp");
+    await refreshed(page);
+    assert.match(await textOf(page, "#status"), /^main /);
+    assert.equal(await page.isVisible("#chart .cursor"), true);
+  }));
+
+test("through a stall and a restart of the daemon the graph stays, and the page catches up", () =>
   withHistory(
     ["--comm", "service"],
     async (page) => {
-      const first = await textOf(page, "#summary");
-      await until("the graph grows", async () => (await textOf(page, "#summary")) !== first);
+      await host.tell("kill -STOP $daemon");
+      try {
+        await page.locator("#trouble", { hasText: /Retrying: .*stopped answering/ }).waitFor();
+        assert.deepEqual(await namesAt(page, [0.5], 1), ["service"]);
+      } finally {
+        await host.tell("kill -CONT $daemon");
+      }
+      await refreshed(page);
+      await page.locator("#trouble").waitFor({ state: "hidden" });
 
       await host.tell("stop");
-      await page.locator("#timeline-message", { hasText: "no daemon is listening" }).waitFor();
-      await page.locator("#message", { hasText: "start flamed" }).waitFor();
+      await page.locator("#trouble", { hasText: "no daemon is listening" }).waitFor();
+      assert.deepEqual(await namesAt(page, [0.5], 1), ["service"]);
+      await page.click("#downloads >> text=SVG");
+      await page.locator("#download-problem", { hasText: /flame.svg: no daemon/ }).waitFor();
       await host.tell("start");
-      await page.locator("#timeline-message").waitFor({ state: "hidden" });
+      await page.locator("#trouble").waitFor({ state: "hidden" });
       await page.locator(".gap:visible").first().waitFor();
-      await shown(page);
     },
     { expected: REFUSED },
   ));
 
 test("a file is served with filters and without a timeline", () =>
-  withUi([folded("main;parse 1", "main;render 3"), "--hide", "main"], (url) =>
+  withUi([oddlyNamed(folded("main;parse 1", "main;render 3")), "--hide", "main"], (url) =>
     withPage(url, async (page) => {
       await settled(page);
       assert.equal(await page.isVisible("#timeline"), false);
       assert.deepEqual(await namesAt(page, [0.1, 0.5], 1), ["parse", "render"]);
       await page.click("#filters button");
       await settled(page);
+      assert.deepEqual(await namesAt(page, [0.5], 1), ["main"]);
+      await page.goto(pathToFileURL(await runShownCommand(page)).href);
+      await shown(page);
       assert.deepEqual(await namesAt(page, [0.5], 1), ["main"]);
     }),
   ));

@@ -52,7 +52,7 @@ test("the icicle hangs, left-heavy sorts by weight, and reverse starts from the 
     assert.equal(await page.locator("#chart.upwards").count(), 0);
     assert.deepEqual(await namesAt(page, [0.1, 0.9], 2), ["parse", "render"]);
     await page.click("text=Left-heavy");
-    assert.deepEqual(await namesAt(page, [0.1, 0.4, 0.55], 3), ["write_[k]", "zip_[j]", "lex"]);
+    assert.deepEqual(await namesAt(page, [0.1, 0.4, 0.55], 3), ["write", "zip", "lex"]);
     await page.check("#reverse");
     assert.equal(await tipAt(page, 0.1, 1), "lex native Total 45 samples, 45.00%");
     assert.deepEqual(await namesAt(page, [0.1, 0.4], 2), ["parse", "render"]);
@@ -61,7 +61,7 @@ test("the icicle hangs, left-heavy sorts by weight, and reverse starts from the 
 test("reverse keeps the roots that name a process", () =>
   withViewer([...SERVICE, "--reverse", "--keep-roots", "1"], async (page) => {
     assert.deepEqual(await namesAt(page, [0.1, 0.9], 1), ["main", "main"]);
-    assert.deepEqual(await namesAt(page, [0.1, 0.9], 2), ["lex", "zip_[j]"]);
+    assert.deepEqual(await namesAt(page, [0.1, 0.9], 2), ["lex", "zip"]);
   }));
 
 test("the table sorts, counts recursion once, and opens a sandwich", () =>
@@ -71,7 +71,7 @@ test("the table sorts, counts recursion once, and opens a sandwich", () =>
     await page.click("th >> text=Total");
     assert.equal((await tableRows(page))[3], "5 samples 5.00% | 40 samples 40.00% | parse");
     await page.click("th >> text=Total");
-    assert.match((await tableRows(page))[0], /zip_\[j]$/);
+    assert.match((await tableRows(page))[0], /zip JIT$/);
 
     await page.click("td >> text=lex");
     assert.match(await tipAt(page, 0.1, 1, "callers"), /^parse native Total 35 samples/);
@@ -183,7 +183,7 @@ test("a stack of 20,000 frames scrolls, and thin frames can be reached", () => {
 
 test("the flags of a picture choose the first view", () =>
   withViewer([...SERVICE, "--sandwich", "render"], async (page) => {
-    assert.deepEqual(await namesAt(page, [0.1], 1, "callees"), ["write_[k]"]);
+    assert.deepEqual(await namesAt(page, [0.1], 1, "callees"), ["write"]);
   }));
 
 test("a URL with nonsense in it shows the whole graph", () =>

@@ -10,6 +10,7 @@
 //! ```
 
 pub mod formats;
+pub mod lines;
 mod measure;
 pub mod memory_marker;
 mod model;

@@ -1,4 +1,5 @@
 //! Pictures of profiles and of comparisons.
 
+mod startup;
 pub mod svg;
 pub mod viewer;

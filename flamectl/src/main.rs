@@ -5,6 +5,7 @@ mod daemon;
 mod findings;
 mod output;
 mod source;
+mod source_code;
 mod suggest;
 mod terminal;
 mod time;
@@ -43,6 +44,8 @@ enum Command {
     Changes(changes::Args),
     /// List functions by self and total weight
     Top(top::Args),
+    /// Show a function's source lines with their weights, or with their change from A to B
+    Source(commands::source::Args),
     /// Draw a flame graph
     Flamegraph(flamegraph::Args),
     /// Print folded stacks
@@ -91,6 +94,7 @@ fn run(Cli { address, command }: Cli, typed: &Typed) -> anyhow::Result<ExitCode>
         Command::Changes(args) => changes::run(args, &address, typed),
         Command::Import(args) => import::run(args, &address, typed),
         Command::Top(args) => top::run(args, &address, typed),
+        Command::Source(args) => commands::source::run(args, &address, typed),
         Command::Flamegraph(args) => flamegraph::run(args, &address, typed),
         Command::Collapse(args) => collapse::run(args, &address, typed),
         Command::DiffFolded(args) => diff_folded::run(args, &address, typed),

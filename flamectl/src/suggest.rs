@@ -49,8 +49,7 @@ pub fn for_filters(selection: &Selection, profiles: &[&Profile]) -> String {
         });
         let functions = HashSet::<&str>::from_iter(functions);
         let is_met = functions.iter().any(|it| pattern.is_match(it));
-        let names = Names(functions.into_iter().map(|it| (it, 0.0)).collect());
-        let near = names.nearest(pattern.as_str().trim_matches(['^', '$']));
+        let near = nearest(functions, pattern.as_str().trim_matches(['^', '$']));
         (!is_met && !near.is_empty()).then(|| {
             format!(
                 "no function matches {}; did you mean {}?",
@@ -61,6 +60,11 @@ pub fn for_filters(selection: &Selection, profiles: &[&Profile]) -> String {
     };
     (of_service.or_else(of_label).or_else(of_function))
         .unwrap_or_else(|| "loosen them, or run without them to see what there is".into())
+}
+
+/// The few of `names` that are most like `wanted`.
+pub fn nearest<'a>(names: impl IntoIterator<Item = &'a str>, wanted: &str) -> Vec<&'a str> {
+    Names(names.into_iter().map(|it| (it, 0.0)).collect()).nearest(wanted)
 }
 
 fn label_sets(profile: &Profile) -> HashMap<LabelsId, f64> {

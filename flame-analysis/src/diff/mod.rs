@@ -3,6 +3,7 @@
 mod calls;
 mod change;
 mod gate;
+mod place;
 mod reality;
 mod together;
 mod turnover;

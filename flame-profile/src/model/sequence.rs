@@ -1,5 +1,6 @@
 //! The order in which weight was added, for pictures whose axis is time.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use super::{LabelsId, Profile, Row, StackId};
@@ -42,6 +43,19 @@ impl Profile {
             (sequence.values).resize(sequence.entries.len() * self.metrics.len(), 0.0);
         }
         position
+    }
+
+    /// The steps within a stretch of time, which is then its duration.
+    pub fn during(&self, stretch: Range<Duration>) -> Self {
+        let mut part = self.clone();
+        part.clear_rows();
+        part.duration = Some(stretch.end.saturating_sub(stretch.start));
+        for Step { at, row } in self.steps() {
+            if let Some(at) = at.filter(|it| stretch.contains(it)) {
+                part.add_at(Some(at - stretch.start), row.labels, row.stack, row.values);
+            }
+        }
+        part
     }
 
     /// Takes away all weight, and keeps the stacks.

@@ -8,6 +8,7 @@ use super::reverse::{self, Rearranged};
 use super::samples::{self, Sample};
 use super::text::without_suffix;
 use super::{Options, PictureError, chart};
+use crate::startup;
 use flame_profile::tree::{CallTree, ROOT};
 
 /// A tree and the places of its frames. A sandwich has two, which share their root.
@@ -39,7 +40,7 @@ pub(super) fn panels<'a, const N: usize>(
     options: &Options,
 ) -> Result<Vec<Panel<'a, N>>, PictureError> {
     let is_plain = options.base.is_empty() && options.sandwich.is_none() && !options.reverse;
-    if is_plain || samples.is_empty() {
+    if (is_plain && !options.folds_start_up) || samples.is_empty() {
         return Ok(vec![Panel {
             tree: Cow::Borrowed(tree),
             ends: None,
@@ -51,6 +52,9 @@ pub(super) fn panels<'a, const N: usize>(
         tree: Cow::Borrowed(tree),
         ends: Vec::from_iter((0..tree.len()).map(Some)),
     };
+    if options.folds_start_up {
+        whole = whole.then(startup::fold(tree));
+    }
     if !options.base.is_empty() {
         let (is_base, _) = whole.find(&options.base, samples)?;
         whole = whole.then(whole.cut(ROOT, |node, copy| match is_base(node) {
@@ -176,7 +180,7 @@ impl<'a> Moved<'a> {
 }
 
 /// A function may be named without the suffix, file or offset with which it is shown.
-pub(crate) fn is_named(shown: &str, function: &str) -> bool {
+pub fn is_named(shown: &str, function: &str) -> bool {
     shown == function
         || (without_suffix(shown).strip_prefix(function)).is_some_and(|rest| {
             rest.is_empty() || rest.starts_with(" (") || rest.starts_with("+0x")

@@ -143,6 +143,9 @@ fn open_document(xml: &mut Xml, options: &Options, geometry: &Geometry) {
     if let Some(name_type) = &options.name_type {
         xml.attribute("data-name-type", name_type);
     }
+    if let Some(state) = &options.state {
+        xml.attribute("data-state", state);
+    }
     xml.children();
 }
 

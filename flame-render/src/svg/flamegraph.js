@@ -1,7 +1,7 @@
 // The controls of a picture, and what the pointer and the keys do. script.rs joins the modules.
-import { neighbour, nextMatch } from "./script/cursor.js";
+import { neighbour, nextMatch, visibleMatches } from "./script/cursor.js";
 import { htmlElement, required, set, svg, svgElement } from "./script/dom.js";
-import { frameAt, isSandwich, root } from "./script/frames.js";
+import { frameAt, frameOfAddress, isSandwich, root } from "./script/frames.js";
 import { advance, fit } from "./script/labels.js";
 import { highlight } from "./script/search.js";
 import { margin, pictureWidth, redraw, zoom, zoomedAround } from "./script/zoom.js";
@@ -20,7 +20,7 @@ const headerHeight = Number(header.firstElementChild?.getAttribute("height"));
 const details = required(footer.querySelector("#details"));
 const panel = svgElement("foreignObject");
 const matched = htmlElement("span", { id: "matched", role: "status" });
-const search = htmlElement("input", { id: "search", placeholder: "Search (regex)" });
+const search = htmlElement("input", { id: "search", placeholder: "Search by name or regex" });
 const resetButton = htmlElement("button", { id: "reset" });
 
 /** @type {Frame | undefined} Where the arrow keys are. */
@@ -28,6 +28,26 @@ let cursor;
 
 function runSearch() {
   matched.textContent = highlight(search.value);
+}
+
+/** Brings the widest match into sight, unless one is there already. */
+function goToMatch() {
+  if (visibleMatches().length === 0 && svg.querySelector(".match")) zoom(root);
+  const matches = visibleMatches();
+  if (!matches.some(isInSight)) reveal(matches[0]);
+}
+
+/** @param {Frame} frame */
+function isInSight(frame) {
+  const { top, bottom } = frame.box.getBoundingClientRect();
+  return top >= headerHeight && bottom <= footer.getBoundingClientRect().top;
+}
+
+/** @param {Frame | undefined} frame */
+function reveal(frame) {
+  if (!frame || isInSight(frame)) return;
+  window.scrollBy(0, frame.box.getBoundingClientRect().top - window.innerHeight / 2);
+  pinBars();
 }
 
 function reset() {
@@ -54,9 +74,7 @@ function moveCursor(frame) {
   describe(frame);
   if (!frame) return;
   frame.group.classList.add("cursor");
-  const { top, bottom } = frame.box.getBoundingClientRect();
-  const isHidden = top < headerHeight || bottom > footer.getBoundingClientRect().top;
-  if (isHidden) window.scrollBy(0, top - window.innerHeight / 2);
+  reveal(frame);
 }
 
 /**
@@ -120,7 +138,10 @@ svg.addEventListener("click", (event) => {
   describe(frame);
 });
 svg.addEventListener("mouseover", (event) => describe(frameAt(event) ?? cursor));
-search.addEventListener("input", runSearch);
+search.addEventListener("input", () => {
+  runSearch();
+  goToMatch();
+});
 resetButton.addEventListener("click", () => {
   reset();
   resetButton.blur();
@@ -137,8 +158,19 @@ window.addEventListener("keydown", (event) => {
 svg.classList.add("live");
 fitWindow();
 describe(undefined);
-search.value = new URLSearchParams(location.search).get("s") ?? "";
-if (search.value) runSearch();
 // Reading starts at the root, which a tall picture would leave out of sight.
 if (isSandwich) window.scrollTo(0, Number(root.box.getAttribute("y")) - window.innerHeight / 2);
 else if (svg.dataset.inverted !== "true") window.scrollTo(0, height);
+pinBars();
+
+const opening = new URLSearchParams(svg.dataset.state);
+for (const key of isSandwich ? ["callers", "callees"] : ["zoom"]) {
+  const target = frameOfAddress(opening.get(key), key === "callers");
+  if (target) zoom(target);
+  reveal(target);
+}
+// In a sandwich, the viewer's search only narrows its table.
+const searched = isSandwich ? null : opening.get("search");
+search.value = new URLSearchParams(location.search).get("s") ?? searched ?? "";
+if (search.value) runSearch();
+if (search.value && !opening.has("zoom")) goToMatch();

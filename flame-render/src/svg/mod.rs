@@ -28,7 +28,7 @@ mod xml;
 
 use std::io::{self, Write};
 
-pub(crate) use arrange::is_named;
+pub use arrange::is_named;
 pub use attributes::FrameAttributes;
 pub use color::{Background, Color, ParseColorError};
 pub use color_map::ColorMap;

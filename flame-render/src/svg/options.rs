@@ -26,6 +26,10 @@ pub struct Options {
     pub reverse: bool,
     /// How many outer frames are the process or thread, in place of the leading markers.
     pub kept_roots: Option<usize>,
+    /// Puts one frame in place of those with which libc and an interpreter start a program.
+    pub folds_start_up: bool,
+    /// What follows the `#` in the viewer's address. An SVG opens with its zoom and search.
+    pub state: Option<String>,
     /// Narrower frames are left out.
     pub min_frame_width: FrameWidth,
     /// The order of a frame's callees.

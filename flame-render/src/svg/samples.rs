@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 
 use super::{Options, Order};
+use crate::startup::START_UP;
 use flame_profile::WAITING_FRAME;
 use flame_profile::tree::{CallTree, ROOT};
 use flame_profile::{FrameKind, LabelsId, Profile, SHORTENED, Step, TRUNCATED, View, label};
@@ -65,7 +66,10 @@ pub(super) fn innermost_roots(tree: &CallTree, options: &Options) -> Vec<usize> 
                 Some(count) => depths[node] <= count,
                 None => {
                     tree.kind(node) == FrameKind::Marker
-                        && !matches!(tree.name(node), TRUNCATED | SHORTENED | WAITING_FRAME)
+                        && !matches!(
+                            tree.name(node),
+                            TRUNCATED | SHORTENED | WAITING_FRAME | START_UP
+                        )
                 }
             };
         roots[node] = if is_root { node } else { roots[parent] };

@@ -1,7 +1,9 @@
 //! The script inside a picture.
 
 /// Each after the modules that it imports.
-const MODULES: [&str; 7] = [
+const MODULES: [&str; 9] = [
+    include_str!("../viewer/web/hash.js"),
+    include_str!("../viewer/web/pattern.js"),
     include_str!("script/dom.js"),
     include_str!("script/frames.js"),
     include_str!("script/labels.js"),

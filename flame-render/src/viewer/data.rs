@@ -3,9 +3,11 @@
 use serde::Serialize;
 
 use super::column::Column;
+use super::listing::{Lines, SourceText};
+use crate::startup;
 use crate::svg::{Options, Order, is_named};
-use flame_analysis::Basis;
 use flame_analysis::diff::{Change, Comparison, Mark};
+use flame_profile::lines::Listing;
 use flame_profile::tree::CallTree;
 use flame_profile::{FrameKind, Metric, Profile, Step, Unit, View, printable};
 
@@ -24,6 +26,28 @@ pub struct Data {
     /// The positions in `metrics` of before and after.
     compares: Option<[usize; 2]>,
     significant: Option<Significant>,
+    /// Present in a comparison, also where nothing changed.
+    verdicts: Option<Vec<Sentence>>,
+    listings: Vec<Lines>,
+}
+
+/// A verdict, as the page says it.
+#[derive(Debug, Serialize)]
+pub struct Sentence {
+    /// Whom it is about.
+    pub service: Option<String>,
+    /// The service's totals.
+    pub amounts: String,
+    /// What happened.
+    pub text: String,
+    /// What to do about a function that has no name.
+    pub remedy: Option<String>,
+    /// As scripts get it.
+    pub kind: &'static str,
+    /// Where it points, in the comparison's tree.
+    pub node: Option<usize>,
+    /// The `--mode` of its graph, if that is another than this one.
+    pub mode: Option<&'static str>,
 }
 
 /// How the page looks before its user chooses anything.
@@ -34,7 +58,12 @@ pub(super) struct Opening {
     subtitle: Option<String>,
     view: &'static str,
     /// In the middle of the sandwich.
-    pub function: Option<String>,
+    function: Option<String>,
+    /// The one that was asked for, if no stack holds it.
+    #[serde(skip)]
+    pub missing_function: Option<String>,
+    /// What follows the `#` in an address that has none.
+    state: Option<String>,
     reverse: bool,
     kept_roots: Option<usize>,
 }
@@ -50,6 +79,8 @@ struct Tree {
     parent_distances: Column,
     /// For each node, a position in `names`.
     functions: Column,
+    /// The nodes with which libc or an interpreter starts a program.
+    start_up: Column,
 }
 
 #[derive(Debug, Serialize)]
@@ -113,20 +144,19 @@ impl Data {
             metric: view.metric,
             compares,
             significant: None,
+            verdicts: None,
+            listings: Vec::new(),
         }
     }
 
     /// Both sides of `comparison`, and which of their differences exceed noise.
     pub fn of_comparison(comparison: &Comparison, options: &Options) -> Self {
-        let unit = match comparison.basis() {
-            Basis::Rate(measure) => measure.rate_unit(),
-            Basis::Share => "share",
-        };
+        let basis = comparison.basis();
         let sides = [Metric::BEFORE, Metric::AFTER].into_iter();
         let metrics = sides.zip(comparison.weights()).map(|(name, own)| Values {
             name: name.into(),
-            unit: unit.into(),
-            values: Column::of_reals(own.iter().copied()),
+            unit: basis.unit().into(),
+            values: Column::of_reals(own.iter().map(|&it| basis.for_scripts(it))),
         });
         Self {
             opening: Opening::new(options, comparison.tree(), true),
@@ -141,7 +171,20 @@ impl Data {
             metric: 0,
             compares: Some([0, 1]),
             significant: Significant::new(comparison),
+            verdicts: None,
+            listings: Vec::new(),
         }
+    }
+
+    /// Puts a comparison's verdicts above its graph.
+    pub fn add_verdicts(&mut self, verdicts: Vec<Sentence>) {
+        self.verdicts.get_or_insert_default().extend(verdicts);
+    }
+
+    /// Adds a function's lines, whose columns are the profile's metrics or the comparison's sides.
+    pub fn add_listing(&mut self, listing: &Listing, text: Option<SourceText>) {
+        self.listings
+            .push(Lines::new(listing, text, &self.tree.names));
     }
 }
 
@@ -159,7 +202,9 @@ impl Tree {
             ranks[tree.name_index(node)] = rank;
         }
         let distance = |node: usize| node.saturating_sub(tree.parent(node));
+        let is_start_up = startup::find(tree);
         Self {
+            start_up: Column::of_integers(nodes().filter(|&node| is_start_up[node])),
             names: Vec::from_iter(first_nodes.iter().map(|&node| tree.name(node).into())),
             kinds: Column::of_integers(first_nodes.iter().map(|&node| kind(tree.kind(node)))),
             parent_distances: Column::of_integers(nodes().map(distance)),
@@ -200,7 +245,14 @@ impl Opening {
             None if compares => "Differential flame graph",
             None => "Flame graph",
         };
+        let function = options.sandwich.as_ref().and_then(|wanted| {
+            let named = || tree.names().find(|name| is_named(name, wanted));
+            tree.names().find(|name| name == wanted).or_else(named)
+        });
         Self {
+            missing_function: options.sandwich.clone().filter(|_| function.is_none()),
+            function: function.map(String::from),
+            state: options.state.clone(),
             title: printable(title).into(),
             subtitle: options.subtitle.as_ref().map(|it| printable(it).into()),
             view: match options {
@@ -209,11 +261,6 @@ impl Opening {
                 _ if options.inverted => "icicle",
                 _ => "flame",
             },
-            function: options.sandwich.as_ref().and_then(|wanted| {
-                tree.names()
-                    .find(|name| is_named(name, wanted))
-                    .map(String::from)
-            }),
             kept_roots: options.kept_roots,
             reverse: options.reverse,
         }

@@ -17,8 +17,9 @@ macro_rules! modules {
 }
 
 const MODULES: &[(&str, &str)] = modules! {
-    app chart data describe dom drag format functions graph heatmap keys labels layout looks paint
-    overview palette rearrange search stage standalone state strips table theme tooltip tree
+    app chart data describe dom drag format functions graph hash heatmap host keys labels layout looks menu
+    names narrow paint overview palette pattern rearrange search source stage standalone state strips
+    table theme tooltip tree verdicts
 };
 const STYLE: &str = include_str!("web/viewer.css");
 const BODY: &str = include_str!("web/body.html");

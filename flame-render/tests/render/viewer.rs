@@ -3,7 +3,7 @@
 use flame_analysis::diff::Comparison;
 use flame_profile::{Profile, View};
 use flame_render::svg::Options;
-use flame_render::viewer;
+use flame_render::viewer::{self, Data};
 use serde_json::Value;
 
 use crate::{parse, sampled};
@@ -12,7 +12,11 @@ const DATA_START: &str = r#"<script type="application/json" id="data">"#;
 
 fn page(profile: &Profile, options: &Options) -> String {
     let mut page = Vec::new();
-    viewer::write(profile, &View::default(), options, &mut page).unwrap();
+    viewer::write(
+        &Data::of_profile(profile, &View::default(), options),
+        &mut page,
+    )
+    .unwrap();
     String::from_utf8(page).unwrap()
 }
 
@@ -51,7 +55,11 @@ fn a_comparison_names_only_the_changes_that_exceed_noise() {
     let after = sampled(100, 20.0, "main;parse 400\nmain;render 510\n");
     let comparison = Comparison::new(&before, &after, &View::default()).unwrap();
     let mut page = Vec::new();
-    viewer::write_comparison(&comparison, &Options::default(), &mut page).unwrap();
+    viewer::write(
+        &Data::of_comparison(&comparison, &Options::default()),
+        &mut page,
+    )
+    .unwrap();
     let data = data_of(&String::from_utf8(page).unwrap());
     assert_eq!(data["significant"]["functions"], Value::from(["parse"]));
     assert_eq!(data["metrics"][0]["unit"], "cores");

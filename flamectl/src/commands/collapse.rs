@@ -127,6 +127,9 @@ impl Conversion {
         }
         loader.picture_bases = output.canvas().bases();
         let mut sum = loader.sum(&self.range.or_sources(self.sources)?)?;
+        if sum.is_of_this_host {
+            output.mark_as_of_this_host();
+        }
         if sum.is_thinned {
             output.mark_as_thinned();
         }

@@ -11,6 +11,7 @@ pub mod flamegraph;
 pub mod import;
 #[cfg(feature = "record")]
 pub mod record;
+pub mod source;
 pub mod status;
 pub mod top;
 pub mod ui;

@@ -1,6 +1,7 @@
 //! Saying why the daemon was not reached or did not answer, and what to do.
 
 use std::error::Error;
+use std::fmt;
 use std::io::{self, ErrorKind};
 
 use anyhow::anyhow;
@@ -9,7 +10,23 @@ use tonic::{Code, Status};
 
 use super::Address;
 
+/// The daemon is down or stuck, so the same call may succeed later.
+#[derive(Debug)]
+pub struct Unavailable(String);
+
+impl fmt::Display for Unavailable {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}
+
+impl Error for Unavailable {}
+
 pub fn unreachable(address: &Address, error: &anyhow::Error) -> anyhow::Error {
+    Unavailable(why_unreachable(address, error).to_string()).into()
+}
+
+fn why_unreachable(address: &Address, error: &anyhow::Error) -> anyhow::Error {
     let cause = error.root_cause();
     let io_error = error.chain().find_map(|it| it.downcast_ref::<io::Error>());
     match (address.is_remote(), io_error.map(io::Error::kind)) {
@@ -53,5 +70,15 @@ pub fn failed_call(address: &Address, status: &Status) -> anyhow::Error {
         }
         _ => "check that it is running, and see its log",
     };
-    anyhow!("the call to flamed on {address} failed: {message}; {advice}")
+    // The transport's words for that are "http2 error".
+    let message = if is_from_daemon || address.is_remote() {
+        message
+    } else {
+        "it stopped answering"
+    };
+    let text = format!("the call to flamed on {address} failed: {message}; {advice}");
+    match !is_from_daemon || status.code() == Code::Unavailable {
+        true => Unavailable(text).into(),
+        false => anyhow!(text),
+    }
 }

@@ -10,6 +10,7 @@ use std::time::Duration;
 pub use address::Address;
 use address::Credentials;
 use anyhow::{Context, Result, ensure};
+pub use failure::Unavailable;
 use failure::failed_call;
 use flame_profile::Profile;
 use flame_profile::Slice;

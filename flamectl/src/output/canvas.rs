@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use flame_render::svg::{ColorMap, FrameAttributes, Options, Picture};
 
 use super::Destination;
+use super::page::WithSource;
 use crate::terminal;
 
 /// In the working directory, where flamegraph.pl and inferno keep it too.
@@ -15,6 +16,7 @@ const COLOR_MAP: &str = "palette.map";
 
 pub struct Canvas {
     pub options: Options,
+    pub source: Option<WithSource>,
     keeps_colors: bool,
 }
 
@@ -41,8 +43,15 @@ impl Canvas {
         }
         Ok(Self {
             options,
+            source: None,
             keeps_colors,
         })
+    }
+
+    pub fn mark_as_of_this_host(&mut self) {
+        self.source
+            .iter_mut()
+            .for_each(|it| it.is_of_this_host = true);
     }
 
     /// The functions of `--base` and `--sandwich`.

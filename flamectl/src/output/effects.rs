@@ -15,6 +15,10 @@ const OF_THE_VIEWER: &[&str] = &[
     "sort=name",
     "sort=weight",
     "sandwich",
+    "fold-startup",
+    "state",
+    "with-source",
+    "source-root",
 ];
 const SHADINGS: &[&str] = &["hash", "deterministic", "random"];
 
@@ -24,10 +28,13 @@ pub fn check_format(typed: &Typed, format: Option<Format>) -> Result<()> {
     let has = |flag| !flags.only(&[flag]).is_empty();
     match format {
         Some(Format::Svg) => {
-            flags.only(&["nametype", "search-color"]).refuse_if(
-                has("no-javascript"),
-                "only the script shows it; leave out --no-javascript",
-            )?;
+            (flags.only(&["with-source"])).refuse("an SVG shows no source; write an .html")?;
+            flags
+                .only(&["nametype", "search-color", "state"])
+                .refuse_if(
+                    has("no-javascript"),
+                    "only the script shows it; leave out --no-javascript",
+                )?;
             flags.only(SHADINGS).refuse_if(
                 has("colordiffusion"),
                 "--colordiffusion colours by width; leave out one of them",

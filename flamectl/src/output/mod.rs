@@ -3,6 +3,7 @@
 mod canvas;
 mod destination;
 pub mod effects;
+pub mod page;
 mod picture;
 mod style;
 
@@ -148,6 +149,11 @@ impl Output {
         &self.canvas
     }
 
+    /// Lets a page with source have the files at their recorded paths.
+    pub fn mark_as_of_this_host(&mut self) {
+        self.canvas.mark_as_of_this_host();
+    }
+
     /// Has a picture say that its callers are estimates.
     pub fn mark_as_thinned(&mut self) {
         let subtitle = &mut self.canvas.options.subtitle;
@@ -191,7 +197,10 @@ impl Output {
         let (destination, options) = (&self.destination, &self.canvas.options);
         match self.format {
             Format::Svg => self.draw(profile, view),
-            Format::Html => destination.write(|to| viewer::write(profile, view, options, to)),
+            Format::Html => {
+                let data = page::of_profile(profile, view, options, self.canvas.source.as_ref());
+                destination.write(|to| viewer::write(&data, to))
+            }
             Format::Folded => destination.write(|to| folded::write(profile, view, to)),
             Format::Pprof => destination.write(|to| pprof::write(profile, view, to)),
             Format::Speedscope => destination.write(|to| speedscope::write(profile, view, to)),

@@ -6,7 +6,9 @@ use anyhow::Result;
 use flame_render::svg::{self, FrameWidth, Order};
 
 use super::canvas::Canvas;
+use super::page::WithSource;
 use super::style::{StyleArgs, number_in};
+use crate::source_code::Roots;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Picture")]
@@ -49,6 +51,18 @@ pub struct PictureArgs {
     #[arg(long, value_name = "FUNCTION", allow_hyphen_values = true)]
     #[arg(conflicts_with = "reverse")]
     sandwich: Option<String>,
+    /// Put one frame in place of those with which libc and an interpreter start, as the viewer does
+    #[arg(long)]
+    fold_startup: bool,
+    /// Open with the zoom, search and so on that follow the # in the viewer's address
+    #[arg(long, value_name = "TEXT", hide_short_help = true)]
+    state: Option<String>,
+    /// Put the source of the sampled functions into the .html file
+    #[arg(long)]
+    with_source: bool,
+    /// With --with-source: a folder in which source files are looked for and may be read
+    #[arg(long, value_name = "FOLDER", requires = "with_source")]
+    source_root: Vec<PathBuf>,
     /// Swap before and after in a differential graph
     #[arg(long, hide_short_help = true)]
     negate: bool,
@@ -98,7 +112,13 @@ impl PictureArgs {
     /// Reads the files that the flags name.
     pub fn prepare(mut self) -> Result<Canvas> {
         let (attributes, keeps_colors) = (self.nameattr.take(), self.style.cp);
-        Canvas::new(self.into(), attributes.as_deref(), keeps_colors)
+        let source = self.with_source.then_some(WithSource {
+            roots: Roots::new(&self.source_root)?,
+            is_of_this_host: false,
+        });
+        let mut canvas = Canvas::new(self.into(), attributes.as_deref(), keeps_colors)?;
+        canvas.source = source;
+        Ok(canvas)
     }
 }
 
@@ -121,6 +141,8 @@ impl From<PictureArgs> for svg::Options {
         options.chart = args.flamechart;
         options.base = args.base;
         options.sandwich = args.sandwich;
+        options.folds_start_up = args.fold_startup;
+        options.state = args.state;
         options.negate = args.negate;
         options.total = args.total;
         options.factor = args.factor;

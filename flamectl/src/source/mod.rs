@@ -111,6 +111,8 @@ impl Input {
 pub struct Sum {
     pub profile: Profile,
     pub is_thinned: bool,
+    /// Whether all were [this machine's history](Loader::reads_this_host).
+    pub is_of_this_host: bool,
 }
 
 /// Loads sources, and says on standard error what they hold and lack.
@@ -167,6 +169,7 @@ impl Loader<'_> {
             metrics::keep_shown(&mut sum, self.shown)?;
         }
         Ok(Sum {
+            is_of_this_host: coverages.len() > others.len() && self.reads_this_host(),
             profile: sum,
             is_thinned: coverages.iter().any(|it| it.thinning.is_thinned()),
         })
@@ -293,6 +296,11 @@ impl Loader<'_> {
         let half = oldest.map(|it| self.clock.now().duration_since(it) / 2);
         self.span = half.filter(|half| half.is_positive() && *half < DEFAULT_SPAN);
         Ok(())
+    }
+
+    /// Whether time ranges are of this machine, so that their paths are its own.
+    pub fn reads_this_host(&self) -> bool {
+        !self.detail.fleet && !self.address.is_remote()
     }
 
     /// A range as it was typed, on the time line.

@@ -109,6 +109,26 @@ impl Clock {
         }
     }
 
+    /// As it can be typed, to mean the same at any time and in any zone.
+    pub fn spell_range(&self, range: Range) -> String {
+        let [start, end] = [range.start, range.end].map(|it| {
+            self.local(it)
+                .strftime("%FT%T%:z")
+                .to_string()
+                .replace("+00:00", "Z")
+        });
+        format!("{start}..{end}")
+    }
+
+    /// The zone's offset at the start of `range`, and after each change within it.
+    pub fn offsets_in(&self, range: Range) -> Vec<Zoned> {
+        let changes = self.zone.following(range.start).map(|it| it.timestamp());
+        let moments = [range.start]
+            .into_iter()
+            .chain(changes.take_while(|it| *it <= range.end));
+        moments.map(|it| self.local(it)).collect()
+    }
+
     fn local(&self, moment: Timestamp) -> Zoned {
         moment.to_zoned(self.zone.clone())
     }

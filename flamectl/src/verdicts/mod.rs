@@ -1,5 +1,6 @@
 //! Verdicts for people, for scripts and above a picture.
 
+mod page;
 mod remedy;
 mod resources;
 
@@ -10,6 +11,7 @@ use flame_analysis::diff::Comparison;
 use flame_analysis::verdict::{Kind, Verdict};
 use flame_profile::Metric;
 use flame_render::svg::Options;
+pub use page::for_page;
 use serde_json::Value;
 
 pub use self::resources::OtherHistories;

@@ -24,7 +24,7 @@ const VALUES: &str = "
     nameattr=links nametype=In notes=x nthreads=1 output=x.svg period=9 pid=7 port=1 sample-bytes=9
     sampler=daemon sandwich=main service=api since=10:00 until=11:00
     search-color=#123456 skip-after=parse socket=socket sort=weight
-    span=1m stroke-color=#123456 subtitle=x title=x tls-ca=x tls-cert=x tls-key=x token-file=x
+    source-root=. span=1m state=search=parse stroke-color=#123456 subtitle=x title=x tls-ca=x tls-cert=x tls-key=x token-file=x
     total=1e12 uicolor=#123456 uid=1 unit=us width=900";
 
 /// These ask for what holds already, or for a limit that is kept.
@@ -112,11 +112,17 @@ fn each_flag_changes_what_a_file_gives_or_is_refused() {
 fn each_flag_changes_a_picture_or_is_refused() {
     let scratch = scratch();
     for (script, met) in [
-        ("flamegraph a", "nthreads quiet"),
-        ("flamegraph two", "nthreads quiet"),
-        ("flamegraph a -o x.html", "format nthreads quiet"),
-        ("diff a b -o -", "noise nthreads quiet"),
-        ("diff a b -o x.html", "format noise nthreads quiet"),
+        ("flamegraph a", "fold-startup nthreads quiet"),
+        ("flamegraph two", "fold-startup nthreads quiet"),
+        (
+            "flamegraph a -o x.html",
+            "fold-startup format nthreads quiet with-source",
+        ),
+        ("diff a b -o -", "fold-startup noise nthreads quiet"),
+        (
+            "diff a b -o x.html",
+            "fold-startup format noise nthreads quiet with-source",
+        ),
     ] {
         assert_idle_flags(&scratch, script, met);
     }
@@ -152,7 +158,9 @@ fn flags_are_refused_before_the_daemon_is_asked() {
         ),
         (
             "ui",
-            format!("{FILTERS} cgroup fleet group-by metric mode pid port since span until"),
+            format!(
+                "{FILTERS} cgroup fleet group-by metric mode pid port since source-root span until"
+            ),
         ),
         (
             "import a",

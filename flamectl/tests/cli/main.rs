@@ -9,6 +9,7 @@ mod history;
 mod output;
 mod pictures;
 mod scripted_daemon;
+mod source;
 mod ui;
 
 use std::fs;

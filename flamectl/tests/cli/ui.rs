@@ -97,7 +97,7 @@ fn only_the_names_of_loopback_are_answered() {
 }
 
 #[test]
-fn the_shown_command_runs_with_the_same_filters() {
+fn a_download_follows_the_filters_and_the_stretch() {
     let scratch = Scratch::new();
     scratch.write("my $(file)", "main;it's $x 1\nmain;other 2\n");
     let server = Server::start(
@@ -109,11 +109,21 @@ fn the_shown_command_runs_with_the_same_filters() {
         json!(["hide=main", "merge-recursion"])
     );
     let query = "?filter=merge-recursion&filter=focus%3Dit%27s%20%5C%24x";
-    let graph = server.json(&format!("graph{query}"));
-    let command = graph["command"].as_str().unwrap();
-    let folded = scratch.stdout(&command.replace("flame.html", "- --format folded"));
-    assert_eq!(folded, "main;it's $x 1\n");
-    assert_eq!(server.get(&format!("flame.folded{query}")), (200, folded));
+    assert_eq!(
+        server.get(&format!("flame.folded{query}")),
+        (200, "main;it's $x 1\n".into())
+    );
+
+    let sample = |time, name| format!("app 7 {time}: 1 cpu-clock:\n\t1 {name} (/app)\n\n");
+    scratch.write(
+        "timed",
+        &[sample("5.000", "early"), sample("7.000", "late")].concat(),
+    );
+    let server = Server::start(&scratch, &["timed"]);
+    assert_eq!(
+        server.get("flame.folded?stretch=1-3"),
+        (200, "app;late 1\n".into())
+    );
 }
 
 #[test]

@@ -1,13 +1,14 @@
 //! Go, which has no `.eh_frame`, and no symbols once stripped.
 
-use crate::lab::{Lab, source};
+use crate::lab::{FLAMECTL, Lab, source, stderr};
 use crate::recording::Recording;
 
 pub const DEBIAN_GO: &str = "/usr/bin/go";
 const CURRENT_GO: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/../runtimes/go/bin/go");
 const STRIPPED: &str = "-ldflags=-s -w";
 
-pub fn build(lab: &Lab, go: &str, files: &[&str], flags: &[&str]) {
+/// Returns what the compiler says.
+pub fn build(lab: &Lab, go: &str, files: &[&str], flags: &[&str]) -> String {
     let cache = format!("GOCACHE={}/go-cache", env!("CARGO_TARGET_TMPDIR"));
     let files = Vec::from_iter(files.iter().map(|file| source(&format!("go/{file}"))));
     let settings = [
@@ -21,7 +22,9 @@ pub fn build(lab: &Lab, go: &str, files: &[&str], flags: &[&str]) {
     ];
     let mut words = [&settings[..], &[go, "build", "-o", "program"], flags].concat();
     words.extend(files.iter().map(String::as_str));
-    lab.run(&words);
+    let output = lab.command(words[0]).args(&words[1..]).output().unwrap();
+    assert!(output.status.success(), "{words:?}: {}", stderr(&output));
+    stderr(&output)
 }
 
 fn record(lab: &Lab, flags: &[&str], work: &str) -> Recording {
@@ -40,6 +43,43 @@ fn check_names(go: &str, flags: &[&str]) {
     record(&lab, &["--lines"], "compute").assert_share(90.0, "with lines", |stack| {
         stack.contains(&format!("{lines};main.mix (main.go:1"))
     });
+}
+
+/// The compiler finds the hot calls, among them the one to a function that it had inlined.
+fn check_pgo(go: &str) {
+    let Some(lab) = Lab::open(&[go]) else { return };
+    build(&lab, go, &["main.go"], &[STRIPPED]);
+    lab.run(&[
+        FLAMECTL,
+        "record",
+        "-o",
+        "cpu.pb.gz",
+        "--",
+        "./program",
+        "compute",
+    ]);
+
+    let edges = lab.run(&[
+        "env",
+        "-u",
+        "GOROOT",
+        go,
+        "tool",
+        "preprofile",
+        "-i",
+        "cpu.pb.gz",
+    ]);
+    // Each with the line of the call, counted from the start of the caller.
+    assert!(edges.contains("main.leaf\nmain.mix\n0 "), "{edges}");
+    let printed = lab.run(&[FLAMECTL, "source", "main.main", "cpu.pb.gz", "--json"]);
+    assert!(printed.contains(r#""start_line": 54"#), "{printed}");
+
+    let flags = ["-pgo=cpu.pb.gz", "-gcflags=-d=pgodebug=1"];
+    let decisions = build(&lab, go, &["main.go"], &flags);
+    assert!(
+        decisions.contains("hot-node enabled increased budget=2000 for func=main.mix"),
+        "{decisions}"
+    );
 }
 
 fn check_system_stack(go: &str) {
@@ -110,4 +150,10 @@ fn the_current_go_is_whole_and_named() {
     check_names(CURRENT_GO, &[STRIPPED]);
     check_system_stack(CURRENT_GO);
     check_cgo(CURRENT_GO, &[STRIPPED]);
+}
+
+#[test]
+#[ignore = "needs the current Go; run `cargo xtask test --full`"]
+fn a_recording_guides_the_current_gos_compiler() {
+    check_pgo(CURRENT_GO);
 }

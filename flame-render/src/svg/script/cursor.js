@@ -25,8 +25,13 @@ export function neighbour(from, key) {
  * @param {Frame | undefined} from
  */
 export function nextMatch(from) {
-  const matches = widestFirst((frame) => frame.group.classList.contains("match"));
+  const matches = visibleMatches();
   return matches[(from ? matches.indexOf(from) + 1 : 0) % matches.length];
+}
+
+/** Those within the zoom, the widest first. */
+export function visibleMatches() {
+  return widestFirst((frame) => frame.group.classList.contains("match"));
 }
 
 function visible() {

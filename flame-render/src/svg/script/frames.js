@@ -1,4 +1,5 @@
 // The frames of the picture, as a tree.
+import { hashOf, pathHash } from "../../viewer/web/hash.js";
 import { required, svg } from "./dom.js";
 
 /**
@@ -24,6 +25,20 @@ const byGroup = new Map(frames.map((frame) => [frame.group, frame]));
 export function frameAt({ target }) {
   const group = target instanceof Element ? target.closest("[data-cell]") : null;
   return group ? byGroup.get(group) : undefined;
+}
+
+/**
+ * The frame that the viewer has under this address.
+ * @param {string | null} address
+ * @param {boolean} isCaller Whether it is among a sandwich's callers.
+ */
+export function frameOfAddress(address, isCaller) {
+  const hashes = new Map([[root, 0]]);
+  return frames.find((frame) => {
+    if (!address || !frame.parent || frame.level < 0 !== isCaller) return false;
+    hashes.set(frame, pathHash(hashes.get(frame.parent) ?? 0, hashOf(frame.name)));
+    return hashes.get(frame)?.toString(36) === address;
+  });
 }
 
 function readFrames() {

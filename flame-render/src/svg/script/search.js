@@ -1,4 +1,5 @@
-// Marking the frames that match a regex.
+// Marking the frames that match a search.
+import { patternOf } from "../../viewer/web/pattern.js";
 import { svg } from "./dom.js";
 import { frames, isSandwich, root } from "./frames.js";
 
@@ -7,7 +8,8 @@ import { frames, isSandwich, root } from "./frames.js";
  * @returns {string} The matched share, or why there is none.
  */
 export function highlight(query) {
-  const pattern = compile(query);
+  const typed = query ? patternOf(query) : undefined;
+  const pattern = typed?.error && !frames.some((it) => typed.test(it.name)) ? undefined : typed;
   // A match beyond another match is already part of the share.
   const covered = new Set();
   const shares = { callees: 0, callers: 0 };
@@ -23,15 +25,4 @@ export function highlight(query) {
   if (!pattern) return query && "Not a valid regex";
   const [callees, callers] = Object.values(shares).map((share) => `${(100 * share).toFixed(2)}%`);
   return isSandwich ? `Callees ${callees}, callers ${callers}` : `Matched ${callees}`;
-}
-
-/** @param {string} query */
-function compile(query) {
-  try {
-    // A capital letter makes case count, unless it is an escape such as \S.
-    const flags = /\p{Lu}/u.test(query.replace(/\\./g, "")) ? "" : "i";
-    return query ? new RegExp(query, flags) : undefined;
-  } catch {
-    return undefined;
-  }
 }

@@ -1,23 +1,28 @@
 // The viewer: turns a profile and the choices in the URL into the page, and controls into choices.
-import { unpack } from "./data.js";
 import { summary } from "./describe.js";
-import { byId } from "./dom.js";
+import { button, byId, refill } from "./dom.js";
 import { comparisonOf, graphOf } from "./graph.js";
 import { HeatMap, parseStretch } from "./heatmap.js";
+import { host } from "./host.js";
 import { listenToKeys } from "./keys.js";
 import { legend } from "./looks.js";
+import { withoutSuffix } from "./names.js";
 import { matchedShare, search } from "./search.js";
+import { SourcePane } from "./source.js";
 import { Stage, VIEWS } from "./stage.js";
 import { remembered, state } from "./state.js";
 import { currentPalette, toggleTheme } from "./theme.js";
+import { showVerdicts, zoomOn } from "./verdicts.js";
 
-/** @import {Metric, Packed, Profile} from "./data.js" */
+/** @import {Metric, Profile} from "./data.js" */
 
 const DIFFERENCE = "difference";
 const NO_ZOOM = { zoom: null, callers: null, callees: null };
 
 const stage = new Stage();
 const heatMap = new HeatMap();
+const sourcePane = new SourcePane();
+const startUpBox = byId("startup", HTMLInputElement);
 const metricMenu = byId("metric", HTMLSelectElement);
 const reverseBox = byId("reverse", HTMLInputElement);
 const searchBox = byId("search", HTMLInputElement);
@@ -26,14 +31,13 @@ const text = (/** @type {string} */ id) => byId(id, HTMLElement);
 
 /** @type {Profile | null} */
 let profile = null;
-/** Counts what was asked to be shown, so that a slow profile does not replace a later one. */
-let turn = 0;
 
-/** @param {Packed} packed */
-export async function showProfile(packed) {
-  const mine = ++turn;
-  const unpacked = await unpack(packed);
-  if (mine !== turn) return;
+/**
+ * @param {Profile} unpacked
+ * @param {string | null} blamed The service to whose verdict it is to zoom.
+ */
+export function showProfile(unpacked, blamed = null) {
+  const isFirst = !profile;
   profile = unpacked;
   document.title = profile.title;
   text("title").textContent = profile.title;
@@ -42,15 +46,20 @@ export async function showProfile(packed) {
     ...profile.metrics.map((it) => it.name),
   ];
   fillMetricMenu(JSON.stringify(names));
+  showVerdicts(profile);
+  const node = profile.verdicts?.find((it) => it.node && (it.service ?? "") === blamed)?.node;
+  if (node) state.replace(zoomOn(profile, node));
   render();
+  if (isFirst && !state.get("zoom")) stage.seek();
   if (document.activeElement === document.body) stage.focus();
 }
 
 /** @param {string} message To show in place of a profile. */
 export function showMessage(message) {
-  turn += 1;
   profile = null;
   heatMap.show(null);
+  showVerdicts(null);
+  sourcePane.show(null, undefined, null, false);
   for (const id of ["title", "summary", "legend", "matched"]) text(id).replaceChildren();
   stage.say(message);
 }
@@ -80,7 +89,9 @@ const legendOf = remembered(legend);
 function render() {
   const view = VIEWS.find((it) => it === state.get("view")) ?? defaultView();
   const reverse = (state.get("reverse") ?? `${profile?.reverse}`) === "true";
-  showControls(view, reverse);
+  const isChart = view !== "sandwich" && view !== "table";
+  const folds = Boolean(profile?.isStartUp) && state.get("startup") !== "shown";
+  showControls(view, reverse, isChart);
   if (!profile) return;
 
   const chosen = profile.metrics.find((it) => it.name === state.get(metricKey()));
@@ -100,24 +111,49 @@ function render() {
   text("summary").textContent = (!stretch && profile.subtitle) || totals;
   text("matched").textContent = error ?? (matches && shareOf(graph, matches));
   text("legend").replaceChildren(...legendOf(graph, palette));
-  if (graph.whole > 0) stage.show(graph, { view, reverse, palette, matches });
+  const isPartial = Boolean(stretch || state.get("focus") || state.get("hide"));
+  sourcePane.show(profile, metric, state.get("source"), isPartial);
+  let middle = null;
+  if (graph.whole > 0) middle = stage.show(graph, { view, reverse, folds, palette, matches });
   else if (stretch) stage.say("No samples in this stretch. Drag over a wider one.");
   else if (profile.tree.size > 1) stage.say(`This profile has no ${metricMenu.value}.`);
   else stage.say("This profile has no samples.");
+  if (!document.activeElement?.checkVisibility()) stage.focus();
+  const side = (profile.compares && metric?.name) ?? null;
+  host.onShown({
+    view,
+    reverse: reverse && isChart,
+    isFolded: folds && isChart,
+    function: middle,
+    side,
+  });
 }
 
 /**
  * @param {string} view
  * @param {boolean} reverse
+ * @param {boolean} isChart
  */
-function showControls(view, reverse) {
+function showControls(view, reverse, isChart) {
   for (const it of VIEWS) text(`view-${it}`).ariaPressed = `${it === view}`;
   reverseBox.checked = reverse;
-  reverseBox.disabled = view === "sandwich" || view === "table";
+  reverseBox.disabled = !isChart;
+  startUpBox.checked = state.get("startup") === "shown";
+  startUpBox.disabled = !isChart;
+  text("startup-label").hidden = !profile?.isStartUp;
+  refill(text("narrowed"), ["focus", "hide"].flatMap(chipsOf));
   resetButton.disabled = !Object.keys(NO_ZOOM).some(state.get);
   const pattern = state.get("search") ?? "";
   if (searchBox.value !== pattern) searchBox.value = pattern;
   text("status").replaceChildren();
+}
+
+/** @param {string} key */
+function chipsOf(key) {
+  return state.all(key).map((name) => {
+    const remove = () => state.push({ [key]: state.all(key).filter((it) => it !== name) });
+    return button("chip", remove, `✕ ${key}: ${withoutSuffix(name)}`);
+  });
 }
 
 function defaultView() {
@@ -140,7 +176,13 @@ reverseBox.addEventListener("change", () => {
   const { checked } = reverseBox;
   state.push({ reverse: checked === profile?.reverse ? null : `${checked}`, zoom: null });
 });
-searchBox.addEventListener("input", () => state.replace({ search: searchBox.value }));
+startUpBox.addEventListener("change", () => {
+  state.push({ startup: startUpBox.checked ? "shown" : null, zoom: null });
+});
+searchBox.addEventListener("input", () => {
+  state.replace({ search: searchBox.value });
+  stage.seek();
+});
 resetButton.addEventListener("click", () => {
   state.push(NO_ZOOM);
   stage.focus();

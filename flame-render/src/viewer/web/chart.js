@@ -1,12 +1,13 @@
 // One flame graph on the page: it scrolls, and follows the pointer and the arrow keys.
 import { details } from "./describe.js";
-import { blank, byId, make } from "./dom.js";
+import { blank, button, byId, make } from "./dom.js";
 import { pointIn } from "./drag.js";
-import { nameAt } from "./graph.js";
 import { layOut, ROW_HEIGHT } from "./layout.js";
 import { Looks } from "./looks.js";
+import { isMenuOpen, openMenu } from "./menu.js";
 import { Overview } from "./overview.js";
 import { paint } from "./paint.js";
+import { matchingNodes } from "./search.js";
 import { remembered, state } from "./state.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 
@@ -23,13 +24,19 @@ import { hideTooltip, showTooltip } from "./tooltip.js";
  * @property {Uint8Array | null} matches
  */
 
+/** A narrower frame has no room for the button of its menu. */
+const ROOM_FOR_MENU = 90;
+/** A match with fewer pixels is zoomed to. */
+const WIDE_ENOUGH = 2;
+
 const status = byId("status", HTMLElement);
 
 export class Chart {
   #scroller;
   #zoomKey;
   #canvas = make("canvas", "");
-  #hoverBox = make("div", "hover");
+  #menuButton = button("more", (event) => this.#openMenu(event), "⋯");
+  #hoverBox = make("div", "hover", this.#menuButton);
   #cursorBox = make("div", "cursor");
   /** As high as all rows, while the canvas holds only those in view. */
   #sheet = make("div", "sheet", this.#canvas, this.#hoverBox, this.#cursorBox);
@@ -37,6 +44,10 @@ export class Chart {
   #scene = null;
   /** @type {ReturnType<typeof layOut>} */
   #layout = { rows: [], zoomDepth: 0 };
+  /** @type {Graph | undefined} Whose nodes the layout has. */
+  #laidOut;
+  /** @type {MouseEvent | null} */
+  #pointer = null;
   /** @type {Cell | undefined} */
   #hovered;
   /** @type {Cell | undefined} */
@@ -64,9 +75,11 @@ export class Chart {
     scroller.addEventListener("keydown", (event) => this.#onKey(event));
     scroller.addEventListener("pointermove", (event) => this.#hover(event));
     scroller.addEventListener("pointerleave", () => this.#hover(null));
+    Object.assign(this.#menuButton, { tabIndex: -1, ariaLabel: "Menu" });
+    this.#sheet.addEventListener("contextmenu", (event) => this.#openMenu(event));
     this.#sheet.addEventListener("click", (event) => {
       const cell = this.#cellAt(event);
-      if (!cell) return;
+      if (!cell || event.target === this.#menuButton) return;
       this.#zoomTo(cell);
       this.#hover(event);
     });
@@ -76,6 +89,7 @@ export class Chart {
   /** @param {Scene | null} scene `null` hides it. */
   show(scene) {
     if (scene?.upwards !== this.#scene?.upwards) this.#scroller.scrollTop = 0;
+    if (!scene) this.#hover(null);
     this.#scene = scene;
     this.#scroller.classList.toggle("upwards", scene?.upwards ?? false);
     this.#refresh();
@@ -85,10 +99,77 @@ export class Chart {
   pointedAt() {
     const hasFocus = this.#scroller === document.activeElement;
     const cell = this.#hovered ?? (hasFocus ? (this.#cursor ?? this.#zoomed()) : undefined);
+    const name = this.#functionOf(cell);
+    if (!cell || name === null) return null;
+    const { left, top } = this.#sheet.getBoundingClientRect();
+    const clientY = top + this.#topOf(cell.depth) + ROW_HEIGHT;
+    return { name, clientX: left + cell.x + Math.min(cell.width / 2, ROOM_FOR_MENU), clientY };
+  }
+
+  /** Brings a match of the search into view, unless one is there already. */
+  seek() {
+    if (!this.#scene?.matches) return;
+    const { graph, palette, matches } = this.#scene;
+    const looks = this.#looks(graph, palette, matches);
+    const drawn = this.#layout.rows.flatMap((row) =>
+      row.filter((it) => !it.thin && looks.isMatch(it)),
+    );
+    const isInView = (/** @type {Cell} */ { depth }) => {
+      const y = this.#topOf(depth) - this.#scrolled();
+      return y >= 0 && y + ROW_HEIGHT <= this.#scroller.clientHeight;
+    };
+    if (drawn.some(isInView)) return;
+    if (drawn.length > 0) this.#reveal(drawn.reduce((a, b) => (b.width > a.width ? b : a)));
+    else this.#goTo(matchingNodes(graph, matches)[0]);
+  }
+
+  /** Puts the cursor on the next match, from the widest to the narrowest and round again. */
+  nextMatch() {
+    if (!this.#scene?.matches) return;
+    const nodes = matchingNodes(this.#scene.graph, this.#scene.matches);
+    const cell = this.#goTo(nodes[(nodes.indexOf(this.#cursor?.node ?? 0) + 1) % nodes.length]);
+    if (cell) this.#moveCursor(cell);
+  }
+
+  /**
+   * Scrolls to a node. If it is not drawn, zooms only as far as that takes.
+   * @param {number | undefined} node
+   */
+  #goTo(node) {
+    if (!this.#scene || node === undefined) return undefined;
+    const { tree, width } = this.#scene.graph;
+    if (!this.#cellOf(node)) {
+      const widest = (width.total(node) * this.#scroller.clientWidth) / WIDE_ENOUGH;
+      let zoom = node;
+      while (zoom !== 0 && width.total(tree.parent(zoom)) <= widest) zoom = tree.parent(zoom);
+      state.push({ [this.#zoomKey]: tree.address(zoom) });
+    }
+    const cell = this.#cellOf(node);
+    this.#reveal(cell);
+    return cell;
+  }
+
+  /** @param {number} node */
+  #cellOf(node) {
+    let depth = 0;
+    for (let at = node; at !== 0; at = this.#scene?.graph.tree.parent(at) ?? 0) depth += 1;
+    return this.#layout.rows[depth]?.find((it) => it.node === node && !it.thin);
+  }
+
+  /** @param {Cell | undefined} cell */
+  #functionOf(cell) {
     if (!this.#scene || !cell || cell.thin) return null;
-    const { graph } = this.#scene;
-    const isRoot = graph.tree.functionAt(cell.node) === graph.profile.rootName;
-    return isRoot ? null : nameAt(graph, cell.node);
+    const { tree, profile } = this.#scene.graph;
+    return tree.functionAt(cell.node) === profile.rootName ? null : tree.functionAt(cell.node);
+  }
+
+  /** @param {MouseEvent} event */
+  #openMenu(event) {
+    const name = this.#functionOf(this.#cellAt(event));
+    if (!this.#scene || name === null) return;
+    event.preventDefault();
+    this.#scroller.focus({ preventScroll: true });
+    openMenu(this.#scene.graph.profile, name, event);
   }
 
   #refresh() {
@@ -101,12 +182,20 @@ export class Chart {
     const zoom = graph.width.total(found) > 0 ? found : 0;
     const layout = this.#layOut(graph, zoom, width, heavyFirst);
     if (layout !== this.#layout) {
-      const [cursor, wasZoomed] = [this.#cursor, this.#zoomed()];
-      this.#layout = layout;
+      const [cursor, wasZoomed, old] = [this.#cursor, this.#zoomed(), this.#laidOut?.tree];
+      [this.#layout, this.#laidOut] = [layout, graph];
       this.#sheet.style.height = `${layout.rows.length * ROW_HEIGHT}px`;
-      this.#hover(null);
-      this.#cursor = cursor && layout.rows[cursor.depth]?.find((it) => it.node === cursor.node);
+      // A live update numbers the nodes anew.
+      const node =
+        cursor && old !== graph.tree
+          ? graph.tree.find(old?.address(cursor.node) ?? null)
+          : cursor?.node;
+      this.#cursor = cursor && layout.rows[cursor.depth]?.find((it) => it.node === node);
       if (wasZoomed?.depth !== layout.zoomDepth) this.#reveal(this.#zoomed());
+      this.#hover(this.#pointer);
+    }
+    if (this.#cursor && this.#scroller === document.activeElement) {
+      status.replaceChildren(...details(graph, this.#cursor));
     }
     this.#frame(this.#cursorBox, this.#cursor);
     const rowsInAll = this.#sheet.offsetHeight / ROW_HEIGHT;
@@ -161,9 +250,11 @@ export class Chart {
   /** @param {MouseEvent | null} event */
   #hover(event) {
     const cell = event ? this.#cellAt(event) : undefined;
-    if (event && cell && this.#scene) showTooltip(event, details(this.#scene.graph, cell));
+    if (event && cell && this.#scene && !isMenuOpen())
+      showTooltip(event, details(this.#scene.graph, cell));
     else if (this.#hovered) hideTooltip();
-    this.#hovered = cell;
+    [this.#hovered, this.#pointer] = [cell, event];
+    this.#menuButton.hidden = this.#functionOf(cell) === null || (cell?.width ?? 0) < ROOM_FOR_MENU;
     this.#frame(this.#hoverBox, cell);
     this.#sheet.style.cursor = cell ? "pointer" : "";
   }
@@ -201,21 +292,28 @@ export class Chart {
     state.push({ [this.#zoomKey]: tree.address(thin && !isOfZoomed ? tree.parent(node) : widest) });
   }
 
+  /** @param {Cell} cell */
+  #moveCursor(cell) {
+    this.#cursor = cell;
+    this.#hover(null);
+    this.#frame(this.#cursorBox, cell);
+    this.#reveal(cell);
+    if (this.#scene) status.replaceChildren(...details(this.#scene.graph, cell));
+  }
+
   /** @param {KeyboardEvent} event */
   #onKey(event) {
     const zoomed = this.#zoomed();
     if (!this.#scene || !zoomed || event.ctrlKey || event.metaKey || event.altKey) return;
     if (event.key === "Enter") {
+      this.#hover(null);
       this.#zoomTo(this.#cursor ?? zoomed);
     } else if (event.key === "Backspace") {
+      this.#hover(null);
       this.#zoomTo(this.#layout.rows[zoomed.depth - 1]?.[0] ?? zoomed);
     } else if (event.key.startsWith("Arrow")) {
       const from = this.#cursor ?? zoomed;
-      this.#cursor = this.#neighbour(from, event.key) ?? from;
-      this.#hover(null);
-      this.#frame(this.#cursorBox, this.#cursor);
-      this.#reveal(this.#cursor);
-      status.replaceChildren(...details(this.#scene.graph, this.#cursor));
+      this.#moveCursor(this.#neighbour(from, event.key) ?? from);
     } else {
       return;
     }

@@ -1,8 +1,34 @@
 // Unpacks what data.rs wrote.
-import { hashOf, Tree } from "./tree.js";
+import { hashOf } from "./hash.js";
+import { Tree } from "./tree.js";
 
 /**
+ * @typedef {object} Verdict
+ * @property {string | null} service
+ * @property {string} amounts
+ * @property {string} text
+ * @property {string | null} remedy
+ * @property {string} kind
+ * @property {number | null} node
+ * @property {string | null} mode
+ *
+ * @typedef {object} SourceText
+ * @property {string | null} from
+ * @property {Record<number, string>} lines
+ * @property {string[]} notes
+ * @property {string | null} offer
+ *
+ * @typedef {object} Listing
+ * @property {number[]} names
+ * @property {string} function
+ * @property {string} path
+ * @property {[line: number, weights: [own: number, total: number][]][]} rows
+ * @property {SourceText | null} text
+ *
  * @typedef {object} Heading
+ * @property {string | null} state
+ * @property {Verdict[] | null} verdicts
+ * @property {Listing[]} listings
  * @property {string} title
  * @property {string | null} subtitle
  * @property {string} view
@@ -14,7 +40,7 @@ import { hashOf, Tree } from "./tree.js";
  * @property {[number, number] | null} compares
  *
  * @typedef {object} PackedColumns
- * @property {{names: string[], kinds: string, parentDistances: string, functions: string}} tree
+ * @property {{names: string[]} & Record<"kinds" | "parentDistances" | "functions" | "startUp", string>} tree
  * @property {{nodes: string, waiting: string | null, milliseconds: string | null}} rows
  * @property {{name: string, unit: string, values: string}[]} metrics
  * @property {{calls: string, functions: string[]} | null} significant
@@ -25,15 +51,17 @@ import { hashOf, Tree } from "./tree.js";
  */
 
 export const MARKER = 4;
+export const START_UP = "[start-up]";
 
 /** @param {Packed} packed */
 export async function unpack(packed) {
   const { tree, rows, significant } = packed;
-  const [kinds, distances, functions, nodes, waiting, milliseconds, calls, metrics] =
+  const [kinds, distances, functions, startUp, nodes, waiting, milliseconds, calls, metrics] =
     await Promise.all([
       integers(tree.kinds),
       integers(tree.parentDistances),
       integers(tree.functions),
+      integers(tree.startUp),
       integers(rows.nodes),
       rows.waiting === null ? null : integers(rows.waiting),
       rows.milliseconds === null ? null : reals(rows.milliseconds),
@@ -42,12 +70,18 @@ export async function unpack(packed) {
     ]);
   // The root gets a name of its own, so that a function called `all` is not taken for it.
   const rootName = tree.names.length;
-  const names = [...tree.names, "all"];
+  const names = [...tree.names, "all", START_UP];
   functions[0] = rootName;
   const parents = new Int32Array(distances.length);
   for (let node = 0; node < parents.length; node++) parents[node] = node - (distances[node] ?? 0);
+  const isStartUp = startUp.length > 0 ? new Uint8Array(parents.length) : null;
+  if (isStartUp) for (const node of startUp) isStartUp[node] = 1;
   return {
     ...packed,
+    isStartUp,
+    startUpName: rootName + 1,
+    startUpNames: new Set(startUp.map((node) => functions[node] ?? 0)),
+    namesWithLines: new Set(packed.listings.flatMap((it) => it.names)),
     names,
     rootName,
     kinds: Uint8Array.from(names, (_, name) => kinds[name] ?? MARKER),

@@ -1,7 +1,8 @@
 // What the page says about a graph and about one frame.
 import { make } from "./dom.js";
-import { percent, quantity, signed } from "./format.js";
+import { duration, percent, quantity, signed } from "./format.js";
 import { difference, graphOf, hasMoved, nameAt, realChange } from "./graph.js";
+import { badgeOf, withoutSuffix } from "./names.js";
 import { KINDS } from "./palette.js";
 
 /**
@@ -23,7 +24,7 @@ export function summary({ profile, unit, whole, sides, waiting }, stretch) {
   const nanoseconds = stretch ? (stretch.to - stretch.from) * 1e6 : (profile.seconds ?? 0) * 1e9;
   const time = profile.metrics.find((it) => it.name === "time" && it.unit === "ns");
   let text = `${unit ? "" : "Weight: "}${quantity(whole, unit)}`;
-  if (nanoseconds > 0) text += ` in ${quantity(nanoseconds, "ns")}`;
+  if (nanoseconds > 0) text += ` in ${duration(nanoseconds)}`;
   if (waiting) return `${text}, ${percent(waiting.total(0), whole)} waiting`;
   if (!time || nanoseconds === 0) return text;
   return `${text}, ${quantity(graphOf(profile, time, stretch).whole / nanoseconds, "cores")}`;
@@ -36,13 +37,15 @@ export function summary({ profile, unit, whole, sides, waiting }, stretch) {
  */
 export function details(graph, { node, thin }) {
   if (thin) return [make("b", "", `${thin.length} frames too thin to draw`)];
-  const kind = KINDS[graph.profile.kinds[graph.tree.functionAt(node)] ?? 0] ?? "";
+  const name = graph.tree.functionAt(node);
+  const words = [KINDS[graph.profile.kinds[name] ?? 0], badgeOf(graph.profile, name)];
+  const kind = [...new Set(words.filter(Boolean))].join(", ");
   const facts = factsOf(graph, node).flatMap(([label, value]) => [
     make("dt", "", `${label} `),
     make("dd", "", `${value} `),
   ]);
   return [
-    make("b", "", nameAt(graph, node)),
+    make("b", "", withoutSuffix(nameAt(graph, node))),
     make("small", "", ` ${kind} `),
     make("dl", "", ...facts),
   ];

@@ -25,6 +25,35 @@ export function make(tag, className, ...children) {
 }
 
 /**
+ * @param {string} className
+ * @param {(event: MouseEvent) => void} action
+ * @param {(Node | string)[]} children
+ */
+export function button(className, action, ...children) {
+  const element = make("button", className, ...children);
+  element.type = "button";
+  element.addEventListener("click", action);
+  return element;
+}
+
+/**
+ * Replaces an element's children. The keyboard goes on to the successor of the one that had it,
+ * which has the same `data-key` or text.
+ * @param {HTMLElement} container
+ * @param {(Node | string)[]} children
+ */
+export function refill(container, children) {
+  const keyOf = (/** @type {HTMLElement} */ it) => it.dataset.key ?? it.textContent;
+  const controls = () => [...container.querySelectorAll("button")];
+  const focused = controls().find((it) => it === document.activeElement);
+  container.replaceChildren(...children);
+  if (!focused) return;
+  controls()
+    .find((it) => keyOf(it) === keyOf(focused))
+    ?.focus({ preventScroll: true });
+}
+
+/**
  * A square of colour, as in a legend.
  * @param {string} color
  */

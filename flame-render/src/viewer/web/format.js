@@ -31,6 +31,22 @@ export function quantity(value, unit) {
 }
 
 /**
+ * A length of time, which from two minutes on is in its two largest units.
+ * @param {number} nanoseconds
+ */
+export function duration(nanoseconds) {
+  const seconds = Math.round(nanoseconds / 1e9);
+  if (seconds < 120) return quantity(nanoseconds, "ns");
+  const counts = [seconds / 86400, (seconds / 3600) % 24, (seconds / 60) % 60, seconds % 60];
+  const parts = ["d", "h", "min", "s"].map((unit, at) => `${Math.floor(counts[at] ?? 0)} ${unit}`);
+  const first = counts.findIndex((it) => it >= 1);
+  return parts
+    .slice(first, first + 2)
+    .filter((it) => !it.startsWith("0"))
+    .join(" ");
+}
+
+/**
  * @param {number} delta
  * @param {string} unit
  */

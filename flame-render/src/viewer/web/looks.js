@@ -38,7 +38,7 @@ export class Looks {
   fill(cell) {
     const { palette } = this;
     const { profile, tree, sides } = this.#graph;
-    if (!sides && this.#matches && this.#isMatch(cell)) return palette.match;
+    if (!sides && this.#matches && this.isMatch(cell)) return palette.match;
     if (!sides) return colorOf(profile, tree.functionAt(cell.node), palette);
     if (!cell.thin && hasMoved(this.#graph, cell.node)) return palette.moved;
     const change = cell.thin ? 0 : realChange(this.#graph, cell.node);
@@ -49,7 +49,7 @@ export class Looks {
 
   /** @param {Cell} cell */
   isFaded(cell) {
-    return this.#matches ? !this.#isMatch(cell) : cell.thin !== null;
+    return this.#matches ? !this.isMatch(cell) : cell.thin !== null;
   }
 
   /** @param {Cell} cell */
@@ -70,7 +70,7 @@ export class Looks {
   }
 
   /** @param {Cell} cell */
-  #isMatch({ node, thin }) {
+  isMatch({ node, thin }) {
     if (thin) return thin.some((it) => this.#matchedBelow?.[it]);
     return this.#matches?.[this.#graph.tree.functionAt(node)] === 1;
   }

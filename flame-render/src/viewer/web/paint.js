@@ -3,6 +3,7 @@ import { blank } from "./dom.js";
 import { nameAt } from "./graph.js";
 import { FONT, fit } from "./labels.js";
 import { ROW_HEIGHT } from "./layout.js";
+import { badgeOf, withoutSuffix } from "./names.js";
 import { Strips } from "./strips.js";
 
 /**
@@ -16,6 +17,7 @@ const HEIGHT = ROW_HEIGHT - 1;
 const PADDING = 4;
 const NARROWEST_LABEL = 26;
 const NARROWEST_GAP = 3;
+const BADGE_FONT = "10px system-ui, sans-serif";
 const FADED = 0.35;
 const ABOVE_ZOOM = 0.55;
 
@@ -70,8 +72,39 @@ function decorate(context, graph, looks, boxes) {
       context.strokeRect(x + 0.5, y + 0.5, width - 1, HEIGHT - 1);
     }
     const name = cell.thin ? `${cell.thin.length} thin frames` : nameAt(graph, cell.node);
-    context.fillText(fit(context, name, width - 2 * PADDING), x + PADDING, y + ROW_HEIGHT / 2);
+    const label = fit(context, withoutSuffix(name), width - 2 * PADDING);
+    context.fillText(label, x + PADDING, y + ROW_HEIGHT / 2);
+    const badge = cell.thin ? "" : badgeOf(graph.profile, graph.tree.functionAt(cell.node));
+    // In one profile's graph, the colour says the rest.
+    if (label && (badge === "inlined" || (badge && graph.sides))) {
+      const start = x + context.measureText(label).width + 3 * PADDING;
+      drawBadge(context, badge, start, x + width - PADDING, y);
+    }
   }
+}
+
+/**
+ * Draws it from `start` on, if it ends by `end`.
+ * @param {CanvasRenderingContext2D} context
+ * @param {string} text
+ * @param {number} start
+ * @param {number} end
+ * @param {number} y
+ */
+function drawBadge(context, text, start, end, y) {
+  if (end - start < NARROWEST_LABEL) return;
+  context.save();
+  context.font = BADGE_FONT;
+  const width = context.measureText(text).width + 2 * PADDING;
+  if (start + width <= end) {
+    context.globalAlpha *= 0.75;
+    context.fillText(text, start + PADDING, y + ROW_HEIGHT / 2);
+    context.globalAlpha *= 0.15;
+    context.beginPath();
+    context.roundRect(start, y + 3, width, HEIGHT - 6, 6);
+    context.fill();
+  }
+  context.restore();
 }
 
 /**

@@ -1,14 +1,15 @@
 // Graphs that merge the same stacks in another order: from their leaves, or around a function.
-import { MARKER } from "./data.js";
+import { MARKER, START_UP } from "./data.js";
 import { bearsOut, keepLarger, Weights } from "./graph.js";
-import { mix, Tree } from "./tree.js";
+import { mix } from "./hash.js";
+import { Tree } from "./tree.js";
 
 /** @import {Graph} from "./graph.js" */
 
 const NOWHERE = -1;
 /** Stacks that are read from their leaves can make the square of their frames. */
 const MOST_NODES = 2 ** 24;
-const NOT_ROOTS = ["[truncated]", "[shortened]", "[waiting]"];
+const NOT_ROOTS = ["[truncated]", "[shortened]", "[waiting]", START_UP];
 
 export class TooManyFrames extends Error {}
 
@@ -69,7 +70,7 @@ export function sandwich(graph, name) {
 }
 
 /** Grows a tree. Its hash table is typed, as a `Map` is slow with millions of entries. */
-class Builder {
+export class Builder {
   #source;
   #size = 1;
   #parents = new Int32Array(1024);
@@ -118,9 +119,10 @@ class Builder {
    * @param {Int32Array} ends For each node of the source, the node that gets its self weight.
    * @param {(node: number, change: number) => boolean} isWitness Whether its verdict goes along.
    * @param {boolean} growsFromLeaves If so, a verdict also holds for the nodes above its end.
+   * @param {Uint8Array | null} isKept For each node of the source, whether its weight goes along.
    * @returns {Graph}
    */
-  finish(ends, isWitness, growsFromLeaves) {
+  finish(ends, isWitness, growsFromLeaves, isKept = null) {
     const source = this.#source;
     const tree = new Tree(
       this.#parents.slice(0, this.#size),
@@ -131,7 +133,8 @@ class Builder {
       const own = new Float64Array(tree.size);
       for (let node = 0; node < ends.length; node++) {
         const end = ends[node] ?? NOWHERE;
-        if (end !== NOWHERE) own[end] = (own[end] ?? 0) + weights.own(node);
+        if (end === NOWHERE || isKept?.[node] === 0) continue;
+        own[end] = (own[end] ?? 0) + weights.own(node);
       }
       return new Weights(tree, own);
     };

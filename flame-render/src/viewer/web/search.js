@@ -1,5 +1,7 @@
 // Which functions match a pattern, and how much of a graph they cover.
 import { percent } from "./format.js";
+import { withoutSuffix } from "./names.js";
+import { patternOf } from "./pattern.js";
 
 /**
  * @import {Profile} from "./data.js"
@@ -8,21 +10,31 @@ import { percent } from "./format.js";
  */
 
 /**
- * For each name, 1 if it matches; `null` without a pattern. Case counts once there is a capital.
+ * For each name, 1 if it matches; `null` without a pattern.
  * @param {Profile} profile
  * @param {string} pattern
  * @returns {{matches: Uint8Array | null, error: string | null}}
  */
-export function search({ names, rootName }, pattern) {
+export function search({ names, rootName, startUpName, startUpNames }, pattern) {
   if (!pattern) return { matches: null, error: null };
-  try {
-    const regex = new RegExp(pattern, /\p{Lu}/u.test(pattern.replace(/\\./g, "")) ? "" : "i");
-    const matches = Uint8Array.from(names, (name) => Number(regex.test(name)));
-    matches[rootName] = 0;
-    return { matches, error: null };
-  } catch (error) {
-    return { matches: null, error: `${error}`.split(": ").at(-1) ?? "" };
+  const { test, error } = patternOf(pattern);
+  const matches = Uint8Array.from(names, (it) => Number(test(it) || test(withoutSuffix(it))));
+  matches[rootName] = 0;
+  matches[startUpName] = Number([...startUpNames].some((name) => matches[name]));
+  return error && !matches.includes(1) ? { matches: null, error } : { matches, error: null };
+}
+
+/**
+ * The nodes that match, the widest first.
+ * @param {Graph} graph
+ * @param {Uint8Array} matches
+ */
+export function matchingNodes({ tree, width }, matches) {
+  const nodes = [];
+  for (let node = 1; node < tree.size; node++) {
+    if (matches[tree.functionAt(node)] && width.total(node) > 0) nodes.push(node);
   }
+  return nodes.sort((a, b) => width.total(b) - width.total(a));
 }
 
 /**

@@ -1,11 +1,14 @@
 // The sortable table of functions. Choosing a row opens its sandwich.
-import { byId, make, swatch } from "./dom.js";
+import { button, byId, make, refill, swatch } from "./dom.js";
 import { functionsOf } from "./functions.js";
 import { packageEnds } from "./labels.js";
 import { colorOf } from "./looks.js";
+import { openMenu, openSandwich, openSource } from "./menu.js";
+import { badgeOf, withoutSuffix } from "./names.js";
 import { remembered, state } from "./state.js";
 
 /**
+ * @import {Profile} from "./data.js"
  * @import {Column} from "./functions.js"
  * @import {Graph} from "./graph.js"
  * @import {Palette} from "./palette.js"
@@ -13,14 +16,10 @@ import { remembered, state } from "./state.js";
 
 /** Rows are added so many at a time, as the end comes near. */
 const BATCH = 100;
+const MOST_KEPT = 1000;
 const BY_NAME = "name";
 /** Before the key of a column whose order is turned round. */
 const TURNED = "-";
-
-/** @param {string} name */
-export function openSandwich(name) {
-  state.push({ view: "sandwich", function: name, callers: null, callees: null });
-}
 
 export class Table {
   #scroller = byId("table", HTMLElement);
@@ -31,6 +30,8 @@ export class Table {
   /** @type {(name: number) => HTMLElement} */
   #rowOf = () => make("tr", "");
   #chosen = -1;
+  /** @type {string[]} */
+  #names = [];
   #functions = remembered(functionsOf);
 
   constructor() {
@@ -44,7 +45,7 @@ export class Table {
   }
 
   /**
-   * Returns the chosen function: that of the URL, or else the first row's; -1 without rows.
+   * Returns the chosen function: that of the URL if it has a row, or else the first row's; -1 without rows.
    * @param {Graph} graph
    * @param {Palette} palette
    * @param {Uint8Array | null} matches
@@ -52,7 +53,8 @@ export class Table {
   show(graph, palette, matches) {
     this.#fill(graph, palette, matches, state.get("sort"));
     const wanted = state.get("function") ?? graph.profile.function;
-    const named = this.#functions(graph).names.find((it) => graph.profile.names[it] === wanted);
+    this.#names = graph.profile.names;
+    const named = this.#order.find((it) => this.#names[it] === wanted);
     this.#chosen = named ?? this.#order[0] ?? -1;
     for (const [at, row] of [...this.#body.rows].entries()) this.#mark(row, at);
     return this.#chosen;
@@ -70,24 +72,39 @@ export class Table {
       if (isTurned) this.#order.reverse();
 
       const headings = [...columns, { key: BY_NAME, heading: "Function", isMinor: false }];
-      const focused = [...this.#head.cells].findIndex((it) => it.matches(":focus-within"));
-      this.#head.replaceChildren(...headings.map((it) => heading(it, it.key === key, isTurned)));
-      this.#head.querySelectorAll("button")[focused]?.focus();
+      refill(
+        this.#head,
+        headings.map((it) => heading(it, it.key === key, isTurned)),
+      );
       const largest = columns.map((it) =>
         it.share ? graph.whole : names.reduce((a, name) => Math.max(a, it.value(name)), 0),
       );
       this.#rowOf = (name) => {
         const text = graph.profile.names[name] ?? "";
-        const label = make("td", "name", nameParts(text, colorOf(graph.profile, name, palette)));
-        label.title = text;
+        const label = make("td", "name", nameParts(graph.profile, name, palette));
+        label.title = withoutSuffix(text);
         const row = make("tr", "", ...columns.map((it, at) => cell(it, name, largest[at])), label);
-        row.addEventListener("click", () => openSandwich(text));
+        row.addEventListener("click", ({ target }) => {
+          if (!(target instanceof HTMLButtonElement)) openSandwich(text);
+        });
+        row.addEventListener("contextmenu", (event) => {
+          event.preventDefault();
+          openMenu(graph.profile, name, event);
+        });
         return row;
       };
-      this.#body.replaceChildren();
-      this.#addRows();
+      // As many as before, so that a live update leaves it scrolled where it was.
+      const count = Math.max(BATCH, Math.min(this.#body.rows.length, MOST_KEPT));
+      refill(this.#body, this.#order.slice(0, count).map(this.#rowOf));
     },
   );
+
+  /** The function of the chosen row, while the table has the keyboard. */
+  pointedAt() {
+    const box = this.#body.querySelector("[aria-current]")?.getBoundingClientRect();
+    if (!box || this.#scroller !== document.activeElement) return null;
+    return { name: this.#chosen, clientX: box.left + box.width / 2, clientY: box.bottom };
+  }
 
   #addRows() {
     const shown = this.#body.rows.length;
@@ -109,9 +126,9 @@ export class Table {
     const step = { ArrowUp: -1, ArrowDown: 1, Enter: 0 }[event.key];
     if (step === undefined || event.target !== this.#scroller) return;
     event.preventDefault();
-    const row = this.#body.rows[Math.max(0, this.#order.indexOf(this.#chosen) + step)];
-    const name = row?.querySelector(".name")?.textContent;
-    if (!name) return;
+    const at = Math.max(0, this.#order.indexOf(this.#chosen) + step);
+    const [row, name] = [this.#body.rows[at], this.#names[this.#order[at] ?? -1]];
+    if (!row || !name) return;
     if (step === 0) openSandwich(name);
     else state.replace({ function: name, callers: null, callees: null });
     row.scrollIntoView({ block: "nearest" });
@@ -120,13 +137,24 @@ export class Table {
 
 /**
  * A name whose packages are faint, and give way first where the column is narrow.
- * @param {string} name
- * @param {string} color
+ * @param {Profile} profile
+ * @param {number} name
+ * @param {Palette} palette
  */
-function nameParts(name, color) {
-  const cut = packageEnds(name).at(-1) ?? 0;
-  const parts = [make("small", "", name.slice(0, cut)), make("span", "", name.slice(cut))];
-  return make("div", "", swatch(color), ...parts);
+function nameParts(profile, name, palette) {
+  const whole = profile.names[name] ?? "";
+  const text = withoutSuffix(whole);
+  const cut = packageEnds(text).at(-1) ?? 0;
+  const parts = [make("small", "", text.slice(0, cut)), make("span", "", text.slice(cut))];
+  const element = make("div", "", swatch(colorOf(profile, name, palette)), ...parts);
+  const badge = badgeOf(profile, name);
+  if (badge) element.append(" ", make("em", "badge", badge));
+  if (profile.namesWithLines.has(name)) {
+    const link = button("link to-source", () => openSource(whole));
+    Object.assign(link, { ariaLabel: `Source of ${text}`, tabIndex: -1 }).dataset.key = whole;
+    element.append(link);
+  }
+  return element;
 }
 
 /**
@@ -135,10 +163,10 @@ function nameParts(name, color) {
  * @param {boolean} isTurned
  */
 function heading({ key, heading, isMinor }, sorts, isTurned) {
-  const button = make("button", "", heading);
   const sort = sorts && !isTurned ? TURNED + key : key;
-  button.addEventListener("click", () => state.replace({ sort }));
-  const element = make("th", key === BY_NAME ? "name" : isMinor ? "minor" : "", button);
+  const sorter = button("", () => state.replace({ sort }), heading);
+  sorter.dataset.key = key;
+  const element = make("th", key === BY_NAME ? "name" : isMinor ? "minor" : "", sorter);
   if (sorts) element.ariaSort = (key === BY_NAME) === isTurned ? "descending" : "ascending";
   return element;
 }

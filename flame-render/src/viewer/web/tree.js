@@ -1,19 +1,5 @@
 // The shape of a call tree, in typed arrays. Node 0 is the root, and parents precede children.
-
-/** @param {string} text */
-export function hashOf(text) {
-  let hash = 0;
-  for (let at = 0; at < text.length; at++) hash = mix(hash, text.charCodeAt(at));
-  return hash;
-}
-
-/**
- * @param {number} hash
- * @param {number} value
- */
-export function mix(hash, value) {
-  return Math.imul(((hash << 7) | (hash >>> 25)) ^ value, 0x9e3779b1) >>> 0;
-}
+import { pathHash } from "./hash.js";
 
 export class Tree {
   #starts;
@@ -42,7 +28,7 @@ export class Tree {
       depths[node] = depth;
       this.levels = Math.max(this.levels, depth + 1);
       const above = this.#pathHashes[this.parent(node)] ?? 0;
-      this.#pathHashes[node] = mix(above + 1, nameHashes[this.functionAt(node)] ?? 0);
+      this.#pathHashes[node] = pathHash(above, nameHashes[this.functionAt(node)] ?? 0);
     }
     const byName = sortedBy(callees, functions, nameHashes.length).nodes;
     const byParent = sortedBy(byName, parents, this.size);

@@ -16,7 +16,7 @@ use flame_render::svg::Picture;
 use flame_render::viewer;
 
 use crate::daemon::Address;
-use crate::output::{Destination, Format, PictureArgs, effects};
+use crate::output::{Destination, Format, PictureArgs, effects, page};
 use crate::source::{self, RangeArgs, SideArgs, Source, SourceArgs};
 use crate::time::Clock;
 use crate::typed::Typed;
@@ -77,7 +77,7 @@ pub fn run(args: Args, address: &Address, typed: &Typed) -> Result<ExitCode> {
     args.input.narrow(&mut shown);
     let mut loader = args.input.loader(address, &shown, typed);
     loader.detail.slices = SLICES;
-    loader.detail.fewest_labels = true;
+    loader.detail.fewest_labels = canvas.source.is_none();
     loader.detail.verdicts = true;
     loader.detail.overview = true;
     loader.detail.whole_stacks |= destination.is_some();
@@ -157,12 +157,25 @@ pub fn run(args: Args, address: &Address, typed: &Typed) -> Result<ExitCode> {
         let ranges = inputs
             .each_ref()
             .map(|it| it.coverage.as_ref().map(|it| it.resolved));
-        verdicts::head_picture(&mut canvas.options, &comparison, ranges, &clock);
-        let options = &canvas.options;
         if format == Format::Html {
-            destination.write(|output| viewer::write_comparison(&comparison, options, output))?;
+            if is_history && loader.reads_this_host() {
+                canvas.mark_as_of_this_host();
+            }
+            let (options, source) = (&canvas.options, canvas.source.as_ref());
+            let compared = page::Compared {
+                comparison: &comparison,
+                profiles: [before, after],
+                ranges,
+                verdicts: &all,
+            };
+            let data = page::of_comparison(&compared, &view, options, source);
+            destination.write(|output| viewer::write(&data, output))?;
         } else {
-            canvas.write(&Picture::of_comparison(&comparison, options)?, &destination)?;
+            verdicts::head_picture(&mut canvas.options, &comparison, ranges, &clock);
+            canvas.write(
+                &Picture::of_comparison(&comparison, &canvas.options)?,
+                &destination,
+            )?;
         }
     }
     Ok(args.fail_over.map_or(ExitCode::SUCCESS, |percent| {

@@ -79,7 +79,10 @@ impl TargetArgs {
 }
 
 pub fn run(args: Args, address: &Address, typed: &Typed) -> Result<ExitCode> {
-    let output = args.output.prepare(Format::Svg, Some("flame"), typed)?;
+    let mut output = args.output.prepare(Format::Svg, Some("flame"), typed)?;
+    if !address.is_remote() {
+        output.mark_as_of_this_host();
+    }
     let target = args.target.target();
     let mut options = args.measure.options(target.clone())?;
     options.keep_order = output.needs_order() || output.can_show_times();

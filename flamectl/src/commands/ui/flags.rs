@@ -1,9 +1,11 @@
 //! Filters as flags, which is how the command line, the page and the shown command all hold them.
 
 use anyhow::{Result, anyhow};
-use clap::{CommandFactory, FromArgMatches, Parser};
+use clap::Parser;
+use flame_render::svg::Options;
 
 use crate::daemon::Address;
+use crate::output::PictureArgs;
 use crate::source::SourceArgs;
 use crate::typed::Typed;
 use crate::view::{ViewArgs, ViewChoice};
@@ -32,9 +34,28 @@ pub struct Filters {
     shown: ViewArgs,
 }
 
+#[derive(Parser)]
+struct Picture {
+    #[command(flatten)]
+    picture: PictureArgs,
+}
+
 pub fn parse(filters: &[String]) -> Result<(SourceArgs, ViewChoice, Typed)> {
-    let arguments = filters.iter().map(|filter| format!("--{filter}"));
-    let mut parser = (Filters::command().no_binary_name(true))
+    let (Filters { input, shown }, typed) = parse_as(filters)?;
+    let mut shown = ViewChoice::from(shown);
+    input.narrow(&mut shown);
+    Ok((input, shown, typed))
+}
+
+/// The options of a download, and whether it is to hold source. No file that they name is read.
+pub fn parse_picture(flags: &[String]) -> Result<(Options, bool)> {
+    let (Picture { picture }, typed) = parse_as(flags)?;
+    Ok((picture.into(), !typed.only(&["with-source"]).is_empty()))
+}
+
+fn parse_as<Parsed: Parser>(flags: &[String]) -> Result<(Parsed, Typed)> {
+    let arguments = flags.iter().map(|flag| format!("--{flag}"));
+    let mut parser = (Parsed::command().no_binary_name(true))
         .args_override_self(true)
         .disable_help_flag(true);
     let matches = parser
@@ -44,17 +65,8 @@ pub fn parse(filters: &[String]) -> Result<(SourceArgs, ViewChoice, Typed)> {
             let cause = text.split("\n\n").next().unwrap_or_default();
             anyhow!("{}", cause.trim_start_matches("error: ").trim_end())
         })?;
-    let Filters { input, shown } = Filters::from_arg_matches(&matches)?;
-    let mut shown = ViewChoice::from(shown);
-    input.narrow(&mut shown);
-    Ok((input, shown, Typed::of(&parser, &matches)))
-}
-
-/// A shell command of `words` and then `flags`.
-pub fn command_line<'a>(words: &[&str], flags: impl Iterator<Item = &'a String>) -> String {
-    let flags = flags.map(|flag| match flag.split_once('=') {
-        Some((name, value)) => format!("--{name}={}", shell_words::quote(value)),
-        None => format!("--{flag}"),
-    });
-    Vec::from_iter([shell_words::join(words)].into_iter().chain(flags)).join(" ")
+    Ok((
+        Parsed::from_arg_matches(&matches)?,
+        Typed::of(&parser, &matches),
+    ))
 }

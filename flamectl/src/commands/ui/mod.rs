@@ -3,23 +3,29 @@
 mod flags;
 mod graph;
 mod guard;
+mod marks;
+mod pair;
+mod pin;
 mod question;
 mod routes;
+mod site;
 mod timeline;
 
 use std::ffi::OsString;
 use std::net::Ipv4Addr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use flags::{Filters, Flags};
 use flame_profile::Profile;
 use guard::Token;
+use site::Site;
 use tokio::net::TcpListener;
 
 use crate::daemon::{Address, Daemon};
 use crate::source::{self, RangeArgs, Source};
+use crate::source_code::Roots;
 use crate::terminal;
 use crate::time::Range;
 use crate::typed::Typed;
@@ -32,21 +38,14 @@ pub struct Args {
     /// The port to listen on, at 127.0.0.1 [default: a free one]
     #[arg(long)]
     port: Option<u16>,
+    /// A folder in which source files are looked for and may be read
+    #[arg(long, value_name = "FOLDER")]
+    source_root: Vec<PathBuf>,
     #[command(flatten)]
     range: RangeArgs,
     // Read as they were typed, which is how the page holds them.
     #[command(flatten)]
     _filters: Filters,
-}
-
-/// What the page's questions are answered from.
-struct Site {
-    address: Address,
-    /// As it was typed.
-    source: String,
-    /// Absent where the daemon is asked.
-    file: Option<Profile>,
-    flags: Flags,
 }
 
 pub fn run(args: Args, address: &Address, typed: &Typed) -> Result<ExitCode> {
@@ -58,6 +57,7 @@ pub fn run(args: Args, address: &Address, typed: &Typed) -> Result<ExitCode> {
     let site = Site {
         address: address.clone(),
         source: Path::new(&source).display().to_string(),
+        roots: Roots::new(&args.source_root)?.into(),
         file: open(source.into(), &flags, address, typed)?,
         flags,
     };

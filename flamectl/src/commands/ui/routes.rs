@@ -6,7 +6,7 @@ use anyhow::Result;
 use axum::extract::{Path, Query, State};
 use axum::http::{StatusCode, header};
 use axum::response::{Html, IntoResponse, Redirect, Response};
-use axum::routing::get;
+use axum::routing::{get, post};
 use axum::{Json, Router, middleware};
 use flame_render::viewer;
 use serde_json::json;
@@ -14,21 +14,20 @@ use serde_json::json;
 use super::graph::Graph;
 use super::guard::{self, Token};
 use super::question::Question;
-use super::{Site, timeline};
+use super::site::Site;
+use super::timeline;
+use crate::daemon::Unavailable;
 
-const SCRIPT: &str = "text/javascript";
-/// Each with its name and type.
-const FILES: &[(&str, &str, &str)] = &[
-    ("api.js", SCRIPT, include_str!("web/api.js")),
-    ("export.js", SCRIPT, include_str!("web/export.js")),
-    ("filters.js", SCRIPT, include_str!("web/filters.js")),
-    ("main.js", SCRIPT, include_str!("web/main.js")),
-    ("plot.js", SCRIPT, include_str!("web/plot.js")),
-    ("ranges.js", SCRIPT, include_str!("web/ranges.js")),
-    ("timeline.js", SCRIPT, include_str!("web/timeline.js")),
-    ("times.js", SCRIPT, include_str!("web/times.js")),
-    ("ui.css", "text/css", include_str!("web/ui.css")),
-];
+macro_rules! scripts {
+    ($($name:ident)*) => {
+        &[$((concat!(stringify!($name), ".js"), include_str!(concat!("web/", stringify!($name), ".js")))),*]
+    };
+}
+
+const SCRIPTS: &[(&str, &str)] = scripts! {
+    api command export filters findings main marks plot ranges timeline times
+};
+const STYLE: &str = include_str!("web/ui.css");
 const CONTROLS: &str = include_str!("web/controls.html");
 
 pub fn router(site: Site, token: Token) -> Router {
@@ -36,6 +35,11 @@ pub fn router(site: Site, token: Token) -> Router {
     Router::new()
         .route("/{token}", get(with_slash))
         .route("/{token}/", get(page))
+        .route(
+            "/{token}/ui.css",
+            get(([(header::CONTENT_TYPE, "text/css")], STYLE)),
+        )
+        .route("/{token}/roots", post(add_root))
         .route("/{token}/{name}", get(named))
         .layer(middleware::from_fn_with_state(token, guard::check))
         .with_state(Arc::new(site))
@@ -53,16 +57,32 @@ async fn named(
     Path((_, name)): Path<(String, String)>,
     Query(parameters): Query<Vec<(String, String)>>,
 ) -> Response {
-    if let Some(&(_, kind, text)) = FILES.iter().find(|file| file.0 == name) {
-        return ([(header::CONTENT_TYPE, kind)], text).into_response();
+    if let Some(&(_, text)) = SCRIPTS.iter().find(|script| script.0 == name) {
+        return ([(header::CONTENT_TYPE, "text/javascript")], text).into_response();
     }
     let question = Question::new(&parameters);
     let answer = tokio::task::spawn_blocking(move || answer(&site, &name, &question)).await;
     match answer {
         Ok(Ok(response)) => response,
-        Ok(Err(error)) => (StatusCode::UNPROCESSABLE_ENTITY, format!("{error:#}")).into_response(),
+        Ok(Err(error)) => refusal(&error),
         Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into_response(),
     }
+}
+
+/// The user has agreed to a folder.
+async fn add_root(State(site): State<Arc<Site>>, folder: String) -> Response {
+    match site.add_root(folder.as_ref()) {
+        Ok(()) => Json(site.roots().folders()).into_response(),
+        Err(error) => refusal(&error),
+    }
+}
+
+fn refusal(error: &anyhow::Error) -> Response {
+    let status = match error.is::<Unavailable>() {
+        true => StatusCode::SERVICE_UNAVAILABLE,
+        false => StatusCode::UNPROCESSABLE_ENTITY,
+    };
+    (status, format!("{error:#}")).into_response()
 }
 
 fn answer(site: &Site, name: &str, question: &Question) -> Result<Response> {
@@ -72,15 +92,20 @@ fn answer(site: &Site, name: &str, question: &Question) -> Result<Response> {
                 "source": site.source,
                 "isFile": site.file.is_some(),
                 "filters": site.flags.filters,
+                "roots": site.roots().folders(),
             });
             Json(start).into_response()
         }
         ("timeline", _) if site.file.is_none() => {
             Json(timeline::load(&site.address, question)?).into_response()
         }
-        ("graph", _) => Json(Graph::load(site, question)?.for_page()).into_response(),
+        ("graph", _) => Json(Graph::load(site, question, false)?.for_page(site)).into_response(),
+        ("source", _) => {
+            Json(Graph::load(site, question, true)?.source_of(&question.subject)).into_response()
+        }
         (_, Some(ending)) => {
-            let file = Graph::load(site, question)?.as_file(ending)?;
+            let has_source = question.picture.iter().any(|it| it == "with-source");
+            let file = Graph::load(site, question, has_source)?.into_file(ending, question)?;
             ([(header::CONTENT_DISPOSITION, "attachment")], file).into_response()
         }
         _ => StatusCode::NOT_FOUND.into_response(),

@@ -1,7 +1,8 @@
-// Drawing CPU by process as stacked bars, with their axes.
+// Drawing each service's use as stacked bars, with their axes.
 import { blank } from "viewer/dom.js";
 import { number } from "viewer/format.js";
-import { spanOf, ticks } from "./times.js";
+import { hashOf } from "viewer/hash.js";
+import { spanOf, ticks, zoneName } from "./times.js";
 
 /**
  * @import {Palette} from "viewer/palette.js"
@@ -9,10 +10,13 @@ import { spanOf, ticks } from "./times.js";
  * @import {Span} from "./times.js"
  */
 
-const [LEFT, TOP, BOTTOM] = [40, 16, 18];
+const [LEFT, TOP, BOTTOM] = [40, 34, 18];
+const [MIB, GIB] = [2 ** 20, 2 ** 30];
 const TICK_SPACING = 90;
-/** Neighbours differ in lightness as well as in hue. */
-const COLORS = "#f2a65a #5b9bd9 #63c3a0 #a983d6 #e8cf62 #d9728c #7fd0e6 #9a7b5f".split(" ");
+const COLORS =
+  "#f2a65a #5b9bd9 #63c3a0 #a983d6 #e8cf62 #d9728c #7fd0e6 #9a7b5f #8fae3e #4a68b0 #c8563c #eab0d8".split(
+    " ",
+  );
 const OTHERS = "#9aa3af";
 
 /** Places moments along the plot. */
@@ -43,16 +47,20 @@ export class Axis {
 }
 
 /**
- * A process keeps its colour for as long as it stays among the named ones.
+ * A service's colour comes from its name, so that it is the same after a reload. Of two that want
+ * one, the later in the alphabet takes the next.
  * @param {Series[]} series
- * @param {Map<string | null, string>} earlier
  */
-export function colorsOf(series, earlier) {
-  const kept = new Set(series.map((it) => earlier.get(it.comm)));
-  const free = COLORS.filter((color) => !kept.has(color));
-  const colorOf = (/** @type {string | null} */ comm) =>
-    (comm === null ? null : (earlier.get(comm) ?? free.shift())) ?? OTHERS;
-  return new Map(series.map(({ comm }) => [comm, colorOf(comm)]));
+export function colorsOf(series) {
+  /** @type {Map<string | null, string>} */
+  const colors = new Map([[null, OTHERS]]);
+  for (const service of series.flatMap((it) => it.service ?? []).sort()) {
+    const first = (hashOf(service) >>> 8) % COLORS.length;
+    const taken = new Set(colors.values());
+    const choices = [...COLORS.slice(first), ...COLORS.slice(0, first)];
+    colors.set(service, choices.find((it) => !taken.has(it)) ?? OTHERS);
+  }
+  return colors;
 }
 
 /**
@@ -66,22 +74,25 @@ export function plot(canvas, { width, height }, { range, slices, series, unit },
   const context = blank(canvas, width, height);
   const axis = new Axis(spanOf(range), width);
   const floor = height - BOTTOM;
-  const sums = slices.map((_, at) => series.reduce((sum, it) => sum + (it.cores[at] ?? 0), 0));
-  // The open window can be too short to say much, so it does not set the scale.
-  const ceiling = roundUp(Math.max(0.01, ...(sums.length > 1 ? sums.slice(0, -1) : sums)));
-  const yOf = (/** @type {number} */ cores) =>
-    Math.round(floor - Math.min(1, cores / ceiling) * (floor - TOP));
+  const sums = slices.map((_, at) => series.reduce((sum, it) => sum + (it.rates[at] ?? 0), 0));
+  const most = Math.max(0.01, ...sums);
+  const [scale, unitName] =
+    unit === "bytes" ? (most < GIB ? [MIB, "MiB"] : [GIB, "GiB"]) : [1, unit];
+  const ceiling = scale * roundUp(most / scale);
+  const yOf = (/** @type {number} */ rate) =>
+    Math.round(floor - Math.min(1, rate / ceiling) * (floor - TOP));
 
   context.font = "11px system-ui, sans-serif";
   context.textAlign = "right";
-  for (const cores of [0, ceiling / 2, ceiling]) {
+  for (const rate of [0, ceiling / 2, ceiling]) {
     context.fillStyle = palette.line;
-    context.fillRect(LEFT, yOf(cores), width, 1);
+    context.fillRect(LEFT, yOf(rate), width, 1);
     context.fillStyle = palette.faintInk;
-    context.fillText(number(cores), LEFT - 6, yOf(cores));
+    context.fillText(number(rate / scale), LEFT - 6, yOf(rate));
   }
   context.textAlign = "left";
-  context.fillText(unit, 0, 4);
+  context.fillText(unitName, 0, TOP - 12);
+  context.fillText(zoneName(axis.span.end), 0, height - 7, LEFT - 4);
   for (const { at, label } of ticks(axis.span, TICK_SPACING * axis.millisecondsPerPixel)) {
     const x = axis.xOf(at);
     context.fillRect(x, floor, 1, BOTTOM / 2);
@@ -90,9 +101,9 @@ export function plot(canvas, { width, height }, { range, slices, series, unit },
 
   for (const [at, { start, end }] of slices.map(spanOf).entries()) {
     let below = 0;
-    for (const { comm, cores } of series) {
-      const above = below + (cores[at] ?? 0);
-      context.fillStyle = colors.get(comm) ?? OTHERS;
+    for (const { service, rates } of series) {
+      const above = below + (rates[at] ?? 0);
+      context.fillStyle = colors.get(service) ?? OTHERS;
       const x = axis.xOf(start);
       context.fillRect(x, yOf(above), Math.max(1, axis.xOf(end) - x), yOf(below) - yOf(above));
       below = above;

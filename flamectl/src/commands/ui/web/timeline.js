@@ -1,24 +1,24 @@
 // The timeline: drag a range for its graph, and a second one for their difference.
-import { byId, make, swatch } from "viewer/dom.js";
+import { button, byId, make, refill, swatch } from "viewer/dom.js";
 import { onDrag, pointIn } from "viewer/drag.js";
-import { quantity, signed } from "viewer/format.js";
+import { quantity } from "viewer/format.js";
 import { currentPalette } from "viewer/theme.js";
 import { hideTooltip, showTooltip } from "viewer/tooltip.js";
 import { addFilter } from "./filters.js";
+import { markers } from "./marks.js";
 import { Axis, colorsOf, plot } from "./plot.js";
 import { choose } from "./ranges.js";
 import { dateAndTime, spanOf } from "./times.js";
 
 /**
  * @import {Point} from "viewer/drag.js"
- * @import {Event, History} from "./api.js"
+ * @import {History} from "./api.js"
  * @import {Span} from "./times.js"
  */
 
 /** How near to the edge of a range, in pixels, a drag moves that edge. */
 const GRIP = 5;
-/** How many slices on each side of an event a click on it compares. */
-const AROUND_EVENT = 15;
+const MOST_NAMED = 30;
 
 export class Timeline {
   #element = byId("timeline", HTMLElement);
@@ -33,6 +33,8 @@ export class Timeline {
   #colors = new Map();
   #axis = new Axis({ start: 0, end: 1 }, 1);
   #isDragging = false;
+  /** @type {MouseEvent | null} */
+  #pointer = null;
 
   constructor() {
     onDrag(this.#canvas, {
@@ -45,7 +47,10 @@ export class Timeline {
       cancel: () => this.#endDrag(null),
     });
     this.#canvas.addEventListener("pointermove", (event) => this.#hover(event));
-    this.#canvas.addEventListener("pointerleave", hideTooltip);
+    this.#canvas.addEventListener("pointerleave", () => {
+      this.#pointer = null;
+      hideTooltip();
+    });
     new ResizeObserver(() => this.#draw()).observe(this.#element);
   }
 
@@ -56,15 +61,17 @@ export class Timeline {
     // Time must not slide away under a drag.
     if (isError || this.#isDragging) return;
     this.#history = answer;
-    this.#colors = colorsOf(answer.series, this.#colors);
-    const keys = answer.series.map(({ comm, label }) => {
-      const key = make("button", "", swatch(this.#colors.get(comm) ?? ""), label);
-      key.disabled = !comm;
-      key.title = comm ? "Keep only this process" : "";
-      key.addEventListener("click", () => addFilter("comm", `${comm}`));
+    this.#colors = colorsOf(answer.series);
+    const keys = answer.series.map(({ service, label }) => {
+      const keep = () => addFilter("service", `${service}`);
+      const key = button("", keep, swatch(this.#colors.get(service) ?? ""), label);
+      key.disabled = !service;
+      key.title = service
+        ? "Keep only this service"
+        : answer.otherServices.slice(0, MOST_NAMED).join(", ");
       return key;
     });
-    byId("processes", HTMLElement).replaceChildren(...keys);
+    refill(byId("services", HTMLElement), keys);
     this.#draw();
   }
 
@@ -81,9 +88,9 @@ export class Timeline {
     this.#axis = new Axis(spanOf(history.range), width);
     plot(this.#canvas, { width, height }, history, this.#colors, currentPalette());
     const gaps = history.gaps.map((gap) => this.#place(make("div", "gap", "gap"), spanOf(gap)));
-    const events = history.events.map((event) => this.#marker(event, history));
-    this.#marks.replaceChildren(...gaps, ...this.#boxes, ...events);
+    refill(this.#marks, [...gaps, ...this.#boxes, ...markers(history, this.#axis)]);
     this.#placeBoxes(this.#chosen);
+    if (this.#pointer) this.#hover(this.#pointer);
   }
 
   /** @param {Span[]} spans */
@@ -101,43 +108,6 @@ export class Timeline {
     if (span) element.style.left = `${axis.xOf(span.start)}px`;
     if (span) element.style.width = `${axis.xOf(span.end) - axis.xOf(span.start)}px`;
     return element;
-  }
-
-  /**
-   * @param {Event} event
-   * @param {History} history
-   */
-  #marker(event, { slices, events }) {
-    const at = Date.parse(event.at);
-    const marker = make("button", "event", "▼");
-    marker.style.left = `${this.#axis.xOf(at)}px`;
-    marker.ariaLabel = `Shift in ${event.shifts.map((it) => it.name).join(", ")}`;
-    marker.addEventListener("pointerleave", hideTooltip);
-    marker.addEventListener("pointermove", (pointer) => {
-      const shifts = event.shifts.map(({ name, delta }) => row(signed(delta, "cores"), name));
-      const advice = make("small", "", "Click to compare before and after");
-      showTooltip(pointer, [
-        make("b", "", dateAndTime(at)),
-        make("dl", "", ...shifts.flat()),
-        advice,
-      ]);
-    });
-    marker.addEventListener("click", () => {
-      const [spans, moments] = [slices.map(spanOf), events.map((it) => Date.parse(it.at))];
-      const first = spans.filter((it) => it.start < at).slice(-AROUND_EVENT)[0];
-      const last = spans
-        .filter((it) => it.end > at)
-        .slice(0, AROUND_EVENT)
-        .at(-1);
-      const start = Math.max(first?.start ?? at, ...moments.filter((it) => it < at));
-      const end = Math.min(last?.end ?? at, ...moments.filter((it) => it > at));
-      hideTooltip();
-      choose([
-        { start, end: at },
-        { start: at, end },
-      ]);
-    });
-    return marker;
   }
 
   /**
@@ -198,6 +168,7 @@ export class Timeline {
   /** @param {MouseEvent} pointer */
   #hover(pointer) {
     const { x } = pointIn(this.#canvas, pointer);
+    this.#pointer = pointer;
     if (!this.#history) return;
     const grabbed = this.#isDragging ? null : this.#grabbed(x);
     const grip = grabbed?.movesStart === grabbed?.movesEnd ? "grab" : "ew-resize";
@@ -205,9 +176,9 @@ export class Timeline {
     const moment = this.#axis.momentAt(x);
     const { slices, series, unit } = this.#history;
     const at = slices.map(spanOf).findIndex((it) => it.start <= moment && moment <= it.end);
-    const rows = series.flatMap(({ comm, label, cores }) => {
-      const color = swatch(this.#colors.get(comm) ?? "");
-      return cores[at] ? row(quantity(cores[at], unit), color, label) : [];
+    const rows = series.flatMap(({ service, label, rates }) => {
+      const color = swatch(this.#colors.get(service) ?? "");
+      return rates[at] ? row(quantity(rates[at], unit), color, label) : [];
     });
     const rest = at < 0 ? make("p", "", "Nothing was sampled then") : make("dl", "", ...rows);
     showTooltip(pointer, [make("b", "", dateAndTime(moment)), rest]);

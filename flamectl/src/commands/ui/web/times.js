@@ -1,7 +1,8 @@
-// Moments and spans, in milliseconds since the epoch, and as text in the browser's time zone.
+// Moments and spans, in milliseconds since the epoch, and as text in the host's time zone, in
+// which typed times are read too.
 
 /**
- * @import {Range} from "./api.js"
+ * @import {Offset, Range} from "./api.js"
  * @typedef {{start: number, end: number}} Span
  */
 
@@ -11,6 +12,22 @@ const STEPS = [1, 2, 5, 10, 15, 30]
   .flatMap((count) => [count * 1000, count * MINUTE])
   .concat([1, 2, 3, 6, 12].map((hours) => hours * 60 * MINUTE))
   .sort((a, b) => a - b);
+
+/** @type {Offset[]} */
+let offsets = [];
+
+/** @param {Offset[]} zone In order of time. */
+export function useZone(zone) {
+  offsets = zone;
+}
+
+/**
+ * Such as `CET`.
+ * @param {number} moment
+ */
+export function zoneName(moment) {
+  return offsetAt(moment)?.name ?? "UTC";
+}
 
 /** @param {Range} range */
 export function spanOf({ start, end }) {
@@ -38,7 +55,7 @@ export function parseRange(text) {
 
 /** @param {number} moment */
 export function dateAndTime(moment) {
-  return local(moment).replace("T", " ");
+  return `${local(moment).replace("T", " ")} ${zoneName(moment)}`;
 }
 
 /**
@@ -60,7 +77,12 @@ export function ticks({ start, end }, spacing) {
 
 /** @param {number} moment */
 function offset(moment) {
-  return -new Date(moment).getTimezoneOffset() * MINUTE;
+  return 1000 * (offsetAt(moment)?.seconds ?? 0);
+}
+
+/** @param {number} moment */
+function offsetAt(moment) {
+  return offsets.findLast((it) => Date.parse(it.from) <= moment) ?? offsets[0];
 }
 
 /** @param {number} moment */
