@@ -215,7 +215,7 @@ fn in_user_space(name: &str, script: &str) -> Option<WaitReason> {
     Some(match (script, owner, last.trim_start_matches('_')) {
         ("threading.py", _, "acquire") | ("impl.py", "QueuePool", "do_get") => Lock,
         ("threading.py", _, "wait" | "join" | "wait_for_tstate_lock" | "shutdown") => Work,
-        ("queues.py", _, "get") => Work,
+        ("queue.py" | "queues.py", _, "get") => Work,
         (script, ..) if !script.is_empty() => return None,
         (_, "ConditionObject" | "CountDownLatch", _)
         | (_, "ObjectMonitor" | "Object" | "Condvar", "wait" | "wait0" | "wait_timeout") => Work,

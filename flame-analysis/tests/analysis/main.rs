@@ -6,6 +6,7 @@ mod host;
 mod made;
 mod properties;
 mod resampled;
+mod resources;
 mod runtimes;
 mod thinned;
 mod verdicts;

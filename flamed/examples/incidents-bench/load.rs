@@ -91,7 +91,8 @@ const AIMING: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 struct State {
-    running: Option<(Client, Server)>,
+    /// Of the clients of one server, at most one owns it.
+    running: Option<(Client, Option<Server>)>,
     a_second: f64,
     served: u32,
     /// The time whose requests were never sent, since the last check.
@@ -132,6 +133,13 @@ impl Load {
         Self(state)
     }
 
+    pub fn of_client(client: Client, a_second: f64) -> Self {
+        let load = Self::new();
+        load.set_rate(a_second);
+        load.state().running = Some((client, None));
+        load
+    }
+
     fn state(&self) -> std::sync::MutexGuard<'_, State> {
         self.0.lock().expect("no request panics")
     }
@@ -142,7 +150,7 @@ impl Load {
         state.running = None;
         let (mut client, server) = start()?;
         wait_until("a server", || client().is_ok())?;
-        state.running = Some((client, server));
+        state.running = Some((client, Some(server)));
         Ok(())
     }
 
@@ -158,7 +166,8 @@ impl Load {
     pub fn aim_at(&self, cores: f64) -> Result<()> {
         let progress = || {
             let state = self.state();
-            let (_, server) = state.running.as_ref().context("no server runs")?;
+            let server = state.running.as_ref().and_then(|it| it.1.as_ref());
+            let server = server.context("no server runs")?;
             anyhow::Ok((server.cpu_seconds()?, state.served))
         };
         // What a request costs depends on the host's load, which the first aim changes.

@@ -4,6 +4,7 @@
 mod builds;
 mod load;
 mod play;
+mod resources;
 mod stage;
 mod trials;
 
@@ -30,7 +31,10 @@ const TRIALS: usize = 200;
 const TARGETS: [(usize, usize); 2] = [(1, 80), (5, 95)];
 
 /// One daemon has the default settings, and the other gives the repeats.
-const DAEMONS: [(&str, &[&str]); 2] = [("default", &[]), ("fine", &["--hz", "997"])];
+const DAEMONS: [(&str, &[&str]); 2] = [
+    ("default", &[]),
+    ("fine", &["--hz=997", "--waits=false", "--memory=false"]),
+];
 
 const SCENES: &str = "scenes.json";
 
@@ -39,6 +43,9 @@ struct Args {
     /// Keep the recordings here, and use those that are here
     #[arg(long)]
     keep: Option<PathBuf>,
+    /// Leave out the incidents of CPU time
+    #[arg(long)]
+    no_cpu: bool,
 }
 
 fn main() -> Result<()> {
@@ -48,7 +55,8 @@ fn main() -> Result<()> {
         .nth(2)
         .context("this is not in cargo's output")?;
     let scratch = tempfile::tempdir()?;
-    let folder = std::path::absolute(Args::parse().keep.as_deref().unwrap_or(scratch.path()))?;
+    let args = Args::parse();
+    let folder = std::path::absolute(args.keep.as_deref().unwrap_or(scratch.path()))?;
     fs::create_dir_all(&folder)?;
     fs::set_permissions(&folder, PermissionsExt::from_mode(0o755))?;
     env::set_current_dir(&folder)?;
@@ -58,20 +66,35 @@ fn main() -> Result<()> {
         command.env(flame_proto::SOCKET_ENV, socket(daemon));
         command
     };
-    let mut daemons = Vec::new();
-    for (daemon, flags) in DAEMONS {
-        daemons.push(Server::start(
+    let start = |(daemon, flags): (&str, &[&str])| {
+        let server = Server::start(
             program("flamed", daemon)
                 .args(["--data-dir", daemon])
                 .args(flags),
-        )?);
+        )?;
         wait_until("flamed", || {
             builds::output(program("flamectl", daemon).arg("status")).is_ok()
         })?;
+        anyhow::Ok(server)
+    };
+    let (_default, flamectl) = (start(DAEMONS[0])?, || program("flamectl", "default"));
+    let mut misses = resources::run(&flamectl)?;
+    if !args.no_cpu {
+        let _fine = start(DAEMONS[1])?;
+        misses.extend(of_cpu_time(&flamectl, &socket("fine"))?);
     }
+    ensure!(
+        misses.is_empty(),
+        "these miss their targets: {}",
+        misses.join(", ")
+    );
+    Ok(())
+}
 
+/// Returns the misses.
+fn of_cpu_time(flamectl: &dyn Fn() -> Command, fine_socket: &Path) -> Result<Vec<String>> {
     if !Path::new(SCENES).exists() {
-        println!("The incidents take thirteen minutes.");
+        println!("The incidents of CPU time take thirteen minutes.");
         fs::write(SCENES, serde_json::to_string(&play::play()?)?)?;
     }
     let scenes: Vec<Scene> = serde_json::from_str(fs::read_to_string(SCENES)?.leak())?;
@@ -79,7 +102,7 @@ fn main() -> Result<()> {
         let ranges = sides
             .each_ref()
             .map(|it| format!("@{}..@{}", it.start, it.end));
-        let screen = builds::output(program("flamectl", "default").arg("diff").args(ranges))?;
+        let screen = builds::output(flamectl().arg("diff").args(ranges))?;
         println!(
             "\n## {title}\n\n{}",
             screen.split("\n\n").next().unwrap_or_default()
@@ -90,12 +113,12 @@ fn main() -> Result<()> {
         scenes[0].sides[0].start,
         scenes[scenes.len() - 1].sides[1].end
     );
-    let changes = builds::output(program("flamectl", "default").args(["changes", &whole]))?;
+    let changes = builds::output(flamectl().args(["changes", &whole]))?;
     println!("\n## flamectl changes\n\n{changes}");
-    repeat(&scenes, &socket("fine"))
+    repeat(&scenes, fine_socket)
 }
 
-fn repeat(scenes: &[Scene], socket: &Path) -> Result<()> {
+fn repeat(scenes: &[Scene], socket: &Path) -> Result<Vec<String>> {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()?;
@@ -152,12 +175,7 @@ fn repeat(scenes: &[Scene], socket: &Path) -> Result<()> {
             misses.push(format!("false regressions in {minutes} min"));
         }
     }
-    ensure!(
-        misses.is_empty(),
-        "these miss their targets: {}",
-        misses.join(", ")
-    );
-    Ok(())
+    Ok(misses)
 }
 
 fn gist(verdict: &Verdict) -> String {

@@ -26,6 +26,9 @@ pub struct Args {
     /// Keep the recordings in this folder, and judge those that are there again
     #[arg(long, value_name = "DIR")]
     keep: Option<PathBuf>,
+    /// Plant only the incidents of waits and memory
+    #[arg(long)]
+    no_cpu: bool,
 }
 
 pub fn run(args: &Args) -> Result<()> {
@@ -45,7 +48,10 @@ pub fn run(args: &Args) -> Result<()> {
     if let Some(folder) = &args.keep {
         unshare.arg("--keep").arg(folder);
     }
-    process::run(&mut unshare)?;
+    process::run(unshare.args(args.no_cpu.then_some("--no-cpu")))?;
+    if args.no_cpu {
+        return Ok(());
+    }
 
     let mut trials = cargo();
     trials.args(["test", "--workspace", "--test=analysis", "--", "--ignored"]);

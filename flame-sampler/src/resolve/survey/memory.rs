@@ -114,10 +114,12 @@ impl Memory {
         let since = std::mem::replace(&mut self.last_pass, time);
         self.processes.retain(|_, it| it.time > since);
         // The processes of a service mostly share the same pages.
-        let mut sharers: HashMap<&str, (f64, u32)> = HashMap::default();
+        let mut sharers: HashMap<_, (f64, u32)> = HashMap::default();
         for (&pid, process) in &self.processes {
             if let Some(Footprint { stacks, bytes, .. }) = &process.footprint {
-                let most = sharers.entry(&stacks[0].service.name).or_default();
+                let most = sharers
+                    .entry((&stacks[0].service.name, stacks[0].task.uid))
+                    .or_default();
                 *most = if (bytes[1], pid) > *most {
                     (bytes[1], pid)
                 } else {

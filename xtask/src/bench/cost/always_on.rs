@@ -133,7 +133,7 @@ fn watch(title: &str, programs: &[Running], args: &Args) -> Result<f64> {
     Ok(100.0 * (processes + kernel) / host)
 }
 
-fn start_workloads(args: &Args) -> Result<Vec<Running>> {
+pub fn start_workloads(args: &Args) -> Result<Vec<Running>> {
     let mut running = Vec::new();
     for workload in &args.workloads {
         running.push(Running::start(&mut workload::command(workload.command())?)?);
@@ -144,6 +144,6 @@ fn start_workloads(args: &Args) -> Result<Vec<Running>> {
     Ok(running)
 }
 
-fn cpus() -> Result<f64> {
+pub fn cpus() -> Result<f64> {
     Ok(available_parallelism()?.get() as f64)
 }

@@ -9,9 +9,8 @@ use super::meter::{self, Bpf, Mapped};
 use super::workload::{self, Running};
 use crate::process::target_dir;
 
-const SOCKET: &str = "flamed.sock";
-
-pub struct Daemon(Running);
+/// With the name of its store, its socket and its log.
+pub struct Daemon(Running, &'static str);
 
 /// In CPU seconds.
 #[derive(Clone, Copy)]
@@ -39,15 +38,25 @@ pub struct Quality {
 
 impl Daemon {
     pub fn start(arguments: &[&str]) -> Result<Self> {
+        Self::start_as("flamed", arguments)
+    }
+
+    pub fn start_as(name: &'static str, arguments: &[&str]) -> Result<Self> {
         let folder = workload::folder()?;
-        let store = folder.join("store");
+        let store = folder.join(name);
         if store.exists() {
             fs::remove_dir_all(store)?;
         }
         let mut flamed = workload::in_folder(target_dir()?.join("release/flamed"))?;
-        flamed.args(["--config=/dev/null", "--data-dir=store", "--socket", SOCKET]);
-        flamed.stderr(File::create(folder.join("flamed.log"))?);
-        let daemon = Self(Running::start(flamed.args(arguments))?);
+        flamed.args([
+            "--config=/dev/null",
+            "--data-dir",
+            name,
+            "--socket",
+            &format!("{name}.sock"),
+        ]);
+        flamed.stderr(File::create(folder.join(format!("{name}.log")))?);
+        let daemon = Self(Running::start(flamed.args(arguments))?, name);
         // The helper starts once the programs are loaded.
         workload::wait_for("flamed's helper", || daemon.helper())?;
         Ok(daemon)
@@ -76,7 +85,7 @@ impl Daemon {
         let mut flamectl = workload::in_folder(target_dir()?.join("release/flamectl"))?;
         let output = flamectl
             .args(["status", "--json"])
-            .env("FLAMED_SOCKET", SOCKET)
+            .env("FLAMED_SOCKET", format!("{}.sock", self.1))
             .output()?;
         ensure!(
             output.status.success(),

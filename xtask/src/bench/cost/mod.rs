@@ -9,6 +9,7 @@ mod profiler;
 mod recording;
 mod redis;
 mod session;
+mod survey;
 mod verdict;
 mod workload;
 
@@ -66,6 +67,8 @@ enum Measure {
     Storm,
     /// The same while nothing runs
     Idle,
+    /// What the histories of waits and memory add to that, also with many threads or processes
+    Survey,
     /// The daemon's peak memory, with the samples of 16 busy CPUs
     Memory,
     /// redis-benchmark with and without the daemon
@@ -121,6 +124,7 @@ fn take(measure: Measure, args: &Args) -> Result<()> {
         Measure::Runtimes => always_on::runtimes(args, &mut verdict),
         Measure::Storm => always_on::storm(args, &mut verdict),
         Measure::Idle => always_on::idle(args, &mut verdict),
+        Measure::Survey => survey::run(args, &mut verdict),
         Measure::Memory => always_on::memory(args, &mut verdict),
         Measure::Redis => redis::run(&mut verdict),
         Measure::Cpus => cpus::run(&args.cpus, &mut verdict),

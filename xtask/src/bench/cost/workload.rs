@@ -28,7 +28,8 @@ const PROGRAMS: [(&str, &str); 7] = [
 ];
 
 /// Each target, and the command that makes it.
-const BUILDS: [(&str, &str); 3] = [
+const BUILDS: [(&str, &str); 4] = [
+    ("crowd", "cc -O2 -pthread crowd.c -o crowd"),
     ("Orders.class", "javac Orders.java"),
     ("orders", "go build -ldflags=-s -o orders orders.go"),
     (
