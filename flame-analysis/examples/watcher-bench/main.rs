@@ -139,10 +139,13 @@ fn main() -> Result<()> {
         let (began, reads) = (cpu_time(), score.reads.get());
         let history = |question: &Question<'_>| {
             score.reads.set(score.reads.get() + 1);
-            ask::ask(store.snapshot(), question)
+            ask::stretch(ask::ask(store.snapshot(), question), Measure::Cpu)
         };
         let span = window.span.start..window.span.end;
-        let notices = watch.observe(&Stretch::of_window(window.profile, span), &history);
+        let notices = watch.observe(
+            &Stretch::of_window(Measure::Cpu, window.profile, span),
+            &history,
+        );
         if score.reads.get() > reads {
             flame_store::release_free_memory();
         }
@@ -194,7 +197,7 @@ impl Score {
     ) {
         let (verdict, planted) = (&notice.verdicts[0], self.planted.last_mut());
         let line = verdict.line(&|time| clock(((time - START) / WINDOW_SECONDS) as usize));
-        if notice.change.end.is_some() {
+        if notice.is_end {
             let is_its = |it: &&mut Planted| it.found.is_some_and(|found| found.0 == notice.id);
             match planted.filter(is_its) {
                 Some(it) if now >= it.time.end => it.has_ended = true,

@@ -16,6 +16,9 @@ const FEWEST_SAMPLES: usize = 400;
 /// The JVM is warm in its recording's last windows.
 const WARM_WINDOWS: usize = 30;
 
+/// It has too few samples in one to draw from, so each is pooled with the next.
+const POOLED_WINDOWS: usize = 6;
+
 #[derive(Default)]
 pub struct Recordings {
     pub frames: IndexSet<String>,
@@ -30,10 +33,12 @@ pub struct Program {
     pub windows: Vec<Vec<usize>>,
     /// How many of the first windows come only after a start.
     pub warm_up: usize,
+    /// The samples of all others.
+    pub all_warm: Vec<usize>,
 }
 
 impl Program {
-    pub fn warm(&self) -> &[Vec<usize>] {
+    fn warm(&self) -> &[Vec<usize>] {
         &self.windows[self.warm_up..]
     }
 
@@ -44,8 +49,10 @@ impl Program {
             Some(age) => &warm[age % warm.len()],
             None => &self.windows[age],
         };
-        let all: usize = warm.iter().map(Vec::len).sum();
-        (window, (window.len() * warm.len()) as f64 / all as f64)
+        (
+            window,
+            (window.len() * warm.len()) as f64 / self.all_warm.len() as f64,
+        )
     }
 }
 
@@ -76,7 +83,12 @@ impl Recordings {
             .programs
             .get_mut("java")
             .context("no JVM was recorded")?;
+        let pooled = java.windows.windows(POOLED_WINDOWS).map(<[_]>::concat);
+        java.windows = pooled.collect();
         java.warm_up = java.windows.len() - WARM_WINDOWS;
+        for program in all.programs.values_mut() {
+            program.all_warm = program.warm().concat();
+        }
         Ok(all)
     }
 
@@ -97,7 +109,7 @@ impl Recordings {
 
     /// Of a program's samples, the share whose stack `is_in`.
     pub fn share(&self, program: &str, is_in: impl Fn(&[usize]) -> bool) -> f64 {
-        let samples = self.programs[program].warm().iter().flatten();
+        let samples = self.programs[program].all_warm.iter();
         let count = samples
             .clone()
             .filter(|&&it| is_in(&self.stacks[it]))
@@ -105,11 +117,18 @@ impl Recordings {
         count as f64 / samples.count() as f64
     }
 
-    /// The functions that have from 5% to 60% of a program, with their callees.
+    /// The functions that have from 5% to 60% of a program, with their callees. A JIT's own are left out.
     pub fn heavy_functions(&self, program: &str) -> Vec<usize> {
         let (mut counts, mut all) = (BTreeMap::<usize, usize>::new(), 0);
-        for &stack in self.programs[program].warm().iter().flatten() {
-            for frame in IndexSet::<&usize>::from_iter(&self.stacks[stack]) {
+        for &stack in &self.programs[program].all_warm {
+            let frames = &self.stacks[stack];
+            let is_jit = |it: &usize| self.frames[*it].starts_with("CompileBroker::");
+            let frames = if frames.iter().any(is_jit) {
+                &[]
+            } else {
+                &frames[..]
+            };
+            for frame in IndexSet::<&usize>::from_iter(frames) {
                 *counts.entry(*frame).or_default() += 1;
             }
             all += 1;

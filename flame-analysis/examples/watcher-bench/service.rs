@@ -60,8 +60,10 @@ pub struct Service<'a> {
     /// How far its recording is from its start, and when the service started.
     age: usize,
     started: usize,
-    /// The count of deploys, and the functions that the last has renamed and inlined.
+    /// The count of deploys, the function that is renamed and the one that is inlined.
     release: (usize, [usize; 2]),
+    /// The names in this release, by recorded frame.
+    names: HashMap<usize, String>,
     /// Each with its end.
     rush: (f64, usize),
     burst: (f64, usize),
@@ -77,6 +79,7 @@ impl<'a> Service<'a> {
             age: random.usize(HOUR..2 * HOUR),
             started: 0,
             release: (0, [usize::MAX; 2]),
+            names: HashMap::default(),
             rush: (1.0, 0),
             burst: (0.0, 0),
             planted: None,
@@ -91,8 +94,10 @@ impl<'a> Service<'a> {
     }
 
     pub fn deploy(&mut self, now: usize) {
-        let moved = [self.any_heavy_function(), self.any_heavy_function()];
-        self.release = (self.release.0 + 1, moved);
+        let (function, way) = (self.any_heavy_function(), self.random.usize(..2));
+        self.release.0 += 1;
+        self.release.1[way] = function;
+        self.names.clear();
         self.started = now;
         if self.recordings.programs[self.plan.program].warm_up > 0 {
             self.age = 0;
@@ -118,7 +123,7 @@ impl<'a> Service<'a> {
                 _ => (1.0, now),
             };
         }
-        if random.usize(..BURSTS) == 0 {
+        if now > self.burst.1 + MINUTE / 2 && random.usize(..BURSTS) == 0 {
             self.burst = (0.2 + random.f64(), now + random.usize(1..=5 * MINUTE / 2));
         }
         if random.usize(..DEPLOYS) == 0 {
@@ -133,11 +138,8 @@ impl<'a> Service<'a> {
         let mut drawn = Vec::new();
         drawn.push((None, self.draw(samples, cores, None)));
         if let Some(planted) = self.planted {
-            let warm = recordings.programs[plan.program].warm().concat();
-            drawn.push((
-                None,
-                self.draw(&warm, PLANTED_GROWTH * cores, Some(planted)),
-            ));
+            let warm = &recordings.programs[plan.program].all_warm;
+            drawn.push((None, self.draw(warm, PLANTED_GROWTH * cores, Some(planted))));
         }
         let of = |program: &str| recordings.programs[program].window(now).0;
         let housekeeping = HOUSEKEEPING.min(plan.cores);
@@ -176,7 +178,7 @@ impl<'a> Service<'a> {
     }
 
     fn add(
-        &self,
+        &mut self,
         profile: &mut Profile,
         frames: &mut HashMap<usize, flame_profile::FrameId>,
         root: Option<&str>,
@@ -217,18 +219,21 @@ impl<'a> Service<'a> {
         }
     }
 
-    fn frame(&self, number: usize, build: &str, profile: &mut Profile) -> Frame {
-        let text = self.name_of(number);
+    fn frame(&mut self, number: usize, build: &str, profile: &mut Profile) -> Frame {
+        if !self.names.contains_key(&number) {
+            self.names.insert(number, self.name_of(number));
+        }
+        let text = &*self.names[&number];
         let (name, kind) = match (text.strip_suffix("_[k]"), text.strip_suffix("_[j]")) {
             (Some(name), _) => (name, FrameKind::Kernel),
             (_, Some(name)) => (name, FrameKind::Jit),
-            _ if text.ends_with(".java)") => (&*text, FrameKind::Interpreted),
-            _ => (&*text, FrameKind::Native),
+            _ if text.ends_with(".java)") => (text, FrameKind::Interpreted),
+            _ => (text, FrameKind::Native),
         };
         let mut frame = Frame::new(profile.intern_name(name), kind);
         if let Some((module, _)) = name.strip_prefix('[').and_then(|it| it.split_once("+0x")) {
             frame.module = profile.intern_name(module);
-            frame.build = profile.intern_name(&format!("{module}{build}"));
+            frame.build = profile.intern_name(&[module, build].concat());
             frame.fingerprint = number as u32 + 1;
         }
         frame

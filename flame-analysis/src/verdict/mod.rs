@@ -25,6 +25,7 @@ mod waits;
 mod words;
 
 pub(crate) use calls::Calls;
+pub(crate) use moves::is_zero_sum;
 pub use report::{Culprit, Kind, Lookout, Unnamed, Verdict};
 pub(crate) use report::{Fate, Judgement};
 pub(crate) use waits::is_within_load;

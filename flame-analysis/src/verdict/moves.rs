@@ -27,7 +27,7 @@ pub(super) enum Outcome {
 
 /// Whether one function's gain must be the others' loss: in shares, and in threads that are always
 /// busy.
-pub(super) fn is_zero_sum(basis: Basis, weights: [f64; 2]) -> bool {
+pub(crate) fn is_zero_sum(basis: Basis, weights: [f64; 2]) -> bool {
     let threads = weights[0].round();
     basis == Basis::Share || (threads >= 1.0 && weights.iter().all(|it| (it - threads).abs() < 0.1))
 }

@@ -5,11 +5,11 @@ use std::ops::Range;
 use super::habit::Told;
 use super::level::{Level, Step, Yardstick};
 use super::scale::{self, Scale};
-use super::stretch::{Source, Stretch};
+use super::source::Source;
 use super::subject::Subject;
 use crate::verdict::{Kind, Verdict};
 
-const HOUR: i64 = 3_600_000_000_000;
+pub(super) const HOUR: i64 = 3_600_000_000_000;
 
 /// After so long its level is the usual one, and no end is awaited.
 pub(super) const FOLLOWED_FOR: i64 = 7 * 24 * HOUR;
@@ -27,7 +27,7 @@ const LONGEST_PAUSE: usize = 64;
 pub struct Change {
     /// Whose it is.
     pub subject: Subject,
-    /// One for each function that rose. The first is followed.
+    /// One for each function that rose. The first is followed. Kills for lack of memory have none.
     pub steps: Vec<Step>,
     /// Whether it took the longer comparison to find it.
     pub is_slow: bool,
@@ -35,16 +35,32 @@ pub struct Change {
     pub is_deployed: bool,
     /// When it began.
     pub onset: i64,
-    /// When it ended.
+    /// When it ended. For kills, the time up to which further ones are the same change.
     pub end: Option<i64>,
     /// The last time throughout which it was seen.
     pub high: Range<i64>,
 }
 
-/// How a change ended.
-pub(super) struct End {
-    pub at: i64,
+/// That a change has begun, or ended.
+#[derive(Clone, Debug)]
+pub struct Notice {
+    /// The same for a change's beginning and its end.
+    pub id: u64,
+    /// Whether this is the second.
+    pub is_end: bool,
+    /// As far as it is known.
+    pub change: Change,
+    /// What was compared.
+    pub ranges: [Range<i64>; 2],
+    /// At least one, and the largest first.
     pub verdicts: Vec<Verdict>,
+}
+
+impl Notice {
+    /// Random, so that it says nothing of other users' findings, and small enough for JavaScript.
+    pub fn new_id() -> u64 {
+        fastrand::u64(1..1 << 53)
+    }
 }
 
 pub(super) struct Followed {
@@ -52,6 +68,12 @@ pub(super) struct Followed {
     pub change: Change,
     /// The time before which no verdict is asked for, and the pause in blocks that led to it.
     next_look: (i64, usize),
+}
+
+impl From<&Notice> for Followed {
+    fn from(notice: &Notice) -> Self {
+        Self::new(notice.id, notice.change.clone())
+    }
 }
 
 impl Followed {
@@ -67,7 +89,9 @@ impl Followed {
     /// Takes the levels of the `recent` blocks, and says whether a verdict is due on its end.
     pub fn may_have_ended(&mut self, recent: &Range<i64>, levels: &[Level]) -> bool {
         if self.change.is_high(levels) {
-            (self.change.high, self.next_look) = (recent.clone(), (i64::MIN, 1));
+            // It may have ended within that.
+            let last_block = recent.end - (recent.end - recent.start) / scale::RECENT as i64;
+            (self.change.high, self.next_look) = (recent.start..last_block, (i64::MIN, 1));
         }
         self.change.is_back(levels)
             && recent.start >= self.change.high.end
@@ -75,10 +99,14 @@ impl Followed {
     }
 
     /// A signal also falls when its function is renamed, or when another part grows.
-    pub fn end(&mut self, source: &Source<'_>, scale: Scale, recent: &Range<i64>) -> Option<End> {
+    pub fn end(
+        &mut self,
+        source: &Source<'_>,
+        scale: Scale,
+        recent: &Range<i64>,
+    ) -> Option<Notice> {
         let (high, step) = (&self.change.high, &self.change.steps[0]);
-        let [before, after] = [high, recent].map(|it| source.read(it.clone(), scale.slice()));
-        let mut verdicts = Stretch::compare([(&before, high), (&after, recent)]);
+        let mut verdicts = source.verdicts(&[high.clone(), recent.clone()], scale.slice());
         verdicts.retain(|it| match it.kind {
             Kind::Improvement | Kind::Gone => true,
             Kind::LessWork => step.yardstick == Yardstick::Rate,
@@ -90,7 +118,15 @@ impl Followed {
             LONGEST_PAUSE.min(2 * pause),
         );
         let at = high.end.max(recent.start - scale.blocks(1));
-        (!verdicts.is_empty()).then_some(End { at, verdicts })
+        verdicts.first()?;
+        self.change.end = Some(at);
+        Some(Notice {
+            id: self.id,
+            is_end: true,
+            ranges: [self.change.high.clone(), recent.clone()],
+            change: self.change.clone(),
+            verdicts,
+        })
     }
 }
 

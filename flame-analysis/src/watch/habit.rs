@@ -4,8 +4,7 @@ use std::ops::Range;
 
 use super::level::{Level, Step};
 use super::scale::{self, Scale};
-use super::signal::Signals;
-use super::stretch::Source;
+use super::source::Source;
 
 const MINUTE: i64 = 60_000_000_000;
 const HOUR: i64 = 60 * MINUTE;
@@ -76,8 +75,9 @@ impl Habits<'_> {
     /// The times in `range` for which the signal stood about as high.
     fn spells(&self, range: &Range<i64>) -> Vec<Range<i64>> {
         let stretch = self.source.read(range.clone(), MINUTE);
-        let rows = Signals::of(&stretch.profile).rows_in(&[self.step.signal]);
-        let levels = stretch.levels(|row| Some(rows[row]));
+        let rows = stretch.signals().rows_in(&[self.step.signal]);
+        let unwatched = stretch.unwatched_rows();
+        let levels = stretch.levels(|row| (!unwatched[row]).then(|| rows[row]));
         let spells = runs(self.step, &levels).into_iter().filter_map(|run| {
             let time = stretch.slices[run.start].0.start..stretch.slices[run.end - 1].0.end;
             let is_like_it = 2 * (time.end - time.start) > self.scale.blocks(scale::RECENT)

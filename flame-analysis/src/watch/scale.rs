@@ -11,6 +11,11 @@ pub(super) const RECENT: usize = 8;
 /// The slices of a block, when its time is read from the history.
 pub(super) const SLICES: usize = 3;
 
+/// A function with a smaller share of its service does not usually run.
+pub(super) const NEXT_TO_NONE: f64 = 0.02;
+
+const BLOCK_WINDOWS: [usize; 2] = [3, 18];
+
 /// How coarsely time is cut.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Scale {
@@ -23,7 +28,16 @@ pub(super) struct Scale {
 impl Scale {
     /// The first is quick. The second has the samples for a small service or a slow rollout.
     pub fn all(window: i64) -> [Self; 2] {
-        [3, 18].map(|block| Self { block, window })
+        BLOCK_WINDOWS.map(|block| Self { block, window })
+    }
+
+    pub fn is_slow(self) -> bool {
+        self.block == BLOCK_WINDOWS[1]
+    }
+
+    /// How far back the slow one looks.
+    pub fn longest_comparison(self) -> i64 {
+        Self::all(self.window)[1].blocks(BLOCKS)
     }
 
     /// The length of so many blocks.
@@ -36,10 +50,11 @@ impl Scale {
     }
 }
 
-/// In cores, or in threads waiting.
+/// In cores, threads waiting or gigabytes.
 pub(super) fn least_excess(measure: Measure) -> f64 {
     match measure {
         Measure::Cpu => 0.02,
-        _ => 0.2,
+        Measure::Waits => 0.2,
+        Measure::Memory => 0.032,
     }
 }

@@ -1,5 +1,6 @@
 //! The cheap look at each window: which signals have stood higher than before for long enough.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::ops::Range;
 
@@ -7,13 +8,14 @@ use flame_profile::Measure;
 use foldhash::HashMap;
 
 use super::level::{Level, Step, Yardstick};
+use super::memory;
 use super::scale::{self, Scale};
-use super::signal::Signal;
+use super::signal::{Job, Signal};
 use super::subject::Subject;
-use super::tally::Tally;
+use super::tally::{Block, Tally};
 
 /// The screen asks less than an examination does, so that it loses nothing which that would find.
-const LEAST_SCORE: f64 = 4.0;
+const LEAST_SCORE: f64 = 3.5;
 const LEAST_GROWTH: f64 = 0.07;
 const LEAST_HEIGHT: f64 = 0.3;
 
@@ -30,14 +32,6 @@ pub(super) struct Screen {
     open: Block,
     /// How often each signal that stands high has been examined.
     looks: HashMap<Subject, HashMap<Signal, u8>>,
-}
-
-#[derive(Default)]
-struct Block {
-    span: Range<i64>,
-    windows: usize,
-    seconds: f64,
-    tallies: HashMap<Subject, Tally>,
 }
 
 /// A subject that is worth a verdict.
@@ -58,30 +52,30 @@ impl Screen {
         }
     }
 
-    /// Returns whether the window has closed a block.
-    pub fn add(&mut self, span: &Range<i64>, seconds: f64, tallies: &[(&Subject, Tally)]) -> bool {
+    /// Adds some windows, and returns the block that they have closed.
+    pub fn add(&mut self, windows: &Block) -> Option<&Block> {
         let open = &mut self.open;
         if open.windows == 0 {
-            open.span.start = span.start;
+            open.span.start = windows.span.start;
         }
-        open.span.end = span.end;
-        open.windows += 1;
-        open.seconds += seconds;
-        for (subject, tally) in tallies {
-            match open.tallies.get_mut(*subject) {
+        open.span.end = windows.span.end;
+        open.windows += windows.windows;
+        open.seconds += windows.seconds;
+        for (subject, tally) in &windows.tallies {
+            match open.tallies.get_mut(subject) {
                 Some(sum) => sum.add(tally),
-                None => _ = open.tallies.insert((*subject).clone(), tally.clone()),
+                None => _ = open.tallies.insert(subject.clone(), tally.clone()),
             }
         }
         if open.windows < self.scale.block {
-            return false;
+            return None;
         }
         open.tallies.values_mut().for_each(Tally::drop_slivers);
-        self.blocks.push_back(std::mem::take(open));
-        if self.blocks.len() > scale::BLOCKS {
+        if self.blocks.len() == scale::BLOCKS {
             self.blocks.pop_front();
         }
-        true
+        self.blocks.push_back(std::mem::take(open));
+        self.blocks.back()
     }
 
     /// The time that a change must have lasted, once there are so many blocks.
@@ -108,23 +102,59 @@ impl Screen {
 
     /// One for each block of the recent time.
     pub fn recent_levels(&self, subject: &Subject, signal: Signal) -> Vec<Level> {
-        let mut levels = Vec::from_iter(self.levels(&self.tallies(subject), signal));
+        let mut levels = Vec::from_iter(self.levels(&self.tallies(subject, &[]), signal));
         levels.split_off(levels.len().saturating_sub(scale::RECENT))
     }
 
-    fn tallies(&self, subject: &Subject) -> Vec<Option<&Tally>> {
-        (self.blocks.iter().map(|it| it.tallies.get(subject))).collect()
+    fn tallies(&self, subject: &Subject, jobs: &[Job]) -> Vec<Option<Cow<'_, Tally>>> {
+        let tallies = self.blocks.iter().map(|block| {
+            let tally = Cow::Borrowed(block.tallies.get(subject)?);
+            let jobs = jobs.iter().filter(|it| it.ran_in(&block.span));
+            Some(jobs.fold(tally, |tally, job| Cow::Owned(tally.without(job.signal))))
+        });
+        tallies.collect()
     }
 
-    fn levels(&self, tallies: &[Option<&Tally>], signal: Signal) -> impl Iterator<Item = Level> {
+    fn levels(
+        &self,
+        tallies: &[Option<Cow<'_, Tally>>],
+        signal: Signal,
+    ) -> impl Iterator<Item = Level> {
         (self.blocks.iter().zip(tallies)).map(move |(block, tally)| Level {
             seconds: block.seconds,
-            ..tally.map(|it| it.level(signal)).unwrap_or_default()
+            ..tally
+                .as_ref()
+                .map(|it| it.level(signal))
+                .unwrap_or_default()
         })
     }
 
+    /// For each of the signals of `newest`, its level over some blocks.
+    fn sums(
+        &self,
+        tallies: &[Option<Cow<'_, Tally>>],
+        blocks: Range<usize>,
+        newest: &Tally,
+    ) -> impl Iterator<Item = Level> + use<> {
+        let (mut weights, mut all) = (vec![0.0; newest.signals().count()], Level::default());
+        for place in blocks {
+            all.seconds += self.blocks[place].seconds;
+            if let Some(tally) = &tallies[place] {
+                (all.whole, all.samples) = (all.whole + tally.whole, all.samples + tally.samples);
+                tally.add_weights(newest, &mut weights);
+            }
+        }
+        weights
+            .into_iter()
+            .map(move |weight| Level { weight, ..all })
+    }
+
     /// Those with a high signal that has not had all its looks.
-    pub fn suspects(&mut self, measure: Measure) -> Vec<Suspect> {
+    pub fn suspects(
+        &mut self,
+        measure: Measure,
+        jobs: impl Fn(&Subject) -> Vec<Job>,
+    ) -> Vec<Suspect> {
         let (mut earlier, mut suspects) = (std::mem::take(&mut self.looks), Vec::new());
         let (Some(usual), Some(newest)) = (self.usual_blocks(), self.blocks.back()) else {
             return suspects;
@@ -134,14 +164,18 @@ impl Screen {
             if tally.whole < least * newest.seconds {
                 continue;
             }
-            let (tallies, mut levels) = (self.tallies(subject), Vec::new());
-            let high = tally.signals().filter_map(|signal| {
-                levels.clear();
-                levels.extend(self.levels(&tallies, signal));
-                let sides = [&levels[..usual], &levels[usual + scale::GAP..]];
-                Some((signal, excess_if_high(signal, measure, sides)?))
+            let tallies = self.tallies(subject, &jobs(subject));
+            let sides = [0..usual, usual + scale::GAP..tallies.len()];
+            let [before, after] = sides.clone().map(|it| self.sums(&tallies, it, tally));
+            let steps = (tally.signals().zip(before.zip(after)))
+                .map(|(signal, sums)| (Step::new(signal, measure, sums.into()), sums.1));
+            let large = steps.filter(|(step, after)| step.exceeds(LEAST_GROWTH, least, *after));
+            let high = large.filter(|(step, _)| {
+                let levels = Vec::from_iter(self.levels(&tallies, step.signal));
+                !(tally.has_children && is_scheduler(&levels[..usual], &levels[usual..]))
+                    && is_high(step, measure, sides.clone().map(|it| &levels[it]))
             });
-            let mut high = Vec::from_iter(high);
+            let mut high = Vec::from_iter(high.map(|(it, after)| (it.signal, it.excess(after))));
             high.sort_by(|a, b| b.1.total_cmp(&a.1));
             let Some(&(_, excess)) = high.first() else {
                 continue;
@@ -171,17 +205,26 @@ impl Screen {
     }
 }
 
-fn excess_if_high(signal: Signal, measure: Measure, sides: [&[Level]; 2]) -> Option<f64> {
+fn is_high(step: &Step, measure: Measure, sides: [&[Level]; 2]) -> bool {
     let sums: [Level; 2] = sides.map(|it| it.iter().sum());
-    let step = Step::new(signal, measure, sums);
-    let score = |it: Yardstick| it.score([&sums[..1], &sums[1..]]);
+    let mut parts = sides[1].chunks(scale::RECENT / 4).chain([&sides[1][..1]]);
     // A service that has just begun, or that works in spells, has no usual level.
-    let is_running =
-        |side: &[Level]| 2 * side.iter().filter(|it| it.whole > 0.0).count() > side.len();
-    let is_high = step.exceeds(LEAST_GROWTH, scale::least_excess(measure), sums[1])
-        && is_running(sides[0])
-        && (sides[1].chunks(scale::RECENT / 4)).all(|it| step.height(it) >= LEAST_HEIGHT)
-        && score(step.yardstick) >= LEAST_SCORE
-        && score(Yardstick::Rate) >= LEAST_SCORE_OF_RATE;
-    is_high.then(|| step.excess(sums[1]))
+    let running = sides[0].iter().filter(|it| it.whole > 0.0).count();
+    let is_running = 2 * running > sides[0].len();
+    if measure == Measure::Memory {
+        return is_running && memory::has_stayed(step, sides[1]);
+    }
+    // One that did not wait at all may still have run, which only the history shows.
+    (is_running || measure == Measure::Waits)
+        && step.outgrows_its_service(sums)
+        && parts.all(|it| step.height(it) >= LEAST_HEIGHT)
+        && step.yardstick.score(sides) >= LEAST_SCORE
+        && Yardstick::Rate.score([&sums[..1], &sums[1..]]) >= LEAST_SCORE_OF_RATE
+}
+
+/// A script that hardly works itself, and has started a job.
+fn is_scheduler(usual: &[Level], since: &[Level]) -> bool {
+    let rate = |it: &Level| it.whole / it.seconds;
+    let least = LEAST_GROWTH * rate(&since.iter().sum());
+    2 * usual.iter().filter(|it| rate(it) < least).count() > usual.len()
 }

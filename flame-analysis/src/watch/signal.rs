@@ -1,6 +1,8 @@
 //! The parts of a service that are followed through time.
 
-use flame_profile::{FrameKind, Profile, StackId, View};
+use std::ops::Range;
+
+use flame_profile::{FrameId, FrameKind, Measure, Profile, StackId, View};
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 
@@ -15,6 +17,18 @@ pub struct Signal {
     pub is_own_code: bool,
 }
 
+/// A signal that is left out of its service for some time.
+pub(super) struct Job {
+    pub signal: Signal,
+    pub time: Range<i64>,
+}
+
+impl Job {
+    pub fn ran_in(&self, span: &Range<i64>) -> bool {
+        self.time.start < span.end && span.start < self.time.end
+    }
+}
+
 /// The signals of one profile. Each has a place: twice its function's position, and 1 if own code.
 pub(super) struct Signals<'a> {
     profile: &'a Profile,
@@ -23,10 +37,12 @@ pub(super) struct Signals<'a> {
 }
 
 impl<'a> Signals<'a> {
-    pub fn of(profile: &'a Profile) -> Self {
+    /// Memory is followed only as a whole, as if all of a service were one function.
+    pub fn of(profile: &'a Profile, measure: Measure) -> Self {
         let mut functions = IndexSet::default();
         let of_frames = profile.frame_table().map(|frame| {
             let function = match frame.fingerprint {
+                _ if measure == Measure::Memory => 0,
                 0 => crc32fast::hash(profile.name(frame.function).as_bytes()),
                 fingerprint => fingerprint,
             };
@@ -77,6 +93,19 @@ impl<'a> Signals<'a> {
             is_in
         };
         self.profile.rows().map(|row| is_in(row.stack)).collect()
+    }
+
+    /// The function of `signal` and those that call it, each with its callees.
+    pub fn around(&self, signal: Signal) -> Vec<Signal> {
+        let place = |frame: FrameId| 2 * self.of_frames[frame.index()] as usize;
+        let calls = self.profile.stack_table();
+        let calls = calls.filter(|it| self.at(place(it.1)).function == signal.function);
+        let places = calls.flat_map(|(callers, frame)| {
+            let caller = self.profile.pop(callers).map(|it| it.1);
+            caller.into_iter().chain([frame]).map(place)
+        });
+        let places = IndexSet::<_, RandomState>::from_iter(places);
+        places.into_iter().map(|it| self.at(it)).collect()
     }
 
     /// Those of the function that a verdict calls `name`.

@@ -1,20 +1,41 @@
 //! A subject's weight in each of its signals.
 
-use flame_profile::{Profile, Slice, StackId};
+use std::ops::Range;
+
+use flame_profile::{Slice, StackId};
+use foldhash::HashMap;
 
 use super::level::Level;
 use super::signal::{Signal, Signals};
+use super::stretch::Stretch;
 use super::subject::{Subject, Subjects};
 
 /// A signal with less of its service, or with fewer samples, is kept as if it had none.
 const SLIVER: f64 = 0.015;
 const FEWEST_SAMPLES: f64 = 1.5;
 
+/// The tallies of some consecutive windows.
+#[derive(Default)]
+pub(super) struct Block {
+    pub span: Range<i64>,
+    pub windows: usize,
+    /// How long sampling ran.
+    pub seconds: f64,
+    pub tallies: HashMap<Subject, Tally>,
+}
+
+impl Block {
+    /// The weight a second of all subjects.
+    pub fn level(&self) -> f64 {
+        self.tallies.values().map(|it| it.whole).sum::<f64>() / self.seconds.max(1.0)
+    }
+}
+
 #[derive(Clone, Default)]
 pub(super) struct Tally {
     pub whole: f64,
     pub has_children: bool,
-    samples: f64,
+    pub samples: f64,
     /// In the order of the signals.
     weights: Vec<(Signal, f32)>,
 }
@@ -38,8 +59,32 @@ impl Tally {
         self.weights.shrink_to_fit();
     }
 
+    /// With a smaller whole. The signals that the job shares with its service stay too high.
+    pub fn without(&self, job: Signal) -> Self {
+        let whole = (self.whole - self.level(job).weight).max(0.0);
+        let kept = self.weights.iter().filter(|it| it.0 != job);
+        Self {
+            whole,
+            samples: self.samples * whole / self.whole.max(f64::MIN_POSITIVE),
+            weights: kept
+                .map(|&(signal, weight)| (signal, weight.min(whole as f32)))
+                .collect(),
+            ..*self
+        }
+    }
+
     pub fn signals(&self) -> impl Iterator<Item = Signal> {
         self.weights.iter().map(|it| it.0)
+    }
+
+    /// Adds to `sums` its weight in each of the signals of `other`.
+    pub fn add_weights(&self, other: &Self, sums: &mut [f64]) {
+        let mut own = self.weights.iter().peekable();
+        for (signal, sum) in other.signals().zip(sums) {
+            while let Some(&(next, weight)) = own.next_if(|it| it.0 <= signal) {
+                *sum += if next == signal { weight.into() } else { 0.0 };
+            }
+        }
     }
 
     /// Without its time.
@@ -58,22 +103,26 @@ impl Tally {
 pub(super) struct Counter<'a> {
     subjects: Subjects,
     signals: Signals<'a>,
-    stacks: Vec<StackId>,
+    /// By row, unless it is not watched.
+    stacks: Vec<Option<StackId>>,
 }
 
 impl<'a> Counter<'a> {
-    pub fn new(profile: &'a Profile) -> Self {
+    pub fn new(stretch: &'a Stretch) -> Self {
+        let profile = &stretch.profile;
         Self {
             subjects: Subjects::of(profile),
-            signals: Signals::of(profile),
-            stacks: profile.rows().map(|row| row.stack).collect(),
+            signals: stretch.signals(),
+            stacks: (profile.rows().zip(stretch.unwatched_rows()))
+                .map(|(row, is_left_out)| (!is_left_out).then_some(row.stack))
+                .collect(),
         }
     }
 
-    pub fn tallies(&self, slice: &Slice) -> Vec<(&Subject, Tally)> {
+    pub fn window(&self, span: &Range<i64>, slice: &Slice) -> Block {
         let rows = (slice.rows.iter()).filter_map(|&(row, seconds)| {
             let row = row as usize;
-            Some((self.subjects.of_rows[row]?, self.stacks[row], seconds))
+            Some((self.subjects.of_rows[row]?, self.stacks[row]?, seconds))
         });
         let mut rows = Vec::from_iter(rows.filter(|it| it.2 > 0.0));
         rows.sort_unstable_by_key(|it| it.0);
@@ -101,8 +150,13 @@ impl<'a> Counter<'a> {
                 samples: whole / slice.period.as_secs_f64(),
                 weights,
             };
-            Some((subject, tally))
+            Some((subject.clone(), tally))
         });
-        tallies.collect()
+        Block {
+            tallies: tallies.collect(),
+            span: span.clone(),
+            windows: 1,
+            seconds: slice.sampled.as_secs_f64(),
+        }
     }
 }

@@ -14,12 +14,16 @@ const COMPILERS: [&str; 6] = [
     "[libclrjit.so",
 ];
 
-/// A compiler that has so much more of its service than usual is not done.
-const BUSY_COMPILER: f64 = 0.05;
+/// A compiler that has so much of its service is not done, and the shares of functions still drift.
+const BUSY_COMPILER: f64 = 0.08;
 
 /// A step fades if it loses so much of its height from the first half of a time to the second.
 const FADING: f64 = 0.3;
 const LEAST_SCORE: f64 = 2.0;
+
+/// A step is firm if it keeps so much of its height, and its service costs so much more by it.
+const LEVEL: f64 = 0.8;
+const FIRM_GROWTH: f64 = 0.15;
 
 /// For each row, whether it is the work of a JIT's compiler.
 pub(super) fn compiler_rows(profile: &Profile) -> Vec<bool> {
@@ -34,10 +38,18 @@ pub(super) fn compiler_rows(profile: &Profile) -> Vec<bool> {
     profile.rows().map(|row| is_in(row.stack)).collect()
 }
 
-/// Given the compiler's levels in the usual time and of late.
-pub(super) fn is_compiling(sides: [&[Level]; 2]) -> bool {
-    let [usual, of_late] = sides.map(|it| it.iter().sum::<Level>());
-    of_late.weight / of_late.whole > usual.weight / usual.whole + BUSY_COMPILER
+/// Given the compiler's levels.
+pub(super) fn is_compiling(levels: &[Level]) -> bool {
+    let sum: Level = levels.iter().sum();
+    sum.weight > BUSY_COMPILER * sum.whole
+}
+
+/// Whether a signal is too high and too level for a JIT that is still at work to be the cause.
+pub(super) fn is_firm(step: &Step, recent: &[Level]) -> bool {
+    let (first, second) = recent.split_at(recent.len() / 2);
+    let after = second.iter().sum();
+    step.height(second) >= LEVEL * step.height(first)
+        && step.to(after).exceeds(FIRM_GROWTH, 0.0, after)
 }
 
 /// Whether a signal is on its way back, as when caches fill.

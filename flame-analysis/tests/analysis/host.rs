@@ -81,6 +81,19 @@ impl Host {
             .labelled(service, label::BUILD, Some("2"))
     }
 
+    /// A window without the luck of sampling.
+    pub fn exactly(&self) -> Profile {
+        let mut profile = Profile::cpu();
+        profile.duration = Some(WINDOW);
+        for load in self.0.iter().filter(|it| it.cores > 0.0) {
+            let labels =
+                profile.intern_labels(load.labels.iter().map(|(key, value)| (*key, &**value)));
+            let stack = load.stack_in(&mut profile);
+            profile.add(labels, stack, &[1.0, load.cores * WINDOW.as_nanos() as f64]);
+        }
+        profile
+    }
+
     fn add_window(&self, random: &mut Rng, profile: &mut Profile) -> Slice {
         let mut rows = Vec::new();
         for load in &self.0 {
@@ -115,6 +128,7 @@ impl Load {
             let (text, fingerprint) = text.split_once('@').unwrap_or((text, "0"));
             let (name, kind) = match text.strip_suffix("_[k]") {
                 Some(name) => (name, FrameKind::Kernel),
+                None if text.starts_with("[waits ") => (text, FrameKind::Marker),
                 None if text.ends_with(')') => (text, FrameKind::Interpreted),
                 None => (text, FrameKind::Native),
             };

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use flame_analysis::verdict::Kind;
 use flame_analysis::watch::{Notice, Question, Stretch, Watch};
-use flame_profile::{Measure, Profile, Slice, label};
+use flame_profile::{Measure, Profile, Slice, label, memory_marker};
 
 use crate::host::{Host, history};
 
@@ -32,6 +32,7 @@ fn slower() -> Host {
 /// Times are in windows.
 struct Run {
     random: Rng,
+    measure: Measure,
     watch: Watch,
     now: i64,
     stored: Vec<(i64, Profile)>,
@@ -42,9 +43,14 @@ struct Run {
 
 impl Run {
     fn new() -> Self {
+        Self::of(Measure::Cpu)
+    }
+
+    fn of(measure: Measure) -> Self {
         Self {
+            measure,
             random: Rng::with_seed(19),
-            watch: Watch::new(Measure::Cpu, WINDOW),
+            watch: Watch::new(measure, WINDOW),
             now: 0,
             stored: Vec::new(),
             notices: Vec::new(),
@@ -54,13 +60,20 @@ impl Run {
 
     fn then(mut self, host: &Host, windows: i64) -> Self {
         for _ in 0..windows {
-            let profile = history(&mut self.random, &[(host, 1)]).0;
+            let profile = match self.measure {
+                Measure::Memory => host.exactly(),
+                _ => history(&mut self.random, &[(host, 1)]).0,
+            };
             self.stored.push((self.now, profile.clone()));
-            let window = Stretch::of_window(profile, self.now * WINDOW..(self.now + 1) * WINDOW);
+            let window = Stretch::of_window(
+                self.measure,
+                profile,
+                self.now * WINDOW..(self.now + 1) * WINDOW,
+            );
             self.now += 1;
             let notices = self.watch.observe(&window, &|question| {
                 self.reads.set(self.reads.get() + 1);
-                answer(&self.stored, question)
+                answer(self.measure, &self.stored, question)
             });
             self.notices
                 .extend(notices.into_iter().map(|it| (self.now, it)));
@@ -76,8 +89,8 @@ impl Run {
                 .iter()
                 .map(|(_, it)| (it.id, it.change.clone())),
         );
-        (self.watch, self.now) = (Watch::new(Measure::Cpu, WINDOW), time);
-        let history = |question: &Question<'_>| answer(&self.stored, question);
+        (self.watch, self.now) = (Watch::new(self.measure, WINDOW), time);
+        let history = |question: &Question<'_>| answer(self.measure, &self.stored, question);
         (self.watch).resume(told.into_iter().collect(), time * WINDOW, &history);
         self
     }
@@ -88,11 +101,12 @@ impl Run {
     }
 }
 
-fn answer(stored: &[(i64, Profile)], question: &Question<'_>) -> Stretch {
+/// It has no history but that of `measure`.
+fn answer(measure: Measure, stored: &[(i64, Profile)], question: &Question<'_>) -> Stretch {
     let (mut profile, mut slices) = (Profile::cpu(), Vec::<(std::ops::Range<i64>, Slice)>::new());
     for (time, window) in stored {
         let start = time * WINDOW;
-        if !question.range.contains(&(start + WINDOW / 2)) {
+        if question.measure != measure || !question.range.contains(&(start + WINDOW / 2)) {
             continue;
         }
         if slices
@@ -115,7 +129,17 @@ fn answer(stored: &[(i64, Profile)], question: &Question<'_>) -> Stretch {
         }
     }
     profile.duration = Some(slices.iter().map(|it| it.1.sampled).sum());
-    Stretch { profile, slices }
+    let seconds = profile.duration.unwrap().as_secs_f64();
+    match question.measure {
+        Measure::Cpu => {}
+        Measure::Waits => profile.convert(measure.metrics().into(), |it| {
+            (it[0], it[1]) = (it[1] / 1e3, it[0])
+        }),
+        Measure::Memory => profile.convert(measure.metrics().into(), |it| {
+            (it[0], it[1]) = (it[1] / seconds, 0.0)
+        }),
+    }
+    Stretch::new(question.measure, profile, slices)
 }
 
 const BEGAN: (Kind, &str) = (Kind::Regression, "tax");
@@ -268,4 +292,83 @@ fn another_users_namesake_is_watched_apart() {
     ) = &run.notices[0];
     assert_eq!((run.told(), &*change.subject.owner), (vec![BEGAN], "1"));
     assert!(verdicts[0].before < 0.6, "{verdicts:?}");
+}
+
+#[test]
+fn waits_for_a_lock_are_told_and_those_for_work_or_a_turn_are_not() {
+    let waiting = |cause: &str, threads| {
+        let stacks =
+            format!("main;accept;[waits for work] 4\nmain;reserve;[waits {cause}] {threads}");
+        Host::default().with(API, &stacks)
+    };
+    let run = |cause| {
+        let run = Run::of(Measure::Waits).then(&waiting(cause, 0.0), 60);
+        run.then(&waiting(cause, 1.5), 120)
+            .then(&waiting(cause, 0.0), 30)
+    };
+    for cause in [
+        "for a lock",
+        "for the disk",
+        "for the network",
+        "at its cgroup's CPU limit",
+    ] {
+        let told = [Kind::Regression, Kind::Improvement].map(|it| (it, "reserve"));
+        assert_eq!(run(cause).told(), told, "{cause}");
+        assert!(run(cause).notices[0].0 <= 90);
+    }
+    for cause in ["for a timer", "for work", "in the run queue"] {
+        assert_eq!(run(cause).told(), [], "{cause}");
+    }
+    let newcomer = Run::of(Measure::Waits).then(&Host::default(), 60);
+    assert_eq!(newcomer.then(&waiting("for the disk", 1.5), 60).told(), []);
+}
+
+/// In gigabytes, beside 0.1 that it always has.
+fn holding(kept: f64) -> Host {
+    Host::default().with(API, &format!("main;load 0.1\nmain;remember {kept}"))
+}
+
+fn sizes(sizes: impl Iterator<Item = f64>) -> Run {
+    let run = Run::of(Measure::Memory).then(&holding(0.0), 60);
+    sizes.fold(run, |run, it| run.then(&holding(it), 1))
+}
+
+#[test]
+fn a_leak_is_told_once_however_far_it_goes() {
+    let run = sizes((1..3 * HOUR).map(|it| 0.004 * it as f64));
+    let run = run.then(&holding(0.0).restarted(API), 30);
+    assert_eq!(
+        run.told(),
+        [Kind::Regression, Kind::Improvement].map(|it| (it, "remember"))
+    );
+    assert!(run.notices[0].0 <= 90);
+    assert_eq!(
+        sizes([0.5; 30].into_iter()).told(),
+        [(Kind::Regression, "remember")]
+    );
+}
+
+#[test]
+fn memory_that_is_given_back_or_that_grows_once_by_little_is_not_told() {
+    assert_eq!(sizes([0.06; 200].into_iter()).told(), []);
+    assert_eq!(sizes([2.0; 17].into_iter().chain([0.0; 60])).told(), []);
+    assert_eq!(
+        sizes((0..200).map(|it| 0.01 * f64::from(it % 9))).told(),
+        []
+    );
+}
+
+#[test]
+fn kills_for_lack_of_memory_are_told_at_once_and_then_once_an_hour() {
+    let weight = memory_marker::WEIGHT_OF_A_KILL / WINDOW as f64;
+    let killed = holding(0.0).with(API, &format!("{} {weight}", memory_marker::KILLED));
+    let run = sizes([0.5, 1.0].into_iter()).then(&killed, 1);
+    let [(63, Notice { verdicts, .. })] = &run.notices[..] else {
+        panic!("{:?}", run.notices);
+    };
+    assert_eq!(verdicts[0].oom_kills, Some((1, 625)));
+    assert_eq!(run.told(), [(Kind::Regression, "remember")]);
+    let run = run.restart(70).then(&killed, 1);
+    assert_eq!(run.notices.len(), 1);
+    assert_eq!(run.restart(70 + HOUR).then(&killed, 1).notices.len(), 2);
 }

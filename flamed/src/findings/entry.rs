@@ -4,6 +4,8 @@ use flame_analysis::watch::{self, Signal, Subject, Yardstick};
 use flame_proto::v1;
 use prost::Message;
 
+const YARDSTICKS: [Yardstick; 3] = [Yardstick::Share, Yardstick::Rate, Yardstick::Size];
+
 #[derive(Clone, PartialEq, Message)]
 pub struct Entries {
     /// The oldest first.
@@ -24,7 +26,7 @@ pub struct Entry {
     /// Whether the webhook has yet to get it.
     #[prost(bool, tag = "4")]
     pub is_unsent: bool,
-    /// Absent for an end, and for what has none.
+    /// Absent for an end.
     #[prost(message, optional, tag = "5")]
     pub change: Option<Change>,
 }
@@ -58,8 +60,9 @@ struct Step {
     function: u32,
     #[prost(bool, tag = "2")]
     is_own_code: bool,
-    #[prost(bool, tag = "3")]
-    is_rate: bool,
+    /// A position in [`YARDSTICKS`].
+    #[prost(uint32, tag = "3")]
+    yardstick: u32,
     #[prost(double, tag = "4")]
     before: f64,
     #[prost(double, tag = "5")]
@@ -71,7 +74,10 @@ impl From<watch::Change> for Change {
         let steps = change.steps.iter().map(|it| Step {
             function: it.signal.function,
             is_own_code: it.signal.is_own_code,
-            is_rate: it.yardstick == Yardstick::Rate,
+            yardstick: YARDSTICKS
+                .iter()
+                .take_while(|kind| **kind != it.yardstick)
+                .count() as u32,
             before: it.values[0],
             after: it.values[1],
         });
@@ -96,10 +102,9 @@ impl From<Change> for watch::Change {
                 function: it.function,
                 is_own_code: it.is_own_code,
             },
-            yardstick: match it.is_rate {
-                true => Yardstick::Rate,
-                false => Yardstick::Share,
-            },
+            yardstick: *YARDSTICKS
+                .get(it.yardstick as usize)
+                .unwrap_or(&Yardstick::Rate),
             values: [it.before, it.after],
         });
         Self {

@@ -73,7 +73,10 @@ impl Findings {
             .filter(|it| owner.is_none() || it.reader == owner);
         let findings = visible.rev().map(|entry| v1::Finding {
             lasting: self.0.is_watching
-                && entry.change.as_ref().is_some_and(|it| it.end.is_none())
+                && entry
+                    .change
+                    .as_ref()
+                    .is_some_and(|it| it.end.is_none_or(|end| end > now))
                 && (entry.finding.found)
                     .is_some_and(|it| now / SECOND - it.seconds < LASTING_SECONDS),
             ..entry.finding.clone()

@@ -2,12 +2,12 @@
 
 use flame_analysis::watch::{Question, Stretch};
 use flame_profile::{
-    label,
+    Measure, label,
     select::{Comparison, LabelMatcher},
 };
-use flame_store::{Query, Snapshot, Span};
+use flame_store::{Answer, Query, Snapshot, Span};
 
-pub fn ask(snapshot: Snapshot, question: &Question<'_>) -> Stretch {
+pub fn ask(snapshot: Snapshot, question: &Question<'_>) -> Answer {
     let (start, end) = (question.range.start, question.range.end);
     // The store cuts into slices only the time that it has.
     let held = (snapshot.span()).map_or(0, |it| it.end.min(end) - it.start.max(start));
@@ -26,7 +26,7 @@ pub fn ask(snapshot: Snapshot, question: &Question<'_>) -> Stretch {
     let keys = label::OF_SERVICES
         .into_iter()
         .chain([label::OWNER, label::COMM]);
-    let mut answer = snapshot.without_imports().answer(&Query {
+    snapshot.without_imports().answer(&Query {
         range: Span { start, end },
         filters: filters.collect(),
         slices: (held.max(1) as u64).div_ceil(question.slice as u64) as u32,
@@ -34,14 +34,17 @@ pub fn ask(snapshot: Snapshot, question: &Question<'_>) -> Stretch {
         overview: false,
         label_keys: keys.map(String::from).collect(),
         client: None,
-    });
-    answer.profile.thinning = answer.thinning;
+    })
+}
+
+pub fn stretch(mut answer: Answer, measure: Measure) -> Stretch {
+    // The grain is in nanoseconds of CPU time.
+    if measure == Measure::Cpu {
+        answer.profile.thinning = answer.thinning;
+    }
     let slices = answer.slices.into_values().map(|(span, mut slice)| {
         slice.thinning = answer.thinning;
         (span.start..span.end, slice)
     });
-    Stretch {
-        slices: slices.collect(),
-        profile: answer.profile,
-    }
+    Stretch::new(measure, answer.profile, slices.collect())
 }

@@ -15,7 +15,7 @@ use flame_analysis::watch::{Question, Stretch, Watch};
 use flame_profile::{Measure, Profile, label};
 use flame_store::{SECOND, WallTime, Window, nanos};
 
-use crate::{clock::Moment, feed::SharedRecorder, findings::Findings, history::Histories};
+use crate::{clock::Moment, columns, findings::Findings, history::Histories};
 
 /// If more wait, the watcher goes without the newest. The store has them all.
 const WAITING_WINDOWS: usize = 32;
@@ -28,7 +28,6 @@ const LONGEST_STOP: i64 = 6 * 3600 * SECOND;
 
 struct Watched {
     measure: Measure,
-    recorder: SharedRecorder,
     watch: Watch,
     /// The end of the last window that was stored before it began.
     resumed: WallTime,
@@ -42,41 +41,39 @@ pub fn start(
     is_watching: bool,
 ) -> Result<()> {
     let (sender, windows) = mpsc::sync_channel(WAITING_WINDOWS);
-    let (measures, now) = ([Measure::Cpu].into_iter(), Moment::now().wall);
+    let (measures, now) = (Measure::ALL.into_iter(), Moment::now().wall);
     let watched = measures.filter(|_| is_watching).filter_map(|measure| {
-        let (recorder, sender) = (histories.of(measure)?.clone(), sender.clone());
+        let (recorder, sender) = (histories.of(measure)?, sender.clone());
         let mut locked = recorder.lock();
         locked.on_stored = Some(Box::new(move |it| _ = sender.try_send((measure, it))));
         let newest = locked.store().snapshot().span().map(|it| it.end);
         drop(locked);
         Some(Watched {
             measure,
-            recorder,
             watch: Watch::new(measure, nanos(window)),
             resumed: newest.unwrap_or(now).clamp(now - LONGEST_STOP, now),
         })
     });
-    let (watched, clock) = (watched.collect(), histories.cpu.clone());
+    let (watched, histories) = (watched.collect(), histories.clone());
     thread::Builder::new()
         .name("watcher".into())
         .spawn(move || {
             let _keeps_it_open = sender;
-            run(watched, &windows, &findings, &clock);
+            run(watched, &windows, &findings, &histories);
         })?;
     Ok(())
 }
 
-/// Findings age with the store of `clock`.
 fn run(
     mut watched: Vec<Watched>,
     windows: &Receiver<(Measure, Window)>,
     findings: &Findings,
-    clock: &SharedRecorder,
+    histories: &Histories,
 ) {
-    let running_time = || clock.lock().store().running_time();
+    let running_time = || histories.cpu.lock().store().running_time();
     for it in &mut watched {
         let told = findings.changes(it.measure);
-        (it.watch).resume(told, it.resumed, &|question| read(&it.recorder, question));
+        (it.watch).resume(told, it.resumed, &|question| read(histories, question));
     }
     flame_store::release_free_memory();
     loop {
@@ -87,10 +84,10 @@ fn run(
         let Some(it) = watched.iter_mut().find(|it| it.measure == measure) else {
             continue;
         };
-        let (window, has_read) = (as_stored(window), std::cell::Cell::new(false));
+        let (window, has_read) = (as_stored(measure, window), std::cell::Cell::new(false));
         let history = |question: &Question<'_>| {
             has_read.set(true);
-            read(&it.recorder, question)
+            read(histories, question)
         };
         // The log has the panic, and the next window may well do without.
         let notices = catch_unwind(AssertUnwindSafe(|| it.watch.observe(&window, &history)));
@@ -109,13 +106,17 @@ fn run(
     }
 }
 
-fn read(recorder: &SharedRecorder, question: &Question<'_>) -> Stretch {
-    let snapshot = recorder.lock().store().snapshot();
-    ask::ask(snapshot, question)
+fn read(histories: &Histories, question: &Question<'_>) -> Stretch {
+    let snapshot = (histories.of(question.measure)).map(|it| it.lock().store().snapshot());
+    let mut answer = snapshot
+        .map(|it| ask::ask(it, question))
+        .unwrap_or_default();
+    columns::as_answered(&mut answer, question.measure);
+    ask::stretch(answer, question.measure)
 }
 
 /// In the store, a daemon's own `--label service=…` replaces the sampler's.
-fn as_stored(window: Window) -> Stretch {
+fn as_stored(measure: Measure, window: Window) -> Stretch {
     let (mut profile, given) = (window.profile, &window.labels);
     if label::OF_SERVICES.iter().any(|it| given.contains_key(*it)) {
         let sampled = std::mem::replace(&mut profile, Profile::cpu());
@@ -130,5 +131,5 @@ fn as_stored(window: Window) -> Stretch {
             profile.add(labels, stacks[row.stack.index()], row.values);
         }
     }
-    Stretch::of_window(profile, window.span.start..window.span.end)
+    Stretch::of_window(measure, profile, window.span.start..window.span.end)
 }

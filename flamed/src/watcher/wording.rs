@@ -23,11 +23,12 @@ pub fn entry(mut notice: Notice, measure: Measure, now: WallTime, birth: i64) ->
     notice.verdicts.iter_mut().for_each(shorten);
     let Notice {
         id,
+        is_end,
         change,
         ranges,
         verdicts,
     } = notice;
-    let verdict = &verdicts[0];
+    let (verdict, end) = (&verdicts[0], change.end.filter(|_| is_end));
     let line = verdict.line(&clock);
     let metric = &measure.metrics()[0];
     let json = verdicts.iter().map(|it| it.to_json(metric, &clock));
@@ -37,15 +38,15 @@ pub fn entry(mut notice: Notice, measure: Measure, now: WallTime, birth: i64) ->
         .as_ref()
         .filter(|_| verdict.kind != Kind::LessWork);
     let finding = v1::Finding {
-        id: change.end.map_or(id, |_| Notice::new_id()),
-        ends: change.end.map_or(0, |_| id),
-        at: Some(wire::timestamp(change.end.unwrap_or(change.onset))),
+        id: end.map_or(id, |_| Notice::new_id()),
+        ends: end.map_or(0, |_| id),
+        at: Some(wire::timestamp(end.unwrap_or(change.onset))),
         found: Some(wire::timestamp(now)),
         lasting: false,
         service: verdict.service.clone().unwrap_or_default(),
         resource: measure.name().into(),
         function: culprit.map(|it| it.function.clone()).unwrap_or_default(),
-        text: match change.end {
+        text: match end {
             Some(_) => format!(
                 "{line}; the regression of {} is over",
                 clock(change.onset / SECOND)
@@ -61,7 +62,7 @@ pub fn entry(mut notice: Notice, measure: Measure, now: WallTime, birth: i64) ->
         birth,
         reader: change.subject.owner.parse().ok().filter(|_| !names_kernel),
         is_unsent: false,
-        change: change.end.is_none().then(|| change.into()),
+        change: end.is_none().then(|| change.into()),
     }
 }
 

@@ -22,6 +22,7 @@ use crate::{
 const SERVICE: &str = "<!here>@all\"x";
 const SECRET_PATH: &str = "/hooks/hunter2?key=hunter2";
 const SAMPLING: [&str; 2] = ["--window=1s", "--hz=499"];
+const HISTORIES: [&str; 3] = ["", "offcpu", "memory"];
 const LIMITS: Limits = Limits {
     retention: Duration::from_hours(24),
     max_bytes: 1 << 30,
@@ -72,41 +73,52 @@ fn now() -> i64 {
     UNIX_EPOCH.elapsed().unwrap().as_secs() as i64
 }
 
-/// Some whole windows of what runs now.
-fn record(host: &Host, store: &str) -> Vec<Window> {
+/// Some whole windows of what runs now, for each of [`HISTORIES`].
+fn record(host: &Host, store: &str) -> [Vec<Window>; 3] {
     let daemon = host.start_until_it_answers(host.flamed(store).args(SAMPLING));
-    thread::sleep(Duration::from_secs(4));
+    let mut ends = std::collections::HashSet::new();
+    wait_until("three windows are stored", || {
+        ends.extend(
+            host.json(&["status"])["store"]["newest"]
+                .as_str()
+                .map(String::from),
+        );
+        ends.len() >= 3
+    });
     daemon.stop(Signal::TERM);
-    let mut store = Store::open(&host.path(store), LIMITS).unwrap();
-    let (mut cursor, mut windows) = (store.cursor("test", Start::Oldest).unwrap(), Vec::new());
-    while let entries = (store.aim(&mut cursor), cursor.read().unwrap()).1
-        && let Some(last) = entries.last()
-    {
-        cursor.pass(last);
-        windows.extend(entries.into_iter().map(|it| it.window));
-    }
-    windows[1..windows.len() - 1].to_vec()
+    HISTORIES.map(|history| {
+        let mut store = Store::open(&host.path(store).join(history), LIMITS).unwrap();
+        let (mut cursor, mut windows) = (store.cursor("test", Start::Oldest).unwrap(), Vec::new());
+        while let entries = (store.aim(&mut cursor), cursor.read().unwrap()).1
+            && let Some(last) = entries.last()
+        {
+            cursor.pass(last);
+            windows.extend(entries.into_iter().map(|it| it.window));
+        }
+        windows[windows.len() - 3..windows.len() - 1].to_vec()
+    })
 }
 
 /// Spares the test the 78 s that the watcher needs, by repeating real windows up to the present.
-fn fill_store(host: &Host, phases: [(Vec<Window>, usize); 2]) {
-    let mut store = Store::open(&host.path("store"), LIMITS).unwrap();
-    let windows = phases
-        .iter()
-        .flat_map(|(windows, count)| windows.iter().cycle().take(*count));
-    let windows = Vec::from_iter(windows.cloned());
-    for (second, mut window) in (now() - windows.len() as i64..).zip(windows) {
-        let [start, end] = [second, second + 1].map(|it| it * SECOND);
-        window.span = Span { start, end };
-        store.append(&window).unwrap();
+fn fill_store(host: &Host, phases: [([Vec<Window>; 3], usize); 2]) {
+    let end = now();
+    for (place, history) in HISTORIES.into_iter().enumerate() {
+        let mut store = Store::open(&host.path("store").join(history), LIMITS).unwrap();
+        let windows =
+            (phases.iter()).flat_map(|(all, count)| all[place].iter().cycle().take(*count));
+        let windows = Vec::from_iter(windows.cloned());
+        for (second, mut window) in (end - windows.len() as i64..).zip(windows) {
+            let [start, end] = [second, second + 1].map(|it| it * SECOND);
+            window.span = Span { start, end };
+            store.append(&window).unwrap();
+        }
     }
 }
 
-fn findings(host: &Host) -> Vec<Value> {
-    host.json(&["status"])["watcher"]["findings"]
-        .as_array()
-        .unwrap()
-        .clone()
+fn findings(host: &Host, service: &str) -> Vec<Value> {
+    let all = host.json(&["status"])["watcher"]["findings"].take();
+    let all = all.as_array().unwrap().iter();
+    all.filter(|it| it["service"] == service).cloned().collect()
 }
 
 fn metrics(log: &str) -> String {
@@ -127,7 +139,16 @@ fn a_regression_is_told_once_through_an_outage_and_a_crash_and_again_when_it_end
     host.build("service.c", SERVICE);
     let serve = || -> Process { host.start(&mut host.shell(USER, &format!("exec '{SERVICE}'"))) };
     let service = serve();
+    let troubled = ["lock", "leak"].map(|trouble| {
+        let mut program = std::process::Command::new(host.build("troubled.c", trouble));
+        host.start(program.arg(trouble).arg(host.path("trouble")))
+    });
     let usual = record(&host, "usual");
+    fs::write(host.path("trouble"), "").unwrap();
+    let leaker = procfs::process::Process::new(troubled[1].pid()).unwrap();
+    wait_until("it has leaked", || {
+        leaker.status().unwrap().vmrss > Some(150 << 10)
+    });
     service.signal(Signal::USR1);
     fill_store(&host, [(usual, 60), (record(&host, "slower"), 21)]);
 
@@ -153,8 +174,24 @@ fn a_regression_is_told_once_through_an_outage_and_a_crash_and_again_when_it_end
     wait_until("a post is tried again", || {
         hook.lock().unwrap().refusals >= 2
     });
+    wait_until("all three are found", || {
+        [SERVICE, "lock", "leak"]
+            .iter()
+            .all(|it| !findings(&host, it).is_empty())
+    });
+    let (lock, leak) = (&findings(&host, "lock")[0], &findings(&host, "leak")[0]);
+    assert_eq!(
+        [&lock["resource"], &lock["function"]],
+        ["waiting", "reserve_stock"],
+        "{lock}"
+    );
+    // No daemon ran while it leaked, so none can name the call.
+    assert!(
+        leak["resource"] == "memory" && leak["verdicts"][0]["delta"].as_f64() > Some(1e8),
+        "{leak}"
+    );
 
-    let [finding] = &findings(&host)[..] else {
+    let [finding] = &findings(&host, SERVICE)[..] else {
         panic!("{}", log());
     };
     let told = ["service", "function", "lasting"].map(|key| finding[key].clone());
@@ -162,18 +199,18 @@ fn a_regression_is_told_once_through_an_outage_and_a_crash_and_again_when_it_end
     let text = finding["text"].as_str().unwrap();
     let status = succeed(&mut host.flamectl(&["status"]));
     assert!(
-        status.contains(text) && status.contains("1 waiting") && status.contains("503"),
+        status.contains(text) && status.contains("0 sent") && status.contains("503"),
         "{status}"
     );
     assert!(succeed(&mut host.flamectl(&["changes"])).contains(text));
-    assert_eq!(host.json(&["changes"])["findings"], json!([finding]));
-    assert_eq!(
-        host.json(&["changes", "--service=flamed"])["findings"],
-        json!([])
-    );
+    let listed = host.json(&["changes", "--service", SERVICE])["findings"].take();
+    assert_eq!(listed, json!([finding]));
     assert!(metrics(&log()).contains(&gauge(1)), "{}", metrics(&log()));
     let own = host.stdout_of(USER, "flamectl status");
-    assert!(own.contains(text) && !own.contains("webhook"), "{own}");
+    assert!(
+        own.contains(text) && !own.contains("webhook") && !own.contains("leak"),
+        "{own}"
+    );
     let others = host.stdout_of(OTHER_USER, "flamectl status; flamectl status --json");
     assert!(
         others.contains("no finding") && !others.contains("here"),
@@ -187,15 +224,23 @@ fn a_regression_is_told_once_through_an_outage_and_a_crash_and_again_when_it_end
     hook.lock().unwrap().is_up = true;
     fs::write(host.path("flamed.toml"), format!("webhook = {url:?}")).unwrap();
     let daemon = start(&["--config", host.path("flamed.toml").to_str().unwrap()]);
-    // Two more looks at the same regression.
-    thread::sleep(Duration::from_secs(6));
+    // Another look at the same regression.
+    thread::sleep(Duration::from_secs(4));
     drop(service);
     let _service = serve();
-    wait_until("its end is posted", || {
-        hook.lock().unwrap().taken.len() >= 2
-    });
+    let posts = |service: &str| {
+        let taken = hook.lock().unwrap().taken.clone().into_iter();
+        Vec::from_iter(taken.filter(|it| it["verdicts"][0]["service"] == service))
+    };
+    wait_until("its end is posted", || posts(SERVICE).len() >= 2);
+    assert_eq!(
+        ["lock", "leak"].map(|it| posts(it).len()),
+        [1; 2],
+        "{}",
+        log()
+    );
 
-    let [began, ended] = &hook.lock().unwrap().taken.clone()[..] else {
+    let [began, ended] = &posts(SERVICE)[..] else {
         panic!("{}", log());
     };
     assert_eq!(
@@ -225,7 +270,7 @@ fn a_regression_is_told_once_through_an_outage_and_a_crash_and_again_when_it_end
     daemon.stop(Signal::TERM);
     let _daemon = start(&["--watcher=false"]);
     assert_eq!(host.json(&["status"])["watcher"]["watching"], false);
-    assert_eq!(findings(&host).len(), 2);
+    assert_eq!(findings(&host, SERVICE).len(), 2);
 }
 
 #[test]
