@@ -11,10 +11,11 @@ import { FLAMECTL, PATIENCE_MS, scratch } from "./harness.js";
 const AS_ROOT = process.getuid() === 0 ? [] : ["sudo"];
 export const AS_NOBODY = "setpriv --reuid=65534 --regid=65534 --clear-groups";
 const UNSHARE = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child"];
-/** Obeys a command a line. The namespace ends with its input, and so with the test. */
+/** Obeys a command a line. The daemon goes first on a busy machine, or it would lag behind.
+ * The namespace ends with its input, and so with the test. */
 const SCRIPT = `
   programs=$1
-  start() { "$programs/flamed" --data-dir store --socket socket --window 1s --hz 199 "$@" 2>>log & daemon=$!; }
+  start() { nice -n -20 "$programs/flamed" --data-dir store --socket socket --window 1s --hz 199 "$@" 2>>log & daemon=$!; }
   stop() { kill $daemon; wait $daemon; }
   while read -r line; do eval "$line" </dev/null >&2; echo; done
   kill -KILL -1; wait; rm -rf ./*`;

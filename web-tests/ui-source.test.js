@@ -35,9 +35,8 @@ const sides = (async () => {
   );
   const side = async (command) => {
     await host.tell(command);
-    await until("the shop is sampled", () =>
-      host.json(`source validate_coupon @${seconds() - 1}..now`),
-    );
+    const told = seconds();
+    await until("the shop is sampled", () => host.json(`source validate_coupon @${told}..now`));
     const start = seconds();
     await host.closed(start + SECONDS_A_SIDE);
     return `@${start}..@${start + SECONDS_A_SIDE}`;

@@ -28,6 +28,7 @@ mod refusals;
 mod ruby;
 mod scripts;
 mod services;
+mod source;
 mod targets;
 mod twins;
 mod waiting;

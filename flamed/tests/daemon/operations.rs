@@ -103,6 +103,16 @@ fn source_lines_name_inlined_functions_only_when_asked() {
     host.wait_for_stacks(&["own_work;stir_[i] "]);
     let stacks = succeed(&mut host.flamectl(&["collapse", "1h", "--lines"]));
     assert!(stacks.contains("spinner.c:12)"), "{stacks}");
+    let report = succeed(&mut host.flamectl(&["source", "stir", "1h", "--json"]));
+    let function = &serde_json::from_str::<serde_json::Value>(&report).unwrap()["functions"][0];
+    assert!(function["start_line"].is_u64(), "{report}");
+    assert!(
+        function["lines"][0]["text"]
+            .as_str()
+            .unwrap()
+            .contains("stir("),
+        "{report}"
+    );
 }
 
 #[test]
