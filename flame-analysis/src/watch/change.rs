@@ -148,6 +148,7 @@ impl Change {
         let end = self.end.unwrap_or(i64::MAX);
         Told {
             time: self.onset..end,
+            functions: self.steps.iter().map(|it| it.signal.function).collect(),
             may_be_job: !self.is_deployed && end.saturating_sub(self.onset) <= LONGEST_JOB,
         }
     }

@@ -24,6 +24,8 @@ const LEAST_SCORE: f64 = 4.0;
 /// A finding of the same subject.
 pub(super) struct Told {
     pub time: Range<i64>,
+    /// Those of the signals that rose.
+    pub functions: Vec<u32>,
     /// Whether it came with no new build and soon ended, as the first run of a job does.
     pub may_be_job: bool,
 }
@@ -41,8 +43,13 @@ impl Habits<'_> {
     pub fn usual_length(&self) -> Option<i64> {
         let onset = self.onset.div_euclid(MINUTE) * MINUTE;
         let is_no_regression = |spell: &Range<i64>, excuses_jobs: bool| {
-            let overlaps = |it: &&Told| it.time.start < spell.end && spell.start < it.time.end;
-            (self.told.iter().filter(overlaps)).all(|it| excuses_jobs && it.may_be_job)
+            // The same change may have been put down to a caller or a callee.
+            let was_it = |it: &&Told| {
+                let overlaps = it.time.start < spell.end && spell.start < it.time.end;
+                (overlaps && it.functions.contains(&self.step.signal.function))
+                    || (it.time.start - spell.start).abs() <= 2 * MINUTE
+            };
+            (self.told.iter().filter(was_it)).all(|it| excuses_jobs && it.may_be_job)
         };
         let length = |spell: Range<i64>, read: &Range<i64>| {
             let is_whole = read.start + MINUTE < spell.start && spell.end + 2 * MINUTE < read.end;

@@ -252,6 +252,15 @@ fn a_job_is_told_only_at_its_first_run_and_when_it_outlasts_that() {
 }
 
 #[test]
+fn a_regression_that_lasts_takes_no_excuse_from_a_job() {
+    let job = slower().with(API, "main;vacuum 0.3");
+    let night = |run: Run| run.then(&slower(), 100).then(&job, 60).then(&slower(), 40);
+    let first = night(Run::new().then(&usual(), 60));
+    assert_eq!((first.told().len(), first.told()[0]), (3, BEGAN));
+    assert_eq!(night(first.restart(DAY + 60)).told().len(), 3);
+}
+
+#[test]
 fn yesterdays_bad_deploy_excuses_none_today() {
     let deploy = |run: Run| run.then(&usual(), 100).then(&slower().rebuilt(API), 60);
     let run = deploy(deploy(Run::new()).then(&usual(), 60).restart(DAY));
