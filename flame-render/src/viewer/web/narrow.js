@@ -21,7 +21,7 @@ export function narrowed(graph, folds, focus, hidden) {
   const hiddenNames = new Set(hidden.split("\n"));
   const isHidden = Uint8Array.from(profile.names, (it) => Number(hiddenNames.has(it)));
   const focused = focus ? profile.names.indexOf(focus) : -1;
-  const builder = new Builder(graph, profile.rootName);
+  const builder = new Builder(graph, profile.rootName, tree.size);
   const ends = new Int32Array(tree.size);
   const isKept = focus ? new Uint8Array(tree.size) : null;
   for (let node = 1; node < tree.size; node++) {

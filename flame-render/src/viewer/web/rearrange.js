@@ -73,17 +73,25 @@ export function sandwich(graph, name) {
 export class Builder {
   #source;
   #size = 1;
-  #parents = new Int32Array(1024);
-  #functions = new Uint32Array(1024);
+  #parents;
+  #functions;
+  /** Most nodes have one child at most, so only further ones are in `#slots`. */
+  #firstChildren;
   /** Nodes by the hash of their parent and function; 0 is free. */
-  #slots = new Int32Array(2048);
+  #slots;
 
   /**
    * @param {Graph} source
    * @param {number} rootName
+   * @param {number} expected About how many nodes there will be.
    */
-  constructor(source, rootName) {
+  constructor(source, rootName, expected = 1000) {
+    const room = 2 ** (32 - Math.clz32(expected));
     this.#source = source;
+    this.#parents = new Int32Array(room);
+    this.#functions = new Uint32Array(room);
+    this.#firstChildren = new Int32Array(room);
+    this.#slots = new Int32Array(2 * room);
     this.#functions[0] = rootName;
   }
 
@@ -93,12 +101,19 @@ export class Builder {
    */
   child(parent, name) {
     if (this.#size === this.#parents.length) this.#grow();
-    const slot = this.#slotOf(parent, name);
-    const known = this.#slots[slot];
-    if (known) return known;
+    const first = this.#firstChildren[parent];
+    if (!first) {
+      this.#firstChildren[parent] = this.#size;
+    } else if (this.#functions[first] === name) {
+      return first;
+    } else {
+      const slot = this.#slotOf(parent, name);
+      const known = this.#slots[slot];
+      if (known) return known;
+      this.#slots[slot] = this.#size;
+    }
     this.#parents[this.#size] = parent;
     this.#functions[this.#size] = name;
-    this.#slots[slot] = this.#size;
     return this.#size++;
   }
 
@@ -180,11 +195,14 @@ export class Builder {
     if (this.#size >= MOST_NODES) throw new TooManyFrames();
     const parents = new Int32Array(4 * this.#size);
     const functions = new Uint32Array(parents.length);
+    const firstChildren = new Int32Array(parents.length);
+    firstChildren.set(this.#firstChildren);
     parents.set(this.#parents);
     functions.set(this.#functions);
-    [this.#parents, this.#functions] = [parents, functions];
+    [this.#parents, this.#functions, this.#firstChildren] = [parents, functions, firstChildren];
     this.#slots = new Int32Array(2 * parents.length);
     for (let node = 1; node < this.#size; node++) {
+      if (firstChildren[parents[node] ?? 0] === node) continue;
       this.#slots[this.#slotOf(parents[node] ?? 0, functions[node] ?? 0)] = node;
     }
   }
