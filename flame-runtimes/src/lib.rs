@@ -8,6 +8,8 @@
 
 mod hotspot;
 mod layout;
+mod perl;
+mod php;
 mod python;
 mod registry;
 mod ruby;

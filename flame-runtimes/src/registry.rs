@@ -87,6 +87,8 @@ runtimes! {
     }
     walkers {
         4 => ruby,
+        5 => php,
+        6 => perl,
     }
     unwinders {
         2 => hotspot,

@@ -53,8 +53,15 @@ pub struct Description {
 /// A walk along one thread's frames, innermost first. The kernel program inlines it, so it has no
 /// panics and no loops.
 pub trait Walker: State {
-    /// Starts over for the thread with this thread pointer.
-    fn begin(&mut self, runtime: &Runtime, thread_pointer: u64, memory: &impl Memory);
+    /// Starts over for the thread with this thread pointer. Of `registers`, those that a native walk does
+    /// not follow are as the sample found them.
+    fn begin(
+        &mut self,
+        runtime: &Runtime,
+        thread_pointer: u64,
+        registers: &Registers,
+        memory: &impl Memory,
+    );
 
     /// Takes one turn.
     fn step(&mut self, layout: &Layout, memory: &impl Memory, frame: &mut Frame) -> Step;
@@ -63,7 +70,7 @@ pub trait Walker: State {
     fn describe(&mut self, layout: &Layout, memory: &impl Memory) -> Option<Description>;
 
     /// If the native walk stands in code that the runtime has compiled, moves it to
-    /// [`Runtime::stand_in`].
+    /// [`Runtime::stand_in`], or out of a compiled pattern to its caller.
     #[inline(always)]
     fn leave_compiled(_: &Runtime, _: &mut Registers, _stack: &impl Memory) -> Option<()> {
         None

@@ -45,6 +45,30 @@ pub(crate) fn globals(elf: &Elf<'_>, function: &Range<u64>) -> Vec<(u64, usize)>
     Vec::from_iter(uses.map(|it| (it.ip_rel_memory_address(), it.memory_size().size())))
 }
 
+/// The offset of each field of a structure that `function` uses.
+pub(crate) fn fields(elf: &Elf<'_>, function: &Range<u64>) -> Vec<u32> {
+    let is_field = |it: &Instruction| {
+        it.op_kinds().any(|kind| kind == OpKind::Memory)
+            && it.mnemonic() != Mnemonic::Nop
+            && it.segment_prefix() == Register::None
+            && !matches!(
+                it.memory_base(),
+                Register::RIP | Register::RSP | Register::RBP
+            )
+    };
+    let uses = instructions(elf, function).filter(is_field);
+    uses.map(|it| it.memory_displacement32()).collect()
+}
+
+/// The address of the first jump in `function` that goes through a pointer.
+pub(crate) fn first_indirect_jump(elf: &Elf<'_>, function: &Range<u64>) -> Option<u64> {
+    Some(
+        instructions(elf, function)
+            .find(Instruction::is_jmp_near_indirect)?
+            .ip(),
+    )
+}
+
 /// What a register holds on the way to a thread-local variable.
 #[derive(Clone, Copy)]
 enum Held {

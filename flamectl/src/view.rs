@@ -43,7 +43,7 @@ pub struct ViewArgs {
     /// Remove the frames of the kernel, the loader and the C and C++ standard libraries
     #[arg(long)]
     hide_system: bool,
-    /// Remove the frames of all shared libraries, and of packages of Python and Node
+    /// Remove the frames of all shared libraries, and of the packages of scripting languages
     #[arg(long)]
     hide_libraries: bool,
     /// Start the stacks that hold this function at it

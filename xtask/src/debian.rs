@@ -11,14 +11,14 @@ use crate::{apt, process};
 
 /// Runs the program of its own name as a container would, in place of this system's `/usr`.
 const LAUNCHER: &str = r#"#!/bin/sh
-exec unshare --mount sh -ec 'mount --bind "$0" /usr; exec "$@"' \
-    "$(dirname "$0")/../usr" "/usr/bin/$(basename "$0")" "$@"
+exec unshare --mount sh -ec 'mount --bind "$0" /usr; PATH=/usr/bin:/usr/sbin exec "$@"' \
+    "$(dirname "$0")/../usr" "$(basename "$0")" "$@"
 "#;
 
-/// Gives `root` these packages of `release`, and a `bin/PROGRAM` for root to run, unless it has that.
-pub fn unpack(root: &Path, release: &str, packages: &[&str], program: &str) -> Result<()> {
-    let launcher = root.join("bin").join(program);
-    if launcher.exists() {
+/// Gives `root` these packages of `release`, and each of `programs` in `bin` for root to run, unless it has them.
+pub fn unpack(root: &Path, release: &str, packages: &[&str], programs: &[&str]) -> Result<()> {
+    let launchers = Vec::from_iter(programs.iter().map(|it| root.join("bin").join(it)));
+    if launchers.iter().all(|it| it.exists()) {
         return Ok(());
     }
     eprintln!(
@@ -63,11 +63,11 @@ pub fn unpack(root: &Path, release: &str, packages: &[&str], program: &str) -> R
             process::run(Command::new("dpkg-deb").arg("-x").arg(package).arg(root))?;
         }
     }
-    fs::write(&launcher, LAUNCHER)?;
-    Ok(fs::set_permissions(
-        launcher,
-        PermissionsExt::from_mode(0o755),
-    )?)
+    for launcher in launchers {
+        fs::write(&launcher, LAUNCHER)?;
+        fs::set_permissions(launcher, PermissionsExt::from_mode(0o755))?;
+    }
+    Ok(())
 }
 
 /// The one that this system installs from.

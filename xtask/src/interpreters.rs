@@ -5,60 +5,50 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use crate::{conda, debian, process};
+use Source::{Conda, Debian};
 
+#[derive(Clone, Copy)]
 pub enum Source {
     Conda,
-    /// A release, with the packages that have the program and its headers.
-    Debian(&'static str, &'static [&'static str]),
+    /// A release, its packages, and the programs in those that tests run.
+    Debian(
+        &'static str,
+        &'static [&'static str],
+        &'static [&'static str],
+    ),
 }
 
-pub struct Interpreter {
-    pub program: &'static str,
-    /// Its folder in `target/runtimes` is the program followed by this.
-    pub version: &'static str,
-    pub source: Source,
-}
+/// A runtime and a version, which together name its folder in `target/runtimes`.
+pub struct Interpreter(pub &'static str, pub &'static str, pub Source);
 
-const fn conda(program: &'static str, version: &'static str) -> Interpreter {
-    Interpreter {
-        program,
-        version,
-        source: Source::Conda,
-    }
-}
-
-const fn debian(
-    program: &'static str,
-    version: &'static str,
-    release: &'static str,
-    packages: &'static [&'static str],
-) -> Interpreter {
-    Interpreter {
-        program,
-        version,
-        source: Source::Debian(release, packages),
-    }
-}
-
+#[rustfmt::skip]
 pub const ALL: &[Interpreter] = &[
-    conda("ruby", "3.1"),
-    conda("ruby", "3.2"),
-    conda("ruby", "3.3"),
-    debian("ruby", "3.3-debian", "trixie", &["ruby", "ruby-sinatra"]),
-    conda("ruby", "3.4"),
-    conda("ruby", "4.0"),
+    Interpreter("ruby", "3.1", Conda),
+    Interpreter("ruby", "3.2", Conda),
+    Interpreter("ruby", "3.3", Conda),
+    Interpreter("ruby", "3.3-debian", Debian("trixie", &["ruby", "ruby-sinatra"], &["ruby"])),
+    Interpreter("ruby", "3.4", Conda),
+    Interpreter("ruby", "4.0", Conda),
+    Interpreter("php", "7.4", Conda),
+    Interpreter("php", "8.0", Conda),
+    Interpreter("php", "8.1", Conda),
+    Interpreter("php", "8.4", Debian("trixie", &["php8.4-fpm", "systemd-standalone-tmpfiles"], &["php8.4", "php-fpm8.4"])),
+    Interpreter("php", "8.5", Conda),
+    Interpreter("perl", "5.36", Debian("bookworm", &["perl"], &["perl"])),
+    Interpreter("perl", "5.40", Debian("trixie", &["perl"], &["perl"])),
+    Interpreter("perl", "5.44", Conda),
 ];
 
 impl Interpreter {
     /// Returns its folder.
     pub fn install(&self) -> Result<PathBuf> {
-        let Self {
-            program, version, ..
-        } = self;
-        let root = process::target_dir()?.join(format!("runtimes/{program}{version}"));
-        match self.source {
-            Source::Conda => conda::install(&root, &format!("{program}={version}"), program)?,
-            Source::Debian(release, packages) => debian::unpack(&root, release, packages, program)?,
+        let Self(runtime, version, source) = *self;
+        let root = process::target_dir()?.join(format!("runtimes/{runtime}{version}"));
+        match source {
+            Conda => conda::install(&root, &format!("{runtime}={version}"), runtime)?,
+            Debian(release, packages, programs) => {
+                debian::unpack(&root, release, packages, programs)?
+            }
         }
         Ok(root)
     }

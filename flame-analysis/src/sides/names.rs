@@ -42,7 +42,7 @@ const RUNTIME_FUNCTIONS: &[&str] = &[
     "calloc", "free", "malloc", "memcmp", "memcpy", "memmove", "memset", "realloc",
 ];
 const JVM_PACKAGES: &[&str] = &["java", "javax", "jdk", "kotlin", "scala", "sun"];
-const SCRIPT_ENDINGS: &[&str] = &[".py", ".rb", ".php", ".pl"];
+const SCRIPT_ENDINGS: &[&str] = &[".py", ".rb", ".php", ".pl", ".pm"];
 const JIT_ENDINGS: &[&str] = &[".java", ".kt", ".scala", ".js", ".mjs", ".cjs", ".ts"];
 const ENTRY_POINTS: &[&str] = &["all", "clone", "clone3", "main", "root", "start_thread"];
 const MOST_PROCESS_NAME_BYTES: usize = 24;

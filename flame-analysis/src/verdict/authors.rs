@@ -10,7 +10,7 @@ const MANAGED_SHARE: f64 = 0.5;
 const USERS_SHARE: f64 = 0.05;
 
 /// The languages' names for the top level of a file.
-const TOP_LEVELS: &[&str] = &["<module> ", "<main> ", "<top (required)> "];
+const TOP_LEVELS: &[&str] = &["<module> ", "<main> ", "<top (required)> ", "{main} "];
 
 /// A top level that does less of its work itself only starts the program.
 const LAUNCHERS_SHARE: f64 = 0.02;

@@ -50,6 +50,21 @@ fn the_users_function_is_blamed_for_the_libraries_that_it_calls() {
             ],
         ),
         (
+            "/srv/Cart.php",
+            &[
+                "Lexer::tokenize (/srv/vendor/twig/twig/src/Lexer.php)",
+                "Lexer::tokenize (/usr/share/php/Twig/Lexer.php)",
+            ],
+        ),
+        (
+            "/srv/lib/Cart.pm",
+            &[
+                "JSON::PP::encode (/usr/share/perl/5.36/JSON/PP.pm)",
+                "URI::new (/usr/share/perl5/URI.pm)",
+                "URI::new (/srv/local/lib/perl5/URI.pm)",
+            ],
+        ),
+        (
             "/srv/shop.js",
             &[
                 "readSync (node:fs)",

@@ -40,7 +40,12 @@ impl<M: UserMemory> WalkerUser for Start<'_, M> {
             memory,
             scratch,
         } = self;
-        W::in_state(&mut scratch.walker).begin(&scratch.runtime, task.thread_pointer(), &memory);
+        W::in_state(&mut scratch.walker).begin(
+            &scratch.runtime,
+            task.thread_pointer(),
+            &scratch.header.registers,
+            &memory,
+        );
         scratch.header.runtime_is_cut = 1;
         scratch.frame.object = 0;
         scratch.is_describing = 0;

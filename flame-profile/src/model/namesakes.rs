@@ -62,12 +62,12 @@ impl Profile {
         }
     }
 
-    /// Of `(anonymous) (app.js:12)`: the name, the file, and the file with the line that defines it.
+    /// Of `(anonymous) (app.js:12)` or `{closure} (app.php:12)`: the name, the file, and the file with the line that defines it.
     pub(crate) fn name_by_place(&self, frame: &Frame) -> Option<(&str, &str, &str)> {
-        let (name, place) = (self.name(frame.function).strip_suffix(')')?).rsplit_once(") (")?;
+        let (name, place) = (self.name(frame.function).strip_suffix(')')?).rsplit_once(" (")?;
         let (file, line) = place.rsplit_once(':')?;
         let is_place = file == tail(self.name(frame.file), 1) && line.parse::<u32>().is_ok();
-        is_place.then(|| (&self.name(frame.function)[..=name.len()], file, place))
+        (is_place && name.ends_with([')', '}'])).then_some((name, file, place))
     }
 
     fn has_file(&self, frame: &Frame) -> bool {

@@ -42,7 +42,7 @@ pub struct Selection {
     pub hide: Option<Pattern>,
     /// Removes the frames of the kernel, the loader, and the C and C++ standard libraries.
     pub hide_system: bool,
-    /// Removes the frames of all shared libraries, and of packages of Python and Node.
+    /// Removes the frames of all shared libraries, and of the packages of scripting languages.
     pub hide_libraries: bool,
     /// Starts each stack at the innermost function of one of these names, without any root frame.
     pub skip_after: Vec<String>,

@@ -37,12 +37,31 @@ const PACKAGE_FOLDERS: &[(&str, &str)] = &[
     ("/gems/", ".rb"),
     ("/site_ruby/", ".rb"),
     ("/vendor_ruby/", ".rb"),
+    ("/vendor/", ".php"),
+    ("/usr/share/php/", ".php"),
+    ("/share/perl5/", ".pm"),
+    ("/site_perl/", ".pm"),
+    ("/vendor_perl/", ".pm"),
+    ("/lib/perl5/", ".pm"),
+    ("-gnu/perl5/", ".pm"),
 ];
-const STANDARD_PLACES: &[&str] = &["<frozen ", "<internal:", "/usr/share/ruby/"];
+const STANDARD_PLACES: &[&str] = &[
+    "<frozen ",
+    "<internal:",
+    "/usr/share/ruby/",
+    "/perl-base/",
+    "/lib64/perl5/",
+];
 /// A version follows each, which tells them from a folder such as `/var/lib/python-shop`.
-const VERSIONED_FOLDERS: &[&str] = &["/lib/python", "/lib64/python", "/lib/ruby/", "/lib64/ruby/"];
+const VERSIONED_FOLDERS: &[&str] = &[
+    "/lib/python",
+    "/lib64/python",
+    "/lib/ruby/",
+    "/lib64/ruby/",
+    "/perl/",
+];
 /// Their functions that are written in C have frames, but no file.
-const MODULES_WITH_BUILTINS: &[&str] = &["ruby"];
+const MODULES_WITH_BUILTINS: &[&str] = &["ruby", "php"];
 
 /// Whether anything tells whose code a frame is, which a bare name does not.
 pub fn has_known_origin(profile: &Profile, frame: &Frame) -> bool {

@@ -1,6 +1,7 @@
 //! Reading the Python frames of a thread, and those of the tasks that await the one that it runs.
 
 use bytemuck::{Pod, Zeroable};
+use flame_unwind::arch::registers::Registers;
 use flame_unwind::walk::{Memory, mask_if_at_most};
 
 use super::layout::{Offsets, kind};
@@ -59,7 +60,13 @@ impl State for Walk {
 
 impl Walker for Walk {
     #[inline(always)]
-    fn begin(&mut self, runtime: &Runtime, thread_pointer: u64, memory: &impl Memory) {
+    fn begin(
+        &mut self,
+        runtime: &Runtime,
+        thread_pointer: u64,
+        _: &Registers,
+        memory: &impl Memory,
+    ) {
         let at = Self::offsets(&runtime.layout);
         self.stage = SEEKING_THREAD;
         self.thread_pointer = thread_pointer;

@@ -60,7 +60,13 @@ impl State for Walk {
 
 impl Walker for Walk {
     #[inline(always)]
-    fn begin(&mut self, runtime: &Runtime, thread_pointer: u64, memory: &impl Memory) {
+    fn begin(
+        &mut self,
+        runtime: &Runtime,
+        thread_pointer: u64,
+        _: &Registers,
+        memory: &impl Memory,
+    ) {
         let variable = &Self::offsets(&runtime.layout).context;
         memory.fill(
             &mut self.context,

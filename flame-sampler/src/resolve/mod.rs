@@ -213,7 +213,8 @@ impl Resolver {
                 self.collector.tell(Request::SleeperScan);
             }
             let is_unwound = self.walker.runtimes.unwinds(space, sample.task.uid);
-            jit.iter().for_each(|it| it.note_known(is_unwound));
+            let is_known = (self.walker.runtimes).names_generated_code(space, sample.task.uid);
+            jit.iter().for_each(|it| it.note_known(is_known));
             // The next walk of generated code must not wait for DWARF.
             self.next_read_ahead.take_if(|_| is_unwound);
             self.stats.deferred_walks += u64::from(is_counted);

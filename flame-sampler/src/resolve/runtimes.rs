@@ -144,6 +144,13 @@ impl Runtimes {
         finding.is_some_and(is_unwound)
     }
 
+    /// Whether a perf map would add nothing to what we read of the runtime of `space`.
+    pub fn names_generated_code(&self, space: &AddressSpace, user: u32) -> bool {
+        let is_walked =
+            |it: Holder<'_>| matches!(it.finding, Finding::Runtime(it) if it.dispatcher[0] != 0);
+        self.unwinds(space, user) || self.holder(space).is_some_and(is_walked)
+    }
+
     fn holder(&self, space: &AddressSpace) -> Option<Holder<'_>> {
         let holders = space.mappings().iter().filter_map(|mapping| {
             let (base, inspection) = self.placed(mapping)?;

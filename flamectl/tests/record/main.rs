@@ -21,6 +21,8 @@ mod node;
 mod perf_data;
 mod perf_events;
 mod perf_script;
+mod perl;
+mod php;
 mod python;
 mod real_programs;
 mod recording;

@@ -62,8 +62,10 @@ fn check_threads(lab: &Lab, ruby: &[&str], spinning_lines: &[&str]) {
 fn check_fiber_of_a_child(lab: &Lab, ruby: &[&str]) {
     let shop = source("ruby/shop.rb");
 
-    let recording =
-        lab.record_when_ready(&[ruby, &[&shop, "fork"]].concat(), &["--no-inline", "-d1s"]);
+    let recording = lab.record_when_ready(
+        &[ruby, &[&shop, "fork"]].concat(),
+        &["--no-inline", "-d1500ms"],
+    );
 
     assert_chains(
         &without_timer(recording),

@@ -21,7 +21,7 @@ pub fn chain(stack: &str) -> String {
     Vec::from_iter(calls(stack).map(|it| it.0)).join(";")
 }
 
-fn is_whole(stack: &str) -> bool {
+pub fn is_whole(stack: &str) -> bool {
     !["[truncated]", "[ruby]", "[php]", "[perl]"]
         .iter()
         .any(|it| stack.contains(it))
@@ -101,8 +101,9 @@ pub fn assert_among_backtraces(mut recording: Recording, first: &str, backtraces
     println!("{} chains are known", known.len());
     recording.assert_share(99.0, "whole", is_whole);
     // The rest are those of the server around the application.
-    recording.assert_share(50.0, "in the application", |it| it.contains(first));
-    recording.stacks.retain(|it| it.0.contains(first));
+    let is_in_application = |stack: &str| calls(stack).any(|it| it.0 == first);
+    recording.assert_share(50.0, "in the application", is_in_application);
+    recording.stacks.retain(|it| is_in_application(&it.0));
     for (stack, _) in &mut recording.stacks {
         let own = calls(stack).skip_while(|it| it.0 != first);
         *stack = outline(&Vec::from_iter(own.map(|it| (it.1, it.2))));

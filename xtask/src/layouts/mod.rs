@@ -17,7 +17,7 @@ use crate::process;
 /// write to the last path.
 type Probe = fn(&Interpreter, &Path, &Path) -> Result<Option<String>>;
 
-const PROBES: [(&str, Probe); 1] = [("ruby", ruby)];
+const PROBES: [(&str, Probe); 2] = [("ruby", ruby), ("perl", perl)];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -47,7 +47,7 @@ pub fn run(args: &Args) -> Result<()> {
 
 fn table(runtime: &str, probe: Probe) -> Result<String> {
     let (scratch, mut rows) = (tempfile::tempdir()?, BTreeMap::new());
-    for interpreter in interpreters::ALL.iter().filter(|it| it.program == runtime) {
+    for interpreter in interpreters::ALL.iter().filter(|it| it.0 == runtime) {
         let Some(printed) = probe(
             interpreter,
             &interpreter.install()?,
@@ -81,7 +81,7 @@ fn source(file: &str) -> PathBuf {
 
 /// Ruby does not install the headers of its frames, so an extension measures them as it runs.
 fn ruby(interpreter: &Interpreter, root: &Path, built: &Path) -> Result<Option<String>> {
-    if !matches!(interpreter.source, Source::Conda) {
+    if !matches!(interpreter.2, Source::Conda) {
         return Ok(None);
     }
     let ruby = || Command::new(root.join("bin/ruby"));
@@ -97,4 +97,18 @@ fn ruby(interpreter: &Interpreter, root: &Path, built: &Path) -> Result<Option<S
     let script =
         "class Shop; def self.nest(n) = n > 0 ? nest(n - 1) : measure(Shop); end; Shop.nest(3)";
     process::output(ruby().arg("-r").arg(built).args(["-e", script])).map(Some)
+}
+
+fn perl(_: &Interpreter, root: &Path, built: &Path) -> Result<Option<String>> {
+    let headers = process::output(
+        Command::new("find")
+            .arg("-H")
+            .arg(root)
+            .args(["-name", "CORE"]),
+    )?;
+    let mut cc = Command::new("cc");
+    cc.args(headers.lines().flat_map(|it| ["-isystem", it]));
+    cc.args(["-O", "-D_GNU_SOURCE", "-Wall", "-Werror", "-o"]);
+    process::run(cc.arg(built).arg(source("perl.c")))?;
+    process::output(&mut Command::new(built)).map(Some)
 }

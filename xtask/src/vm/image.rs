@@ -13,7 +13,13 @@ use super::packages::{Kernel, empty_folder};
 use crate::process;
 
 /// Copied with the libraries that they load.
-const HOST_PROGRAMS: [&str; 3] = ["/usr/bin/setpriv", "/usr/bin/python3", "/usr/bin/ruby"];
+const HOST_PROGRAMS: [&str; 5] = [
+    "/usr/bin/setpriv",
+    "/usr/bin/python3",
+    "/usr/bin/ruby",
+    "/usr/bin/php",
+    "/usr/bin/perl",
+];
 /// Under `flamectl/tests`. Each becomes a program in `/usr/local/bin`, as the guest has no compiler.
 const C_PROGRAMS: [&str; 8] = [
     "record/programs/faults.c",

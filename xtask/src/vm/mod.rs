@@ -15,13 +15,15 @@ use anyhow::{Context, Result, ensure};
 use crate::{apt, process};
 
 /// The programs that build and start the guest, or are copied into it, each with its package.
-const PROGRAMS: [(&str, &str); 6] = [
+const PROGRAMS: [(&str, &str); 8] = [
     ("qemu-system-x86_64", "qemu-system-x86"),
     ("cpio", "cpio"),
     ("cc", "build-essential"),
     ("/usr/bin/setpriv", "util-linux"),
     ("/usr/bin/python3", "python3"),
     ("/usr/bin/ruby", "ruby"),
+    ("/usr/bin/php", "php-cli"),
+    ("/usr/bin/perl", "perl"),
 ];
 
 #[derive(clap::Args, Default)]
