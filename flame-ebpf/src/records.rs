@@ -29,7 +29,7 @@ pub mod activity {
     pub const AWAITING_PEER: u32 = 4;
     /// Blocked where no signal reaches it.
     pub const UNINTERRUPTIBLE: u32 = 5;
-    /// Blocked on a futex with the value that most mutexes have while threads wait for them.
+    /// Blocked on a futex in the way of Rust's mutex.
     pub const CONTENDING: u32 = 6;
     /// Writing to a page that is not there yet. This and those below are about memory.
     pub const FAULTING: u32 = 7;

@@ -20,6 +20,8 @@ pub struct SurveyControl {
     pub wants_footprints: u64,
     /// Chooses the page of each region whose faults are sampled. User space keeps changing it.
     pub phase: u64,
+    /// The kernel's number of the newest pass.
+    pub session: u64,
     /// The scheduler's clock when the thread that makes the pass got its CPU.
     pub began: u64,
     /// The records that did not fit the ring: of waits, and of memory.
@@ -40,6 +42,8 @@ pub struct Footprint {
     pub private_pages: u64,
     /// Those of files and of shared memory.
     pub shared_pages: u64,
+    /// The pid of its parent if it has run no other program since the fork; else 0.
+    pub forked_from: u64,
     /// Its main thread.
     pub task: Task,
 }
@@ -50,6 +54,8 @@ pub struct Footprint {
 #[expect(missing_docs, reason = "each is named after its structure and field")]
 pub struct SurveyOffsets {
     pub task_pid: u32,
+    pub task_flags: u32,
+    pub task_real_parent: u32,
     pub task_exec_start: u32,
     /// This and the next are 0 in a kernel without limits on CPU time.
     pub task_cfs_rq: u32,

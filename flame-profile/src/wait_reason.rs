@@ -11,7 +11,7 @@ pub enum WaitReason {
     Disk,
     /// A peer's answer, or room to send.
     Network,
-    /// Anything else in the kernel that no signal interrupts.
+    /// A full pipe, or anything else in the kernel that no signal interrupts.
     Kernel,
     /// The next period of its cgroup's CPU limit.
     CpuLimit,
@@ -132,10 +132,11 @@ impl Profile {
             }
             is_after_condition = name.ends_with("pthread_cond_timedwait")
                 || name.ends_with("pthread_cond_timedwait64");
-            // A pool's loop is in the stack of all its jobs, so it tells only where it waits itself.
-            let is_pool = !has_met_script && (name, script) == ("_worker", "thread.py");
-            has_met_script |= !script.is_empty();
-            found = (in_user_space(name, script).or(is_pool.then_some(Work))).or(found);
+            let is_queue = self.name(frame.module).starts_with("_queue.");
+            let of_wrapper = in_wrapper(name, script).filter(|_| !has_met_script);
+            has_met_script |= !script.is_empty() || frame.kind == FrameKind::Interpreted;
+            let own = in_user_space(name, script).or(is_queue.then_some(Work));
+            found = own.or(of_wrapper).or(found);
         }
         found.map(WaitEvidence::Of)
     }
@@ -143,7 +144,9 @@ impl Profile {
     /// Whether a frame is one of those by which threads wait, and so no place to blame.
     pub fn is_way_of_waiting(&self, frame: &Frame) -> bool {
         let (name, script) = self.name_and_script(frame);
-        in_user_space(name, script).is_some() || name.contains("parking_lot")
+        in_user_space(name, script).is_some()
+            || in_wrapper(name, script) == Some(Lock)
+            || name.contains("parking_lot")
     }
 
     /// The function without its arguments, and the name of its file if that is Python's.
@@ -199,11 +202,27 @@ fn in_kernel(name: &str) -> Option<WaitEvidence> {
         | "do_lock_file_wait"
         | "__do_sys_flock"
         | "__se_sys_flock" => Lock,
+        "pipe_write" | "anon_pipe_write" => Kernel,
         "do_nanosleep" | "hrtimer_nanosleep" => Timer,
         _ if name.ends_with("_sys_flock") => Lock,
         _ if FILE_SYSTEMS.iter().any(|it| name.starts_with(it)) => Disk,
         _ => return None,
     }))
+}
+
+/// These run the user's code too, so they tell only where they are the innermost that is interpreted.
+fn in_wrapper(name: &str, script: &str) -> Option<WaitReason> {
+    match (name, script) {
+        ("_worker", "thread.py") => Some(Work),
+        (
+            "Thread::Mutex#synchronize"
+            | "Thread::Mutex#lock"
+            | "Monitor#synchronize"
+            | "Monitor#enter",
+            _,
+        ) => Some(Lock),
+        _ => None,
+    }
 }
 
 /// Only functions that call no code of the user's belong here.
@@ -265,7 +284,7 @@ fn in_c(name: &str) -> Option<WaitReason> {
         | "queue_SimpleQueue_get"
         | "queue_SimpleQueue_get_impl"
         | "JVM_MonitorWait" => Work,
-        "nanosleep" | "clock_nanosleep" => Timer,
+        "nanosleep" | "clock_nanosleep" | "Kernel#sleep" => Timer,
         "fsync" | "fdatasync" | "msync" => Disk,
         "getaddrinfo" | "connect" => Network,
         "thread_sched_wait_running_turn" | "gvl_acquire_common" => InterpreterLock,

@@ -44,8 +44,8 @@ pub(crate) struct Sample {
 pub(crate) enum Surveyed {
     /// A wait with its id, or a fault with its address, that stands for `scale` of them.
     Drawn { subject: u64, scale: u64 },
-    /// In bytes: the private part, and the shared.
-    Footprint([u64; 2]),
+    /// The bytes of the private part and of the shared, and the pid that it is a fork of, or 0.
+    Footprint { bytes: [u64; 2], forked_from: u32 },
 }
 
 /// The text of a [`Task`]'s process or thread name.

@@ -8,7 +8,7 @@ use crate::sides::Sides;
 
 const MEBIBYTE: f64 = (1 << 20) as f64 / Measure::GIGABYTE;
 
-/// A smaller change is worth no sentence.
+/// A smaller change is worth no sentence. The share is of the call that explains it, if one does.
 const LEAST_CHANGE: f64 = 24.0 * MEBIBYTE;
 const LEAST_SHARE: f64 = 0.25;
 /// A change as large as this needs only the smaller share.
@@ -27,12 +27,9 @@ pub(super) fn judge(sides: &Sides) -> Judgement {
     let is_own = |side, row| sides.tree.name(sides.cause(side, row).0) != memory_marker::SHARED;
     let wholes = parts_by(sides, |side, row| is_own(side, row).then_some(()));
     let calls = parts_by(sides, |side, row| function_of(sides, side, row));
-    let mut extremes = vec![[None::<&Part>; 2]; sides.roster.services.len()];
-    for (&(service, _), call) in &calls {
-        let known = &mut extremes[service][usize::from(call.delta() >= 0.0)];
-        *known = known
-            .filter(|it| it.delta().abs() >= call.delta().abs())
-            .or(Some(call));
+    let mut by_service = vec![Vec::new(); sides.roster.services.len()];
+    for (&(service, function), call) in &calls {
+        by_service[service].push((call, sides.code[function].origin.is_managed()));
     }
     for (&(number, ()), whole) in &wholes {
         let service = &sides.roster.services[number];
@@ -42,8 +39,17 @@ pub(super) fn judge(sides: &Sides) -> Judgement {
             _ => kind_of(whole.delta()),
         };
         let share = |call: &Part| call.delta() / whole.delta();
-        let call = extremes[number][usize::from(whole.delta() >= 0.0)];
-        let call = call.filter(|it| share(it) >= LIKELY_SHARE && kind != Kind::Gone);
+        let largest = |is_only_managed: bool, least: f64| {
+            let calls = by_service[number]
+                .iter()
+                .filter(|it| it.1 || !is_only_managed);
+            let call = calls
+                .map(|it| it.0)
+                .max_by(|a, b| share(a).total_cmp(&share(b)));
+            call.filter(|it| share(it) >= least && kind != Kind::Gone)
+        };
+        // A collector that moves objects touches their pages, and the program has made them.
+        let call = largest(true, LIKELY_SHARE / 2.0).or_else(|| largest(false, LIKELY_SHARE));
         let verdict = Verdict {
             culprit: call.and_then(|it| it.culprit(sides)),
             certain: call.is_none_or(|it| share(it) >= EXPLAINING_SHARE),
@@ -51,7 +57,7 @@ pub(super) fn judge(sides: &Sides) -> Judgement {
                 .map(|it| it + service.weights[1] - whole.weights[1]),
             ..Verdict::of(service, sides.basis, kind)
         };
-        let least = least_change(whole, kind);
+        let least = least_change(whole, call.filter(|it| share(it) >= EXPLAINING_SHARE), kind);
         if whole.delta().abs() >= least && stayed(whole) >= least / 2.0 {
             call.filter(|_| verdict.certain)
                 .unwrap_or(whole)
@@ -66,13 +72,13 @@ pub(super) fn judge(sides: &Sides) -> Judgement {
     judgement
 }
 
-fn least_change(whole: &Part, kind: Kind) -> f64 {
-    let smaller = whole.weights[0].min(whole.weights[1]);
+fn least_change(whole: &Part, explaining: Option<&Part>, kind: Kind) -> f64 {
+    let smaller = |part: &Part| part.weights[0].min(part.weights[1]);
     match kind {
         Kind::New | Kind::Gone => LEAST_NEWCOMER,
-        _ => (LEAST_SHARE * smaller)
+        _ => (LEAST_SHARE * smaller(explaining.unwrap_or(whole)))
             .clamp(LEAST_CHANGE, LARGE_CHANGE)
-            .max(LEAST_SHARE_IF_LARGE * smaller),
+            .max(LEAST_SHARE_IF_LARGE * smaller(whole)),
     }
 }
 

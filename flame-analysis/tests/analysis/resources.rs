@@ -174,6 +174,16 @@ fn only_memory_that_stayed_is_blamed_unless_its_process_was_killed() {
         (&json["resource"], &json["delta"]),
         (&"memory".into(), &600e6.into())
     );
+    let large = |kept| {
+        [
+            ("[origin unknown]", [0.6; WINDOWS]),
+            ("main;remember", [kept; WINDOWS]),
+        ]
+    };
+    assert_eq!(
+        gist(compare(Measure::Memory, [&large(0.0), &large(0.08)], 1).verdicts()),
+        blamed
+    );
     assert_eq!(memory(none, none, 2.0).verdicts(), []);
     assert_eq!(
         memory(teeth, [0.3, 0.5, 0.1, 0.3, 0.5, 0.4], 0.01).verdicts(),
@@ -208,6 +218,7 @@ pay (shop.py);Semaphore.acquire (threading.py);Condition.wait (threading.py);fut
 main;post;std::sys::sync::mutex::futex::Mutex::lock_contended;futex_wait_[k];__schedule_[k] 50
 main;flush;fsync;ext4_sync_file_[k];__schedule_[k] 40
 fetch (shop.py);tcp_recvmsg_[k];__schedule_[k] 30
+Cart#add (shop.rb);Thread::Mutex#synchronize;pthread_cond_wait;__schedule_[k] 25
 sum (shop.py);take_gil;pthread_cond_timedwait;__schedule_[k] 20
 Cart.add (Cart.java);java.util.concurrent.locks.AbstractQueuedSynchronizer$ConditionObject.await (AbstractQueuedSynchronizer.java);__schedule_[k] 10
 ",
@@ -219,12 +230,13 @@ Cart.add (Cart.java);java.util.concurrent.locks.AbstractQueuedSynchronizer$Condi
         "post [waits for a lock]",
         "flush [waits for the disk]",
         "fetch (shop.py) [waits for the network]",
+        "Cart#add (shop.rb) [waits for a lock]",
         "sum (shop.py) [waits for the interpreter lock]",
         "work (shop.py) [waits for work]",
         "Cart.add (Cart.java) [waits for work]",
     ];
     assert_eq!(
-        Vec::from_iter(table.iter().take(7).map(|it| &it.function)),
+        Vec::from_iter(table.iter().take(8).map(|it| &it.function)),
         expected
     );
     assert!(at_causes(&parse("main;spin 5\n"), &view).is_none());

@@ -8,7 +8,7 @@ use aya_ebpf::maps::Array;
 use flame_ebpf::{PAGE_BYTES, REGION_BYTES, SURVEY_SLOTS, TimedEvent, activity, note};
 use flame_runtimes::mix;
 
-use crate::arch::calls::{FAULT_WRITES, place_in_code};
+use crate::arch::calls::{adds_page, place_in_code};
 use crate::budget::Budget;
 use crate::maps::{control, entry};
 use crate::memory::{OwnMemory, UserMemory};
@@ -30,7 +30,7 @@ pub fn on_fault(address: u64, error_code: u64) -> Option<()> {
     let (control, page) = (control()?, address % REGION_BYTES / PAGE);
     let is_claim = page == 0;
     (is_claim || page == control.survey.phase).then_some(())?;
-    let is_wanted = error_code & FAULT_WRITES != 0 && address as i64 > 0 && control.is_on != 0;
+    let is_wanted = adds_page(error_code) && address as i64 > 0 && control.is_on != 0;
     let task = TaskRef(is_wanted.then(sys::current_task)?);
     let is_large = footprints::pages_without_files(task.loaded_memory()?) >= LEAST_BYTES / PAGE;
     let pid = task.pid_if_sampled()?;

@@ -8,21 +8,31 @@ use crate::sys::{self, read_field};
 use crate::task::TaskRef;
 
 const SIGKILL: u32 = 9;
+const PF_FORKNOEXEC: u32 = 0x40;
 
 /// Kernel threads have none.
 #[inline(always)]
 pub fn send(task: TaskRef, activity: u32) -> Option<()> {
     let memory = (task.loaded_memory()).or((activity == activity::KILLED).then_some(0))?;
     let pid = task.pid_if_sampled()?;
+    let forked_from = forked_from(task.leader()).unwrap_or(0);
     let sent = notes::emit(|record: &mut Footprint| {
         (record.kind, record.activity) = (FOOTPRINT_RECORD, activity);
         record.time = sys::monotonic_nanoseconds();
         record.private_pages = pages(memory, setting!(survey.mm_anonymous_pages));
         record.shared_pages = pages(memory, setting!(survey.mm_file_pages))
             + pages(memory, setting!(survey.mm_shmem_pages));
+        record.forked_from = forked_from.into();
         task.describe(pid, &mut record.task);
     });
     sent.or_else(lose)
+}
+
+#[inline(always)]
+fn forked_from(leader: TaskRef) -> Option<u32> {
+    (read_field::<u32>(leader.0, setting!(survey.task_flags)) & PF_FORKNOEXEC != 0).then_some(())?;
+    let parent = TaskRef(read_field(leader.0, setting!(survey.task_real_parent)));
+    parent.leader().visible_id()
 }
 
 /// The tracepoint that marks a victim names it differently from kernel to kernel, and also fires

@@ -13,8 +13,6 @@ const WAITS_FOR_NOTHING: u32 = 0x40 | 0x80 | 0x400;
 const TASK_UNINTERRUPTIBLE: u32 = 2;
 /// A client polls its socket, and with libcurl one more descriptor. An event loop polls more.
 const MOST_POLLED: u32 = 2;
-/// In the mutexes of glibc and Rust.
-const LOCKED_WITH_WAITERS: u32 = 2;
 const S_IFMT: u16 = 0o170_000;
 const S_IFSOCK: u16 = 0o140_000;
 const SOCK_STREAM: u16 = 1;
@@ -46,7 +44,7 @@ pub fn refine(found: u32, task: TaskRef, memory: impl UserMemory) -> u32 {
 
 #[inline(always)]
 fn is_contending(memory: impl UserMemory) -> bool {
-    Call::of(memory.saved_registers()).futex_value() == Some(LOCKED_WITH_WAITERS)
+    Call::of(memory.saved_registers()).waits_for_rusts_mutex()
 }
 
 #[inline(always)]

@@ -1,6 +1,7 @@
 //! A pass over all threads, which finds those that wait and the size of each process.
 //!
-//! A wait is drawn for once, when a pass first meets it. While it lasts, later passes only say so.
+//! A wait is drawn for when a pass first meets it. While it lasts, later passes mostly just say so.
+//! Until it stands for itself alone it is drawn for again now and then, or its luck would last too.
 
 use aya_ebpf::macros::map;
 use aya_ebpf::maps::Array;
@@ -19,6 +20,7 @@ use crate::{count, footprints, notes, reasons, stack_copy};
 
 /// How often a wait is walked for a stack that the kernel can follow to its end.
 const WALKS: u32 = 3;
+const PASSES_PER_DRAW: u32 = 8;
 /// A thread that left its CPU within so many nanoseconds of a pass's start made room for the pass.
 const DISPLACED_WITHIN: u64 = 200_000;
 
@@ -37,6 +39,9 @@ struct Seen {
 #[inline(always)]
 pub fn on_task(iteration: &TaskIteration) -> Option<()> {
     let survey = &mut control()?.survey;
+    // A pass that was left behind would end the one that took its place.
+    (iteration.session() >= survey.session).then_some(())?;
+    survey.session = iteration.session();
     let Some(sleeper) = iteration.task().map(MemoryOf) else {
         return tell(survey, note::SURVEYED, survey.wants_footprints);
     };
@@ -44,7 +49,7 @@ pub fn on_task(iteration: &TaskIteration) -> Option<()> {
         survey.began = last_ran(TaskRef(sys::current_task()));
     }
     let task = sleeper.task();
-    if survey.wants_footprints != 0 && task.leader() == task {
+    if survey.wants_footprints != 0 && speaks_for_process(task) {
         footprints::send(task, activity::RESIDENT);
     }
     (setting!(surveys_waits) != 0 && !task.is_on_cpu()).then_some(())?;
@@ -57,8 +62,9 @@ pub fn on_task(iteration: &TaskIteration) -> Option<()> {
     }
     let thread: u32 = read_field(task.0, setting!(survey.task_pid));
     let seen = entry(&WAITS_SEEN, thread % SURVEY_SLOTS)?;
-    if seen.id != id {
-        seen.scale = draw(sleeper, found).unwrap_or(0) as u32;
+    let is_old = seen.id == id;
+    if !is_old || (seen.scale != 1 && sys::random().is_multiple_of(PASSES_PER_DRAW)) {
+        seen.scale = draw(sleeper, found, is_old).unwrap_or(0) as u32;
         (seen.id, seen.walks_left) = (id, WALKS);
     }
     (seen.scale != 0).then_some(())?;
@@ -69,20 +75,28 @@ pub fn on_task(iteration: &TaskIteration) -> Option<()> {
     tell(survey, note::STILL_WAITING, id)
 }
 
+/// Its main thread does, unless that has ended.
+#[inline(always)]
+fn speaks_for_process(task: TaskRef) -> bool {
+    let leader = task.leader();
+    leader == task || leader.loaded_memory().is_none()
+}
+
 #[inline(always)]
 fn last_ran(task: TaskRef) -> u64 {
     read_field(task.0, setting!(survey.task_exec_start))
 }
 
 #[inline(always)]
-fn draw(sleeper: MemoryOf, found: u32) -> Option<u64> {
+fn draw(sleeper: MemoryOf, found: u32, is_old: bool) -> Option<u64> {
     let task = sleeper.task();
     let pid = (task.pid_if_sampled()).filter(|&pid| pid != setting!(own_pid))?;
     let is_blocked = found == activity::BLOCKED;
     // That is how the kernel's own threads idle.
     (!is_blocked || task.loaded_memory().is_some()).then_some(())?;
     let call = Call::of(sleeper.saved_registers());
-    let seems_idle = is_blocked && call.is_for_idling() && !reasons::may_await_peer(task, call);
+    let seems_idle =
+        is_blocked && (is_old || (call.is_for_idling() && !reasons::may_await_peer(task, call)));
     Budget::of_waits(seems_idle).draw(Some(mix(pid.into(), found.into())))
 }
 

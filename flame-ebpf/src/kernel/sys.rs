@@ -142,6 +142,13 @@ struct IterationMeta {
 }
 
 impl TaskIteration {
+    /// Grows with each iterator that is opened.
+    #[inline(always)]
+    pub fn session(&self) -> u64 {
+        // SAFETY: the kernel passes a valid context.
+        unsafe { (*self.meta).session }
+    }
+
     #[inline(always)]
     pub fn is_first(&self) -> bool {
         // SAFETY: the kernel passes a valid context.

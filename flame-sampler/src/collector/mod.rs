@@ -260,7 +260,7 @@ impl Collector {
                 time: placed.sample.time,
             };
             placed.service = match placed.sample.surveyed {
-                Some(Surveyed::Footprint(_)) => {
+                Some(Surveyed::Footprint { .. }) => {
                     self.services.describe_idle(&sighting, run.as_ref())
                 }
                 _ => self.describe(&sighting, run.as_ref(), &placed.space),

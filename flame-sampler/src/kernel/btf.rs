@@ -93,6 +93,8 @@ fn survey_offsets(offset: Lookup<'_>) -> Result<SurveyOffsets, Error> {
     let entity = offset("task_struct", "se")?;
     Ok(SurveyOffsets {
         task_pid: offset("task_struct", "pid")?,
+        task_flags: offset("task_struct", "flags")?,
+        task_real_parent: offset("task_struct", "real_parent")?,
         task_exec_start: entity + offset("sched_entity", "exec_start")?,
         task_cfs_rq: offset("sched_entity", "cfs_rq").map_or(0, |it| entity + it),
         cfs_rq_throttle_count: offset("cfs_rq", "throttle_count").unwrap_or(0),

@@ -157,7 +157,10 @@ fn of_footprint(footprint: &Footprint, functions: &Functions) -> Sample {
     };
     let pages = [footprint.private_pages, footprint.shared_pages];
     Sample {
-        surveyed: Some(Surveyed::Footprint(pages.map(|it| it * PAGE_BYTES as u64))),
+        surveyed: Some(Surveyed::Footprint {
+            bytes: pages.map(|it| it * PAGE_BYTES as u64),
+            forked_from: footprint.forked_from as u32,
+        }),
         ..decode(&header, &[], StackPages::default(), functions)
     }
 }

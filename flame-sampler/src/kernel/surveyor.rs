@@ -102,8 +102,7 @@ impl Plan {
             self.controls.prepare_pass(wants_footprints, phase);
             if self.survey.waits || wants_footprints {
                 let before = own_cpu_time();
-                began.store(monotonic_nanoseconds(), Relaxed);
-                if let Err(error) = self.pass()
+                if let Err(error) = self.pass(began)
                     && !std::mem::replace(&mut has_failed, true)
                 {
                     tracing::warn!("cannot look at the waits and sizes of processes: {error}");
@@ -120,8 +119,10 @@ impl Plan {
     }
 
     /// The program writes nothing, so a read returns only at the end, or after a million threads.
-    fn pass(&self) -> Result<(), Box<dyn Error>> {
+    fn pass(&self, began: &PassStart) -> Result<(), Box<dyn Error>> {
         let mut iterator = self.programs.begin_iteration(SURVEY)?;
+        // Only now, as that has waited for any program that was being loaded.
+        began.store(monotonic_nanoseconds(), Relaxed);
         loop {
             match iterator.read(&mut [0]) {
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {}

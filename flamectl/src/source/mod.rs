@@ -141,9 +141,10 @@ impl Loader<'_> {
         self.reading.options.unmarked_jit = !marks_jit;
     }
 
-    /// The sum of `sources`. Without any, standard input, or the last minutes if that is a terminal.
+    /// The sum of `sources`. Without any, standard input, or the last minutes if that is a terminal
+    /// or `--mode` names a history.
     pub fn sum(&self, sources: &[Source]) -> Result<Sum> {
-        let default = match io::stdin().is_terminal() {
+        let default = match io::stdin().is_terminal() || !self.typed.only(&["mode"]).is_empty() {
             true => Source::History(RangeSpec::last(RECENT)),
             false => Source::Stdin,
         };

@@ -33,8 +33,11 @@ const SERVERS: [(&str, usize, f64); 4] = [
     ("images.sock", 1, 30.0),
 ];
 
+/// Keys of a verdict, with their values.
+type Facts = [(&'static str, &'static str); 2];
+
 /// A title, the service, and what its verdict is to say.
-const INCIDENTS: [(&str, &str, [(&str, &str); 2]); 4] = [
+const INCIDENTS: [(&str, &str, Facts); 4] = [
     (
         "A lock",
         "python3 checkout.py",

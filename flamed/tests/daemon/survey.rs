@@ -190,3 +190,23 @@ fn each_can_be_turned_off() {
         assert!(daemon.stop(Signal::TERM).success());
     }
 }
+
+#[test]
+fn forked_workers_share_their_parents_memory_and_a_deadlock_shows_among_idle_threads() {
+    let Some(host) = Host::new(&[]) else { return };
+    fs::write(host.path("trouble"), "").unwrap();
+    let programs = ["deadlock", "fork"].map(|it| start_troubled(&host, it));
+    let stuck = procfs::process::Process::new(programs[0].pid()).unwrap();
+    wait_until("its threads run", || {
+        stuck.stat().unwrap().num_threads == 1043
+    });
+    let _daemon = host.start_daemon(&["--window=1s"]);
+
+    // The first pass has spent its budget by the time that it meets those two.
+    wait_until("the deadlock has been seen", || {
+        output(&host, &["top", "1h", "--mode=offcpu"]).contains("reserve_stock [waits for a lock]")
+    });
+    let memory = host.json(&["top", &next_side(&host), "--mode=memory", "-u", "fork"]);
+    let resident = memory["total"].as_f64().unwrap() / MEBIBYTE;
+    assert!((63.0..72.0).contains(&resident), "{memory:#}");
+}

@@ -20,6 +20,7 @@ pub(super) struct Memory {
     processes: HashMap<u32, Process>,
     deadline: Deadline,
     last_pass: u64,
+    pass_before: u64,
     pub levels: Levels,
 }
 
@@ -31,6 +32,8 @@ struct Process {
     time: u64,
     footprint: Option<Footprint>,
     claims: Claims,
+    /// The private bytes that it got by a fork. The kernel counts them for both processes.
+    inherited: Option<f64>,
     /// Its private bytes before any of the claims.
     unclaimed: Option<f64>,
     /// The most bytes that it has had since all claims were checked.
@@ -42,6 +45,8 @@ struct Process {
 struct Footprint {
     stacks: [Arc<Stack>; 2],
     bytes: [f64; 2],
+    /// The private ones with those inherited.
+    whole_bytes: f64,
     time: u64,
 }
 
@@ -61,12 +66,22 @@ impl Memory {
         }
     }
 
-    pub fn note_footprint(&mut self, stack: Stack, time: u64, bytes: [u64; 2]) {
+    pub fn note_footprint(&mut self, stack: Stack, time: u64, bytes: [u64; 2], forked_from: u32) {
         if stack.activity == activity::KILLED {
             return self.note_kill(stack, time);
         }
+        let parent = self
+            .processes
+            .get(&forked_from)
+            .and_then(|it| it.footprint.as_ref());
+        let parent = parent.filter(|it| it.stacks[0].service.name == stack.service.name);
+        let of_parent = parent.map(|it| it.whole_bytes);
         let process = self.process(&stack.task, time);
-        let bytes = bytes.map(|it| it as f64);
+        let mut bytes = bytes.map(|it| it as f64);
+        let whole_bytes = bytes[0];
+        process.inherited = (process.inherited.or(of_parent)).map(|it| it.min(whole_bytes));
+        // They count as the parent's for as long as that lives.
+        bytes[0] -= of_parent.and(process.inherited).unwrap_or(0.0);
         let is_unclaimed = f64::from(process.claims.is_empty());
         process.unclaimed.get_or_insert(is_unclaimed * bytes[0]);
         let is_alike =
@@ -87,6 +102,7 @@ impl Memory {
         process.footprint = Some(Footprint {
             stacks,
             bytes,
+            whole_bytes,
             time,
         });
     }
@@ -112,7 +128,12 @@ impl Memory {
     /// After one that sent footprints.
     pub fn end_pass(&mut self, time: u64) {
         let since = std::mem::replace(&mut self.last_pass, time);
-        self.processes.retain(|_, it| it.time > since);
+        // One lost record must not cost a process its claims.
+        let earlier = std::mem::replace(&mut self.pass_before, since);
+        self.processes.retain(|_, it| it.time > earlier);
+        for process in self.processes.values_mut() {
+            process.footprint.take_if(|it| it.time <= since);
+        }
         // The processes of a service mostly share the same pages.
         let mut sharers: HashMap<_, (f64, u32)> = HashMap::default();
         for (&pid, process) in &self.processes {
@@ -130,7 +151,6 @@ impl Memory {
         let sharers = foldhash::HashSet::from_iter(sharers.into_values().map(|it| it.1));
         let mut held = Vec::new();
         for (&pid, process) in &mut self.processes {
-            process.footprint.take_if(|it| it.time <= since);
             process.check(pid, time, &mut self.deadline);
             process.share_out(false, &mut held);
             if sharers.contains(&pid) {

@@ -38,7 +38,9 @@ impl Findings {
 
     pub fn add(&mut self, stack: Stack, time: u64, surveyed: Surveyed) {
         let (subject, scale) = match surveyed {
-            Surveyed::Footprint(bytes) => return self.memory.note_footprint(stack, time, bytes),
+            Surveyed::Footprint { bytes, forked_from } => {
+                return self.memory.note_footprint(stack, time, bytes, forked_from);
+            }
             Surveyed::Drawn { subject, scale } => (subject, scale),
         };
         let stack = (self.stacks.get(&stack).cloned()).unwrap_or_else(|| Arc::new(stack));

@@ -11,6 +11,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use flame_analysis::Basis;
 use flame_analysis::diff::{Change, Comparison, Excess};
 use flame_render::svg::Picture;
 use flame_render::viewer;
@@ -144,10 +145,17 @@ pub fn run(args: Args, address: &Address, typed: &Typed) -> Result<ExitCode> {
             shows_noise: args.noise,
         };
         terminal::print(|output| {
-            summary::write(&comparison, &others, &all, is_history, &clock, output)?;
+            summary::write(
+                &comparison,
+                &others,
+                (&all, args.limit),
+                is_history,
+                &clock,
+                output,
+            )?;
             table::write(&comparison, layout, output)
         })?;
-        if is_history && !comparison.knows_variation() {
+        if is_history && comparison.basis() != Basis::Share && !comparison.knows_variation() {
             terminal::warn(
                 "a side has too few windows to tell a burst from a change; widen --span",
             );

@@ -17,7 +17,7 @@ const NOTABLE_SHARE: f64 = 0.1;
 pub fn write(
     comparison: &Comparison,
     others: &OtherHistories,
-    all: &[Verdict],
+    (all, limit): (&[Verdict], Option<usize>),
     is_history: bool,
     clock: &Clock,
     output: &mut dyn Write,
@@ -25,13 +25,19 @@ pub fn write(
     let basis = comparison.basis();
     // Falls and moved cost must not push growth off the screen.
     let mut kept = Vec::from_iter(0..all.len());
-    kept.sort_by_key(|&place| !all[place].kind.is_growth());
-    kept.truncate(MOST_VERDICTS);
+    // Nor must one resource the others.
+    let alike = |place: usize| {
+        all[..place]
+            .iter()
+            .filter(move |it| it.basis == all[place].basis && it.kind.is_growth())
+    };
+    kept.sort_by_key(|&place| (!all[place].kind.is_growth(), alike(place).nth(1).is_some()));
+    kept.truncate(limit.unwrap_or(0).max(MOST_VERDICTS));
     kept.sort_unstable();
     let shown = Vec::from_iter(kept.into_iter().map(|place| &all[place]));
     verdicts::write(&shown, "", clock, output)?;
     if let more @ 1.. = all.len() - shown.len() {
-        writeln!(output, "… and {more} more; see them with --json")?;
+        writeln!(output, "… and {more} more; see them with --limit")?;
     }
     let lookout = comparison.lookout();
     let is_told = |service: &Option<String>| {
@@ -41,7 +47,7 @@ pub fn write(
     for (service, growth) in lookout
         .bursts
         .iter()
-        .filter(|it| !is_told(&it.0))
+        .filter(|it| it.1 > 0.0 && !is_told(&it.0))
         .take(MOST_BURSTS)
     {
         writeln!(
@@ -107,6 +113,12 @@ fn write_what_was_looked_at(
             "It has not looked at {}: {}",
             measure.noun(),
             printable(cause)
+        )?;
+    }
+    if basis == Basis::Rate(Measure::Memory) {
+        writeln!(
+            output,
+            "Memory counts from 24 MiB and 5% of its service on, and only if it stayed."
         )?;
     }
     if basis == Basis::Rate(Measure::Waits) {

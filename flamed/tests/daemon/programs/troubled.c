@@ -98,5 +98,15 @@ int main(int count, char **words) {
             if (is_troubled() && kept++ < 512) remember_image();
         }
     }
+    if (!strcmp(words[1], "fork")) {
+        touch(64 << 20);
+        while (!is_troubled()) usleep(10000);
+        for (int workers = 4; workers > 0 && fork() > 0; workers--) {}
+    }
+    if (!strcmp(words[1], "deadlock")) {
+        start(await_job, 0, 1000);
+        pthread_mutex_lock(&stock);
+        start(take_orders, 0, 2);
+    }
     for (;;) pause();
 }

@@ -29,8 +29,16 @@ const EPOLL_PWAIT: u64 = 281;
 const ACCEPT4: u64 = 288;
 const EPOLL_PWAIT2: u64 = 441;
 
-/// The bit of a page fault's error code.
-pub const FAULT_WRITES: u64 = 2;
+/// `FUTEX_WAIT_BITSET` on a private futex.
+const WAIT_AS_RUST_DOES: u32 = 137;
+/// The value of Rust's mutex while threads wait for it. musl's condition variables have it too.
+const LOCKED_WITH_WAITERS: u32 = 2;
+
+/// Whether a page fault with this error code is a write where no page is.
+#[inline(always)]
+pub fn adds_page(error_code: u64) -> bool {
+    error_code & 3 == 2
+}
 
 #[derive(Clone, Copy)]
 pub struct Call {
@@ -66,10 +74,13 @@ impl Call {
         })
     }
 
-    /// The value for which it waits on a futex.
+    /// No name tells that in a stripped program.
     #[inline(always)]
-    pub fn futex_value(self) -> Option<u32> {
-        (self.number == FUTEX).then(|| read_field(self.registers, THIRD))
+    pub fn waits_for_rusts_mutex(self) -> bool {
+        self.number == FUTEX
+            && read_field::<u32>(self.registers, SECOND) == WAIT_AS_RUST_DOES
+            && read_field::<u32>(self.registers, THIRD) == LOCKED_WITH_WAITERS
+            && !self.is_for_idling()
     }
 
     /// Whether threads with nothing to do wait in such a call.
