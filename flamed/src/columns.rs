@@ -8,6 +8,8 @@ use flame_store::{Answer, SECOND, Span};
 
 /// Memory is stored in steps of so many bytes for a second, which takes far less room.
 const MEMORY_STEP: f64 = (1 << 18) as f64;
+/// Waits are stored in whole microseconds, as answers and the fleet's tables have them.
+const WAIT_STEP_NS: f64 = 1e3;
 
 /// So many processes of a service were killed for lack of memory, some time in a span.
 pub struct Kills {
@@ -20,6 +22,12 @@ pub struct Kills {
 pub fn traced_waits_as_stored(profile: &mut Profile) {
     profile.convert(Measure::Cpu.metrics().into(), |values| {
         (values[0], values[1]) = (values[1].round(), (values[0] * 1e3).round());
+    });
+}
+
+pub fn round_waits(profile: &mut Profile) {
+    profile.convert(Measure::Cpu.metrics().into(), |values| {
+        values[1] = (values[1] / WAIT_STEP_NS).round() * WAIT_STEP_NS;
     });
 }
 

@@ -99,17 +99,15 @@ async fn run(settings: Settings) -> Result<()> {
         );
         return answer_for_fleet(settings, fleet, stop).await;
     }
-    destinations.extend(
-        fleet
-            .as_ref()
-            .map(|fleet| fleet.destination(settings.window, &settings.data_dir, settings.labels())),
-    );
     let webhook = Webhook::new(&settings.webhook, settings.labels()).map_err(BadSettings)?;
     let stores = Stores::open(&settings)?;
     let (listeners, _claim) = Listeners::open(&settings).await?;
     let histories = stores.start_recording(&settings)?;
     fleet.as_ref().map(Fleet::start_upkeep).transpose()?;
-    let shippers = Shippers::start(&histories.cpu, destinations)?;
+    if let Some(fleet) = &fleet {
+        destinations.extend(fleet.destinations(&histories, settings.window, &settings.labels()));
+    }
+    let shippers = Shippers::start(&histories, destinations)?;
     let has_webhook = webhook.is_some();
     let findings = Findings::open(histories.cpu.lock().store(), settings.watcher, has_webhook)?;
     watcher::start(

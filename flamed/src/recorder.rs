@@ -128,8 +128,10 @@ impl Recorder {
 
     pub fn store_open_window(&mut self, now: Moment) -> Result<()> {
         let passed = self.clock.open_for(now);
-        if self.measure == Measure::Memory {
-            columns::round_memory(&mut self.open_profile);
+        match self.measure {
+            Measure::Cpu => {}
+            Measure::Waits => columns::round_waits(&mut self.open_profile),
+            Measure::Memory => columns::round_memory(&mut self.open_profile),
         }
         let window = Window {
             span: self.clock.close(now),

@@ -88,7 +88,11 @@ impl Host {
         let mut dictionary = Dictionary::default();
         dictionary.store = random.u64(..);
         Self {
-            encoder: Encoder::new(format!("h{number}"), BTreeMap::new()),
+            encoder: Encoder::new(
+                flame_profile::Measure::Cpu,
+                format!("h{number}"),
+                BTreeMap::new(),
+            ),
             dictionary,
             first_pid: random.usize(..1 << 22),
             track: ["stable", "canary"][usize::from(number.is_multiple_of(HOSTS_A_CANARY))],

@@ -14,6 +14,7 @@ mod fill;
 mod fleet {
     pub mod binary;
     pub mod encode;
+    pub mod periods;
     pub mod tables;
 }
 #[path = "../store-bench/replay.rs"]

@@ -38,6 +38,7 @@ pub fn destinations(
     let pyroscope = Pyroscope::new(&args.pyroscope, labels)?;
     let destination = |name, sink| Destination {
         name,
+        measure: flame_profile::Measure::Cpu,
         start: Start::Now,
         interval: window.min(LONGEST_INTERVAL),
         sink,

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, bail, ensure};
+use flame_profile::Measure;
 
 use super::{
     server::Server,
@@ -48,10 +49,11 @@ impl Retention {
     }
 }
 
-/// As it was when it was looked at.
+/// The tables of one measure, as they were when they were looked at.
 pub struct Database {
     pub server: Server,
     pub name: Name,
+    pub measure: Measure,
     /// By name, the statement that would make each.
     tables: BTreeMap<String, String>,
     pub retention: Retention,
@@ -61,13 +63,14 @@ pub struct Database {
 
 impl Database {
     /// Refuses one of a newer version.
-    pub fn look_at(server: &Server, name: &Name) -> Result<Self> {
+    pub fn look_at(server: &Server, name: &Name, measure: Measure) -> Result<Self> {
         let tables =
             format!("name, create_table_query FROM system.tables WHERE database = '{name}'");
         let mut database = Self {
             tables: BTreeMap::from_iter(server.all::<(_, _)>(&tables, &[])?),
             server: server.clone(),
             name: name.clone(),
+            measure,
             retention: Retention::default(),
             today: 0,
         };
@@ -99,7 +102,7 @@ impl Database {
     }
 
     pub fn is_ready(&self) -> bool {
-        let has_all = |start| (TABLES.iter()).all(|it| self.has(&format!("{start}{}", it.name)));
+        let has_all = |start| (TABLES.iter()).all(|it| self.has(&self.name_of(start, *it)));
         self.retention.is_set() && has_all("") && (!self.is_sharded() || has_all(ON_ALL_SHARDS))
     }
 
@@ -107,7 +110,7 @@ impl Database {
     /// that was not told of the cluster does not take one shard for all.
     pub fn table(&self, table: Table) -> String {
         let start = if self.is_sharded() { ON_ALL_SHARDS } else { "" };
-        format!("`{}`.{start}{}", self.name, table.name)
+        format!("`{}`.{}", self.name, self.name_of(start, table))
     }
 
     /// The oldest that is kept.
@@ -126,7 +129,7 @@ impl Database {
             server.execute(&format!("CREATE DATABASE IF NOT EXISTS `{name}`"), &[])?;
         }
         for table in TABLES {
-            let local = table.name;
+            let local = &table.name_for(self.measure);
             let unused = if local == WINDOWS.name { OUTLINES } else { "" };
             let columns = [table.columns, unused, table.added]
                 .into_iter()
@@ -173,7 +176,7 @@ impl Database {
     }
 
     fn tables_of_version_1(&self) -> impl Iterator<Item = (String, Table)> {
-        let names = |start| TABLES.map(|table| (format!("{start}{}", table.name), table));
+        let names = |start| TABLES.map(|table| (self.name_of(start, table), table));
         let is_old = |(name, table): &(String, Table)| {
             let first_added = table.added.split_once(' ').map(|(column, _)| column);
             let made = self.tables.get(name).and_then(|it| it.split_once('('));
@@ -189,7 +192,7 @@ impl Database {
 
     /// The cluster's definition can change after the tables are made.
     pub fn refuse_replicas(&self) -> Result<()> {
-        let made = self.tables.get(&format!("{ON_ALL_SHARDS}{}", WINDOWS.name));
+        let made = self.tables.get(&self.name_of(ON_ALL_SHARDS, WINDOWS));
         let cluster = made.and_then(|it| it.split_once("Distributed('")?.1.split('\'').next());
         let cluster = cluster.and_then(|it| it.parse().ok());
         cluster.map_or(Ok(()), |cluster| self.check_cluster(&cluster))
@@ -226,8 +229,15 @@ impl Database {
         self.tables.contains_key(table)
     }
 
+    fn name_of(&self, start: &str, table: Table) -> String {
+        format!("{start}{}", table.name_for(self.measure))
+    }
+
+    /// The tables of any measure tell, as those of this one may be missing.
     pub fn is_sharded(&self) -> bool {
-        (TABLES.iter()).any(|it| self.has(&format!("{ON_ALL_SHARDS}{}", it.name)))
+        let mut names =
+            (Measure::ALL.iter()).flat_map(|&it| TABLES.map(|table| table.name_for(it)));
+        names.any(|name| self.has(&format!("{ON_ALL_SHARDS}{name}")))
     }
 }
 

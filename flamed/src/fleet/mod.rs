@@ -5,6 +5,7 @@ mod binary;
 mod database;
 mod encode;
 mod identity;
+mod periods;
 mod query;
 mod retention;
 mod server;
@@ -12,7 +13,12 @@ mod sink;
 mod sql;
 mod tables;
 
-use std::{sync::Arc, thread, time::Duration};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex, PoisonError},
+    thread,
+    time::Duration,
+};
 
 use anyhow::{Context, Result, anyhow, ensure};
 pub use args::Args;
@@ -21,12 +27,22 @@ pub use query::FleetAnswer;
 pub use server::TooLarge;
 use server::{LONGEST_STATEMENT, Server};
 
-use crate::ship::{
-    Destination,
-    http::Client,
-    secret::{Headers, Secret},
+use crate::{
+    history::Histories,
+    ship::{
+        Destination,
+        http::Client,
+        secret::{Headers, Secret},
+    },
 };
+use flame_profile::Measure;
 use flame_store::{Query, Start};
+
+const DESTINATIONS: [(Measure, &str); 3] = [
+    (Measure::Cpu, "clickhouse"),
+    (Measure::Waits, "clickhouse-waits"),
+    (Measure::Memory, "clickhouse-memory"),
+];
 
 const PASSWORD_ENV: &str = "FLAMED_CLICKHOUSE_PASSWORD";
 const UPKEEP_PAUSE: Duration = Duration::from_hours(1);
@@ -39,6 +55,8 @@ const LONGEST_DEFAULT_INTERVAL: Duration = Duration::from_mins(1);
 pub struct Fleet {
     servers: Vec<Server>,
     args: Args,
+    /// Held during upkeep. ClickHouse 18 confirms a `CREATE` while another still makes that table.
+    upkeep_turn: Mutex<()>,
 }
 
 impl Fleet {
@@ -71,22 +89,33 @@ impl Fleet {
         // So that the hosts do not all go through the first.
         fastrand::shuffle(&mut servers);
         let args = args.clone();
-        Ok(Some(Arc::new(Self { servers, args })))
+        Ok(Some(Arc::new(Self {
+            servers,
+            args,
+            upkeep_turn: Mutex::default(),
+        })))
     }
 
-    pub fn destination(
+    /// One for each history, so that none waits for another.
+    pub fn destinations(
         self: &Arc<Self>,
+        histories: &Histories,
         window: Duration,
-        data_dir: &std::path::Path,
-        labels: std::collections::BTreeMap<String, String>,
-    ) -> Destination {
+        labels: &BTreeMap<String, String>,
+    ) -> Vec<Destination> {
         let default = LONGEST_DEFAULT_INTERVAL.min(window * WINDOWS_A_BATCH);
-        Destination {
-            name: "clickhouse",
-            start: Start::Oldest,
-            interval: self.args.clickhouse_interval.unwrap_or(default),
-            sink: Box::new(sink::ClickHouse::new(self.clone(), data_dir, labels)),
-        }
+        let destination = |(measure, name)| {
+            let folder = histories.of(measure)?.lock().store().path().into();
+            let sink = sink::ClickHouse::new(self.clone(), measure, folder, labels.clone());
+            Some(Destination {
+                name,
+                measure,
+                start: Start::Oldest,
+                interval: self.args.clickhouse_interval.unwrap_or(default),
+                sink: Box::new(sink),
+            })
+        };
+        DESTINATIONS.into_iter().filter_map(destination).collect()
     }
 
     /// Makes the tables and drops old days, now and for as long as the daemon runs.
@@ -97,7 +126,8 @@ impl Fleet {
             .name("upkeep".into())
             .spawn(move || {
                 loop {
-                    let done = fleet.upkeep(&mut wish);
+                    let each = Measure::ALL.map(|it| fleet.upkeep(it, &mut wish));
+                    let done: Result<()> = each.into_iter().collect();
                     if let (Err(error), false) = (&done, is_failing) {
                         tracing::warn!("{error:#}");
                     }
@@ -113,18 +143,34 @@ impl Fleet {
     }
 
     /// It blocks, and fails rather than leave out a shard.
-    pub fn answer(&self, query: &Query) -> Result<FleetAnswer> {
-        let mut database = self.database()?;
+    pub fn answer(&self, query: &Query, measure: Measure) -> Result<FleetAnswer> {
+        let mut database = match measure {
+            Measure::Cpu => self.database(measure)?,
+            // Every plain `diff` asks for these, and must not wait for tables that cannot be made.
+            _ => self.on_any_server(|it| {
+                Database::look_at(it, &self.args.clickhouse_database, measure)
+            })?,
+        };
+        ensure!(
+            database.is_ready() && self.has_its_cluster(&database),
+            "ClickHouse has no tables for {} yet; start one flamed of this version as a \
+             --clickhouse-user who may create tables",
+            measure.noun()
+        );
         database.server.reader.clone_from(&query.client);
         database.refuse_replicas()?;
         query::answer(&database, query)
     }
 
-    /// Gives every server its tables and the newest retention, and goes on past one that fails.
+    /// Gives every server a measure's tables and the newest retention, and goes on past one that fails.
     /// A `wish` for another retention is granted once, or daemons that disagree would take turns.
-    fn upkeep(&self, wish: &mut Option<u32>) -> Result<()> {
+    fn upkeep(&self, measure: Measure, wish: &mut Option<u32>) -> Result<()> {
+        let _turn = self
+            .upkeep_turn
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
         let name = &self.args.clickhouse_database;
-        let look_at = |server| Database::look_at(server, name);
+        let look_at = |server| Database::look_at(server, name, measure);
         let databases = Vec::from_iter(self.servers.iter().map(look_at));
         let retentions = databases.iter().flatten().map(|it| it.retention);
         let newest = retentions.max().unwrap_or_default();
@@ -142,26 +188,30 @@ impl Fleet {
     }
 
     /// On the first server that answers, with its tables made if any are missing.
-    fn database(&self) -> Result<Database> {
+    fn database(&self, measure: Measure) -> Result<Database> {
         let name = &self.args.clickhouse_database;
+        self.on_any_server(|server| {
+            let database = Database::look_at(server, name, measure)?;
+            if database.is_ready() && self.has_its_cluster(&database) {
+                return Ok(database);
+            }
+            let made = self.upkeep(measure, &mut None);
+            let database = Database::look_at(server, name, measure)?;
+            if !(database.is_ready() && self.has_its_cluster(&database)) {
+                made?;
+            }
+            ensure!(
+                database.is_ready(),
+                "the sharded database {name} lacks a table; add --clickhouse-cluster to make it"
+            );
+            Ok(database)
+        })
+    }
+
+    fn on_any_server(&self, open: impl Fn(&Server) -> Result<Database>) -> Result<Database> {
         let mut failure = anyhow!("no server is named; add --clickhouse");
         for server in &self.servers {
-            let ready = Database::look_at(server, name).and_then(|database| {
-                if database.is_ready() && self.has_its_cluster(&database) {
-                    return Ok(database);
-                }
-                let made = self.upkeep(&mut None);
-                let database = Database::look_at(server, name)?;
-                if !(database.is_ready() && self.has_its_cluster(&database)) {
-                    made?;
-                }
-                ensure!(
-                    database.is_ready(),
-                    "the sharded database {name} lacks a table; add --clickhouse-cluster to make it"
-                );
-                Ok(database)
-            });
-            match ready {
+            match open(server) {
                 Ok(database) => return Ok(database),
                 Err(error) => failure = error,
             }

@@ -16,7 +16,8 @@ const EMPTYING_SECONDS: u32 = 60;
 pub fn drop_old_days(database: &Database) -> Result<()> {
     let (name, first_day) = (&database.name, database.first_day());
     for table in TABLES {
-        let (full_name, day) = (format!("`{name}`.{}", table.name), table.day);
+        let full_name = format!("`{name}`.{}", table.name_for(database.measure));
+        let day = table.day;
         // Not from system.parts, which would take a grant.
         let days = format!(
             "toUInt32({day}) AS old FROM {full_name} WHERE {day} < {first_day} GROUP BY old"

@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, mem, ops::Add, path::PathBuf, sync::Arc};
 
 use anyhow::{Result, ensure};
+use flame_profile::Measure;
 
 use super::{
     Fleet,
@@ -15,7 +16,7 @@ use super::{
 };
 use crate::{
     clock::Moment,
-    ship::{Receipt, Retry, Sink},
+    ship::{Receipt, Retry, Sink, samples_of},
 };
 use flame_store::{Entry, Span, WallTime};
 
@@ -29,7 +30,9 @@ const ANY_SHARDS: Settings = &[("skip_unavailable_shards", "1")];
 
 pub struct ClickHouse {
     fleet: Arc<Fleet>,
-    data_dir: PathBuf,
+    measure: Measure,
+    /// That of the measure's store.
+    folder: PathBuf,
     labels: BTreeMap<String, String>,
     /// Absent at the start and after a failure, when it is not known what has arrived.
     link: Option<Link>,
@@ -51,24 +54,26 @@ struct Link {
 impl ClickHouse {
     pub fn new(
         fleet: Arc<Fleet>,
-        data_dir: &std::path::Path,
+        measure: Measure,
+        folder: PathBuf,
         labels: BTreeMap<String, String>,
     ) -> Self {
         Self {
             fleet,
-            data_dir: data_dir.into(),
+            measure,
+            folder,
             labels,
             link: None,
         }
     }
 
     fn connect(&self) -> Result<Link> {
-        let identity = Identity::of(&self.data_dir)?;
+        let identity = Identity::of(&self.folder)?;
         let host = crate::ship::http::host_name();
         Ok(Link {
-            database: self.fleet.database()?,
+            database: self.fleet.database(self.measure)?,
             identity,
-            encoder: Encoder::new(host, self.labels.clone()),
+            encoder: Encoder::new(self.measure, host, self.labels.clone()),
             dictionary: Dictionary::default(),
             made: Moment::now().wall,
             batches: 0,
@@ -147,7 +152,12 @@ impl Link {
         } else {
             "the rest of a minute was left out, as it was rolled up after its start was sent"
         };
-        let refused_samples = stranded + expired.iter().copied().map(samples_of).sum::<u64>();
+        let measure = self.database.measure;
+        let refused_samples = stranded
+            + expired
+                .iter()
+                .map(|it| samples_of(it, measure))
+                .sum::<u64>();
         Ok(Receipt {
             refused_samples,
             complaint: (!expired.is_empty() || stranded > 0).then(|| complaint.into()),
@@ -229,10 +239,6 @@ impl Link {
         }
         Ok(true)
     }
-}
-
-fn samples_of(entry: &Entry) -> u64 {
-    entry.window.profile.total(0) as u64
 }
 
 fn tick_of(entry: &Entry) -> u32 {

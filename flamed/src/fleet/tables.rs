@@ -21,8 +21,11 @@
 //! Each of [`label::OF_SERVICES`] has a column too, in which `''` yields to the daemon's own label.
 //! `grains` is empty unless the window is a thinned minute. A stack's variance is its samples times
 //! its grain, and `grain_ns` is the time of the largest grain.
+//!
+//! Waits and memory each have the same three tables under [other names](Table::name_for), of which
+//! version 1 knows nothing. [`periods`](super::periods) says what their samples are.
 
-use flame_profile::label;
+use flame_profile::{Measure, label};
 
 use flame_store::{SECOND, Span, WallTime};
 
@@ -121,6 +124,15 @@ pub const FRAMES: Table = Table {
 pub const TABLES: [Table; 3] = [WINDOWS, STACKS, FRAMES];
 
 impl Table {
+    pub fn name_for(self, measure: Measure) -> String {
+        let start = match measure {
+            Measure::Cpu => "",
+            Measure::Waits => "waits_",
+            Measure::Memory => "memory_",
+        };
+        format!("{start}{}", self.name)
+    }
+
     /// The statement that rows of that version follow, given the table's full name.
     pub fn insert_into(self, name: &str, is_version_1: bool) -> String {
         let added = if is_version_1 { "" } else { self.added };

@@ -29,11 +29,6 @@ pub async fn answer(
         ));
     };
     let measure = request.measure();
-    if measure != flame_profile::Measure::Cpu {
-        return Err(Status::invalid_argument(
-            "the fleet has CPU time alone; ask one host for its waits",
-        ));
-    }
     let values = request.filters.iter().map(|it| it.values.len().max(1));
     if values.sum::<usize>() > MOST_FILTER_VALUES {
         return Err(Status::invalid_argument(format!(
@@ -46,7 +41,7 @@ pub async fn answer(
     let turn = service.fleet_reads.clone().acquire_owned().await;
     let found = blocking(move || {
         let _turn = turn;
-        fleet.answer(&query)
+        fleet.answer(&query, measure)
     });
     let mut found = found.await?.map_err(|error| match error.is::<TooLarge>() {
         true => Status::resource_exhausted(error.to_string()),

@@ -61,12 +61,8 @@ async fn sampling(service: &Service, histories: &Histories) -> Result<v1::Status
         });
     }
     let reports = service.sources.destinations.clone();
-    let destinations = histories.cpu.with(move |recorder| {
-        Ok(reports
-            .iter()
-            .map(|it| destination_status(recorder, it))
-            .collect())
-    });
+    let destinations =
+        tokio::task::spawn_blocking(move || reports.iter().map(destination_status).collect());
     let settings = &service.settings;
     let cgroup = settings
         .cgroup
@@ -120,13 +116,13 @@ pub async fn report_to_user(
     Ok(status)
 }
 
-fn destination_status(recorder: &Recorder, report: &Report) -> v1::DestinationStatus {
+fn destination_status(report: &Report) -> v1::DestinationStatus {
     let progress = report.progress().clone();
     v1::DestinationStatus {
         name: report.name.into(),
         sent_samples: progress.sent_samples,
         refused_samples: progress.refused_samples,
-        waiting_windows: recorder.store().backlog(&report.mark),
+        waiting_windows: report.recorder.lock().store().backlog(&report.mark),
         lost_windows: report.mark.lost_windows(),
         last_sent: progress.last_sent.map(wire::timestamp),
         problem: progress.problem.unwrap_or_default(),

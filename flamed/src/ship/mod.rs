@@ -15,10 +15,11 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow};
+use flame_profile::Measure;
 use tokio::sync::oneshot;
 
 use self::backoff::Backoff;
-use crate::{clock::Moment, feed::SharedRecorder};
+use crate::{clock::Moment, feed::SharedRecorder, history::Histories};
 use flame_store::{Cursor, Entry, Mark, Start, WallTime};
 
 /// How long a daemon that stops waits for its last windows to arrive.
@@ -67,10 +68,20 @@ impl From<anyhow::Error> for Retry {
 pub struct Destination {
     /// Also the name of its cursor's file.
     pub name: &'static str,
+    /// The history that it gets.
+    pub measure: Measure,
     pub start: Start,
     /// The pause between batches when nothing is waiting.
     pub interval: Duration,
     pub sink: Box<dyn Sink>,
+}
+
+/// As `flamectl status` counts them. The rows of memory count steps of a level instead.
+pub fn samples_of(entry: &Entry, measure: Measure) -> u64 {
+    match measure {
+        Measure::Cpu | Measure::Waits => entry.window.profile.total(0) as u64,
+        Measure::Memory => entry.window.stats.samples,
+    }
 }
 
 /// What one destination has had since the daemon started.
@@ -87,6 +98,7 @@ pub struct Progress {
 #[derive(Clone)]
 pub struct Report {
     pub name: &'static str,
+    pub recorder: SharedRecorder,
     pub mark: Mark,
     progress: Arc<Mutex<Progress>>,
 }
@@ -106,14 +118,19 @@ pub struct Shippers {
 }
 
 impl Shippers {
-    pub fn start(recorder: &SharedRecorder, destinations: Vec<Destination>) -> Result<Self> {
+    /// Leaves out those whose history is not kept.
+    pub fn start(histories: &Histories, destinations: Vec<Destination>) -> Result<Self> {
         let mut shippers = Self::default();
         for destination in destinations {
+            let Some(recorder) = histories.of(destination.measure) else {
+                continue;
+            };
             let name = destination.name;
             let cursor = recorder.lock().store_mut().cursor(name, destination.start);
             let cursor = cursor.with_context(|| format!("cannot read the cursor of {name}"))?;
             let report = Report {
                 name,
+                recorder: recorder.clone(),
                 mark: cursor.mark(),
                 progress: Arc::default(),
             };
@@ -122,7 +139,6 @@ impl Shippers {
             shippers.running.push(running);
             shippers.finished.push(finished);
             let shipper = Shipper {
-                recorder: recorder.clone(),
                 destination,
                 cursor,
                 report,
@@ -151,7 +167,6 @@ impl Shippers {
 }
 
 struct Shipper {
-    recorder: SharedRecorder,
     destination: Destination,
     cursor: Cursor,
     report: Report,
@@ -196,7 +211,7 @@ impl Shipper {
     fn send_all(&mut self) -> Result<(), Retry> {
         while self.stopping_for().is_none_or(|it| it < LAST_START) {
             if self.batch.is_empty() {
-                self.recorder.lock().store().aim(&mut self.cursor);
+                self.report.recorder.lock().store().aim(&mut self.cursor);
                 self.batch = self.cursor.read().context("cannot read the store")?;
             }
             let count = self.batch.len().min(self.destination.sink.most_entries());
@@ -208,8 +223,8 @@ impl Shipper {
             let samples = self
                 .batch
                 .drain(..count)
-                .map(|it| it.window.profile.total(0));
-            let (samples, refused) = (samples.sum::<f64>() as u64, receipt.refused_samples);
+                .map(|it| samples_of(&it, self.destination.measure));
+            let (samples, refused) = (samples.sum::<u64>(), receipt.refused_samples);
             if receipt.is_blank {
                 continue;
             }

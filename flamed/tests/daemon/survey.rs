@@ -34,7 +34,7 @@ fn next_side(host: &Host) -> String {
     format!("@{start}..@{}", start + SIDE)
 }
 
-fn start_troubled(host: &Host, ailment: &str) -> Process {
+pub fn start_troubled(host: &Host, ailment: &str) -> Process {
     let mut program = Command::new(host.build("troubled.c", ailment));
     host.start(program.arg(ailment).arg(host.path("trouble")))
 }

@@ -8,11 +8,12 @@ use std::collections::BTreeMap;
 use calls::{Calls, Ids, RecentCalls};
 pub use dictionary::Dictionary;
 use dictionary::content_id;
-use flame_profile::{LabelsId, label, thin};
+use flame_profile::{LabelsId, Measure, label, thin};
 use indexmap::IndexMap;
 
 use super::{
     binary::ToRowBinary,
+    periods,
     tables::{PROCESS_LABELS, SAMPLED_TIME, TICKS_AN_HOUR, tick},
 };
 use flame_store::{Entry, WallTime};
@@ -30,6 +31,7 @@ struct Item {
 }
 
 pub struct Encoder {
+    measure: Measure,
     host: String,
     /// The daemon's, as they are now.
     labels: Labels,
@@ -39,8 +41,9 @@ pub struct Encoder {
 }
 
 impl Encoder {
-    pub fn new(host: String, labels: Labels) -> Self {
+    pub fn new(measure: Measure, host: String, labels: Labels) -> Self {
         Self {
+            measure,
             host,
             last: (0, labels.clone()),
             labels,
@@ -55,7 +58,7 @@ impl Encoder {
         let tick = tick(span.midpoint());
         dictionary.enter(tick / TICKS_AN_HOUR);
         let calls = Calls::new(profile, &mut self.recent, dictionary);
-        let groups = groups(entry, &calls, dictionary);
+        let groups = groups(entry, self.measure, &calls, dictionary);
 
         (tick, dictionary.store, window_id(entry)).put(row);
         (span.start, span.midpoint(), span.end).put(row);
@@ -145,7 +148,7 @@ pub fn window_id(entry: &Entry) -> u64 {
     content_id(&content)
 }
 
-fn groups(entry: &Entry, calls: &Calls, dictionary: &mut Dictionary) -> Groups {
+fn groups(entry: &Entry, measure: Measure, calls: &Calls, dictionary: &mut Dictionary) -> Groups {
     let profile = &entry.window.profile;
     let sampled = profile.duration.unwrap_or_default().as_micros();
     let first = vec![Item {
@@ -157,17 +160,17 @@ fn groups(entry: &Entry, calls: &Calls, dictionary: &mut Dictionary) -> Groups {
         grain: 0,
     }];
     let mut groups = Groups::from_iter([((LabelsId::EMPTY, 0), first)]);
-    for row in profile.rows().filter(|row| row.values[0] >= 1.0) {
-        let (samples, time_ns) = (row.values[0] as u64, row.values[1] as u64);
-        let ids = calls.ids(row.stack, dictionary);
-        // Where samples differ in weight, two periods keep the sum exact.
-        let (period, longer) = ((time_ns / samples).max(1), time_ns % samples);
+    for row in profile.rows() {
+        let mut ids = None;
         let variance = row.values.get(2).copied().unwrap_or(0.0);
-        let grain = (variance / row.values[1].max(1.0) / period as f64).round() as u32;
-        for (period, samples) in [(period, samples - longer), (period + 1, longer)] {
-            if samples > 0 {
+        for (period, mut left) in periods::split(measure, row.values[0], row.values[1]) {
+            let grain = (variance / row.values[1].max(1.0) / period as f64).round() as u32;
+            // The microseconds of many threads can fill several items.
+            while left > 0 {
+                let ids = *ids.get_or_insert_with(|| calls.ids(row.stack, dictionary));
                 let group = groups.entry((row.labels, period)).or_default();
-                let samples = samples as u32;
+                let samples = left.try_into().unwrap_or(u32::MAX);
+                left -= u64::from(samples);
                 group.push(Item {
                     ids,
                     samples,

@@ -9,15 +9,18 @@ mod survey;
 
 use std::time::Duration;
 
-use anyhow::{Context, Result};
-use flame_profile::thin::{self, Budget, Exact, Thinning};
+use anyhow::{Context, Result, ensure};
+use flame_profile::{
+    Measure,
+    thin::{self, Budget, Exact, Thinning},
+};
 use pools::Pools;
 use scan::{Scan, Sum};
 use scope::Scope;
 use stacks::{MISSING, Stacks};
 use survey::Survey;
 
-use super::{TooLarge, database::Database};
+use super::{TooLarge, database::Database, periods};
 use flame_profile::select::LabelMatcher;
 use flame_store::{Answer, Query, Span};
 
@@ -76,7 +79,7 @@ fn add_samples(
         survey.answer.lacks_tasks = true;
         return Ok(());
     }
-    let (sum, exact) = finest_sum(&scan, survey, query)?;
+    let (sum, exact) = finest_sum(&scan, survey, query, database.measure)?;
     let mut profile = Answer::default().profile;
     // After the sum, so that it has the groups of the windows that arrived meanwhile.
     let groups = scan.groups(&mut profile)?;
@@ -96,8 +99,13 @@ fn add_samples(
         let &(labels, period_ns) = (groups.get(&group))
             .context("windows were dropped from ClickHouse during the query; ask again")?;
         let stack = stacks.build(id, &mut profile);
-        let (samples, period) = (row.samples as f64, period_ns as f64);
-        let values = [samples, samples * period, row.variance * period * period];
+        let (samples, period) = periods::weights(database.measure, period_ns);
+        let count = row.samples as f64;
+        let values = [
+            count * samples,
+            count * period,
+            row.variance * period * period,
+        ];
         let position = profile.add_to_row(labels, stack, &values) as u32;
         places[index] = (position, (period / 1e9) as f32);
         if let Some(exact) = exact.filter(|_| row.grain > 1) {
@@ -116,6 +124,7 @@ fn add_samples(
             let (position, seconds) = places[*row as usize];
             (*row, *weight) = (position, *weight * seconds);
         }
+        slice.rows.retain(|&(_, seconds)| seconds > 0.0);
     }
     profile.duration = Some(sampled);
     answer.profile = profile;
@@ -135,14 +144,23 @@ fn add_samples(
 }
 
 /// With what its pools keep exact, if it has any.
-fn finest_sum(scan: &Scan, survey: &Survey, query: &Query) -> Result<(Sum, Option<Exact>)> {
+fn finest_sum(
+    scan: &Scan,
+    survey: &Survey,
+    query: &Query,
+    measure: Measure,
+) -> Result<(Sum, Option<Exact>)> {
     let if_it_fits = |sum: Result<Sum>| match sum {
         Err(error) if error.is::<TooLarge>() => Ok(None),
         sum => sum.map(Some),
     };
     let is_narrowed = !scan.scope.of_processes.is_empty();
-    let may_fit_whole =
-        is_narrowed || survey.rows <= FEW_ROWS || (query.whole_stacks && survey.rows <= MANY_ROWS);
+    // A level has the same stacks in window after window.
+    let is_level = measure != Measure::Cpu;
+    let may_fit_whole = is_level
+        || is_narrowed
+        || survey.rows <= FEW_ROWS
+        || (query.whole_stacks && survey.rows <= MANY_ROWS);
     if may_fit_whole && let Some(sum) = if_it_fits(scan.sum(None, MOST_WHOLE_ROWS))? {
         return Ok((sum, None));
     }
@@ -157,6 +175,8 @@ fn finest_sum(scan: &Scan, survey: &Survey, query: &Query) -> Result<(Sum, Optio
         }
         return Ok((sum, Some(Exact::SelfWeights)));
     }
+    // Its last frame says what a row counts, so pools of all leaves would take bytes for kills.
+    ensure!(!is_level, TooLarge);
     let groups = scan.groups(&mut Answer::default().profile)?.len().max(1);
     let a_cell = MOST_ROWS / 4 / groups / slices;
     let pools = Pools::of_all_leaves(&seen, a_cell.min(HEAVY_STACKS), a_cell);

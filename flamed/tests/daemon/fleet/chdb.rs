@@ -8,6 +8,7 @@ use super::{
     answers::check_commands_and_retention,
     cluster::{Shard, shards},
     large::check_thinned_answers,
+    levels::check_planted_levels,
     tables::SMALL_DROPS,
     upgrade::check_upgrade,
 };
@@ -67,5 +68,13 @@ fn large_answers_are_thinned() {
 fn tables_of_version_1_are_upgraded() {
     if let Some((host, shards)) = start() {
         check_upgrade(&host, &shards);
+    }
+}
+
+#[test]
+#[ignore = "needs chdb, which `cargo xtask test --full` installs"]
+fn waits_and_memory_are_answered() {
+    if let Some((host, shards)) = start() {
+        check_planted_levels(&host, &shards);
     }
 }

@@ -101,9 +101,19 @@ pub fn flags_for(shards: &[Shard], url: impl Fn(&Shard) -> String) -> Vec<String
     Vec::from_iter([format!("--clickhouse={urls}")].into_iter().chain(cluster))
 }
 
-/// A range up to now, once every member has shipped all of it.
+/// A range up to now, once every member has shipped all of its CPU time.
 pub fn shipped_range(members: &[Member]) -> String {
     let end = Timestamp::now();
+    wait_for_shipping(members, 0, end);
+    format!("1h..{end}")
+}
+
+/// Until every member has shipped its waits and memory too.
+pub fn wait_for_all_histories(members: &[Member], end: Timestamp) {
+    (0..3).for_each(|destination| wait_for_shipping(members, destination, end));
+}
+
+fn wait_for_shipping(members: &[Member], destination: usize, end: Timestamp) {
     for member in members {
         // Where a batch takes longer than a window, some always wait. Then three batches will do: the
         // one under way, and the short backlog from two of the store's shards.
@@ -111,7 +121,7 @@ pub fn shipped_range(members: &[Member]) -> String {
         wait_until(&format!("{} has shipped", member.name), || {
             let status = member.host.json(&["status"]);
             let newest = status["store"]["newest"].as_str();
-            let shipping = &status["destinations"][0];
+            let shipping = &status["destinations"][destination];
             assert!(shipping["lost_windows"] == 0 && shipping["refused_samples"] == 0);
             let waiting = shipping["waiting_windows"].as_u64().unwrap();
             if newest.is_none_or(|it| it.parse::<Timestamp>().unwrap() <= end) || waiting > 30 {
@@ -121,7 +131,6 @@ pub fn shipped_range(members: &[Member]) -> String {
             waiting == 0 || totals_seen.len() > 3
         });
     }
-    format!("1h..{end}")
 }
 
 pub fn stacks(host: &Host, args: &[&str]) -> Stacks {
@@ -186,6 +195,39 @@ pub fn fleet_stacks(asked: &Host, args: &[&str]) -> Stacks {
         asked,
         &[args, &["--fleet", "--group-by=host,comm"]].concat(),
     )
+}
+
+/// In each column of waits and of memory, stack by stack.
+#[track_caller]
+pub fn assert_fleet_has_the_levels_of(member: &Member, range: &str) {
+    for [mode, metric] in [
+        ["offcpu", "offcpu"],
+        ["offcpu", "waits"],
+        ["memory", "resident"],
+        ["memory", "touched"],
+    ] {
+        let args = [range, "--mode", mode, "--metric", metric];
+        let of_fleet = [&args[..], &["--fleet", "--host", member.name]].concat();
+        let own = stacks(&member.host, &args);
+        assert!(!own.is_empty(), "{metric}");
+        let shipped = stacks(&member.host, &of_fleet);
+        assert!(
+            shipped.keys().eq(own.keys()),
+            "{metric}: {shipped:?} {own:?}"
+        );
+        for ((stack, &own), &shipped) in own.iter().zip(shipped.values()) {
+            // A mean is rounded for each process, and the tables have its time in microseconds.
+            let rounding = if metric == "resident" {
+                16 + own / 100_000
+            } else {
+                0
+            };
+            assert!(
+                own.abs_diff(shipped) <= rounding,
+                "{metric} of {stack}: {shipped}, not {own}"
+            );
+        }
+    }
 }
 
 /// Stack by stack and host by host, in samples and in nanoseconds.

@@ -5,6 +5,7 @@ mod answers;
 mod chdb;
 mod cluster;
 mod large;
+mod levels;
 mod member;
 mod outages;
 mod proxy;

@@ -30,6 +30,10 @@ pub struct Traffic {
     pub last_windows: (String, Vec<u8>),
     /// As for a user who may not add columns.
     pub refuses_alter: bool,
+    /// As for one who may not create tables.
+    pub refuses_create: bool,
+    /// What starts the name of the table of windows that is noted and held; nothing for CPU time.
+    pub history: &'static str,
     wanted: Option<Hold>,
     /// Both ends of the connection.
     held: Option<[TcpStream; 2]>,
@@ -77,7 +81,9 @@ impl Proxy {
         let mut requests = BufReader::new(&daemon);
         while let Some((head, body)) = read_request(&mut requests)? {
             let hold = self.note(&head, &body);
-            if body.starts_with(b"ALTER") && self.traffic().refuses_alter {
+            let is_refused = (body.starts_with(b"ALTER") && self.traffic().refuses_alter)
+                || (body.starts_with(b"CREATE") && self.traffic().refuses_create);
+            if is_refused {
                 return daemon.shutdown(Shutdown::Both);
             }
             keeps_answer.store(hold == Some(Hold::Answer), SeqCst);
@@ -113,7 +119,8 @@ impl Proxy {
         };
         let insert = percent_decode_str(insert).decode_utf8_lossy().into_owned();
         traffic.statements.push(insert.clone());
-        if !insert.contains("windows (") {
+        let table = format!(".{}windows (", traffic.history);
+        if !insert.replace(".all_", ".").contains(&table) {
             return None;
         }
         traffic.last_windows = (insert, body.into());

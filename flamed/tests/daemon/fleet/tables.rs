@@ -4,7 +4,7 @@ use std::fs;
 
 use super::{
     PROGRAMS,
-    cluster::{Shard, shards},
+    cluster::{Shard, agent, shards},
     member::{Member, assert_fleet_is_the_sum, shipped_range},
 };
 use crate::{
@@ -27,11 +27,19 @@ pub fn check_retention(server: &Shard, member: &mut Member) {
     let today = server.sql("SELECT intDiv(toUInt32(now()), 86400)");
     let today: u32 = today.parse().unwrap();
     let (kept, dropped) = (today - 3, today - 6);
-    for (table, time, a_day) in TABLES {
+    let of = |start, rows| {
+        TABLES.map(|(name, time, a_day)| (format!("{start}{name}"), time, a_day, rows))
+    };
+    // Each large day takes an old server a second or more.
+    let tables = [of("", 1000), of("waits_", 2), of("memory_", 2)].concat();
+    for (table, time, a_day, rows) in &tables {
+        wait_until("the table is made", || {
+            server.sql(&format!("EXISTS TABLE flamed.{table}")) == "1"
+        });
         let [kept, dropped] = [kept * a_day, dropped * a_day];
         server.sql(&format!(
             "INSERT INTO flamed.{table} ({time}, id) \
-             SELECT toUInt32(if(number = 0, {kept}, {dropped})), rand64() FROM numbers(1000)"
+             SELECT toUInt32(if(number = 0, {kept}, {dropped})), rand64() FROM numbers({rows})"
         ));
     }
     let config = member.host.path("flamed.toml");
@@ -39,7 +47,7 @@ pub fn check_retention(server: &Shard, member: &mut Member) {
     member.flags.push(format!("--config={}", config.display()));
     member.start();
     member.flags.pop();
-    for (table, time, a_day) in TABLES {
+    for (table, time, a_day, _) in tables {
         let oldest = format!("SELECT intDiv(min({time}), {a_day}) FROM flamed.{table}");
         wait_until("the old day is gone", || {
             server.sql(&oldest) == kept.to_string()
@@ -81,7 +89,11 @@ fn old_days_are_dropped_and_tables_of_a_newer_version_are_left_alone() {
     wait_until("windows wait", || waiting() >= 3);
     assert_eq!(windows(), before);
 
-    server.sql("DROP DATABASE flamed");
+    // The server gives up if the daemon makes a table anew meanwhile.
+    wait_until("the database is dropped", || {
+        let dropped = agent().post(server.url()).send("DROP DATABASE flamed");
+        dropped.unwrap().status().is_success()
+    });
     let start = jiff::Timestamp::now();
     member
         .host

@@ -5,14 +5,21 @@
 
 use std::{fs, process::Command};
 
+use jiff::Timestamp;
+
 use super::{
     PROGRAMS,
     cluster::{Shard, shards},
-    member::{Member, assert_fleet_is_the_sum, shipped_range, stacks, whole_rows},
+    member::{
+        Member, assert_fleet_has_the_levels_of, assert_fleet_is_the_sum, shipped_range, stacks,
+        wait_for_all_histories, whole_rows,
+    },
+    proxy::Hold,
 };
 use crate::{
     host::{Host, succeed, wait_until},
     refusals::assert_refused,
+    survey::start_troubled,
 };
 
 const TESTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests");
@@ -136,4 +143,63 @@ fn windows_go_to_tables_that_wait_for_their_upgrade_and_get_services_after_it() 
     let _upgrader = host.start_until_it_answers(&mut upgrader);
 
     wait_until("the host sends its services", has_services);
+}
+
+#[test]
+fn waits_and_memory_wait_for_their_tables_without_holding_up_cpu_time_and_then_arrive_once() {
+    let Some(host) = Host::new(&PROGRAMS) else {
+        return;
+    };
+    let mut shards = shards::<1>(&host.path(""), "");
+    shards[0].start();
+    let schema = fs::read_to_string(format!("{TESTS}/tables-v1/schema.sql")).unwrap();
+    schema.lines().for_each(|it| _ = shards[0].sql(it));
+    let mut members = [Member::new(&host, "a", "service", &shards)];
+    let a = &mut members[0];
+    let _programs = ["lock", "leak"].map(|it| start_troubled(&a.host, it));
+    a.flags.push("--offcpu-budget=500".into());
+    a.proxy.traffic().refuses_alter = true;
+    a.proxy.traffic().refuses_create = true;
+    a.start();
+    a.host.wait_for_samples(100);
+
+    let (asked, range) = (&members[0].host, shipped_range(&members));
+    assert_fleet_is_the_sum(asked, &members, &range);
+    wait_until("the others alone wait and fail", || {
+        let all = asked.json(&["status"])["destinations"].take();
+        let is_failing = |it: usize| all[it]["problem"].as_str().is_some_and(|it| !it.is_empty());
+        let waits = |it: usize| all[it]["sent_samples"] == 0 && all[it]["waiting_windows"] != 0;
+        !is_failing(0) && [1, 2].into_iter().all(|it| is_failing(it) && waits(it))
+    });
+    let diff = succeed(&mut asked.flamectl(&["diff", "--fleet", &range, &range]));
+    assert!(
+        diff.contains("Nothing grew beyond noise, in the CPU time"),
+        "{diff}"
+    );
+    assert_eq!(
+        diff.matches("ClickHouse has no tables for").count(),
+        2,
+        "{diff}"
+    );
+
+    let a = &mut members[0];
+    a.proxy.traffic().refuses_create = false;
+    // A merge would remove the repeats that a query must not count.
+    shards[0].sql("SYSTEM STOP MERGES");
+    for history in ["waits_", "memory_"] {
+        a.proxy.traffic().history = history;
+        a.start();
+        a.proxy.hold(Hold::Answer, || a.daemon = None);
+        let (insert, rows) = a.proxy.traffic().last_windows.clone();
+        shards[0].post(&insert, &rows);
+    }
+    // Timed waits have windows of their own, which are closed by the restart.
+    let end = Timestamp::now();
+    fs::remove_file(a.host.path("store/offcpu/cursors/clickhouse-waits")).unwrap();
+    a.start();
+    wait_for_all_histories(&members, end);
+
+    let range = format!("1h..{end}");
+    assert_fleet_has_the_levels_of(&members[0], &range);
+    assert_fleet_is_the_sum(&members[0].host, &members, &range);
 }
