@@ -8,6 +8,8 @@ use crate::verdict::{Kind, Verdict, is_within_load};
 
 /// With fewer samples on a side, CPU time says nothing of a service's load.
 const FEWEST_SAMPLES: f64 = 5.0;
+/// In standard errors.
+const DOUBT: f64 = 1.5;
 
 /// So many processes of a service were killed for lack of memory.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -88,7 +90,7 @@ impl Resources<'_> {
         (verdict, is_news)
     }
 
-    /// How the service's CPU time scaled.
+    /// How far the service's CPU time may have scaled.
     fn load(&self, verdict: &Verdict) -> Option<f64> {
         let sides = &self.cpu?.sides;
         let service = sides
@@ -97,8 +99,14 @@ impl Resources<'_> {
             .iter()
             .find(|it| it.name == verdict.service)?;
         let ([before, after], per_core) = (service.weights, sides.exposure?.samples_per_unit);
-        ((before * per_core[0]).min(after * per_core[1]) >= FEWEST_SAMPLES)
-            .then_some(after / before)
+        let counts = [before * per_core[0], after * per_core[1]];
+        (counts[0].min(counts[1]) >= FEWEST_SAMPLES).then_some(())?;
+        // Few samples may show only part of a change, but where they show none, none is assumed.
+        let (seen, doubt) = (
+            (after / before).ln(),
+            DOUBT * (counts[0].recip() + counts[1].recip()).sqrt(),
+        );
+        Some((seen + seen.clamp(-doubt, doubt)).exp())
     }
 
     fn add_kills(&self, kills: &OomKills, all: &mut Vec<Verdict>) {

@@ -35,12 +35,13 @@ impl Budget {
         }
     }
 
-    /// For the survey's waits, whose spenders are kinds of wait in a process. Those that seem idle get half as many.
+    /// For the survey's waits, whose spenders are kinds of wait in a process. Those that seem idle
+    /// or only queue for a CPU are minor, and get half as many.
     #[inline(always)]
-    pub fn of_waits(seems_idle: bool) -> Self {
+    pub fn of_waits(is_minor: bool) -> Self {
         Self {
-            account: usize::from(seems_idle),
-            cost: setting!(survey_cost_nanoseconds) << u32::from(seems_idle),
+            account: usize::from(is_minor),
+            cost: setting!(survey_cost_nanoseconds) << u32::from(is_minor),
             walks_per_halving: 48,
             share: 6,
         }

@@ -48,7 +48,7 @@ fn is_contending(memory: impl UserMemory) -> bool {
 }
 
 #[inline(always)]
-fn is_throttled(task: TaskRef) -> bool {
+pub fn is_throttled(task: TaskRef) -> bool {
     let queue = read_field(task.0, setting!(survey.task_cfs_rq));
     let count = setting!(survey.cfs_rq_throttle_count);
     count != 0 && read_field::<u32>(queue, count) != 0

@@ -91,13 +91,17 @@ fn last_ran(task: TaskRef) -> u64 {
 fn draw(sleeper: MemoryOf, found: u32, is_old: bool) -> Option<u64> {
     let task = sleeper.task();
     let pid = (task.pid_if_sampled()).filter(|&pid| pid != setting!(own_pid))?;
-    let is_blocked = found == activity::BLOCKED;
     // That is how the kernel's own threads idle.
-    (!is_blocked || task.loaded_memory().is_some()).then_some(())?;
+    (found != activity::BLOCKED || task.loaded_memory().is_some()).then_some(())?;
     let call = Call::of(sleeper.saved_registers());
-    let seems_idle =
-        is_blocked && (is_old || (call.is_for_idling() && !reasons::may_await_peer(task, call)));
-    Budget::of_waits(seems_idle).draw(Some(mix(pid.into(), found.into())))
+    let is_minor = match found {
+        activity::BLOCKED => {
+            is_old || (call.is_for_idling() && !reasons::may_await_peer(task, call))
+        }
+        activity::PREEMPTED => !reasons::is_throttled(task),
+        _ => false,
+    };
+    Budget::of_waits(is_minor).draw(Some(mix(pid.into(), found.into())))
 }
 
 #[inline(always)]

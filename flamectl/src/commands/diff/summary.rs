@@ -72,6 +72,14 @@ pub fn write(
         .any(|it| it.kind.is_growth() || it.work > Some(1.0))
     {
         write_what_was_looked_at(comparison, others, is_history, output)?;
+        for (measure, cause) in &others.missing {
+            writeln!(
+                output,
+                "It has not looked at {}: {}",
+                measure.noun(),
+                printable(cause)
+            )?;
+        }
     }
     Ok(())
 }
@@ -107,14 +115,6 @@ fn write_what_was_looked_at(
         " else"
     };
     writeln!(output, "Nothing{other} grew beyond noise, in {looked_at}.")?;
-    for (measure, cause) in &others.missing {
-        writeln!(
-            output,
-            "It has not looked at {}: {}",
-            measure.noun(),
-            printable(cause)
-        )?;
-    }
     if basis == Basis::Rate(Measure::Memory) {
         writeln!(
             output,

@@ -4,6 +4,7 @@ mod abandoned;
 mod answers;
 mod chdb;
 mod cluster;
+mod incidents;
 mod large;
 mod levels;
 mod member;
