@@ -213,7 +213,7 @@ impl Scene {
         assert!(graph["notes"].to_string().contains("on 3 hosts"));
         let timeline = ask("timeline", filter);
         let mut series = timeline["series"].as_array().unwrap().iter();
-        assert!(series.any(|it| it["comm"] == ODD_PROGRAM), "{timeline}");
+        assert!(series.any(|it| it["service"] == ODD_PROGRAM), "{timeline}");
     }
 }
 
