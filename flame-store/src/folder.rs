@@ -56,14 +56,16 @@ impl Drop for Lock {
 }
 
 #[derive(Clone)]
-pub struct Folder(PathBuf);
+pub struct Folder(PathBuf, Disk);
 
 impl Folder {
     /// Makes or checks the store. It is this process's until the lock is dropped.
-    pub fn lock(path: &Path) -> Result<(Self, Lock), OpenError> {
+    /// One inside another shares the `outer` one's ballast.
+    pub fn lock(path: &Path, outer: Option<Disk>) -> Result<(Self, Lock), OpenError> {
         let failed = |error| OpenError::Io(path.into(), error);
         create_private(path).map_err(failed)?;
-        let folder = Self(path.canonicalize().map_err(failed)?);
+        let own = path.canonicalize().map_err(failed)?;
+        let folder = Self(own.clone(), outer.unwrap_or_else(|| Disk::new(&own)));
         let lock = File::open(path).map_err(failed)?;
         lock.try_lock().map_err(|error| match error {
             TryLockError::WouldBlock => OpenError::Locked(path.into()),
@@ -109,7 +111,7 @@ impl Folder {
     }
 
     pub fn disk(&self) -> Disk {
-        Disk::new(&self.0)
+        self.1.clone()
     }
 
     /// Every shard of a kind, in order of writing.

@@ -163,7 +163,21 @@ pub struct Store {
 impl Store {
     /// Opens the store in `path`, or makes one there.
     pub fn open(path: &Path, limits: Limits) -> Result<Self, OpenError> {
-        let (folder, lock) = Folder::lock(path)?;
+        Self::in_folder(Folder::lock(path, None)?, limits)
+    }
+
+    /// The same for the store of another history, in this one's folder.
+    pub fn open_inner(&self, name: &str, limits: Limits) -> Result<Self, OpenError> {
+        Self::in_folder(
+            Folder::lock(&self.path().join(name), Some(self.folder.disk()))?,
+            limits,
+        )
+    }
+
+    fn in_folder(
+        (folder, lock): (Folder, folder::Lock),
+        limits: Limits,
+    ) -> Result<Self, OpenError> {
         let mut store = Self {
             limits,
             shards: folder.shards(Shelf::Windows)?,

@@ -52,17 +52,14 @@ impl Stores {
         let mut others = HashMap::new();
         for ((measure, name), is_kept) in FOLDERS.into_iter().zip([settings.waits, settings.memory])
         {
-            let folder = cpu.path().join(name);
-            let open = || Store::open(&folder, limits(settings.max_size / LARGEST_PART));
-            if is_kept {
-                others.insert(measure, open()?);
-            } else if folder.exists() {
-                match open() {
-                    Ok(earlier) => cpu.keep_pruning(earlier),
-                    Err(error) => {
-                        tracing::warn!("the earlier history in {name} is not pruned: {error}")
-                    }
-                }
+            if !is_kept && !cpu.path().join(name).exists() {
+                continue;
+            }
+            match cpu.open_inner(name, limits(settings.max_size / LARGEST_PART)) {
+                Ok(store) if is_kept => _ = others.insert(measure, store),
+                Ok(earlier) => cpu.keep_pruning(earlier),
+                // A full disk must not keep CPU time from being read.
+                Err(error) => tracing::warn!("flamed goes without {}: {error}", measure.noun()),
             }
         }
         Ok(Self { cpu, others })
@@ -79,7 +76,7 @@ impl Stores {
             .and_then(|_| self.others.remove(&Measure::Waits));
         options.survey = Some(Survey {
             waits: self.others.contains_key(&Measure::Waits),
-            memory: settings.memory,
+            memory: self.others.contains_key(&Measure::Memory),
             interval: (settings.window / FEWEST_PASSES_A_WINDOW).min(LONGEST_SURVEY_INTERVAL),
         });
         let sampler = Sampler::start(options.clone())?;

@@ -35,7 +35,7 @@ impl Budget {
         }
     }
 
-    /// For the survey's waits, whose spenders are kinds of wait in a process. Those that seem idle
+    /// For the survey's waits, whose spenders are places in a process's code. Those that seem idle
     /// or only queue for a CPU are minor, and get half as many.
     #[inline(always)]
     pub fn of_waits(is_minor: bool) -> Self {

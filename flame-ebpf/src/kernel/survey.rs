@@ -101,7 +101,12 @@ fn draw(sleeper: MemoryOf, found: u32, is_old: bool) -> Option<u64> {
         activity::PREEMPTED => !reasons::is_throttled(task),
         _ => false,
     };
-    Budget::of_waits(is_minor).draw(Some(mix(pid.into(), found.into())))
+    // A few threads at a lock must not share the chance of a large pool in their process.
+    let place = match found {
+        activity::PREEMPTED => 0,
+        _ => place_in_code(sleeper.saved_registers()),
+    };
+    Budget::of_waits(is_minor).draw(Some(mix(pid.into(), place)))
 }
 
 #[inline(always)]

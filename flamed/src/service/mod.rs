@@ -104,7 +104,7 @@ impl Profiler for Service {
         let Some(recorder) = histories.of(measure) else {
             let what = measure.noun();
             return Err(Status::failed_precondition(format!(
-                "flamed keeps no history of {what}; start it without --{what}=false, on Linux 5.18 or later"
+                "flamed keeps no history of {what}; start it without --{what}=false, or see its log for why"
             )));
         };
         let query = query::parse(request)?;

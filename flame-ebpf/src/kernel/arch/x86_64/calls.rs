@@ -97,9 +97,8 @@ impl Call {
     }
 }
 
-/// Differs for most places in a program's calls, and costs no walk.
+/// Differs for most places in a program's calls, but not between threads, and costs no walk.
 #[inline(always)]
 pub fn place_in_code(registers: u64) -> u64 {
-    read_field::<u64>(registers, INSTRUCTION)
-        ^ read_field::<u64>(registers, STACK_POINTER).rotate_left(24)
+    read_field::<u64>(registers, INSTRUCTION) ^ (read_field::<u64>(registers, STACK_POINTER) << 52)
 }
