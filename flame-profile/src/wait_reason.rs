@@ -66,6 +66,14 @@ impl WaitReason {
         Some(MARKERS.iter().find(|it| it.1 == name)?.0)
     }
 
+    /// What a table calls a wait in `function`, which for a stack without one is the marker.
+    pub fn name_in(self, function: &str) -> String {
+        match function == self.marker() {
+            true => function.into(),
+            false => format!("{function} {}", self.marker()),
+        }
+    }
+
     /// The words that follow "waits".
     pub fn phrase(self) -> &'static str {
         &self.marker()["[waits ".len()..self.marker().len() - 1]

@@ -132,9 +132,7 @@ impl Comparison {
             let owner = Some(tally.majority).filter(|it| it.1 >= OWNERS_LEAD * (before + after));
             Change {
                 function: match (function_at(&sides.tree, tally.parts[0].0), tally.reason) {
-                    (name, Some(reason)) if name != reason.marker() => {
-                        format!("{name} {}", reason.marker())
-                    }
+                    (name, Some(reason)) => reason.name_in(name),
                     (name, _) => name.into(),
                 },
                 service: owner.and_then(|(it, _)| sides.roster.services[it].name.clone()),

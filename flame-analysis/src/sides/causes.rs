@@ -93,9 +93,7 @@ pub fn at_causes(profile: &Profile, view: &View) -> Option<Profile> {
         let (frame, service) = (profile.frame(frame), services.name(profile, row.labels));
         let text = view.frame_text(profile, frame);
         let name = match (reason, service) {
-            (Some(reason), _) if text != reason.marker() => {
-                format!("{text} {}", reason.marker())
-            }
+            (Some(reason), _) => reason.name_in(&text),
             (_, Some(service)) if is_without_stack(&text) => format!("{service} {text}"),
             _ => text,
         };

@@ -40,19 +40,17 @@ impl OtherHistories {
             ..Self::default()
         };
         // CPU time tells more waits from more work.
-        let is_wanted = |it: Measure| it != own && (!is_only || it == Measure::Cpu);
-        let others = Vec::from_iter(Measure::ALL.into_iter().filter(|it| is_wanted(*it)));
-        let compared = std::thread::scope(|scope| {
-            let compare =
-                |&it: &Measure| scope.spawn(move || compare(loader, it, ranges, selection));
-            let running = Vec::from_iter(others.iter().map(compare));
-            Vec::from_iter(running.into_iter().map(|it| {
-                it.join()
-                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-            }))
+        let is_wanted = |it: Measure| !is_only || it == Measure::Cpu;
+        let others = match own {
+            Measure::Cpu => [Measure::Waits, Measure::Memory],
+            Measure::Waits => [Measure::Cpu, Measure::Memory],
+            Measure::Memory => [Measure::Cpu, Measure::Waits],
+        };
+        let compared = source::both(others, |it| {
+            is_wanted(it).then(|| (it, compare(loader, it, ranges, selection)))
         });
         let mut kills = (own == Measure::Memory).then(|| sides[1].oom_kills.clone());
-        for (measure, outcome) in others.into_iter().zip(compared) {
+        for (measure, outcome) in compared.into_iter().flatten() {
             match outcome {
                 Ok((comparison, after)) => {
                     found.comparisons.push(comparison);
