@@ -114,15 +114,20 @@ fn tables_of_version_1_are_read_whole_and_take_rows_of_both_versions() {
     check_upgrade(&host, &shards);
 }
 
+fn shard_with_empty_tables_of_version_1(host: &Host) -> [Shard; 1] {
+    let mut shards = shards::<1>(&host.path(""), "");
+    shards[0].start();
+    let schema = fs::read_to_string(format!("{TESTS}/tables-v1/schema.sql")).unwrap();
+    schema.lines().for_each(|it| _ = shards[0].sql(it));
+    shards
+}
+
 #[test]
 fn windows_go_to_tables_that_wait_for_their_upgrade_and_get_services_after_it() {
     let Some(host) = Host::new(&PROGRAMS) else {
         return;
     };
-    let mut shards = shards::<1>(&host.path(""), "");
-    shards[0].start();
-    let schema = fs::read_to_string(format!("{TESTS}/tables-v1/schema.sql")).unwrap();
-    schema.lines().for_each(|it| _ = shards[0].sql(it));
+    let shards = shard_with_empty_tables_of_version_1(&host);
     let mut members = [Member::new(&host, "a", "service", &shards)];
     members[0].proxy.traffic().refuses_alter = true;
     members[0].start();
@@ -150,10 +155,7 @@ fn waits_and_memory_wait_for_their_tables_without_holding_up_cpu_time_and_then_a
     let Some(host) = Host::new(&PROGRAMS) else {
         return;
     };
-    let mut shards = shards::<1>(&host.path(""), "");
-    shards[0].start();
-    let schema = fs::read_to_string(format!("{TESTS}/tables-v1/schema.sql")).unwrap();
-    schema.lines().for_each(|it| _ = shards[0].sql(it));
+    let shards = shard_with_empty_tables_of_version_1(&host);
     let mut members = [Member::new(&host, "a", "service", &shards)];
     let a = &mut members[0];
     let _programs = ["lock", "leak"].map(|it| start_troubled(&a.host, it));
