@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use flame_profile::{FrameId, LabelsId, Profile, StackCopies, thin::Row};
-use flame_proto::v1::{Frame, FrameKind, Label, LabelSet};
+use flame_proto::v1::{Frame, FrameKind, Label};
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 
@@ -26,11 +26,13 @@ pub struct Dictionary {
 
 impl From<Tables> for Dictionary {
     fn from(tables: Tables) -> Self {
+        let names = (0..tables.name_count() as u32).map(|it| tables.name(it).into());
+        let label_sets = (0..tables.set_count()).map(|it| tables.label_set(it).into());
         Self {
-            names: tables.names.into_iter().collect(),
+            names: names.collect(),
+            label_sets: label_sets.collect(),
             frames: tables.frames.into_iter().collect(),
             stacks: tables.stacks.into_iter().collect(),
-            label_sets: tables.label_sets.into_iter().collect(),
         }
     }
 }
@@ -52,6 +54,7 @@ impl Dictionary {
             additions: Additions::default(),
             frames: HashMap::default(),
             label_sets: HashMap::default(),
+            highest_value: 0,
         };
         let idle_labels = (profile.rows().len() == 0).then(|| encoder.labels(LabelsId::EMPTY));
         let mut stacks = StackCopies::new(profile.stack_count());
@@ -85,13 +88,16 @@ struct Encoder<'a> {
     additions: Additions,
     frames: HashMap<FrameId, u32, RandomState>,
     label_sets: HashMap<LabelsId, u32, RandomState>,
+    /// So far in [`Additions::labels`].
+    highest_value: u32,
 }
 
 impl Encoder<'_> {
     fn name(&mut self, name: &str) -> u32 {
         let names = &mut self.dictionary.names;
         names.get_index_of(name).unwrap_or_else(|| {
-            self.additions.names.push(name.into());
+            self.additions.text.extend(name.as_bytes());
+            varints::push(&mut self.additions.name_lengths, name.len() as u64);
             names.insert_full(name.into()).0
         }) as u32
     }
@@ -157,9 +163,23 @@ impl Encoder<'_> {
         labels.sort_unstable_by_key(|label| label.key);
         let (number, is_new) = self.dictionary.label_sets.insert_full(labels.clone());
         if is_new {
-            self.additions.label_sets.push(LabelSet { labels });
+            self.add_label_set(&labels);
         }
         self.label_sets.insert(id, number as u32);
         number as u32
+    }
+
+    fn add_label_set(&mut self, labels: &[Label]) {
+        let column = &mut self.additions.labels;
+        varints::push(column, labels.len() as u64);
+        for &Label { key, value } in labels {
+            let code = match value.saturating_sub(self.highest_value) {
+                0 => 2 * u64::from(value),
+                above => 2 * u64::from(above) + 1,
+            };
+            self.highest_value = self.highest_value.max(value);
+            varints::push(column, key.into());
+            varints::push(column, code);
+        }
     }
 }

@@ -56,9 +56,11 @@ impl Disk {
         self.require(ROOM_TO_WRITE + lacking)?;
         if lacking > 0 {
             // Zeros would take no space on a file system that compresses.
-            let mut noise = vec![0; BALLAST_BYTES as usize];
-            fastrand::fill(&mut noise);
-            File::create(ballast)?.write_all(&noise)?;
+            let (mut file, mut noise) = (File::create(ballast)?, [0; 16 << 10]);
+            for _ in 0..BALLAST_BYTES as usize / noise.len() {
+                fastrand::fill(&mut noise);
+                file.write_all(&noise)?;
+            }
         }
         Ok(())
     }

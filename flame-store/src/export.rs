@@ -27,9 +27,9 @@ impl<'a> Exporter<'a> {
             tables,
             profile,
             label_keys,
-            names: vec![None; tables.names.len()],
+            names: vec![None; tables.name_count()],
             frames: vec![None; tables.frames.len()],
-            label_sets: vec![None; tables.label_sets.len()],
+            label_sets: vec![None; tables.set_count()],
         }
     }
 

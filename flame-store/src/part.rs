@@ -21,17 +21,21 @@ use flame_profile::select::LabelMatcher;
 
 pub struct Part<'a> {
     query: &'a Query,
-    plan: &'a Plan,
+    plan: Plan,
     /// By label set, for those that a summed row has.
     matches: Vec<Option<Match>>,
     /// By name, whether labels with that key are kept, for those that have been met.
     kept_keys: HashMap<u32, bool>,
     by_kept_labels: HashMap<Vec<(u32, u32)>, u32>,
+    /// Kept for its allocation.
+    kept_labels: Vec<(u32, u32)>,
     sum: Sum,
     slices: BTreeMap<Option<i64>, Slice>,
     covered: Vec<Span>,
     /// As the rows were stored.
     thinning: Thinning,
+    /// What [`Part::thin`] has added to that.
+    own_thinning: Thinning,
     lacks_tasks: bool,
 }
 
@@ -62,17 +66,19 @@ struct Share {
 }
 
 impl<'a> Part<'a> {
-    pub fn new(query: &'a Query, plan: &'a Plan) -> Self {
+    pub fn new(query: &'a Query, plan: Plan) -> Self {
         Self {
             query,
             plan,
             matches: Vec::new(),
             kept_keys: HashMap::default(),
             by_kept_labels: HashMap::default(),
+            kept_labels: Vec::new(),
             sum: Sum::default(),
             slices: BTreeMap::new(),
             covered: Vec::new(),
             thinning: Thinning::default(),
+            own_thinning: Thinning::default(),
             lacks_tasks: false,
         }
     }
@@ -85,7 +91,7 @@ impl<'a> Part<'a> {
         if !self.query.range.holds_midpoint_of(span) {
             return;
         }
-        self.matches.resize(tables.label_sets.len(), None);
+        self.matches.resize(tables.set_count(), None);
         let (number, totals) = (self.plan.slice_of(span), Totals::of(record));
         let mut slice = match self.slices.remove(&number) {
             Some(mut slice) => {
@@ -129,7 +135,16 @@ impl<'a> Part<'a> {
         self.slices.insert(number, slice);
     }
 
-    /// Adds the part to the answer, thinned as the plan says.
+    /// Thins a complete part as a whole, if the plan says so.
+    pub fn thin(&mut self, tables: &Tables) {
+        let span = (self.slices.values().map(|it| it.totals.span)).reduce(Span::hull);
+        let budget = span.and_then(|span| self.plan.budget_of_shard(span));
+        if let Some((budget, first)) = budget.zip(self.slices.values().next()) {
+            self.own_thinning = self.sum.thin(tables, budget, first.totals.span);
+        }
+    }
+
+    /// Adds the part to the answer, with each slice thinned if the plan says so.
     pub fn finish(mut self, tables: &Tables, answer: &mut Answer) {
         if self.thinning.is_thinned() && self.query.names_a_task() {
             self.thinning.exact = Exact::Nothing;
@@ -138,7 +153,7 @@ impl<'a> Part<'a> {
         answer.lacks_tasks |= self.lacks_tasks;
         answer.covered.append(&mut self.covered);
 
-        let (economy, mut thinning) = (self.plan.economy, Thinning::default());
+        let (economy, mut thinning) = (self.plan.economy, self.own_thinning);
         let mut exporter = Exporter::new(tables, &mut answer.profile, &self.query.label_keys);
         let mut seconds = Vec::new();
         let slice_rows: Vec<_> = match economy.of_slices(self.sum.len(), self.slices.len()) {
@@ -151,11 +166,6 @@ impl<'a> Part<'a> {
                 })
                 .collect(),
             None => {
-                let span = (self.slices.values().map(|it| it.totals.span)).reduce(Span::hull);
-                let budget = span.and_then(|span| self.plan.budget_of_shard(span));
-                if let Some((budget, first)) = budget.zip(self.slices.values().next()) {
-                    thinning = self.sum.thin(tables, budget, first.totals.span);
-                }
                 let rows = exporter.add(&self.sum);
                 let placed = |share: &Share| (rows[share.position as usize], share.time);
                 (self.slices.values())
@@ -178,8 +188,9 @@ impl<'a> Part<'a> {
         let filters = || self.query.filters.iter();
         let is_akin = filters().all(|it| it.is_on_tasks() || passes(it));
         let is_missing = |it: &LabelMatcher| !tables.labels(set).any(|(key, _)| key == it.key);
-        let mut kept = Vec::with_capacity(tables.label_sets[set].len());
-        for label in &tables.label_sets[set] {
+        let kept = &mut self.kept_labels;
+        kept.clear();
+        for label in tables.label_set(set) {
             let keeps = || super::export::keeps(&self.query.label_keys, tables.name(label.key));
             if *self.kept_keys.entry(label.key).or_insert_with(keeps) {
                 kept.push((label.key, label.value));
@@ -188,8 +199,15 @@ impl<'a> Part<'a> {
         let found = Match {
             is_akin,
             lacks_task: is_akin && filters().any(|it| it.is_on_tasks() && is_missing(it)),
-            stand_in: (is_akin && filters().filter(|it| it.is_on_tasks()).all(passes))
-                .then(|| *(self.by_kept_labels.entry(kept)).or_insert(set as u32)),
+            stand_in: (is_akin && filters().filter(|it| it.is_on_tasks()).all(passes)).then(|| {
+                let known = self.by_kept_labels.get(kept).copied();
+                known.unwrap_or_else(|| {
+                    *self
+                        .by_kept_labels
+                        .entry(kept.clone())
+                        .or_insert(set as u32)
+                })
+            }),
         };
         *self.matches[set].insert(found)
     }

@@ -52,6 +52,7 @@ pub enum Economy {
     BySlice { rows_a_shard: usize },
 }
 
+#[derive(Clone, Copy)]
 pub struct Plan {
     range: Span,
     /// Slices start at multiples of this.
@@ -61,6 +62,8 @@ pub struct Plan {
     /// keeps is mostly small, and each shard has the whole budget for it.
     shared_time: Option<f64>,
     pub economy: Economy,
+    /// How many shards or days are in memory at once, each read by a thread of its own.
+    pub reads_at_once: usize,
 }
 
 impl Plan {
@@ -96,6 +99,11 @@ impl Plan {
             prefers_rollups: matches!(economy, Economy::Quick(_))
                 && (is_long || query.filters.is_empty()),
             economy,
+            // Only these sums are sure to be small.
+            reads_at_once: match economy {
+                Economy::Quick(_) if is_long => 3,
+                _ => 1,
+            },
         }
     }
 

@@ -1,21 +1,21 @@
 //! Summing the windows of a time range: by their numbers within a shard, and only then by name.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, VecDeque},
     sync::{Arc, Weak},
+    thread,
 };
 
 use flame_profile::label;
 
 use super::{
-    Answer, Shard, ShardError, Store, Window,
+    Answer, Shard, Store, Window,
     dictionary::Dictionary,
     import,
     manifest::Manifest,
     part::Part,
-    plan::{Plan, Source},
-    record::Record,
-    rollup::DAYS,
+    plan::Plan,
+    reading::{Period, Stage},
     tables::Tables,
 };
 use crate::time::Span;
@@ -55,13 +55,6 @@ pub struct Snapshot {
     days: Vec<Arc<Shard>>,
     imports: Vec<Arc<Shard>>,
     open: Option<Window>,
-}
-
-/// A shard, its roll-up or both. They hold the same samples, so only one is ever summed.
-struct Period {
-    manifest: Manifest,
-    windows: Option<Arc<Shard>>,
-    rollup: Option<Arc<Shard>>,
 }
 
 impl Snapshot {
@@ -155,32 +148,50 @@ impl Snapshot {
         let shards = self.shard_spans().filter(|it| it.overlaps(query.range));
         let mut plan = Plan::new(query, self.span(), &Vec::from_iter(shards));
         let (mut answer, mut next) = (Answer::default(), 0);
-        for (&number, period) in &self.periods {
-            if number < next || query.is_abandoned() {
-                continue;
+        thread::scope(|scope| {
+            let mut begun = VecDeque::new();
+            loop {
+                while begun.len() < plan.reads_at_once
+                    && !query.is_abandoned()
+                    && let Some(stage) = self.next_stage(&mut next, query, &plan)
+                {
+                    begun.push_back(stage.begin(scope, query, plan));
+                }
+                let Some(oldest) = begun.pop_front() else {
+                    break;
+                };
+                for reading in oldest() {
+                    reading.add_to(&mut answer);
+                    if answer.keep_small(plan.economy) {
+                        plan.prefer_rollups();
+                    }
+                }
             }
-            match self.add_day(number, &mut answer, query, &plan) {
-                Some(last) => next = last + 1,
-                None => period.add_to(&mut answer, query, &plan),
-            }
-            if answer.keep_small(plan.economy) {
-                plan.prefer_rollups();
-            }
-        }
+        });
         if let Some(window) = &self.open {
             let mut record = Dictionary::from(Tables::default()).record(window);
-            let (mut tables, mut part) = (Tables::default(), Part::new(query, &plan));
+            let (mut tables, mut part) = (Tables::default(), Part::new(query, plan));
             tables.extend(&mut record).expect("a new record is sound");
             part.add(&tables, &record);
+            part.thin(&tables);
             part.finish(&tables, &mut answer);
         }
         answer.drop_unneeded_variances();
         answer
     }
 
-    /// Adds the day that starts with shard `first`, if it can stand for its shards, and returns
-    /// the number of its last.
-    fn add_day(&self, first: u64, answer: &mut Answer, query: &Query, plan: &Plan) -> Option<u64> {
+    /// The first in the range from shard `next` on, which then is the one after it.
+    fn next_stage(&self, next: &mut u64, query: &Query, plan: &Plan) -> Option<Stage<'_>> {
+        let is_in_range = |it: &Period| it.manifest.span.is_some_and(|it| it.overlaps(query.range));
+        let (&first, _) = self.periods.range(*next..).find(|it| is_in_range(it.1))?;
+        let (day, last) = self.day_from(first, plan).unzip();
+        *next = last.unwrap_or(first) + 1;
+        let periods = self.periods.range(first..*next).map(|it| it.1).collect();
+        Some(Stage { day, periods })
+    }
+
+    /// The day that starts with shard `first`, if it can stand for its shards, and its last one.
+    fn day_from(&self, first: u64, plan: &Plan) -> Option<(&Shard, u64)> {
         let day = super::numbered(&self.days, first)?;
         let manifest = day.manifest();
         manifest.span.filter(|&span| plan.takes_day(span))?;
@@ -189,49 +200,6 @@ impl Snapshot {
             summed = [summed, period.manifest].into_iter().sum();
             summed.windows >= manifest.windows
         })?;
-        if summed != manifest {
-            return None;
-        }
-        let mut part = Part::new(query, plan);
-        let tables = DAYS.read(day, query.range, |tables, record| part.add(tables, record));
-        part.finish(&tables.ok()?, answer);
-        Some(last)
-    }
-}
-
-impl Period {
-    fn add_to(&self, answer: &mut Answer, query: &Query, plan: &Plan) {
-        let Some(span) = self.manifest.span.filter(|span| span.overlaps(query.range)) else {
-            return;
-        };
-        let mut failures: Vec<(Source, &Shard, ShardError)> = Vec::new();
-        let mut is_read = false;
-        for source in plan.sources(span) {
-            let mut part = Part::new(query, plan);
-            let visit = |tables: &Tables, record: &Record| part.add(tables, record);
-            let (shard, read) = match (source, &self.windows, &self.rollup) {
-                (Source::Windows, Some(shard), _) => {
-                    (shard, shard.read(self.manifest, query.range, visit))
-                }
-                (Source::Rollup(level), _, Some(shard)) => {
-                    (shard, level.read(shard, query.range, visit))
-                }
-                _ => continue,
-            };
-            match read {
-                Ok(tables) => {
-                    part.finish(&tables, answer);
-                    is_read = true;
-                    break;
-                }
-                Err(error) => failures.push((source, shard, error)),
-            }
-        }
-        for (source, shard, error) in failures {
-            // Windows that stand in for their roll-up lose nothing.
-            if !is_read || source == Source::Windows {
-                answer.report(shard, &error, is_read);
-            }
-        }
+        (summed == manifest).then_some((day, last))
     }
 }

@@ -44,10 +44,12 @@ pub struct Record {
 /// 1, because their 0 is the empty one.
 #[derive(Clone, PartialEq, Message)]
 pub struct Additions {
+    /// Format 1 has this in place of `text`.
     #[prost(string, repeated, tag = "1")]
     pub names: Vec<String>,
     #[prost(message, repeated, tag = "2")]
     pub frames: Vec<Frame>,
+    /// Format 1 has this in place of `labels`.
     #[prost(message, repeated, tag = "3")]
     pub label_sets: Vec<LabelSet>,
     /// For each stack, its own number less that of its callers.
@@ -56,6 +58,16 @@ pub struct Additions {
     /// For each stack, its innermost frame.
     #[prost(bytes = "vec", tag = "5")]
     pub stack_frames: Vec<u8>,
+    /// The names, one after the other.
+    #[prost(bytes = "vec", tag = "6")]
+    pub text: Vec<u8>,
+    #[prost(bytes = "vec", tag = "7")]
+    pub name_lengths: Vec<u8>,
+    /// For each label set its length, and then each key and value. Most values that are not old are
+    /// pids, so one above all before it in this column is twice the difference plus one. Any other
+    /// is twice its number.
+    #[prost(bytes = "vec", tag = "8")]
+    pub labels: Vec<u8>,
 }
 
 /// The weights of each (label set, stack), in order of stack.
@@ -85,6 +97,23 @@ pub struct Rows {
 }
 
 impl Record {
+    /// In the order that a [`pack`](crate::pack) has them.
+    pub fn columns(&mut self) -> [&mut Vec<u8>; 10] {
+        let (additions, rows) = (&mut self.additions, &mut self.rows);
+        [
+            &mut additions.text,
+            &mut additions.name_lengths,
+            &mut additions.labels,
+            &mut additions.stack_callers,
+            &mut additions.stack_frames,
+            &mut rows.stack_steps,
+            &mut rows.label_sets,
+            &mut rows.samples,
+            &mut rows.times_ns,
+            &mut rows.grains,
+        ]
+    }
+
     pub fn span(&self) -> Span {
         Span {
             start: self.start,

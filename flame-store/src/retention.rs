@@ -51,6 +51,7 @@ impl Store {
     }
 
     fn delete_excess(&mut self) {
+        self.closed_shards().for_each(|it| it.delete_remains());
         self.delete_aged();
         self.delete_stale_days();
         while self.bytes() > self.max_bytes()

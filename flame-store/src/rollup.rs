@@ -11,11 +11,11 @@ use super::{
     Shard, ShardError, Window,
     dictionary::Dictionary,
     export::Exporter,
+    pack::{self, Packer},
     record::Record,
     scan::scan,
     sum::{Sum, Totals},
     tables::Tables,
-    value,
 };
 use crate::time::{Span, nanos};
 
@@ -25,15 +25,12 @@ pub struct Level {
     file: &'static str,
     pub period: Duration,
     pub budget: Budget,
-    /// That of zstd. Small values need little memory at a high one.
-    compression: i32,
 }
 
 pub const MINUTES: Level = Level {
     file: "minutes",
     period: Duration::from_secs(60),
     budget: Budget::of_rows(1600),
-    compression: 14,
 };
 
 pub const HOURS: Level = Level {
@@ -43,7 +40,6 @@ pub const HOURS: Level = Level {
         keeps_threads: false,
         ..Budget::of_rows(16_384)
     },
-    compression: value::QUICK_COMPRESSION,
 };
 
 pub const DAYS: Level = Level {
@@ -61,7 +57,8 @@ impl Level {
         visit: impl FnMut(&Tables, &Record),
     ) -> Result<Tables, ShardError> {
         rollup.read_file(self.file, |values| {
-            scan(values.into_iter().map(Ok), rollup.manifest(), range, visit)
+            let records = pack::records(values.into_iter().map(Ok));
+            scan(records, rollup.manifest(), range, visit)
         })
     }
 }
@@ -73,7 +70,7 @@ pub struct Builder {
     level: Level,
     dictionary: Dictionary,
     open: Option<(Totals, Sum)>,
-    values: Vec<io::Result<Vec<u8>>>,
+    packer: Packer,
 }
 
 impl Builder {
@@ -82,7 +79,7 @@ impl Builder {
             level,
             dictionary: Tables::default().into(),
             open: None,
-            values: Vec::new(),
+            packer: Packer::default(),
         }
     }
 
@@ -111,15 +108,13 @@ impl Builder {
             totals.resolution = totals.resolution.max(self.level.period);
             sum.thin(tables, self.level.budget, totals.span);
             let record = renumbered(tables, totals, &sum, &mut self.dictionary);
-            self.values
-                .push(value::encode_at(self.level.compression, &record));
+            self.packer.push(record);
         }
     }
 
     pub fn finish(mut self, tables: &Tables) -> io::Result<File> {
         self.close(tables);
-        let values = self.values.into_iter().collect::<Result<_, _>>()?;
-        Ok((self.level.file, values))
+        Ok((self.level.file, self.packer.finish()?))
     }
 }
 

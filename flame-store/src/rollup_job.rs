@@ -89,6 +89,7 @@ impl RollupJob {
     }
 }
 
+/// Also packs them, now that they have proved sound.
 fn sum_windows(shard: &Shard, manifest: Manifest) -> Result<Vec<File>, ShardError> {
     let mut builders = [MINUTES, HOURS].map(Builder::new);
     let tables = shard.read(manifest, Span::ALL, |tables, record| {
@@ -96,6 +97,10 @@ fn sum_windows(shard: &Shard, manifest: Manifest) -> Result<Vec<File>, ShardErro
             builder.add(tables, record);
         }
     })?;
+    // The windows are as safe where they are.
+    if let Err(error) = shard.pack() {
+        tracing::warn!("cannot pack {}: {error}", shard.path().display());
+    }
     let files = builders.into_iter().map(|builder| builder.finish(&tables));
     Ok(files.collect::<Result<_, _>>()?)
 }

@@ -10,10 +10,24 @@ use std::{
 use prost::bytes::Bytes;
 
 use super::{
-    ShardError, database::Database, disk::Disk, manifest::Manifest, record::Record, scan::scan,
-    tables::Tables, value,
+    ShardError,
+    database::Database,
+    disk::Disk,
+    folder,
+    manifest::Manifest,
+    pack::{self, Packer},
+    record::Record,
+    scan::scan,
+    tables::Tables,
+    value,
 };
 use crate::time::Span;
+
+const DATABASE: &str = "db";
+const PACKED: &str = "packed";
+const DRAFT: &str = "new";
+
+type Records = Box<dyn Iterator<Item = Result<Record, ShardError>>>;
 
 pub struct Shard {
     number: u64,
@@ -30,6 +44,9 @@ struct State {
     manifest: Manifest,
     bytes: u64,
     standing: Standing,
+    is_packed: bool,
+    /// Whether it may still have the database that it was packed from.
+    has_remains: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -52,12 +69,13 @@ impl Shard {
         }
     }
 
-    /// Reads the manifest, or makes it anew from the database if it is damaged.
+    /// Reads the manifest, or makes it anew from the windows if it is damaged.
     pub fn load(self) -> Self {
         self.measure();
+        self.note_packing();
         if let Some(manifest) = Manifest::read(&self.path) {
             self.state().manifest = manifest;
-        } else if !self.path.join("db").exists()
+        } else if !(self.path.join(DATABASE).exists() || self.is_packed())
             || self.recover().is_err()
             || self.manifest().windows == 0
         {
@@ -95,7 +113,11 @@ impl Shard {
 
     pub fn can_grow(&self) -> bool {
         let database = lock(&self.database).upgrade();
-        self.is_in_service() && !database.is_some_and(|database| database.is_stuck())
+        self.is_in_service() && !self.is_packed() && !database.is_some_and(|it| it.is_stuck())
+    }
+
+    fn is_packed(&self) -> bool {
+        self.state().is_packed
     }
 
     pub fn is_set_aside(&self) -> bool {
@@ -113,9 +135,13 @@ impl Shard {
         range: Span,
         visit: impl FnMut(&Tables, &Record),
     ) -> Result<Tables, ShardError> {
-        let tables = self.open().and_then(|database| {
-            let counted = values(&database, 0, manifest.windows).take(manifest.windows as usize);
-            scan(counted, manifest, range, visit)
+        let tables = self.records(0, manifest.windows).and_then(|records| {
+            scan(
+                records.take(manifest.windows as usize),
+                manifest,
+                range,
+                visit,
+            )
         });
         self.measure();
         self.set_aside_if_damaged(tables)
@@ -129,9 +155,9 @@ impl Shard {
         mut visit: impl FnMut(&Tables, &Record) -> bool,
     ) -> Result<(), ShardError> {
         let counted = self.manifest().windows;
-        let read = self.open().and_then(|database| {
-            for (_, value) in (first..counted).zip(values(&database, first, counted)) {
-                let mut record = value::decode(&value?)?;
+        let read = self.records(first, counted).and_then(|records| {
+            for (_, record) in (first..counted).zip(records) {
+                let mut record = record?;
                 tables.extend(&mut record)?;
                 if !visit(tables, &record) {
                     break;
@@ -158,24 +184,57 @@ impl Shard {
         self.set_aside_if_damaged(value::read_file(&self.path.join(name)).and_then(parse))
     }
 
+    /// The file is whole, old or new, at every moment.
+    pub fn replace_file(&self, name: &str, values: Vec<Vec<u8>>) -> io::Result<()> {
+        let draft = self.path.join(DRAFT);
+        value::write_file(&draft, values).inspect_err(|_| drop(fs::remove_file(&draft)))?;
+        fs::rename(&draft, self.path.join(name))?;
+        folder::sync(&self.path)
+    }
+
     /// Reads every record, and brings the manifest up to them.
-    pub fn recover(&self) -> Result<(Arc<Database>, Tables), ShardError> {
+    pub fn recover(&self) -> Result<Tables, ShardError> {
         let counted = self.manifest();
         let mut found = Manifest::default();
-        let recovered = self.open().and_then(|database| {
+        let recovered = self.records(0, counted.windows).and_then(|records| {
             let count = |_: &Tables, record: &Record| found.add(record.span());
-            let tables = scan(
-                values(&database, 0, counted.windows),
-                counted,
-                Span::ALL,
-                count,
-            )?;
+            let tables = scan(records, counted, Span::ALL, count)?;
             if found != counted {
                 self.commit(found)?;
             }
-            Ok((database, tables))
+            Ok(tables)
         });
         self.set_aside_if_damaged(recovered)
+    }
+
+    /// Moves the windows from the database into a plain file. No more may be written.
+    pub fn pack(&self) -> Result<(), ShardError> {
+        if !self.is_packed() {
+            let (windows, mut packer) = (self.manifest().windows, Packer::default());
+            for record in self.records(0, windows)?.take(windows as usize) {
+                packer.push(record?);
+            }
+            self.replace_file(PACKED, packer.finish()?)?;
+            self.note_packing();
+        }
+        self.delete_remains();
+        Ok(())
+    }
+
+    /// Deletes the database of a packed shard, unless a query is still reading it.
+    pub fn delete_remains(&self) {
+        if self.state().has_remains && lock(&self.database).strong_count() == 0 {
+            fs::remove_dir_all(self.path.join(DATABASE)).ok();
+            self.note_packing();
+            self.measure();
+        }
+    }
+
+    fn note_packing(&self) {
+        let _not_opening = lock(&self.database);
+        let [is_packed, has_database] = [PACKED, DATABASE].map(|it| self.path.join(it).exists());
+        let mut state = self.state();
+        (state.is_packed, state.has_remains) = (is_packed, is_packed && has_database);
     }
 
     /// Records that the database durably holds these windows.
@@ -190,7 +249,7 @@ impl Shard {
         self.retire(Standing::Deleted, || {
             // Without windows to account for, a shard that is left half deleted is not damaged.
             let _ = Manifest::default().write(&self.path);
-            fs::remove_dir_all(self.path.join("db")).ok();
+            fs::remove_dir_all(self.path.join(DATABASE)).ok();
             fs::remove_dir_all(&self.path)
         });
     }
@@ -224,19 +283,38 @@ impl Shard {
         }
     }
 
-    /// sled allows one handle, so whoever has the database open shares it.
-    fn open(&self) -> Result<Arc<Database>, ShardError> {
+    /// Every window from position `first` on. There must be `required` in all.
+    fn records(&self, first: u64, required: u64) -> Result<Records, ShardError> {
+        let Some(database) = self.open()? else {
+            let values = value::read_file(&self.path.join(PACKED))?;
+            let all = pack::records(values.into_iter().map(Ok)).zip(0..);
+            let wanted = all.filter(move |(record, place)| *place >= first || record.is_err());
+            return Ok(Box::new(wanted.map(|it| it.0)));
+        };
+        Ok(Box::new(pack::records(values(database, first, required))))
+    }
+
+    /// The database, for more windows.
+    pub fn open_to_write(&self) -> Result<Arc<Database>, ShardError> {
+        (self.set_aside_if_damaged(self.open())?).ok_or(ShardError::Retired)
+    }
+
+    /// `None` once it is packed. sled allows one handle, so whoever has the database open shares it.
+    fn open(&self) -> Result<Option<Arc<Database>>, ShardError> {
         let mut shared = lock(&self.database);
         if !self.is_in_service() {
             return Err(ShardError::Retired);
         }
+        if self.is_packed() {
+            return Ok(None);
+        }
         if let Some(database) = shared.upgrade() {
-            return Ok(database);
+            return Ok(Some(database));
         }
         self.disk.make_room_to_open()?;
-        let database = Arc::new(Database::open(&self.path.join("db"))?);
+        let database = Arc::new(Database::open(&self.path.join(DATABASE))?);
         *shared = Arc::downgrade(&database);
-        Ok(database)
+        Ok(Some(database))
     }
 
     pub fn measure(&self) {
@@ -251,7 +329,7 @@ impl Shard {
 
 /// Every value from position `first` on. The database must hold `required`.
 fn values(
-    database: &Database,
+    database: Arc<Database>,
     first: u64,
     required: u64,
 ) -> impl Iterator<Item = Result<sled::IVec, ShardError>> {

@@ -1,17 +1,17 @@
 //! From format 1 to format 2.
 //!
 //! The windows and imports of format 1 are read as they are. It shortened large roll-ups where format 2 thins
-//! them, and had overviews of them, which lack rare functions. Its days were such overviews.
+//! them, and had overviews of them, which lack rare functions. Its days were such overviews. It
+//! had no packs, and a field for each name and label.
 //!
 //! Days and overviews were only short cuts, and are deleted. A roll-up is made anew while its
 //! windows last, and until then keeps its overview as a sign of that. Any other stays as it is.
 
 use std::{fs, io};
 
-use super::{OpenError, Shard, Store, folder, in_service, numbered, rollup::File, value};
+use super::{OpenError, Shard, Store, in_service, numbered, rollup::File};
 
 const OVERVIEWS: [&str; 2] = ["hours-overview", "overview"];
-const DRAFT: &str = "new";
 
 impl Store {
     /// The version changes last, so an upgrade that was interrupted is done again.
@@ -37,12 +37,9 @@ pub fn is_of_format_1(rollup: &Shard) -> bool {
 
 /// Each file is whole by itself, so a reader may meet an old one beside a new one.
 pub fn replace_files(rollup: &Shard, files: Vec<File>) -> io::Result<()> {
-    let draft = rollup.path().join(DRAFT);
     for (name, values) in files {
-        value::write_file(&draft, values)?;
-        fs::rename(&draft, rollup.path().join(name))?;
+        rollup.replace_file(name, values)?;
     }
-    folder::sync(rollup.path())?;
     delete_overviews(rollup)
 }
 

@@ -13,7 +13,7 @@ use zstd::bulk::Decompressor;
 use super::ShardError;
 
 /// Higher levels of zstd take six times as long, and tens of megabytes for a large value.
-pub const QUICK_COMPRESSION: i32 = 6;
+const COMPRESSION: i32 = 6;
 
 /// A plain file of values.
 #[derive(Message)]
@@ -26,12 +26,20 @@ pub struct Values {
 }
 
 pub fn encode(message: &impl Message) -> io::Result<Vec<u8>> {
-    encode_at(QUICK_COMPRESSION, message)
+    let compressed = zstd::bulk::compress(&message.encode_to_vec(), COMPRESSION)?;
+    Ok(with_checksum(&compressed))
 }
 
-pub fn encode_at(compression: i32, message: &impl Message) -> io::Result<Vec<u8>> {
-    let compressed = zstd::bulk::compress(&message.encode_to_vec(), compression)?;
-    Ok(with_checksum(&compressed))
+/// One message with the fields of all `parts`, each of which starts a block of zstd.
+pub fn encode_in_parts(parts: impl Iterator<Item = impl Message>) -> io::Result<Vec<u8>> {
+    let parts = Vec::from_iter(parts.map(|it| it.encode_to_vec()));
+    let mut encoder = zstd::Encoder::new(Vec::new(), COMPRESSION)?;
+    encoder.set_pledged_src_size(Some(parts.iter().map(|it| it.len() as u64).sum()))?;
+    for part in parts {
+        encoder.write_all(&part)?;
+        encoder.flush()?;
+    }
+    Ok(with_checksum(&encoder.finish()?))
 }
 
 pub fn decode<T: Message + Default>(value: &[u8]) -> Result<T, ShardError> {

@@ -16,7 +16,7 @@ pub struct Writer {
 impl Writer {
     /// Goes on after the last window that the shard holds.
     pub fn open(shard: Arc<Shard>) -> Result<Self, ShardError> {
-        let (database, tables) = shard.recover()?;
+        let (database, tables) = (shard.open_to_write()?, shard.recover()?);
         Ok(Self {
             shard,
             database,

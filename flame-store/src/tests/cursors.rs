@@ -100,7 +100,8 @@ fn past_a_damaged_shard_every_window_is_read_or_counted() {
         if is_rolled_up {
             roll_up(&mut store);
         }
-        fs::write(dir.path().join("windows/0/db/db"), "").unwrap();
+        let file = if is_rolled_up { "packed" } else { "db/db" };
+        fs::write(dir.path().join("windows/0").join(file), "").unwrap();
         let read: u64 = read_all(&store, &mut cursor).iter().map(|it| it.1).sum();
         assert_eq!((read, cursor.mark().lost_windows()), (76 - lost, lost));
     }

@@ -3,6 +3,7 @@ mod crashes;
 mod cursors;
 mod faults;
 mod imports;
+mod packing;
 mod rollups;
 mod thinning;
 mod upgrade;

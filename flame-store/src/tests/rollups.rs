@@ -77,7 +77,7 @@ fn slices_split_a_range_and_add_up_to_it() {
 
 #[test]
 fn windows_and_their_rollup_stand_in_for_each_other_when_one_is_damaged() {
-    for (file, warnings) in [("windows/0/db/db", 1), ("rollups/0/hours", 0)] {
+    for (file, warnings) in [("windows/0/packed", 1), ("rollups/0/hours", 0)] {
         let dir = tempdir().unwrap();
         roll_up(&mut long_history(&dir, [simple(0, 2)]));
         fs::write(dir.path().join(file), "").unwrap();
