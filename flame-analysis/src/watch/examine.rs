@@ -38,6 +38,8 @@ pub(super) struct Examination<'a> {
     pub suspected: &'a [Signal],
     /// Those of changes that are known already. Their stacks are left out.
     pub known: &'a [Signal],
+    /// Those of changes that are over. Every other share has risen by that, so they are no yardstick.
+    pub ended: &'a [Signal],
     /// These are left out of the verdict too.
     pub jobs: &'a [Job],
 }
@@ -75,10 +77,10 @@ impl Examination<'_> {
         }
 
         let (stretch, signals) = (&stretch, stretch.signals());
-        let known = signals.rows_in(self.known);
+        let [known, ended] = [self.known, self.ended].map(|it| signals.rows_in(it));
         let levels_of = |wanted: &[Signal]| {
             let rows = signals.rows_in(wanted);
-            stretch.levels(|row| (!known[row]).then(|| rows[row]))
+            stretch.levels(|row| (!known[row] && (rows[row] || !ended[row])).then(|| rows[row]))
         };
         let sums = |levels: &[Level]| [&usual, &recent].map(|it| levels[it.clone()].iter().sum());
         let series = |signal: &Signal| {

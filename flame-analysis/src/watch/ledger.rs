@@ -41,6 +41,14 @@ impl Ledger {
             .collect()
     }
 
+    /// Those of the told changes that have ended since `start`.
+    pub fn ended_signals(&self, subject: &Subject, start: i64) -> Vec<Signal> {
+        let ended =
+            (self.changes_of(subject)).filter(|(it, is_told)| *is_told && it.end > Some(start));
+        let steps = ended.flat_map(|it| &it.0.steps);
+        steps.map(|it| it.signal).collect()
+    }
+
     /// The extra work since `start` that is excused or over, and would only blur a comparison.
     pub fn jobs(&self, subject: &Subject, start: i64, scale: Scale) -> Vec<Job> {
         let margin = scale.blocks(scale::GAP);

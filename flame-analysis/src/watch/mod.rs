@@ -203,6 +203,10 @@ impl Watch {
                 ranges: &ranges,
                 suspected: &suspect.signals,
                 known: &self.ledger.known_signals(&suspect.subject, usual.start),
+                ended: &match self.measure {
+                    Measure::Cpu => self.ledger.ended_signals(&suspect.subject, usual.start),
+                    Measure::Waits | Measure::Memory => Vec::new(),
+                },
                 jobs: &jobs(
                     screen,
                     &self.ledger,

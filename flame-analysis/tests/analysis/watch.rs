@@ -162,6 +162,18 @@ fn a_regression_is_told_once_within_30_windows_and_again_when_it_ends() {
 }
 
 #[test]
+fn a_second_regression_is_told_soon_after_the_end_of_the_first() {
+    for (function, second) in [
+        ("tax", slower()),
+        ("parse", usual().scaled(API, "parse", 2.0)),
+    ] {
+        let run = Run::new().then(&usual(), 90).then(&slower(), 120);
+        let run = run.then(&usual(), 90).then(&second.rebuilt(API), 30);
+        assert_eq!(run.told(), [BEGAN, ENDED, (Kind::Regression, function)]);
+    }
+}
+
+#[test]
 fn a_steady_host_is_never_read() {
     let run = Run::new().then(&usual(), 6 * HOUR);
     assert_eq!((run.told(), run.reads.get()), (vec![], 0));
