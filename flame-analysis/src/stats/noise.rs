@@ -6,7 +6,7 @@
 //! With the variance V that variation adds, Δ / √(S + V) is compared with Student's t. Each of m
 //! rows is tested at the two-sided level 0.05 / m; the interval that is shown is not so corrected.
 
-use std::f64::consts::SQRT_2;
+use std::f64::consts::{PI, SQRT_2};
 
 use super::thinning::Blur;
 use super::variation::Variation;
@@ -14,6 +14,9 @@ use crate::Basis;
 
 /// The chance that a comparison of like profiles flags anything at all.
 const FALSE_ALARM_RATE: f64 = 0.05;
+
+/// The tail of a smaller one could not be computed.
+const LEAST_CHANCE: f64 = 1e-300;
 
 /// The normal quantile of an interval that holds the truth in 95% of cases.
 const NORMAL_95: f64 = 1.96;
@@ -155,7 +158,19 @@ impl Noise {
 
 /// The standard deviations that chance exceeds, either way, so often.
 pub(crate) fn threshold(chance: f64) -> f64 {
-    least_where(40.0, |z| libm::erfc(z / SQRT_2) <= chance)
+    let chance = if chance > LEAST_CHANCE {
+        chance.min(1.0)
+    } else {
+        LEAST_CHANCE
+    };
+    // Newton's method on the logarithm, from above. `changes` asks thousands of times.
+    (0..6).fold((-2.0 * chance.ln()).sqrt(), |z, _| {
+        let (tail, slope) = (
+            libm::erfc(z / SQRT_2),
+            (2.0 / PI).sqrt() * (-z * z / 2.0).exp(),
+        );
+        (z + (tail / chance).ln() * tail / slope).max(0.0)
+    })
 }
 
 /// One cell's term of the G statistic: 2 · observed · ln(observed / expected).
@@ -194,5 +209,9 @@ mod tests {
         for (tests, quantile) in [(1, 1.959_964), (5, 2.575_829), (50, 3.290_527)] {
             assert!((Noise::new(exposure, tests).threshold - quantile).abs() < 1e-5);
         }
+        for chance in [1.0, 0.9, 1e-3, 1e-12, 1e-100] {
+            assert!((libm::erfc(threshold(chance) / SQRT_2) / chance - 1.0).abs() < 1e-9);
+        }
+        assert!(threshold(0.0) > 37.0);
     }
 }
