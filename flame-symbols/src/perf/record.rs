@@ -3,12 +3,11 @@
 use byteorder::LittleEndian;
 use linux_perf_event_reader::constants::PERF_RECORD_MISC_MMAP_BUILD_ID;
 use linux_perf_event_reader::{
-    CommOrExecRecord, EventRecord, ForkOrExitRecord, LostRecord, Mmap2Record, MmapRecord,
-    PerfEventAttr, RecordType,
+    CommOrExecRecord, CpuMode, EventRecord, ForkOrExitRecord, LostRecord, Mmap2FileId,
+    Mmap2InodeAndVersion, Mmap2Record, MmapRecord, PerfEventAttr, RecordType,
 };
 
-/// Where a record of a mapping has the size of its build id.
-const BUILD_ID_SIZE_OFFSET: usize = 32;
+use super::fields::Fields;
 
 /// A `perf_event_attr`, unless it is malformed.
 pub fn attributes(bytes: &[u8]) -> Option<PerfEventAttr> {
@@ -20,14 +19,7 @@ pub fn parse_record(kind: u32, misc: u16, body: &[u8]) -> Option<EventRecord<'_>
     type Order = LittleEndian;
     let data = body.into();
     let parsed = match RecordType(kind) {
-        // The library would panic.
-        RecordType::MMAP2
-            if misc & PERF_RECORD_MISC_MMAP_BUILD_ID != 0
-                && *body.get(BUILD_ID_SIZE_OFFSET)? > 20 =>
-        {
-            return None;
-        }
-        RecordType::MMAP2 => Mmap2Record::parse::<Order>(data, misc).map(EventRecord::Mmap2),
+        RecordType::MMAP2 => return mapping(misc, Fields(body)).map(EventRecord::Mmap2),
         RecordType::MMAP => MmapRecord::parse::<Order>(data, misc).map(EventRecord::Mmap),
         RecordType::COMM => CommOrExecRecord::parse::<Order>(data, misc).map(EventRecord::Comm),
         RecordType::FORK => ForkOrExitRecord::parse::<Order>(data).map(EventRecord::Fork),
@@ -36,4 +28,33 @@ pub fn parse_record(kind: u32, misc: u16, body: &[u8]) -> Option<EventRecord<'_>
         _ => return None,
     };
     parsed.ok()
+}
+
+/// The library's took an eighth of a daemon's time in a fork storm, and panics at a long build id.
+fn mapping(misc: u16, mut fields: Fields<'_>) -> Option<Mmap2Record<'_>> {
+    let (pid, tid) = (fields.u32()? as i32, fields.u32()? as i32);
+    let (address, length, page_offset) = (fields.u64()?, fields.u64()?, fields.u64()?);
+    let file_id = if misc & PERF_RECORD_MISC_MMAP_BUILD_ID == 0 {
+        Mmap2FileId::InodeAndVersion(Mmap2InodeAndVersion {
+            major: fields.u32()?,
+            minor: fields.u32()?,
+            inode: fields.u64()?,
+            inode_generation: fields.u64()?,
+        })
+    } else {
+        let size = fields.u32()? as u8;
+        Mmap2FileId::BuildId(fields.bytes(20)?.get(..size.into())?.into())
+    };
+    Some(Mmap2Record {
+        pid,
+        tid,
+        address,
+        length,
+        page_offset,
+        file_id,
+        protection: fields.u32()?,
+        flags: fields.u32()?,
+        cpu_mode: CpuMode::from_misc(misc),
+        path: fields.c_string().into(),
+    })
 }
