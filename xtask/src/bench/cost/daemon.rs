@@ -9,6 +9,8 @@ use super::meter::{self, Bpf, Mapped};
 use super::workload::{self, Running};
 use crate::process::target_dir;
 
+const HELPER: &str = "flame-parser";
+
 /// With the name of its store, its socket and its log.
 pub struct Daemon(Running, &'static str);
 
@@ -75,12 +77,18 @@ impl Daemon {
 
     /// Since the last call, or else since the start.
     pub fn take_peak_memory(&self) -> Result<Memory> {
-        let (pid, helper) = (self.0.pid(), self.helper().context("the helper is gone")?);
+        let pid = self.0.pid();
         let mapped = Mapped::from_smaps(&meter::read(pid, "smaps")?);
-        let counted_twice = meter::shared_program_bytes(helper)?;
+        let mut helpers = 0.0;
+        // Between fork and exec, a helper shows the daemon's own memory.
+        let has_begun = |it: &u32| meter::read(*it, "comm").is_ok_and(|it| it.trim() == HELPER);
+        for helper in meter::tree(pid).into_iter().filter(has_begun) {
+            helpers +=
+                meter::take_peak_resident_bytes(helper)? - meter::shared_program_bytes(helper)?;
+        }
         Ok(Memory {
             daemon: (meter::take_peak_resident_bytes(pid)? - mapped.resident) / 1e6,
-            helper: (meter::take_peak_resident_bytes(helper)? - counted_twice) / 1e6,
+            helper: helpers / 1e6,
             kernel: (Bpf::of(pid)?.bytes + mapped.perf_rings) / 1e6,
         })
     }
