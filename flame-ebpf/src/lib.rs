@@ -13,8 +13,8 @@ mod settings;
 mod survey;
 
 pub use maps::{
-    BLOCK_BYTES, BLOCK_WORDS, Code, Control, CountSlot, CpuState, Debts, MAX_MAPPINGS, ProcessCode,
-    ProgramRuntime, SPARE_LANES, SPENDERS, SYMBOL_BYTES, member,
+    BLOCK_BYTES, Code, Control, CountSlot, CpuState, Debts, MAX_MAPPINGS, ProcessCode,
+    ProgramRuntime, SEGMENT_WORDS, SPARE_LANES, SPENDERS, SYMBOL_BYTES, TABLE_SEGMENTS, member,
 };
 pub use notes::{TimedEvent, note, probe};
 pub use pace::Pace;

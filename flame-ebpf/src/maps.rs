@@ -6,10 +6,13 @@ use flame_runtimes::{Layout, Runtime, mix};
 use crate::records::Task;
 use crate::survey::SurveyControl;
 
-/// `TABLES` and `MEMBERS` are arrays of blocks, which user space maps as one run of memory.
+/// `MEMBERS` is an array of blocks, which user space maps as one run of memory.
 pub const BLOCK_BYTES: usize = 4096;
-/// Table words in a block.
-pub const BLOCK_WORDS: usize = BLOCK_BYTES / 4;
+/// `TABLES` has room for so many arrays, which user space adds when it needs them. That is 16 MiB,
+/// of which libc takes 0.12.
+pub const TABLE_SEGMENTS: usize = 8;
+/// The one value of each has so many words.
+pub const SEGMENT_WORDS: usize = 1 << 19;
 /// Mappings that the kernel knows for one process. Walks through others finish in user space.
 pub const MAX_MAPPINGS: usize = 64;
 /// The one value of `SYMBOL` has room for the kernel's longest name, an offset, a size and a module.

@@ -43,7 +43,8 @@ pub mod activity {
     pub const KILLED: u32 = 11;
 }
 
-/// The kernel's own default limit, `perf_event_max_stack`.
+/// The kernel's own default limit, `perf_event_max_stack`. On aarch64 a tick has one more: its second
+/// is the link register, which holds the caller of a function without a frame.
 pub const MAX_KERNEL_FRAMES: usize = 127;
 /// Stacks are copied by the smallest of pages, because one fault zeroes a whole read.
 pub const PAGE_BYTES: usize = 4096;

@@ -163,7 +163,7 @@ impl<'data> Elf<'data> {
     }
 
     /// The bytes of `addresses`, as far as one segment holds them.
-    pub(crate) fn bytes_in(&self, addresses: &Range<u64>) -> &'data [u8] {
+    pub fn bytes_in(&self, addresses: &Range<u64>) -> &'data [u8] {
         let bytes = self.bytes_at(addresses.start);
         let length = addresses.end.saturating_sub(addresses.start);
         &bytes[..length.min(bytes.len() as u64) as usize]

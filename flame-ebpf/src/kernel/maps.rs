@@ -1,14 +1,17 @@
 //! The settings, and the maps that several files use. User space sets the number of entries of each map as it loads them.
 
 use aya_ebpf::bindings::BPF_F_MMAPABLE;
-use aya_ebpf::macros::map;
+use aya_ebpf::btf_maps::{self, ArrayOfMaps};
+use aya_ebpf::macros::{btf_map, map};
 use aya_ebpf::maps::{Array, HashMap, LruHashMap, ProgramArray, RingBuf};
 use flame_ebpf::{
-    BLOCK_BYTES, BLOCK_WORDS, Control, CountSlot, CpuState, Pace, ProcessCode, SYMBOL_BYTES,
-    Settings,
+    BLOCK_BYTES, Control, CountSlot, CpuState, Pace, ProcessCode, SEGMENT_WORDS, SYMBOL_BYTES,
+    Settings, TABLE_SEGMENTS,
 };
 
 use crate::sys::bounded;
+
+type Segment = btf_maps::Array<[u32; SEGMENT_WORDS], 1, { BPF_F_MMAPABLE as usize }>;
 
 #[unsafe(no_mangle)]
 // SAFETY: `Settings` is plain integers.
@@ -29,8 +32,8 @@ pub static CPUS: Array<CpuState> = Array::with_max_entries(1, BPF_F_MMAPABLE);
 pub static PACES: Array<Pace> = Array::with_max_entries(1, BPF_F_MMAPABLE);
 #[map]
 pub static COUNTS: Array<CountSlot> = Array::with_max_entries(1, BPF_F_MMAPABLE);
-#[map]
-pub static TABLES: Array<[u32; BLOCK_WORDS]> = Array::with_max_entries(1, BPF_F_MMAPABLE);
+#[btf_map]
+pub static TABLES: ArrayOfMaps<Segment, TABLE_SEGMENTS> = ArrayOfMaps::new();
 #[map]
 pub static MEMBERS: Array<[u8; BLOCK_BYTES]> = Array::with_max_entries(1, BPF_F_MMAPABLE);
 #[map]

@@ -1,6 +1,6 @@
 //! Finding a frame's rule: among those that this lane used last, or else in the file's table.
 
-use flame_ebpf::{BLOCK_WORDS, Code};
+use flame_ebpf::{Code, SEGMENT_WORDS};
 use flame_runtimes::mix;
 use flame_unwind::arch::rule::Rule;
 use flame_unwind::walk::{self, FileOffset, Words};
@@ -53,6 +53,7 @@ impl Words for Table {
     #[inline(always)]
     fn word(&self, position: u32) -> Option<u32> {
         let position = self.0.wrapping_add(position);
-        Some(TABLES.get(position / BLOCK_WORDS as u32)?[bounded::<BLOCK_WORDS>(position)])
+        let segment = TABLES.get_value(position / SEGMENT_WORDS as u32, &0)?;
+        Some(segment[bounded::<SEGMENT_WORDS>(position)])
     }
 }

@@ -4,6 +4,7 @@ use core::ffi::c_void;
 
 use flame_ebpf::{CpuState, MAX_KERNEL_FRAMES, SAMPLE_RECORD, SPARE_LANES, SURVEY_LANES};
 
+use crate::arch::registers::interrupted_link;
 use crate::maps::{CPUS, entry, setting};
 use crate::memory::{MemoryOf, UserMemory};
 use crate::scratch::{SCRATCH, Scratch};
@@ -80,6 +81,20 @@ impl Lane {
     pub fn add_own_kernel_stack(&mut self, context: *mut c_void) {
         if let Some(frames) = self.scratch.words.first_chunk_mut::<MAX_KERNEL_FRAMES>() {
             self.scratch.header.kernel_depth = sys::kernel_stack(context, frames);
+        }
+    }
+
+    /// The same for a tick, as [`MAX_KERNEL_FRAMES`] describes it.
+    #[inline(always)]
+    pub fn add_interrupted_kernel_stack(&mut self, context: *mut c_void) {
+        let Some(link) = interrupted_link(context) else {
+            return self.add_own_kernel_stack(context);
+        };
+        let words = &mut self.scratch.words;
+        if let Some(frames) = words[1..].first_chunk_mut::<MAX_KERNEL_FRAMES>() {
+            let depth = sys::kernel_stack(context, frames);
+            (words[0], words[1]) = (words[1], link);
+            self.scratch.header.kernel_depth = depth + u32::from(depth > 0);
         }
     }
 

@@ -27,7 +27,7 @@ pub fn on_tick<const UNWINDS: bool>(context: &PerfEventContext) -> Option<()> {
 
     let overflows = lane.state.ring_overflows;
     lane.begin(task, pid, activity::RUNNING);
-    lane.add_own_kernel_stack(context.as_ptr());
+    lane.add_interrupted_kernel_stack(context.as_ptr());
     lane.add_user_stack::<UNWINDS>(task, OwnMemory);
     if setting!(is_precise) != 0 {
         let address = arch::registers::reported_instruction(context.as_ptr());

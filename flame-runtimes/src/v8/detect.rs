@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use flame_unwind::Elf;
-use flame_unwind::table::undescribed_around;
+use flame_unwind::table::{long_stretches, undescribed_around};
 use object::{Object, ObjectSymbol};
 
 use super::arch::{AFTER_DISPATCH, CODE_ALIGNMENT, ends_builtin, starts_builtins, starts_handlers};
@@ -17,6 +17,7 @@ const CONSTANT: &str = "v8dbg_";
 const MAJOR: &str = "_ZN2v88internal7Version6major_E";
 const MINOR: &str = "_ZN2v88internal7Version6minor_E";
 const BYTECODE_SIZES: &str = "_ZN2v88internal11interpreter9Bytecodes14kBytecodeSizesE";
+const MIN_BUILTINS_BYTES: u64 = 256 << 10;
 const MAX_BUILTINS_BYTES: u64 = 8 << 20;
 
 pub(super) fn detect(elf: &Elf<'_>) -> Option<Finding> {
@@ -143,12 +144,14 @@ struct Builtins {
 impl Builtins {
     /// They hold the interpreter, and have no unwind information.
     fn find(elf: &Elf<'_>) -> Option<Self> {
-        let (dispatch, segment) = elf.code_placement().find_map(|(segment, _)| {
-            let distance = memchr::memmem::find(elf.bytes_at(segment.start), &AFTER_DISPATCH)?;
-            Some((segment.start + distance as u64, segment))
+        // Searching all of Node's code would bring 20 MB of it into memory.
+        let mut stretches = long_stretches(elf, MIN_BUILTINS_BYTES).into_iter();
+        let (dispatch, stretch) = stretches.find_map(|it| {
+            let distance = memchr::memmem::find(elf.bytes_in(&it), &AFTER_DISPATCH)?;
+            Some((it.start + distance as u64, it))
         })?;
         let gap = undescribed_around(elf, dispatch)?;
-        let (gap_start, end) = (gap.start.max(segment.start), gap.end.min(segment.end));
+        let (gap_start, end) = (gap.start.max(stretch.start), gap.end.min(stretch.end));
         if end.checked_sub(gap_start)? > MAX_BUILTINS_BYTES {
             return None;
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::Cpus;
-use super::shared::Shared;
+use super::segments::Segments;
 
 /// Where a table is. Its serial number comes first, so that the kernel notices an eviction.
 #[derive(Clone, Copy)]
@@ -15,7 +15,7 @@ pub(crate) struct TableSlot {
 }
 
 pub(crate) struct Arena {
-    words: Shared<u32>,
+    memory: Segments,
     /// `None` if only user space walks.
     cpus: Option<Arc<Cpus>>,
     /// Position to length, serial number included.
@@ -25,9 +25,9 @@ pub(crate) struct Arena {
 
 impl Arena {
     /// `seed` makes serial numbers unlikely to turn up as words of a later table.
-    pub(super) fn new(words: Shared<u32>, cpus: Option<Arc<Cpus>>, seed: u32) -> Self {
+    pub(super) fn new(memory: Segments, cpus: Option<Arc<Cpus>>, seed: u32) -> Self {
         Self {
-            words,
+            memory,
             cpus,
             // Position 0 means "no table".
             taken: BTreeMap::from([(0, 1)]),
@@ -37,7 +37,7 @@ impl Arena {
 
     /// Whether `table` would fit once every other was evicted.
     pub fn can_ever_hold(&self, table: &[u32]) -> bool {
-        table.len() + 2 <= self.words.len()
+        table.len() + 2 <= self.memory.words.len()
     }
 
     /// Copies `table` into the first gap that holds it.
@@ -47,13 +47,23 @@ impl Arena {
             .taken
             .iter()
             .map(|(position, length)| position + length);
-        let starts = self.taken.keys().skip(1).copied().chain([self.words.len()]);
+        let starts = self
+            .taken
+            .keys()
+            .skip(1)
+            .copied()
+            .chain([self.memory.words.len()]);
         let (position, _) = ends.zip(starts).find(|(end, next)| next - end >= length)?;
+        let warn = |error: &_| tracing::warn!("cannot get memory for unwind tables: {error}");
+        self.memory
+            .share_up_to(position + length)
+            .inspect_err(warn)
+            .ok()?;
         self.taken.insert(position, length);
         self.last_serial = self.last_serial.wrapping_add(2);
 
         // SAFETY: no mapping in the kernel refers to a gap with a serial number that is there.
-        let slot = &mut unsafe { self.words.as_mut_slice() }[position..][..length];
+        let slot = &mut unsafe { self.memory.words.as_mut_slice() }[position..][..length];
         slot[1..].copy_from_slice(table);
         slot[0] = self.last_serial;
         Some(TableSlot {
@@ -65,7 +75,7 @@ impl Arena {
 
     pub fn evict(&mut self, slot: TableSlot) {
         let position = slot.position as usize;
-        if let Some(serial) = self.words.pointer(position) {
+        if let Some(serial) = self.memory.words.pointer(position) {
             // SAFETY: the pointer is valid, and the kernel reads the word whole.
             unsafe { serial.write_volatile(0) };
         }
@@ -77,6 +87,7 @@ impl Arena {
 
     pub fn table(&self, slot: TableSlot) -> &[u32] {
         // SAFETY: the kernel only reads tables.
-        &(unsafe { self.words.as_slice() })[slot.position as usize + 1..][..slot.words as usize]
+        &(unsafe { self.memory.words.as_slice() })[slot.position as usize + 1..]
+            [..slot.words as usize]
     }
 }

@@ -15,6 +15,7 @@ use super::control::Controls;
 use super::counts::CountTables;
 use super::programs::{ON_FAULT, SLEEPERS, SURVEY};
 use super::records::Records;
+use super::segments::Segments;
 use super::shared::Shared;
 use super::sleeper_scan::SleeperScan;
 use super::surveyor::Surveyor;
@@ -35,8 +36,6 @@ static OBJECT: &[u8] = aya::include_bytes_aligned!("../../object/aarch64.o");
 #[cfg(not(target_arch = "aarch64"))]
 static OBJECT: &[u8] = aya::include_bytes_aligned!("../../object/x86_64.o");
 
-/// The budget for unwind tables. libc takes 0.12 MiB of it.
-const TABLE_BYTES: usize = 16 << 20;
 /// The kernel's `PID_MAX_LIMIT`.
 const MAX_PIDS: usize = 1 << 22;
 /// Those that can wait at once, after which waits count as lost, or be inside an allocator.
@@ -68,7 +67,7 @@ impl TableMaps {
     /// For walks in user space alone.
     pub fn without_kernel() -> Result<Self, Error> {
         Ok(Self {
-            arena: Arena::new(Shared::private(TABLE_BYTES / 4)?, None, 0),
+            arena: Arena::new(Segments::new(None)?, None, 0),
             processes: Arc::default(),
             programs: ProgramMap(None),
             unwinders: Unwinders::default(),
@@ -180,7 +179,6 @@ pub(crate) fn load(options: &Options, cgroup_id: Option<u64>) -> Result<Loaded, 
         .map_max_entries("RECORDS", sizes.ring_bytes as u32)
         .map_max_entries("PROCESSES", sizes.processes as u32)
         .map_max_entries("PROGRAMS", sizes.processes as u32 / 2)
-        .map_max_entries("TABLES", (TABLE_BYTES / BLOCK_BYTES) as u32)
         .map_max_entries("MEMBERS", (sizes.member_bytes / BLOCK_BYTES).max(1) as u32)
         .map_max_entries("WAITING", threads_if(options.mode.has_waits()))
         .map_max_entries("CALLS", threads_if(options.mode.is_alloc()))
@@ -199,8 +197,8 @@ pub(crate) fn load(options: &Options, cgroup_id: Option<u64>) -> Result<Loaded, 
     }
     let awaited = wanted.map_or(sizes.lanes, |_| sizes.cpus);
     let cpus = Arc::new(Cpus::new(Shared::map(&ebpf, "CPUS", sizes.lanes)?, awaited));
-    let table_words = Shared::map(&ebpf, "TABLES", TABLE_BYTES / 4)?;
-    let arena = Arena::new(table_words, Some(Arc::clone(&cpus)), random(1) as u32);
+    let segments = Segments::new(Some(take_map(&mut ebpf, "TABLES")))?;
+    let arena = Arena::new(segments, Some(Arc::clone(&cpus)), random(1) as u32);
     let processes = Arc::new(ProcessMap::new(take_map(&mut ebpf, "PROCESSES")));
     let program_map = ProgramMap(Some(take_map(&mut ebpf, "PROGRAMS")));
     let symbol_text = Shared::map(&ebpf, "SYMBOL", 1)?;

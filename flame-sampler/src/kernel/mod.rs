@@ -14,6 +14,7 @@ mod probes;
 mod process_map;
 mod programs;
 mod records;
+mod segments;
 mod shared;
 pub(crate) mod side_band;
 mod sleeper_scan;

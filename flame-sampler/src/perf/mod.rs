@@ -133,7 +133,8 @@ impl Source for PerfEvents {
 
     fn read_samples(&mut self) -> (Vec<Sample>, u64) {
         let horizon = monotonic_nanoseconds();
-        let ticks = self.events.read(&mut self.rings, &mut self.losses);
+        let mut ticks = self.events.read(&mut self.rings, &mut self.losses);
+        ticks.iter_mut().for_each(record::Tick::add_link);
         for rings in self.rings.values_mut() {
             side_band::read(
                 &mut rings.side_band,

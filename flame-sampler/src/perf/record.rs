@@ -6,7 +6,7 @@ use flame_symbols::perf::{self, Chain, Fields, SampleLayout};
 use flame_symbols::{StackPages, UserFrame};
 use flame_unwind::arch::perf::SampledRegisters;
 use flame_unwind::arch::registers::Registers;
-use flame_unwind::walk::WalkEnd;
+use flame_unwind::walk::{CodeAddress, WalkEnd};
 use perf_event::{SampleFlag, Sampler};
 
 use super::losses::Losses;
@@ -20,6 +20,12 @@ pub(super) const FIELDS: SampleFlag = SampleFlag::TID
     .union(SampleFlag::REGS_USER)
     .union(SampleFlag::STACK_USER);
 
+/// What a timer asks for of the interrupted registers.
+pub(super) const LINK_MASK: Option<u64> = match cfg!(target_arch = "aarch64") {
+    true => Some(1 << flame_unwind::arch::aarch64::registers::LINK),
+    false => None,
+};
+
 /// The [`Tick::timer`] of a CPU's timer that stands in for those of threads, and ticks for others too.
 pub(super) const STAND_IN: u64 = u64::MAX;
 
@@ -30,6 +36,18 @@ pub(crate) struct Tick {
     /// The id of the first timer that was opened with the one from which the thread has its own.
     pub timer: u64,
     pub sample: Sample,
+    /// The link register, where there is one.
+    link: Option<u64>,
+}
+
+impl Tick {
+    /// Gives the kernel's frames the form that [`flame_ebpf::MAX_KERNEL_FRAMES`] describes.
+    pub fn add_link(&mut self) {
+        let frames = &mut self.sample.kernel_frames;
+        if let Some(link) = self.link.filter(|_| !frames.is_empty()) {
+            frames.insert(1, CodeAddress::before_return(link));
+        }
+    }
 }
 
 /// `choose` gets a tick's event id and time, and gives the [`Tick::timer`] of those that are samples.
@@ -70,6 +88,8 @@ pub(super) fn read(
                     thread: raw.tid as u32,
                     cpu,
                     timer,
+                    // It is the last field.
+                    link: LINK_MASK.and(bytes.last_chunk().copied().map(u64::from_ne_bytes)),
                     sample: sample_of(&raw, period),
                 }));
             }

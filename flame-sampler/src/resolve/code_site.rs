@@ -19,9 +19,8 @@ pub(super) enum CodeSite<'a> {
     Unmapped,
 }
 
-/// Native frames, each followed by the runtime's calls that it ran, and then the kernel's frames
-/// without the innermost `hidden`.
-pub(super) fn from_root(stack: &Stack, hidden: usize) -> Vec<CodeSite<'_>> {
+/// Native frames, each followed by the runtime's calls that it ran, and then those `in_kernel`.
+pub(super) fn from_root(stack: &Stack, in_kernel: Vec<CodeAddress>) -> Vec<CodeSite<'_>> {
     let mut places = Vec::new();
     let mut calls = stack.runtime_calls.iter().rev().peekable();
     for depth in (0..=stack.user_frames.len()).rev() {
@@ -35,13 +34,7 @@ pub(super) fn from_root(stack: &Stack, hidden: usize) -> Vec<CodeSite<'_>> {
             places.push(CodeSite::Runtime(&call.function));
         }
     }
-    places.extend(
-        stack.kernel_frames[hidden..]
-            .iter()
-            .rev()
-            .copied()
-            .map(CodeSite::Kernel),
-    );
+    places.extend(in_kernel.into_iter().rev().map(CodeSite::Kernel));
     places
 }
 

@@ -6,6 +6,7 @@ mod debug_file;
 mod debuginfod;
 mod frames;
 mod heap;
+mod kernel_frames;
 mod known;
 mod labels;
 mod late_names;

@@ -13,6 +13,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::code_site::{self, CodeSite};
 use super::frames::{Expansion, Frames};
+use super::kernel_frames;
 use super::labels;
 use super::late_names::{self, LateNames};
 use super::markers;
@@ -30,8 +31,6 @@ use flame_profile::SampleStats;
 
 const MISSED: &str = "ran generated code before its runtime could be read, so that has no names; record \
                       it for longer, or give `record` the runtime's own command";
-/// What the kernel runs between the scheduler and our program, innermost first.
-const TRACING_PREFIXES: [&str; 4] = ["bpf_prog_", "bpf_trace_run", "__bpf_trace_", "__traceiter_"];
 
 pub(super) struct ProfileBuilder {
     frames: Frames,
@@ -171,13 +170,13 @@ impl ProfileBuilder {
         expansions: &mut HashMap<CodeSite<'a>, Expansion>,
         stats: &mut SampleStats,
     ) -> StackId {
-        let hidden = self.tracing_frames(stack);
+        let in_kernel = self.shown_kernel_frames(stack);
         let frames = &mut self.frames;
         let (mut named, mut first_unnamed_generated) = (0, None);
         let mut from_root = Vec::from_iter((!stack.is_whole).then(|| frames.marker(TRUNCATED)));
         // A runtime's calls follow the evaluator itself, ahead of what it has inlined to run them.
         let mut inlined = Vec::new();
-        for place in code_site::from_root(stack, hidden) {
+        for place in code_site::from_root(stack, in_kernel) {
             if !matches!(place, CodeSite::Runtime(_)) {
                 from_root.append(&mut inlined);
             }
@@ -215,15 +214,15 @@ impl ProfileBuilder {
         frames.profile.push(id, last)
     }
 
-    /// How many of the innermost kernel frames are there only because we look.
-    fn tracing_frames(&self, stack: &Stack) -> usize {
-        let is_tracing = |address: &CodeAddress| {
-            let name = self.frames.names.in_kernel(*address);
-            name.is_some_and(|(name, _)| TRACING_PREFIXES.iter().any(|it| name.starts_with(it)))
-        };
-        let most = TRACING_PREFIXES.len() * usize::from(stack.is_waiting());
-        let last = stack.kernel_frames.iter().take(most).rposition(is_tracing);
-        last.map_or(0, |last| last + 1)
+    fn shown_kernel_frames(&self, stack: &Stack) -> Vec<CodeAddress> {
+        let (frames, name) = (&stack.kernel_frames, |it| self.frames.names.in_kernel(it));
+        if stack.is_waiting() {
+            kernel_frames::without_tracing(frames, name)
+        } else if kernel_frames::has_link(stack.activity) {
+            kernel_frames::without_idle_link(frames, name)
+        } else {
+            frames.clone()
+        }
     }
 }
 

@@ -8,6 +8,7 @@ use flame_symbols::UserFrame;
 use flame_unwind::walk::{CodeAddress, FileOffset};
 
 use super::calls::RuntimeCall;
+use super::kernel_frames::{has_link, unsign_link};
 use crate::jit::JitProcess;
 use crate::sample::Sample;
 use crate::service::Service;
@@ -59,6 +60,10 @@ impl Stack {
         let jit = jit.filter(|_| sample.user_frames.iter().any(is_generated));
         let may_lack_frames =
             sample.is_runtime_cut || jit.as_ref().is_some_and(|it| it.may_lose_frames());
+        let mut kernel_frames = sample.kernel_frames;
+        if has_link(sample.activity) {
+            unsign_link(&mut kernel_frames);
+        }
         Self {
             jit,
             task: sample.task,
@@ -66,7 +71,7 @@ impl Stack {
             cgroup,
             service,
             space,
-            kernel_frames: sample.kernel_frames,
+            kernel_frames,
             user_frames: sample
                 .user_frames
                 .iter()

@@ -98,16 +98,9 @@ impl<'data> EhFrame<'data> {
         coverage.add(start..described_to, rows);
     }
 
-    /// `None` where the sorted index is missing or damaged, or not in the linkers' usual encoding.
+    /// `None` where there is no [`index`].
     pub fn around(&self, elf: &Elf<'_>, address: u64) -> Option<Around<'data>> {
-        /// Version 1, with 32-bit numbers that are relative to the header.
-        const USUAL: &[u8] = &[1, 0x1b, 0x03, 0x3b];
-        let header = header_address(elf)?;
-        let (words, _) = elf.bytes_at(header).strip_prefix(USUAL)?.as_chunks::<4>();
-        let count = u32::from_le_bytes(*words.get(1)?) as usize;
-        let index = words[2..].as_chunks::<2>().0.get(..count)?;
-        let target = |word| header.wrapping_add_signed(i32::from_le_bytes(word).into());
-
+        let (index, target) = index(elf)?;
         let next = index.partition_point(|[start, _]| target(*start) <= address);
         let end = index
             .get(next)
@@ -135,6 +128,27 @@ impl<'data> EhFrame<'data> {
             CieOrFde::Fde(partial) => partial.parse(Section::cie_from_offset).ok(),
         })
     }
+}
+
+/// Where the described functions start, ascending.
+pub(super) fn starts(elf: &Elf<'_>) -> Option<impl Iterator<Item = u64>> {
+    let (index, target) = index(elf)?;
+    Some(index.iter().map(move |[start, _]| target(*start)))
+}
+
+type Word = [u8; 4];
+type Index<'data> = &'data [[Word; 2]];
+
+/// Each function's start and entry, and what makes addresses of them. `None` where the sorted index
+/// is missing or damaged, or not in the linkers' usual encoding.
+fn index<'data>(elf: &Elf<'data>) -> Option<(Index<'data>, impl Fn(Word) -> u64 + use<>)> {
+    /// Version 1, with 32-bit numbers that are relative to the header.
+    const USUAL: &[u8] = &[1, 0x1b, 0x03, 0x3b];
+    let header = header_address(elf)?;
+    let (words, _) = elf.bytes_at(header).strip_prefix(USUAL)?.as_chunks::<4>();
+    let count = u32::from_le_bytes(*words.get(1)?) as usize;
+    let target = move |word| header.wrapping_add_signed(i32::from_le_bytes(word).into());
+    Some((words[2..].as_chunks::<2>().0.get(..count)?, target))
 }
 
 /// Finds `.eh_frame` as the C++ runtime does, for files without section headers.

@@ -23,6 +23,24 @@ pub fn undescribed_around(elf: &Elf<'_>, address: u64) -> Option<Range<u64>> {
     }
 }
 
+/// The stretches of code of at least so many bytes in which `.eh_frame` has no function start.
+pub fn long_stretches(elf: &Elf<'_>, least_bytes: u64) -> Vec<Range<u64>> {
+    let (mut stretches, mut start) = (Vec::new(), 0);
+    for end in eh_frame::starts(elf)
+        .into_iter()
+        .flatten()
+        .chain([u64::MAX])
+    {
+        if end.saturating_sub(start) >= least_bytes {
+            let code = elf.code_placement().map(|it| it.0);
+            stretches.extend(code.map(|it| it.start.max(start)..it.end.min(end)));
+        }
+        start = end;
+    }
+    stretches.retain(|it| it.end.saturating_sub(it.start) >= least_bytes);
+    stretches
+}
+
 /// The unwind table of `elf`. Code that no source describes gets the frame-pointer rule.
 pub fn build(elf: &Elf<'_>) -> Result<Vec<u32>, Error> {
     Ok(build_in_steps(elf, || ())?.0)

@@ -26,7 +26,11 @@ use crate::track::{cgroups, procfs};
 use crate::{Error, Event, Options, Target};
 
 /// The most that perf copies. It takes a little off, to keep a record under 64 KiB.
-const MAX_STACK_BYTES: usize = 65_528;
+const MAX_STACK_BYTES: usize = match record::LINK_MASK {
+    None => 65_528,
+    // The kernel cuts a copy down to fit its record, but leaves no room for what follows it.
+    Some(_) => 60 << 10,
+};
 /// Where memory is short, stacks are cut so that a ring holds this many.
 const MIN_SAMPLES_PER_RING: usize = 8;
 /// A thread that starts while the others get their events may or may not inherit one.
@@ -349,6 +353,13 @@ impl Events {
             .exclude_kernel(!self.features.kernel)
             // The counters of x86 refuse this flag.
             .exclude_idle(self.ticker.trigger.is_none());
+        if let Some(mask) = record::LINK_MASK {
+            // The library's method for this sets the user's registers.
+            timer
+                .sample(SampleFlag::REGS_INTR)
+                .attrs_mut()
+                .sample_regs_intr = mask;
+        }
         // With a fixed period, this field would make the kernel sample each of its own events.
         if self.ticker.period.is_none() {
             timer.sample(SampleFlag::PERIOD);

@@ -42,6 +42,12 @@ pub fn reported_instruction(event_context: *mut c_void) -> u64 {
     slot(event_context, PC_SLOT)
 }
 
+/// The link register at a perf event.
+#[inline(always)]
+pub fn interrupted_link(event_context: *mut c_void) -> Option<u64> {
+    Some(slot(event_context, LINK.into()))
+}
+
 #[inline(always)]
 fn slot(context: *mut c_void, number: usize) -> u64 {
     // SAFETY: the context starts with a `pt_regs`, and the verifier checks the offset.

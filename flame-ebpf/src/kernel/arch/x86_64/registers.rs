@@ -41,6 +41,12 @@ impl SavedRegisters {
     }
 }
 
+/// There is no link register.
+#[inline(always)]
+pub fn interrupted_link(_event_context: *mut c_void) -> Option<u64> {
+    None
+}
+
 /// The instruction that a perf event blames, or that a probe is on.
 #[inline(always)]
 pub fn reported_instruction(event_context: *mut c_void) -> u64 {
