@@ -65,6 +65,11 @@ impl Disk {
         Ok(())
     }
 
+    /// A copy of so many bytes must leave room for the windows that are written meanwhile.
+    pub fn check_room_to_copy(&self, bytes: u64) -> io::Result<()> {
+        self.require(bytes + ROOM_TO_WRITE)
+    }
+
     pub fn make_room_to_open(&self) -> io::Result<()> {
         self.require(ROOM_TO_OPEN).or_else(|_| {
             fs::remove_file(self.0.join(BALLAST)).ok();

@@ -37,6 +37,10 @@ pub enum ShardError {
 }
 
 impl ShardError {
+    pub(super) fn lacking(held: u64, required: u64) -> Self {
+        Self::Damaged(format!("it holds {held} of its {required} windows"))
+    }
+
     pub fn damaged(reason: impl ToString) -> Self {
         Self::Damaged(reason.to_string())
     }

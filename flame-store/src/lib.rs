@@ -6,7 +6,7 @@
 //! format                the version in decimal; outside sled, so that any release can read it
 //! ballast               space that is given up to read on a full disk
 //! windows/N/db/         a shard: one database of sled 0.34, with segments of 64 KiB
-//! windows/N/packed      the same windows once the shard is closed; it counts, and `db` is deleted
+//! windows/N/packed      optional: the same windows, packed as the shard is rolled up; `db` is then deleted
 //! windows/N/manifest    its number of windows (u64), the start and end of their hull (i64), and
 //!                       0 (u64) if none starts before the end of an earlier one
 //! rollups/N/manifest    the same, of the windows that were summed
@@ -46,7 +46,7 @@
 //! A window is synced before the manifest counts it. A database with more windows than its manifest
 //! was interrupted between the two, and one with fewer is damaged.
 //!
-//! Closed shards, roll-ups and imports never change, so they are plain files, each a [`value::Values`],
+//! Packed shards, roll-ups and imports never change, so they are plain files, each a [`value::Values`],
 //! which can be read without writing. A value there may be a [`pack`] of many records. The file or
 //! its folder appears whole, by a rename. A roll-up is made from a shard
 //! that takes no more windows, and a query reads one of the two. A day is only a short cut, and

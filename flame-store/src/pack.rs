@@ -24,6 +24,14 @@ struct Pack {
     columns: Vec<Bytes>,
 }
 
+/// The first value of a file of packs that is read from any position.
+#[derive(Message)]
+struct Index {
+    /// Those of each pack's records.
+    #[prost(uint64, repeated, tag = "1")]
+    counts: Vec<u64>,
+}
+
 /// Makes the values of a file.
 #[derive(Default)]
 pub struct Packer {
@@ -31,6 +39,7 @@ pub struct Packer {
     columns: Vec<Vec<u8>>,
     bytes: usize,
     values: Vec<io::Result<Vec<u8>>>,
+    index: Index,
 }
 
 impl Packer {
@@ -49,13 +58,22 @@ impl Packer {
     }
 
     pub fn finish(mut self) -> io::Result<Vec<Vec<u8>>> {
-        if !self.open.records.is_empty() {
-            self.close();
-        }
+        self.close();
         self.values.into_iter().collect()
     }
 
+    /// For [`records_from`].
+    pub fn finish_with_index(mut self) -> io::Result<Vec<Vec<u8>>> {
+        self.close();
+        self.values.insert(0, value::encode(&self.index));
+        self.finish()
+    }
+
     fn close(&mut self) {
+        if self.open.records.is_empty() {
+            return;
+        }
+        self.index.counts.push(self.open.records.len() as u64);
         let columns = self.columns.drain(..).map(|column| Pack {
             columns: vec![column.into()],
             ..Pack::default()
@@ -77,6 +95,25 @@ pub fn records(
         };
         records.into_iter().map(Ok).chain(error)
     })
+}
+
+/// Those from position `first` on, in values that start with an index. There must be `required`.
+pub fn records_from(
+    values: Vec<Bytes>,
+    first: u64,
+    required: u64,
+) -> Result<impl Iterator<Item = Result<Record, ShardError>>, ShardError> {
+    let Index { counts } = value::decode(values.first().map_or(&[], |it| it))?;
+    let held: u64 = counts.iter().sum();
+    if held < required {
+        return Err(ShardError::lacking(held, required));
+    }
+    let mut within = first;
+    let passed = (counts.iter()).map_while(|it| within.checked_sub(*it).map(|left| within = left));
+    let rest = values.into_iter().skip(1 + passed.count()).map(Ok);
+    let is_wanted =
+        move |(record, place): &(Result<_, _>, u64)| *place >= within || record.is_err();
+    Ok(records(rest).zip(0..).filter(is_wanted).map(|it| it.0))
 }
 
 fn unpack(value: &[u8]) -> Result<Vec<Record>, ShardError> {

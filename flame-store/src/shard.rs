@@ -210,11 +210,12 @@ impl Shard {
     /// Moves the windows from the database into a plain file. No more may be written.
     pub fn pack(&self) -> Result<(), ShardError> {
         if !self.is_packed() {
+            self.disk.check_room_to_copy(self.bytes())?;
             let (windows, mut packer) = (self.manifest().windows, Packer::default());
             for record in self.records(0, windows)?.take(windows as usize) {
                 packer.push(record?);
             }
-            self.replace_file(PACKED, packer.finish()?)?;
+            self.replace_file(PACKED, packer.finish_with_index()?)?;
             self.note_packing();
         }
         self.delete_remains();
@@ -287,9 +288,7 @@ impl Shard {
     fn records(&self, first: u64, required: u64) -> Result<Records, ShardError> {
         let Some(database) = self.open()? else {
             let values = value::read_file(&self.path.join(PACKED))?;
-            let all = pack::records(values.into_iter().map(Ok)).zip(0..);
-            let wanted = all.filter(move |(record, place)| *place >= first || record.is_err());
-            return Ok(Box::new(wanted.map(|it| it.0)));
+            return Ok(Box::new(pack::records_from(values, first, required)?));
         };
         Ok(Box::new(pack::records(values(database, first, required))))
     }
@@ -334,10 +333,7 @@ fn values(
     required: u64,
 ) -> impl Iterator<Item = Result<sled::IVec, ShardError>> {
     (first..).map_while(move |position| match database.get(position) {
-        Ok(None) if position < required => {
-            let reason = format!("it holds {position} of its {required} windows");
-            Some(Err(ShardError::Damaged(reason)))
-        }
+        Ok(None) if position < required => Some(Err(ShardError::lacking(position, required))),
         value => value.transpose(),
     })
 }

@@ -38,7 +38,7 @@ pub(super) struct Examination<'a> {
     pub suspected: &'a [Signal],
     /// Those of changes that are known already. Their stacks are left out.
     pub known: &'a [Signal],
-    /// Those of changes that are over. Every other share has risen by that, so they are no yardstick.
+    /// Those of changes that are over. Every other share has risen by that alone.
     pub ended: &'a [Signal],
     /// These are left out of the verdict too.
     pub jobs: &'a [Job],
@@ -80,7 +80,7 @@ impl Examination<'_> {
         let [known, ended] = [self.known, self.ended].map(|it| signals.rows_in(it));
         let levels_of = |wanted: &[Signal]| {
             let rows = signals.rows_in(wanted);
-            stretch.levels(|row| (!known[row] && (rows[row] || !ended[row])).then(|| rows[row]))
+            stretch.levels(|row| (!known[row]).then(|| rows[row]))
         };
         let sums = |levels: &[Level]| [&usual, &recent].map(|it| levels[it.clone()].iter().sum());
         let series = |signal: &Signal| {
@@ -89,8 +89,15 @@ impl Examination<'_> {
             let step = Step::new(*signal, measure, sums(&levels));
             (step.yardstick.score(sides), step, levels)
         };
+        let rose_beside_the_rest = |step: &Step| {
+            let rows = signals.rows_in(&[step.signal]);
+            let is_kept = |row: usize| !known[row] && (rows[row] || !ended[row]);
+            let levels = stretch.levels(|row| is_kept(row).then(|| rows[row]));
+            (step.yardstick).score([&levels[usual.clone()], &levels[recent.clone()]]) >= LEAST_SCORE
+        };
         let best = |signals: &[Signal]| {
             let telling = signals.iter().map(series).filter(|it| it.0 >= LEAST_SCORE);
+            let telling = telling.filter(|it| self.ended.is_empty() || rose_beside_the_rest(&it.1));
             telling.max_by(|a, b| a.1.size().total_cmp(&b.1.size()))
         };
 

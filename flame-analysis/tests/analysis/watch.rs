@@ -168,8 +168,11 @@ fn a_second_regression_is_told_soon_after_the_end_of_the_first() {
         ("parse", usual().scaled(API, "parse", 2.0)),
     ] {
         let run = Run::new().then(&usual(), 90).then(&slower(), 120);
-        let run = run.then(&usual(), 90).then(&second.rebuilt(API), 30);
+        let second = second.rebuilt(API);
+        let run = run.then(&usual(), 90).then(&second, 30);
         assert_eq!(run.told(), [BEGAN, ENDED, (Kind::Regression, function)]);
+        let run = run.then(&second, 60).then(&usual().rebuilt(API), 45);
+        assert_eq!(run.told()[3..], [(Kind::Improvement, function)]);
     }
 }
 

@@ -1,6 +1,7 @@
 //! The memory that holds unwind tables. The kernel and user space walk with the same copy.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::sync::Arc;
 
 use super::Cpus;
@@ -40,8 +41,8 @@ impl Arena {
         table.len() + 2 <= self.memory.words.len()
     }
 
-    /// Copies `table` into the first gap that holds it.
-    pub fn insert(&mut self, table: &[u32]) -> Option<TableSlot> {
+    /// Copies `table` into the first gap that holds it, if there is one.
+    pub fn insert(&mut self, table: &[u32]) -> io::Result<Option<TableSlot>> {
         let length = table.len() + 1;
         let ends = self
             .taken
@@ -53,12 +54,10 @@ impl Arena {
             .skip(1)
             .copied()
             .chain([self.memory.words.len()]);
-        let (position, _) = ends.zip(starts).find(|(end, next)| next - end >= length)?;
-        let warn = |error: &_| tracing::warn!("cannot get memory for unwind tables: {error}");
-        self.memory
-            .share_up_to(position + length)
-            .inspect_err(warn)
-            .ok()?;
+        let Some((position, _)) = ends.zip(starts).find(|(end, next)| next - end >= length) else {
+            return Ok(None);
+        };
+        self.memory.share_up_to(position + length)?;
         self.taken.insert(position, length);
         self.last_serial = self.last_serial.wrapping_add(2);
 
@@ -66,11 +65,11 @@ impl Arena {
         let slot = &mut unsafe { self.memory.words.as_mut_slice() }[position..][..length];
         slot[1..].copy_from_slice(table);
         slot[0] = self.last_serial;
-        Some(TableSlot {
+        Ok(Some(TableSlot {
             position: position as u32,
             serial: self.last_serial,
             words: table.len() as u32,
-        })
+        }))
     }
 
     pub fn evict(&mut self, slot: TableSlot) {

@@ -15,7 +15,7 @@ pub(crate) enum Retry {
 
 impl Retry {
     /// Each of the earlier `failures` of the same file makes the wait four times as long.
-    pub(super) fn after(failures: u32) -> Self {
+    pub fn after(failures: u32) -> Self {
         let factor = 4_u32.checked_pow(failures);
         let due = factor.and_then(|it| Instant::now().checked_add(RETRY_AFTER * it));
         due.map_or(Self::Never, Self::At)

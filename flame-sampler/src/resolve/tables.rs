@@ -87,19 +87,27 @@ impl Tables {
         if let Some(account) = self.evicted.remove(&file.key) {
             self.rebuilds.charge(account, started.elapsed());
         }
-        self.insert(file, &table?).ok_or(Retry::Never)
+        self.insert(file, &table?)
     }
 
-    fn insert(&mut self, file: &MappedFile, table: &[u32]) -> Option<TableSlot> {
+    fn insert(&mut self, file: &MappedFile, table: &[u32]) -> Result<TableSlot, Retry> {
         if !self.arena.can_ever_hold(table) {
             Shortfall::UnwindTables.count();
             tracing::warn!("the unwind table of {:?} is too large to load", file.module);
-            return None;
+            return Err(Retry::Never);
         }
         loop {
             match self.arena.insert(table) {
-                Some(slot) => return Some(slot),
-                None => self.evict_oldest()?,
+                Ok(Some(slot)) => return Ok(slot),
+                Ok(None) => self.evict_oldest().ok_or(Retry::Never)?,
+                Err(error) => {
+                    Shortfall::UnwindTables.count();
+                    tracing::warn!(
+                        "no memory for the unwind table of {:?}: {error}",
+                        file.module
+                    );
+                    return Err(Retry::after(0));
+                }
             }
         }
     }

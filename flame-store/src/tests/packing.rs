@@ -33,7 +33,7 @@ fn a_packed_shard_is_smaller_and_has_every_window_even_without_its_manifest() {
 
     roll_up(&mut store);
 
-    assert!(value::read_file(&folder.join("packed")).unwrap().len() > 1);
+    assert!(value::read_file(&folder.join("packed")).unwrap().len() > 2);
     assert!(!folder.join("db").exists() && store.shards[0].bytes() < before);
     assert!(windows_of(&store) == all);
     let mut starts = Vec::new();
@@ -69,4 +69,18 @@ fn a_database_outlives_its_packing_for_as_long_as_a_query_reads_it() {
     store.prune(Duration::ZERO);
     assert!(!dir.path().join("windows/0/db").exists());
     assert!(windows_of(&store) == all);
+}
+
+#[test]
+fn a_packed_shard_that_lacks_windows_is_set_aside() {
+    let (dir, first) = two_shards();
+    roll_up(&mut open(&dir));
+    let mut manifest = Manifest::read(&first).unwrap();
+    manifest.add(seconds(20, 30));
+    manifest.write(&first).unwrap();
+
+    let store = open(&dir);
+    let answer = everything(&store, true);
+
+    assert_eq!((answer.warnings.len(), store.damaged_shards()), (1, 1));
 }
