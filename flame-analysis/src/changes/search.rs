@@ -16,6 +16,9 @@ const LONG_ENOUGH_SECONDS: f64 = 290.0;
 /// A level that is not set against all the rest must show over so many that it is no burst.
 const STEADY_SLICES: usize = 6;
 
+/// The search for an episode bounds so many of its possible ends together.
+const ENDS_AT_ONCE: usize = 16;
+
 /// A lasting change of level.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Step {
@@ -132,19 +135,38 @@ fn outstanding(
     let lasts = |slices, seconds| {
         seconds > 0.0 && (slices >= FEWEST_SLICES || seconds >= LONG_ENOUGH_SECONDS)
     };
+    let bounds = Vec::from_iter(up_to.chunks(ENDS_AT_ONCE).map(|block| {
+        [f64::min, f64::max].map(|pick| block.iter().map(|it| it.1).fold(block[0].1, pick))
+    }));
     let (mut most_explained, mut best) = (0.0, None);
-    for (start, ends) in starts_and_ends {
+    for (start, mut ends) in starts_and_ends {
         let (earlier_seconds, earlier_excess) = up_to[start];
-        for (end, (seconds, excess)) in ends.clone().zip(&up_to[ends]) {
-            let (inside, excess) = (seconds - earlier_seconds, excess - earlier_excess);
-            let outside = whole.seconds - inside;
-            // This runs for each pair of slices of each function, so it does not divide.
-            if excess * excess > most_explained * inside * outside
-                && lasts(end - start, inside)
-                && lasts(series.len() - (end - start), outside)
-            {
-                most_explained = excess * excess / (inside * outside);
-                best = Some(start..end);
+        let sides = |end: usize| {
+            let inside = up_to[end].0 - earlier_seconds;
+            [inside, whole.seconds - inside]
+        };
+        let spread = |end| sides(end).iter().product::<f64>();
+        while !ends.is_empty() {
+            let block = ends.start
+                ..ends
+                    .end
+                    .min((ends.start + 1).next_multiple_of(ENDS_AT_ONCE));
+            ends.start = block.end;
+            // The spread is least at one of a block's two ends, so most blocks are ruled out whole.
+            let [low, high] =
+                bounds[block.start / ENDS_AT_ONCE].map(|it| (it - earlier_excess).powi(2));
+            if low.max(high) <= most_explained * spread(block.start).min(spread(block.end - 1)) {
+                continue;
+            }
+            for end in block {
+                let ([inside, outside], excess) = (sides(end), up_to[end].1 - earlier_excess);
+                if excess * excess > most_explained * inside * outside
+                    && lasts(end - start, inside)
+                    && lasts(series.len() - (end - start), outside)
+                {
+                    most_explained = excess * excess / (inside * outside);
+                    best = Some(start..end);
+                }
             }
         }
     }
@@ -163,4 +185,40 @@ fn differ(sides: [&[Point]; 2], tests: usize) -> bool {
     };
     (Noise::new(exposure(sums), tests).with(variation))
         .is_exceeded(sums[0].cores(), sums[1].cores())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ruling_out_blocks_of_ends_finds_the_episode_that_trying_each_would() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..200 {
+            let count = random.usize(8..80);
+            let (raised, by) = (random.usize(..count)..random.usize(..count), random.f64());
+            let point = |slice| {
+                let seconds = random.f64().mul_add(30.0, 30.0);
+                let cores = random.f64() + if raised.contains(&slice) { by } else { 0.0 };
+                Point {
+                    cpu_seconds: cores * seconds,
+                    seconds,
+                    seconds_per_hz: seconds / 19.0,
+                }
+            };
+            let series = Vec::from_iter((0..count).map(point));
+            let whole = Point::sum(&series);
+            let explained = |part: &Range<usize>| {
+                let inside = Point::sum(&series[part.clone()]);
+                (inside.cores() - whole.cores()).powi(2) * inside.seconds
+                    / (whole.seconds - inside.seconds)
+            };
+            let episodes = || (1..count).map(|start| (start, start + 1..count));
+            let best = episodes()
+                .flat_map(|(start, ends)| ends.map(move |end| start..end))
+                .filter(|it| it.len().min(count - it.len()) >= FEWEST_SLICES)
+                .max_by(|a, b| explained(a).total_cmp(&explained(b)));
+            assert_eq!(outstanding(&series, episodes()), best);
+        }
+    }
 }
