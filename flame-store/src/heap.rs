@@ -9,11 +9,15 @@ pub fn release_free_memory() {
     }
 }
 
-/// Has glibc map each large table by itself, so that it grows without a copy and is freed whole.
+/// Has glibc keep one heap, which any thread reuses and which can be given back to its end. The
+/// largest tables are mapped by themselves, so that they grow without a copy and are freed whole.
 pub fn keep_heap_small() {
     #[cfg(target_env = "gnu")]
     // SAFETY: mallopt has no preconditions and takes the allocator's own locks.
     unsafe {
-        libc::mallopt(libc::M_MMAP_THRESHOLD, 1 << 20);
+        libc::mallopt(libc::M_ARENA_MAX, 1);
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 4 << 20);
+        // Or each shard of a query would touch the same pages anew.
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 8 << 20);
     }
 }

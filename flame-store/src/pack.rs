@@ -7,7 +7,7 @@ use prost::{Message, bytes::Bytes};
 
 use super::{ShardError, record::Record, value, varints};
 
-/// Before compression. Larger ones are hardly denser, and reading them takes new pages.
+/// Before compression. Larger ones are hardly denser, and a reader holds a whole one.
 const FULL_BYTES: usize = 768 << 10;
 
 /// It has none of a [`Record`]'s field numbers, so either can stand in a value.
