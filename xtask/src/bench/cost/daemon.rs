@@ -62,7 +62,7 @@ impl Daemon {
         flamed.stderr(File::create(folder.join(format!("{name}.log")))?);
         let daemon = Self(Running::start(flamed.args(arguments))?, name);
         // The helper starts once the programs are loaded.
-        workload::wait_for("flamed's helper", || daemon.helper())?;
+        workload::wait_for("flamed's helper", || daemon.helpers().next())?;
         Ok(daemon)
     }
 
@@ -80,9 +80,7 @@ impl Daemon {
         let pid = self.0.pid();
         let mapped = Mapped::from_smaps(&meter::read(pid, "smaps")?);
         let mut helpers = 0.0;
-        // Between fork and exec, a helper shows the daemon's own memory.
-        let has_begun = |it: &u32| meter::read(*it, "comm").is_ok_and(|it| it.trim() == HELPER);
-        for helper in meter::tree(pid).into_iter().filter(has_begun) {
+        for helper in self.helpers() {
             helpers +=
                 meter::take_peak_resident_bytes(helper)? - meter::shared_program_bytes(helper)?;
         }
@@ -117,8 +115,10 @@ impl Daemon {
         })
     }
 
-    fn helper(&self) -> Option<u32> {
-        meter::tree(self.0.pid()).get(1).copied()
+    /// Between fork and exec, one shows the daemon's own name and memory, and is left out.
+    fn helpers(&self) -> impl Iterator<Item = u32> {
+        let has_begun = |it: &u32| meter::read(*it, "comm").is_ok_and(|it| it.trim() == HELPER);
+        meter::tree(self.0.pid()).into_iter().filter(has_begun)
     }
 }
 
