@@ -176,12 +176,20 @@ impl Rig {
             maximum: Some(most),
         };
         // The helper has become another user, and holds few descriptors.
-        for pid in self.daemon.processes()? {
-            if fs::read_to_string(format!("/proc/{pid}/comm"))?.trim() == "flamed" {
-                prlimit(Pid::from_raw(pid), Resource::Nofile, limit)?;
-            }
-        }
+        let daemon = Pid::from_raw(self.daemon_pid()? as i32);
+        prlimit(daemon, Resource::Nofile, limit)?;
         Ok(())
+    }
+
+    /// As this process sees it.
+    pub fn daemon_pid(&self) -> Result<u32> {
+        let processes = self.daemon.processes()?;
+        let is_daemon = |pid: &i32| {
+            let stat = Process::new(*pid).and_then(|it| it.stat());
+            stat.is_ok_and(|it| it.comm == "flamed" && !processes.contains(&it.ppid))
+        };
+        let pid = processes.iter().copied().find(is_daemon);
+        Ok(pid.context("flamed has ended")? as u32)
     }
 
     fn inside(&self, cgroup: &Cgroup, program: impl AsRef<OsStr>) -> Command {

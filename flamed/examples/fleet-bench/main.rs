@@ -39,8 +39,10 @@ use crate::{
     fleet::tables::TABLES,
 };
 use flame_store::SECOND;
+use flame_testkit::Targets;
 
 const RUNS: usize = 5;
+const MAX_DIFF_SECONDS: f64 = 1.0;
 const SHIPPING_HOSTS: u64 = 10;
 const SHIPPED_MINUTES: u64 = 60;
 /// The least that any answer with exact self weights takes.
@@ -70,7 +72,7 @@ fn main() -> Result<()> {
     let start = (jiff::Timestamp::now().as_second() / 3600 - 2) * 3600 + 1200;
     fill::fill(server, args.hosts, start)?;
     bench.wait_for_merges();
-    bench.ask(args.hosts, start)?;
+    let targets = bench.ask(args.hosts, start)?;
     bench.report_size(args.hosts)?;
 
     let before = bench.cpu_seconds()?;
@@ -83,7 +85,7 @@ fn main() -> Result<()> {
         "a daemon's batch, merges included: {:.1} ms of CPU",
         each * 1e3
     );
-    Ok(())
+    targets.pronounce()
 }
 
 impl Bench {
@@ -116,7 +118,8 @@ impl Bench {
         }
     }
 
-    fn ask(&self, hosts: u64, start: i64) -> Result<()> {
+    fn ask(&self, hosts: u64, start: i64) -> Result<Targets> {
+        let mut targets = Targets::default();
         let (a, b) = (format!("@{start} --span 10m"), start + 600);
         let canaries = hosts.div_ceil(HOSTS_A_CANARY);
         for (question, args, sides) in [
@@ -135,7 +138,8 @@ impl Bench {
                 let is_whole = side["hosts"] == hosts && side["samples"] == samples;
                 ensure!(is_whole, "{question}: not all of the samples are in {side}");
             }
-            self.time(question, || self.flamectl(&format!("diff --fleet {args}")))?;
+            let seconds = self.time(question, || self.flamectl(&format!("diff --fleet {args}")))?;
+            targets.at_most(question, seconds, MAX_DIFF_SECONDS, " s");
         }
         self.time("graph of 10 minutes", || {
             self.flamectl(&format!("flamegraph --fleet {a}"))
@@ -147,10 +151,11 @@ impl Bench {
         let status = Process::new(self.daemon.id() as i32)?.status()?;
         let peak = status.vmhwm.unwrap_or(0) * 1024 / 1_000_000;
         println!("flamed's peak memory: {peak} MB");
-        Ok(())
+        Ok(targets)
     }
 
-    fn time<T>(&self, question: &str, ask: impl Fn() -> Result<T>) -> Result<()> {
+    /// Returns the median of the wall time.
+    fn time<T>(&self, question: &str, ask: impl Fn() -> Result<T>) -> Result<f64> {
         let (mut times, before) = (Vec::new(), self.cpu_seconds()?);
         for _ in 0..RUNS {
             let started = Instant::now();
@@ -161,7 +166,7 @@ impl Bench {
         let cpu = (self.cpu_seconds()? - before) / RUNS as f64;
         let (least, median) = (times[0], times[RUNS / 2]);
         println!("{question}: median {median:.2} s, least {least:.2} s, {cpu:.2} s of CPU");
-        Ok(())
+        Ok(median)
     }
 
     fn report_size(&self, hosts: u64) -> Result<()> {

@@ -17,6 +17,7 @@ use clap::Parser;
 
 use crate::replay::{Replay, SAMPLES_A_WINDOW, WINDOW_SECONDS};
 use flame_store::{Limits, Store};
+use flame_testkit::Targets;
 
 const HOUR: i64 = 3600;
 const LIMITS: Limits = Limits {
@@ -24,6 +25,8 @@ const LIMITS: Limits = Limits {
     max_bytes: u64::MAX,
 };
 const RUNS: usize = 5;
+const MAX_BYTES_A_SAMPLE: f64 = 2.5;
+const MAX_MEGABYTES: f64 = 150.0;
 
 #[derive(Parser)]
 struct Args {
@@ -49,12 +52,11 @@ fn main() -> Result<()> {
         fill(&folder.join("store"), end - hours * HOUR, end)?;
         fs::write(folder.join("end"), end.to_string())?;
     }
-    report_size(&folder.join("store"), hours)?;
-    ask(
-        &folder,
-        fs::read_to_string(folder.join("end"))?.parse()?,
-        hours,
-    )
+    let mut targets = Targets::default();
+    report_size(&folder.join("store"), hours, &mut targets)?;
+    let end = fs::read_to_string(folder.join("end"))?.parse()?;
+    ask(&folder, end, hours, &mut targets)?;
+    targets.pronounce()
 }
 
 fn fill(path: &Path, start: i64, end: i64) -> Result<()> {
@@ -69,7 +71,7 @@ fn fill(path: &Path, start: i64, end: i64) -> Result<()> {
     Ok(())
 }
 
-fn report_size(path: &Path, hours: i64) -> Result<()> {
+fn report_size(path: &Path, hours: i64, targets: &mut Targets) -> Result<()> {
     let mut store = Store::open(path, LIMITS)?;
     while let Some(job) = store.rollup_jobs().into_iter().next() {
         store.add_rollup(job.run()?);
@@ -94,10 +96,16 @@ fn report_size(path: &Path, hours: i64) -> Result<()> {
         mib_a_day(bytes - rollups as f64),
         mib_a_day(rollups as f64),
     );
+    targets.at_most(
+        "Disk a sample",
+        bytes / samples,
+        MAX_BYTES_A_SAMPLE,
+        " bytes",
+    );
     Ok(())
 }
 
-fn ask(folder: &Path, end: i64, hours: i64) -> Result<()> {
+fn ask(folder: &Path, end: i64, hours: i64, targets: &mut Targets) -> Result<()> {
     let own = env::current_exe()?;
     let programs = own
         .ancestors()
@@ -129,41 +137,50 @@ fn ask(folder: &Path, end: i64, hours: i64) -> Result<()> {
 
     let [first, second] = [1, 2].map(|nth| (end / HOUR - hours + nth) * HOUR);
     let start = end - hours * HOUR;
+    // Each with its target in milliseconds, if it has one.
     let questions = [
         (
             "diff, an hour a side",
             format!("diff @{first} @{second} --span 1h"),
+            Some(100.0),
         ),
         (
             "the same, with edges inside minutes",
             format!("diff @{} @{} --span 1h", first + 15, second + 15),
+            None,
         ),
         (
             "diff, 5 minutes a side",
             format!("diff @{} @{}", first + HOUR / 2, second + HOUR / 2),
+            None,
         ),
         (
             "graph of it all",
             format!("flamegraph @{}..@{end} -o all.svg", start + 15),
+            Some(200.0),
         ),
         (
             "changes in a day",
             format!("changes @{}..@{end}", end - 24 * HOUR + 15),
+            Some(400.0),
         ),
         (
             "the first hour's whole stacks",
             format!("collapse @{first} --span 1h --focus . -o first.folded"),
+            None,
         ),
         (
             "the second hour's",
             format!("collapse @{second} --span 1h --focus . -o second.folded"),
+            None,
         ),
         (
             "diff of those two files",
             "diff first.folded second.folded".into(),
+            None,
         ),
     ];
-    for (question, args) in questions {
+    for (question, args, target) in questions {
         let mut times = Vec::new();
         for _ in 0..RUNS {
             let started = Instant::now();
@@ -179,7 +196,11 @@ fn ask(folder: &Path, end: i64, hours: i64) -> Result<()> {
             "{question}: median {median} ms, least {least} ms; flamed's peak so far {} MB",
             peak_memory()?
         );
+        if let Some(most) = target {
+            targets.at_most(question, median as f64, most, " ms");
+        }
     }
+    targets.at_most("Peak memory", peak_memory()? as f64, MAX_MEGABYTES, " MB");
     daemon.kill()?;
     daemon.wait()?;
     Ok(())

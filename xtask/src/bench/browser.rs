@@ -8,7 +8,10 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use flame_testkit::Targets;
 use flame_testkit::stress::Rig;
+
+use super::cost::Memory;
 
 pub const NAME: &str = "chromium";
 
@@ -16,7 +19,7 @@ const WARM_UP: Duration = Duration::from_secs(60);
 const WATCHED: Duration = Duration::from_secs(30);
 const BETWEEN_CALLS: Duration = Duration::from_millis(500);
 const MAX_HELPER_PERCENT: f64 = 2.0;
-const MAX_STATUS_TIME: Duration = Duration::from_millis(100);
+const MAX_STATUS_MILLISECONDS: f64 = 100.0;
 
 const PAGE: &str = "<!doctype html><pre id=text></pre><script>
 setInterval(() => {
@@ -50,7 +53,8 @@ pub fn measure(release: &Path) -> Result<()> {
     let load = percent(rig.load_seconds()? - load_before);
     calls.sort_unstable();
     let longest = *calls.last().context("status was never asked")?;
-    let (quality, peak) = (super::quality::quality(&rig)?, rig.footprint()?);
+    let quality = super::quality::quality(&rig)?;
+    let peak = Memory::take_peak(rig.daemon_pid()?)?.total();
     drop(rig);
     chromium.wait()?;
 
@@ -58,20 +62,17 @@ pub fn measure(release: &Path) -> Result<()> {
         "\n| Chromium | Helper, first minute | Helper after | `status`, median | Longest | Peak | Samples |\n\
          |---|---|---|---|---|---|---|\n\
          | {load:.0}% of a core | {warmed_up:.2} s | {helper:.2}% of a core | {:.0?} | {longest:.0?} \
-         | {:.0} MB | {quality} |",
+         | {peak:.0} MB | {quality} |",
         calls[calls.len() / 2],
-        peak.peak_megabytes,
     );
     ensure!(load > 1.0, "Chromium did not keep drawing its page");
-    ensure!(
-        helper < MAX_HELPER_PERCENT,
-        "the helper takes over {MAX_HELPER_PERCENT}% of a core"
-    );
-    ensure!(
-        longest < MAX_STATUS_TIME,
-        "status took over {MAX_STATUS_TIME:?}"
-    );
-    Ok(())
+    let mut targets = Targets::default();
+    targets.at_most("The helper", helper, MAX_HELPER_PERCENT, "% of a core");
+    let longest = longest.as_secs_f64() * 1e3;
+    targets.at_most("`status`", longest, MAX_STATUS_MILLISECONDS, " ms");
+    let most = Memory::MAX_BESIDE_LARGE_PROGRAM;
+    targets.at_most("Peak memory with maps", peak, most, " MB");
+    targets.pronounce()
 }
 
 fn time_status_calls(rig: &Rig, length: Duration) -> Result<Vec<Duration>> {

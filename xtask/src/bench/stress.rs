@@ -3,10 +3,11 @@
 use std::env;
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
+use flame_testkit::Targets;
 use flame_testkit::stress::{Case, Rig};
 
-use super::{browser, programs};
+use super::{browser, cost::Memory, programs};
 use crate::apt;
 use crate::process::{self, as_root, target_dir};
 
@@ -26,6 +27,8 @@ pub struct Args {
 struct Cost {
     cpu_seconds: f64,
     peak_megabytes: f64,
+    /// As `bench cost memory` counts them.
+    megabytes_with_maps: f64,
     /// What `flamectl status` says of the samples.
     quality: String,
 }
@@ -60,7 +63,7 @@ pub fn run(args: &Args) -> Result<()> {
 fn compare_sizes(release: &Path, cases: &[Case]) -> Result<()> {
     println!("| Case | Hz | CPU time, s | Ratio | Peak memory, MB | Ratio | At ten times |");
     println!("|---|---|---|---|---|---|---|");
-    let mut missed = Vec::new();
+    let mut targets = Targets::default();
     for &case in cases {
         let usual = measure(release, case, case.usual_size())?;
         let tenfold = measure(release, case, 10 * case.usual_size())?;
@@ -76,14 +79,17 @@ fn compare_sizes(release: &Path, cases: &[Case]) -> Result<()> {
             tenfold.peak_megabytes,
             tenfold.quality,
         );
-        missed.extend((time.max(memory) > MAX_RATIO).then_some(case.name()));
+        let what = format!("Growth: {}", case.name());
+        targets.at_most(&what, time.max(memory), MAX_RATIO, "×");
+        if matches!(case, Case::LargeBinary) {
+            let (peak, most) = (
+                tenfold.megabytes_with_maps,
+                Memory::MAX_BESIDE_LARGE_PROGRAM,
+            );
+            targets.at_most("Peak memory with maps, beside rustc", peak, most, " MB");
+        }
     }
-    let missed = missed.join(", ");
-    ensure!(
-        missed.is_empty(),
-        "these grow faster than the work: {missed}"
-    );
-    Ok(())
+    targets.pronounce()
 }
 
 /// From when a new daemon answers until it has stored the last sample.
@@ -96,5 +102,6 @@ fn measure(release: &Path, case: Case, size: u32) -> Result<Cost> {
         quality: super::quality::quality(&rig)?,
         cpu_seconds: rig.daemon_seconds()? - at_start,
         peak_megabytes: rig.footprint()?.peak_megabytes,
+        megabytes_with_maps: Memory::take_peak(rig.daemon_pid()?)?.total(),
     })
 }

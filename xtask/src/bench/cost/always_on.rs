@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 
 use super::cpus::MAX_MEGABYTES_PER_CPU;
-use super::daemon::{Daemon, Memory};
+use super::daemon::Daemon;
 use super::workload::{self, Running, Workload};
-use super::{Args, Verdict, meter};
+use super::{Args, Memory, Targets, meter};
 
 const HZ: f64 = 19.0;
 const MAX_BUSY_PERCENT: f64 = 0.15;
@@ -23,15 +23,15 @@ const MEMORY_CPUS: f64 = 16.0;
 /// Peaks that fall within one of these are added up.
 const MEMORY_INTERVAL: Duration = Duration::from_millis(250);
 
-pub fn busy(args: &Args, verdict: &mut Verdict) -> Result<()> {
+pub fn busy(args: &Args, targets: &mut Targets) -> Result<()> {
     let percent = watch("Busy", &start_workloads(args)?, &[], args)?;
-    verdict.at_most("CPU of a busy host", percent, MAX_BUSY_PERCENT, "%");
+    targets.at_most("CPU of a busy host", percent, MAX_BUSY_PERCENT, "%");
     Ok(())
 }
 
-pub fn perf_events(args: &Args, verdict: &mut Verdict) -> Result<()> {
+pub fn perf_events(args: &Args, targets: &mut Targets) -> Result<()> {
     let percent = watch("Busy", &start_workloads(args)?, &["--sampler=perf"], args)?;
-    verdict.at_most(
+    targets.at_most(
         "CPU of a busy host without eBPF",
         percent,
         MAX_PERCENT_WITHOUT_EBPF,
@@ -40,7 +40,7 @@ pub fn perf_events(args: &Args, verdict: &mut Verdict) -> Result<()> {
     Ok(())
 }
 
-pub fn runtimes(args: &Args, verdict: &mut Verdict) -> Result<()> {
+pub fn runtimes(args: &Args, targets: &mut Targets) -> Result<()> {
     let cost = |workload: Workload| {
         let running = Running::start(&mut workload::command(workload.command())?)?;
         watch(&super::name(&workload), &[running], &[], args)
@@ -48,12 +48,12 @@ pub fn runtimes(args: &Args, verdict: &mut Verdict) -> Result<()> {
     let native = cost(Workload::Go)?;
     for (what, workload) in [("A JVM", Workload::Java), ("Node", Workload::Node)] {
         let what = format!("{what} against a native program");
-        verdict.at_most(&what, cost(workload)? / native, MAX_RUNTIME_RATIO, "×");
+        targets.at_most(&what, cost(workload)? / native, MAX_RUNTIME_RATIO, "×");
     }
     Ok(())
 }
 
-pub fn storm(args: &Args, verdict: &mut Verdict) -> Result<()> {
+pub fn storm(args: &Args, targets: &mut Targets) -> Result<()> {
     // Each process adds a byte.
     let tally = workload::folder()?.join("tally");
     fs::write(&tally, "")?;
@@ -65,18 +65,18 @@ pub fn storm(args: &Args, verdict: &mut Verdict) -> Result<()> {
     let percent = watch("Fork storm", &shells, &[], args)?;
     let rate = tally.metadata()?.len() as f64 / (args.watched * 3 / 2).as_secs_f64();
     println!("\n{rate:.0} processes a second.");
-    verdict.at_most("CPU during a fork storm", percent, MAX_STORM_PERCENT, "%");
+    targets.at_most("CPU during a fork storm", percent, MAX_STORM_PERCENT, "%");
     Ok(())
 }
 
-pub fn idle(args: &Args, verdict: &mut Verdict) -> Result<()> {
+pub fn idle(args: &Args, targets: &mut Targets) -> Result<()> {
     let percent = watch("Idle", &[], &[], args)?;
-    verdict.at_most("CPU of an idle host", percent, MAX_IDLE_PERCENT, "%");
+    targets.at_most("CPU of an idle host", percent, MAX_IDLE_PERCENT, "%");
     Ok(())
 }
 
 /// On fewer CPUs, the rate makes up for the samples, and their share of kernel memory is added.
-pub fn memory(args: &Args, verdict: &mut Verdict) -> Result<()> {
+pub fn memory(args: &Args, targets: &mut Targets) -> Result<()> {
     let _workloads = start_workloads(args)?;
     let hz = (HZ * MEMORY_CPUS / cpus()?).max(HZ).round();
     let daemon = Daemon::start(&[&format!("--hz={hz}")])?;
@@ -99,7 +99,7 @@ pub fn memory(args: &Args, verdict: &mut Verdict) -> Result<()> {
         daemon.quality()?
     );
     let total = memory.total() + more_cpus;
-    verdict.at_most("Peak memory", total, MAX_MEGABYTES, " MB");
+    targets.at_most("Peak memory", total, MAX_MEGABYTES, " MB");
     Ok(())
 }
 

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 
-use super::Verdict;
+use super::Targets;
 use super::meter::{Bpf, Mapped, field};
 use crate::process::target_dir;
 use crate::vm;
@@ -26,7 +26,7 @@ grep -E 'anon_inode|^Size|^VmFlags' /proc/$!/smaps
 echo "== end"
 "#;
 
-pub fn run(counts: &[u32], verdict: &mut Verdict) -> Result<()> {
+pub fn run(counts: &[u32], targets: &mut Targets) -> Result<()> {
     let flamed = target_dir()?.join("release/flamed");
     let script = SCRIPT.replace("@SECONDS@", &SECONDS.to_string());
     println!("| CPUs | A drain, emulated | BPF maps | perf rings |\n|--:|--:|--:|--:|");
@@ -45,7 +45,7 @@ pub fn run(counts: &[u32], verdict: &mut Verdict) -> Result<()> {
         let ((few, less), (many, more)) = (pair[0], pair[1]);
         let each = (more - less) / (f64::from(many) - f64::from(few));
         let what = format!("Kernel memory for each CPU from {few} to {many}");
-        verdict.at_most(&what, each, MAX_MEGABYTES_PER_CPU, " MB");
+        targets.at_most(&what, each, MAX_MEGABYTES_PER_CPU, " MB");
     }
     Ok(())
 }

@@ -5,11 +5,10 @@ use std::fs::{self, File};
 
 use anyhow::{Context, Result, ensure};
 
-use super::meter::{self, Bpf, Mapped};
+use super::memory::Memory;
+use super::meter::{self, Bpf};
 use super::workload::{self, Running};
 use crate::process::target_dir;
-
-const HELPER: &str = "flame-parser";
 
 /// With the name of its store, its socket and its log.
 pub struct Daemon(Running, &'static str);
@@ -22,15 +21,6 @@ pub struct Time {
     pub kernel: f64,
     /// The part of that which the host's page faults and exits cause.
     pub of_hooks: f64,
-}
-
-/// In megabytes. Each process counts with its own peak, as if they had come at once.
-#[derive(Default)]
-pub struct Memory {
-    pub daemon: f64,
-    pub helper: f64,
-    /// BPF maps and programs, and perf's rings.
-    pub kernel: f64,
 }
 
 /// What `flamectl status` says was sampled.
@@ -62,7 +52,7 @@ impl Daemon {
         flamed.stderr(File::create(folder.join(format!("{name}.log")))?);
         let daemon = Self(Running::start(flamed.args(arguments))?, name);
         // The helper starts once the programs are loaded.
-        workload::wait_for("flamed's helper", || daemon.helpers().next())?;
+        workload::wait_for("flamed's helper", || meter::helpers(daemon.0.pid()).next())?;
         Ok(daemon)
     }
 
@@ -75,20 +65,8 @@ impl Daemon {
         })
     }
 
-    /// Since the last call, or else since the start.
     pub fn take_peak_memory(&self) -> Result<Memory> {
-        let pid = self.0.pid();
-        let mapped = Mapped::from_smaps(&meter::read(pid, "smaps")?);
-        let mut helpers = 0.0;
-        for helper in self.helpers() {
-            helpers +=
-                meter::take_peak_resident_bytes(helper)? - meter::shared_program_bytes(helper)?;
-        }
-        Ok(Memory {
-            daemon: (meter::take_peak_resident_bytes(pid)? - mapped.resident) / 1e6,
-            helper: helpers / 1e6,
-            kernel: (Bpf::of(pid)?.bytes + mapped.perf_rings) / 1e6,
-        })
+        Memory::take_peak(self.0.pid())
     }
 
     pub fn quality(&self) -> Result<Quality> {
@@ -113,18 +91,6 @@ impl Daemon {
             whole_stacks: count("whole_stacks")?,
             losses: count("lost_samples")? + count("stacks_dropped")? + count("lost_events")?,
         })
-    }
-
-    /// Between fork and exec, one shows the daemon's own name and memory, and is left out.
-    fn helpers(&self) -> impl Iterator<Item = u32> {
-        let has_begun = |it: &u32| meter::read(*it, "comm").is_ok_and(|it| it.trim() == HELPER);
-        meter::tree(self.0.pid()).into_iter().filter(has_begun)
-    }
-}
-
-impl Memory {
-    pub fn total(&self) -> f64 {
-        self.daemon + self.helper + self.kernel
     }
 }
 

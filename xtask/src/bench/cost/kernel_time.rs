@@ -5,7 +5,7 @@ use anyhow::{Context, Result, ensure};
 use super::profiler::Profiler;
 use super::session::{self, Session};
 use super::workload::Workload;
-use super::{Args, Verdict, median, name};
+use super::{Args, Targets, median, name};
 
 /// Inlined frames are not walked.
 const PROFILERS: [Profiler; 2] = [Profiler::FlamectlNoInline, Profiler::ProfileBee];
@@ -17,7 +17,7 @@ struct Walks {
     frames_each: f64,
 }
 
-pub fn run(args: &Args, verdict: &mut Verdict) -> Result<()> {
+pub fn run(args: &Args, targets: &mut Targets) -> Result<()> {
     let _timing = session::set_up()?;
     println!("| Workload | Profiler | A sample | Native frames | A frame |");
     println!("|---|---|--:|--:|--:|");
@@ -41,7 +41,7 @@ pub fn run(args: &Args, verdict: &mut Verdict) -> Result<()> {
         }
         if let [ours, theirs] = costs[..] {
             let what = format!("Kernel time a frame: {}, over profile-bee", name(&workload));
-            verdict.at_most(&what, ours / theirs, MAX_RATIO, "");
+            targets.at_most(&what, ours / theirs, MAX_RATIO, "");
         }
     }
     Ok(())

@@ -12,6 +12,7 @@ const BPF_MAP_TYPE_RINGBUF: f64 = 27.0;
 const BPF_PROG_TYPE_RAW_TRACEPOINT: f64 = 17.0;
 const BPF_PROG_TYPE_TRACING: f64 = 26.0;
 const RESET_PEAK: &str = "5";
+const HELPER: &str = "flame-parser";
 
 /// The kernel times every BPF program while the descriptor is open.
 pub fn time_programs() -> Result<OwnedFd> {
@@ -120,6 +121,12 @@ pub fn tree(root: u32) -> Vec<u32> {
         next += 1;
     }
     found
+}
+
+/// Between fork and exec, one shows the daemon's own name and memory, and is left out.
+pub fn helpers(daemon: u32) -> impl Iterator<Item = u32> {
+    let has_begun = |it: &u32| read(*it, "comm").is_ok_and(|it| it.trim() == HELPER);
+    tree(daemon).into_iter().filter(has_begun)
 }
 
 /// The CPU time of a process and its descendants, living or waited for.

@@ -4,13 +4,13 @@ mod always_on;
 mod cpus;
 mod daemon;
 mod kernel_time;
+mod memory;
 mod meter;
 mod profiler;
 mod recording;
 mod redis;
 mod session;
 mod survey;
-mod verdict;
 mod workload;
 
 use std::env;
@@ -18,8 +18,9 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
+use flame_testkit::Targets;
+pub use memory::Memory;
 use profiler::Profiler;
-use verdict::Verdict;
 use workload::Workload;
 
 use super::programs;
@@ -117,22 +118,22 @@ fn isolate(measure: Measure, args: &Args) -> Result<()> {
 }
 
 fn take(measure: Measure, args: &Args) -> Result<()> {
-    let mut verdict = Verdict::default();
+    let mut targets = Targets::default();
     println!();
     match measure {
-        Measure::Recording => recording::run(args, &mut verdict),
-        Measure::Kernel => kernel_time::run(args, &mut verdict),
-        Measure::Busy => always_on::busy(args, &mut verdict),
-        Measure::PerfEvents => always_on::perf_events(args, &mut verdict),
-        Measure::Runtimes => always_on::runtimes(args, &mut verdict),
-        Measure::Storm => always_on::storm(args, &mut verdict),
-        Measure::Idle => always_on::idle(args, &mut verdict),
-        Measure::Survey => survey::run(args, &mut verdict),
-        Measure::Memory => always_on::memory(args, &mut verdict),
-        Measure::Redis => redis::run(&mut verdict),
-        Measure::Cpus => cpus::run(&args.cpus, &mut verdict),
+        Measure::Recording => recording::run(args, &mut targets),
+        Measure::Kernel => kernel_time::run(args, &mut targets),
+        Measure::Busy => always_on::busy(args, &mut targets),
+        Measure::PerfEvents => always_on::perf_events(args, &mut targets),
+        Measure::Runtimes => always_on::runtimes(args, &mut targets),
+        Measure::Storm => always_on::storm(args, &mut targets),
+        Measure::Idle => always_on::idle(args, &mut targets),
+        Measure::Survey => survey::run(args, &mut targets),
+        Measure::Memory => always_on::memory(args, &mut targets),
+        Measure::Redis => redis::run(&mut targets),
+        Measure::Cpus => cpus::run(&args.cpus, &mut targets),
     }?;
-    verdict.pronounce()
+    targets.pronounce()
 }
 
 /// As on the command line.

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::profiler::Profiler;
 use super::workload::Workload;
-use super::{Args, Verdict, median, name, session};
+use super::{Args, Targets, median, name, session};
 
 /// Ours and perf's, doing the same work.
 const PAIRS: [[Profiler; 2]; 2] = [
@@ -14,7 +14,7 @@ const PAIRS: [[Profiler; 2]; 2] = [
 const MAX_CPU_RATIO: f64 = 0.125;
 const MAX_DELAY_RATIO: f64 = 0.1;
 
-pub fn run(args: &Args, verdict: &mut Verdict) -> Result<()> {
+pub fn run(args: &Args, targets: &mut Targets) -> Result<()> {
     let _timing = session::set_up()?;
     println!("| Workload | Profiler | Own CPU | Of it in BPF | End to SVG |");
     println!("|---|---|--:|--:|--:|");
@@ -59,7 +59,7 @@ pub fn run(args: &Args, verdict: &mut Verdict) -> Result<()> {
                 name(&theirs.0)
             );
             if workload == Workload::Python {
-                verdict.at_most(
+                targets.at_most(
                     &format!("Own CPU: {sides}"),
                     ours.1 / theirs.1,
                     MAX_CPU_RATIO,
@@ -67,7 +67,7 @@ pub fn run(args: &Args, verdict: &mut Verdict) -> Result<()> {
                 );
             }
             let delay = ours.2 / theirs.2;
-            verdict.at_most(&format!("End to SVG: {sides}"), delay, MAX_DELAY_RATIO, "");
+            targets.at_most(&format!("End to SVG: {sides}"), delay, MAX_DELAY_RATIO, "");
         }
     }
     Ok(())

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 
-use super::Verdict;
+use super::Targets;
 use super::daemon::Daemon;
 use super::workload::{self, REDIS_SOCKET, Running, Workload};
 use crate::process;
@@ -14,7 +14,7 @@ const PAIRS: usize = 16;
 const T: f64 = 2.131;
 const REQUESTS: u32 = 60_000;
 
-pub fn run(verdict: &mut Verdict) -> Result<()> {
+pub fn run(targets: &mut Targets) -> Result<()> {
     let _server = Running::start(&mut workload::command(Workload::Redis.command())?)?;
     workload::wait_for_socket(REDIS_SOCKET)?;
     let mut slowdowns = Vec::new();
@@ -36,7 +36,7 @@ pub fn run(verdict: &mut Verdict) -> Result<()> {
     println!(
         "With the daemon, redis-benchmark takes {mean:+.1}% ± {noise:.1}% over {PAIRS} pairs."
     );
-    verdict.at_most("Slowdown of redis, against the noise", mean, noise, "%");
+    targets.at_most("Slowdown of redis, against the noise", mean, noise, "%");
     Ok(())
 }
 

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use super::always_on::{cpus, start_workloads};
 use super::daemon::Daemon;
 use super::workload::{self, Running};
-use super::{Args, Verdict, meter};
+use super::{Args, Targets, meter};
 
 const MAX_PERCENT: f64 = 0.05;
 
@@ -19,7 +19,7 @@ const HOSTS: [(&str, Option<&str>); 3] = [
     ("300 processes", Some("0 300")),
 ];
 
-pub fn run(args: &Args, verdict: &mut Verdict) -> Result<()> {
+pub fn run(args: &Args, targets: &mut Targets) -> Result<()> {
     let _timing = meter::time_programs()?;
     println!(
         "| Host | Context switches | Page faults | Without | Added: daemon and helper | Added: BPF |"
@@ -59,7 +59,7 @@ pub fn run(args: &Args, verdict: &mut Verdict) -> Result<()> {
             added[1],
         );
         let percent = (added[0] + added[1]) / 10.0 / cpus()?;
-        verdict.at_most(
+        targets.at_most(
             &format!("Waits and memory: {title}"),
             percent,
             MAX_PERCENT,

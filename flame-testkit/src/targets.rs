@@ -2,13 +2,15 @@
 
 use anyhow::{Result, ensure};
 
-#[derive(Default)]
-pub struct Verdict {
+/// What a benchmark has measured so far.
+#[derive(Debug, Default)]
+pub struct Targets {
     rows: Vec<String>,
     misses: usize,
 }
 
-impl Verdict {
+impl Targets {
+    /// Notes a figure that misses its target if it is over `limit`.
     pub fn at_most(&mut self, what: &str, figure: f64, limit: f64, unit: &str) {
         let holds = figure <= limit;
         self.misses += usize::from(!holds);
@@ -18,6 +20,7 @@ impl Verdict {
         ));
     }
 
+    /// Prints them all, and fails if any is missed.
     pub fn pronounce(self) -> Result<()> {
         if self.rows.is_empty() {
             println!("\nNo target applies to what was chosen.");
