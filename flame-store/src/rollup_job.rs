@@ -19,6 +19,8 @@ enum Input {
     Windows(Arc<Shard>),
     /// The same, and the roll-up of format 1 that the new one replaces.
     WindowsAgain(Arc<Shard>, Arc<Shard>),
+    /// Windows that could not be packed when they were summed, and their roll-up.
+    Unpacked(Arc<Shard>, Arc<Shard>),
     RollupsOfADay(Vec<Arc<Shard>>),
 }
 
@@ -26,10 +28,10 @@ enum Input {
 pub struct Rollup(Shelf, Arc<Shard>);
 
 impl Store {
-    /// The roll-ups that are lacking, oldest first. Run them one at a time.
+    /// The roll-ups and the packing that are lacking, oldest first. Run them one at a time.
     pub fn rollup_jobs(&self) -> Vec<RollupJob> {
-        let filled = (self.closed_shards()).filter(|shard| shard.manifest().windows > 0);
-        let lacking = filled.filter_map(|shard| match self.rollup_of(shard) {
+        let filled = || (self.closed_shards()).filter(|shard| shard.manifest().windows > 0);
+        let lacking = filled().filter_map(|shard| match self.rollup_of(shard) {
             None => Some(Input::Windows(shard.clone())),
             Some(rollup) => upgrade::is_of_format_1(rollup)
                 .then(|| Input::WindowsAgain(shard.clone(), rollup.clone())),
@@ -37,6 +39,12 @@ impl Store {
         let mut inputs: Vec<Input> = lacking.collect();
         if inputs.is_empty() {
             inputs.extend(self.unsummed_days().into_iter().map(Input::RollupsOfADay));
+            inputs.extend(filled().filter(|it| !it.is_packed()).filter_map(|shard| {
+                Some(Input::Unpacked(
+                    shard.clone(),
+                    self.rollup_of(shard)?.clone(),
+                ))
+            }));
         }
         let job = |input| RollupJob {
             folder: self.folder.clone(),
@@ -74,6 +82,10 @@ impl RollupJob {
                 upgrade::replace_files(rollup, sum_windows(shard, shard.manifest())?)?;
                 return Ok(Rollup(Shelf::Rollups, rollup.clone()));
             }
+            Input::Unpacked(shard, rollup) => {
+                shard.pack()?;
+                return Ok(Rollup(Shelf::Rollups, rollup.clone()));
+            }
             Input::RollupsOfADay(rollups) => {
                 let manifest = rollups.iter().map(|rollup| rollup.manifest()).sum();
                 (
@@ -97,7 +109,7 @@ fn sum_windows(shard: &Shard, manifest: Manifest) -> Result<Vec<File>, ShardErro
             builder.add(tables, record);
         }
     })?;
-    // The windows are as safe where they are.
+    // The windows are as safe where they are, until a later job packs them.
     if let Err(error) = shard.pack() {
         tracing::warn!("cannot pack {}: {error}", shard.path().display());
     }

@@ -116,7 +116,7 @@ impl Shard {
         self.is_in_service() && !self.is_packed() && !database.is_some_and(|it| it.is_stuck())
     }
 
-    fn is_packed(&self) -> bool {
+    pub fn is_packed(&self) -> bool {
         self.state().is_packed
     }
 
@@ -212,9 +212,10 @@ impl Shard {
         if !self.is_packed() {
             self.disk.check_room_to_copy(self.bytes())?;
             let (windows, mut packer) = (self.manifest().windows, Packer::default());
-            for record in self.records(0, windows)?.take(windows as usize) {
-                packer.push(record?);
-            }
+            let read = self.records(0, windows).and_then(|records| {
+                (records.take(windows as usize)).try_for_each(|it| it.map(|it| packer.push(it)))
+            });
+            self.set_aside_if_damaged(read)?;
             self.replace_file(PACKED, packer.finish_with_index()?)?;
             self.note_packing();
         }

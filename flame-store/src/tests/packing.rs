@@ -72,6 +72,22 @@ fn a_database_outlives_its_packing_for_as_long_as_a_query_reads_it() {
 }
 
 #[test]
+fn packing_that_failed_is_tried_again() {
+    let dir = tempdir().unwrap();
+    let (mut store, all) = filled(&dir);
+    let [draft, database] = ["new", "db"].map(|it| dir.path().join("windows/0").join(it));
+    fs::create_dir(&draft).unwrap();
+    roll_up(&mut store);
+    assert!(store.rollups.len() == 1 && database.exists());
+
+    fs::remove_dir(draft).unwrap();
+    roll_up(&mut store);
+
+    assert!(store.rollups.len() == 1 && !database.exists() && store.rollup_jobs().is_empty());
+    assert!(windows_of(&store) == all);
+}
+
+#[test]
 fn a_packed_shard_that_lacks_windows_is_set_aside() {
     let (dir, first) = two_shards();
     roll_up(&mut open(&dir));
