@@ -198,7 +198,8 @@ mod tests {
             let count = random.usize(8..80);
             let (raised, by) = (random.usize(..count)..random.usize(..count), random.f64());
             let point = |slice| {
-                let seconds = random.f64().mul_add(30.0, 30.0);
+                let seconds =
+                    random.f64().mul_add(30.0, 30.0) * [1.0, 1.0, 0.01, 10.0][random.usize(..4)];
                 let cores = random.f64() + if raised.contains(&slice) { by } else { 0.0 };
                 Point {
                     cpu_seconds: cores * seconds,
@@ -216,7 +217,15 @@ mod tests {
             let episodes = || (1..count).map(|start| (start, start + 1..count));
             let best = episodes()
                 .flat_map(|(start, ends)| ends.map(move |end| start..end))
-                .filter(|it| it.len().min(count - it.len()) >= FEWEST_SLICES)
+                .filter(|it| {
+                    let inside = Point::sum(&series[it.clone()]).seconds;
+                    [
+                        (it.len(), inside),
+                        (count - it.len(), whole.seconds - inside),
+                    ]
+                    .iter()
+                    .all(|side| side.0 >= FEWEST_SLICES || side.1 >= LONG_ENOUGH_SECONDS)
+                })
                 .max_by(|a, b| explained(a).total_cmp(&explained(b)));
             assert_eq!(outstanding(&series, episodes()), best);
         }
