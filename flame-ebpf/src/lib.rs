@@ -13,7 +13,7 @@ mod settings;
 mod survey;
 
 pub use maps::{
-    BLOCK_BYTES, Code, Control, CountSlot, CpuState, Debts, MAX_MAPPINGS, ProcessCode,
+    BLOCK_BYTES, Code, Control, CountSlot, CpuState, Debts, MAX_MAPPINGS, OpenWait, ProcessCode,
     ProgramRuntime, SEGMENT_WORDS, SPARE_LANES, SPENDERS, SYMBOL_BYTES, TABLE_SEGMENTS, member,
 };
 pub use notes::{TimedEvent, note, probe};

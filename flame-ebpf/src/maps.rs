@@ -99,6 +99,16 @@ pub struct CountSlot {
     pub task: Task,
 }
 
+/// The value of `WAITING`, by task: a wait whose end is looked out for.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct OpenWait {
+    /// The thread's CPU time so far, in nanoseconds.
+    pub cpu_time: u64,
+    /// The looks at its stack that it still deserves.
+    pub looks: u64,
+}
+
 /// An executable mapping.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]

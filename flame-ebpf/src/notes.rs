@@ -40,7 +40,7 @@ pub mod note {
     pub const SLEEP: u32 = 2;
     /// The thread was found off its CPU. From here on its wait stands for itself alone.
     pub const ASLEEP: u32 = 3;
-    /// The thread is back on a CPU.
+    /// The thread has been back on a CPU for `amount` nanoseconds.
     pub const WAKE: u32 = 4;
     /// A call asks for `amount` bytes, in place of any block at `address`.
     pub const ALLOCATE: u32 = 5;

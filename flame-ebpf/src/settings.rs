@@ -31,7 +31,7 @@ pub struct Settings {
     /// 1 to log that the ring is full. The code for that takes long to verify.
     pub logs_overflows: u64,
     /// 1 if user space is woken as seldom as can be.
-    pub is_unhurried: u64,
+    pub is_unhurried: u32,
     /// 1 if the budget applies to an event counter's samples, and not only to waits.
     pub budget_covers_ticks: u32,
     /// 1 to send a note for each sample instead of counting it.
@@ -73,6 +73,7 @@ pub struct KernelOffsets {
     pub holder_dumpable: u32,
     pub task_state: u32,
     pub task_on_cpu: u32,
+    pub task_cpu_time: u32,
     pub task_nvcsw: u32,
     pub task_nivcsw: u32,
     pub task_cgroups: u32,

@@ -5,8 +5,8 @@ use aya_ebpf::btf_maps::{self, ArrayOfMaps};
 use aya_ebpf::macros::{btf_map, map};
 use aya_ebpf::maps::{Array, HashMap, LruHashMap, ProgramArray, RingBuf};
 use flame_ebpf::{
-    BLOCK_BYTES, Control, CountSlot, CpuState, Pace, ProcessCode, SEGMENT_WORDS, SYMBOL_BYTES,
-    Settings, TABLE_SEGMENTS,
+    BLOCK_BYTES, Control, CountSlot, CpuState, OpenWait, Pace, ProcessCode, SEGMENT_WORDS,
+    SYMBOL_BYTES, Settings, TABLE_SEGMENTS,
 };
 
 use crate::sys::bounded;
@@ -46,9 +46,8 @@ pub static CONTROL: Array<Control> = Array::with_max_entries(1, BPF_F_MMAPABLE);
 pub static SYMBOL: Array<[u8; SYMBOL_BYTES]> = Array::with_max_entries(1, BPF_F_MMAPABLE);
 #[map]
 pub static WITH_UNWINDERS: ProgramArray = ProgramArray::with_max_entries(1, 0);
-/// By task: those whose return to a CPU is awaited, each with the looks that it still deserves.
 #[map]
-pub static WAITING: HashMap<u64, u32> = HashMap::with_max_entries(1, 0);
+pub static WAITING: HashMap<u64, OpenWait> = HashMap::with_max_entries(1, 0);
 
 #[inline(always)]
 pub fn control() -> Option<&'static mut Control> {

@@ -64,6 +64,12 @@ impl TaskRef {
         read_field::<u8>(self.0, setting!(offsets.task_on_cpu)) != 0
     }
 
+    /// In nanoseconds. It is up to date while the task leaves its CPU or is off it.
+    #[inline(always)]
+    pub fn cpu_time(self) -> u64 {
+        read_field(self.0, setting!(offsets.task_cpu_time))
+    }
+
     /// How often the task has left a CPU.
     #[inline(always)]
     pub fn switches(self) -> u64 {

@@ -3,7 +3,7 @@
 use aya_ebpf::EbpfContext;
 use aya_ebpf::bindings::{BPF_ANY, BPF_NOEXIST};
 use aya_ebpf::programs::RawTracePointContext;
-use flame_ebpf::{TimedEvent, note};
+use flame_ebpf::{OpenWait, TimedEvent, note};
 
 use crate::budget::Budget;
 use crate::maps::{WAITING, is_on, setting};
@@ -14,7 +14,7 @@ use crate::task::TaskRef;
 use crate::{count, notes, reasons, stack_copy, sys};
 
 /// How often [`look_at`] tries for a stack that the kernel can walk to its end.
-const LOOKS: u32 = 3;
+const LOOKS: u64 = 3;
 /// `-E2BIG`. A key that is there already gives `-EEXIST`, even in a full map.
 const MAP_IS_FULL: i32 = -7;
 
@@ -23,14 +23,11 @@ const MAP_IS_FULL: i32 = -7;
 pub fn on_switch(context: &RawTracePointContext) -> Option<()> {
     is_on().then_some(())?;
     let (is_preempted, next): (u64, u64) = (context.arg(0), context.arg(2));
-    if WAITING.get_ptr(next).is_some() && WAITING.remove(next).is_ok() {
-        notes::send(TimedEvent {
-            thread: next,
-            ..notes::plain(note::WAKE)
-        });
-    }
-
     let task = TaskRef(sys::current_task());
+    close_wait(TaskRef(next));
+    // Some kernels leave switches unreported, so this one may have come back unseen.
+    close_wait(task);
+
     let pid = task.pid_if_sampled()?;
     let activity = activity_of(if is_preempted as u8 == 0 {
         task.state()
@@ -50,10 +47,25 @@ pub fn on_switch(context: &RawTracePointContext) -> Option<()> {
 }
 
 #[inline(always)]
+fn close_wait(task: TaskRef) -> Option<()> {
+    // SAFETY: the map is preallocated, so the memory stays valid even if the entry is removed.
+    let cpu_time = unsafe { WAITING.get(task.0) }?.cpu_time;
+    WAITING.remove(task.0).ok()?;
+    notes::send(TimedEvent {
+        thread: task.0,
+        amount: task.cpu_time().saturating_sub(cpu_time),
+        ..notes::plain(note::WAKE)
+    })
+}
+
+#[inline(always)]
 fn open_wait(lane: &mut Lane, task: TaskRef, scale: u64) -> Option<()> {
     count::define(lane.scratch)?;
-    let looks = LOOKS * u32::from(scale > 1 || lane.scratch.is_unfinished());
-    if WAITING.insert(task.0, looks, BPF_ANY.into()).is_err() {
+    let wait = OpenWait {
+        cpu_time: task.cpu_time(),
+        looks: LOOKS * u64::from(scale > 1 || lane.scratch.is_unfinished()),
+    };
+    if WAITING.insert(task.0, wait, BPF_ANY.into()).is_err() {
         return notes::lose();
     }
     notes::send(TimedEvent {
@@ -71,11 +83,15 @@ pub fn look_at(sleeper: MemoryOf) -> Option<()> {
     let switches = task.switches();
     let activity = activity_of(task.state()).filter(|_| !task.is_on_cpu())?;
     // Marked first, so that a wake-up during the walk is noted, and with a later time.
-    if WAITING.insert(task.0, LOOKS, BPF_NOEXIST.into()) == Err(MAP_IS_FULL) {
+    let wait = OpenWait {
+        cpu_time: task.cpu_time(),
+        looks: LOOKS,
+    };
+    if WAITING.insert(task.0, wait, BPF_NOEXIST.into()) == Err(MAP_IS_FULL) {
         return notes::lose();
     }
     // SAFETY: the map is preallocated, so the memory stays valid even if the entry is removed.
-    let looks = unsafe { &mut *WAITING.get_ptr_mut(task.0)? };
+    let looks = unsafe { &mut (*WAITING.get_ptr_mut(task.0)?).looks };
     let looks_left = looks.checked_sub(1)?;
 
     let mut lane = Lane::at(setting!(cpus))?;
@@ -84,7 +100,7 @@ pub fn look_at(sleeper: MemoryOf) -> Option<()> {
     lane.add_kernel_stack_of(sleeper);
     lane.add_user_stack::<true>(task, sleeper);
     if count::define(lane.scratch).is_some() && !task.is_on_cpu() && task.switches() == switches {
-        *looks = looks_left * u32::from(lane.scratch.is_unfinished());
+        *looks = looks_left * u64::from(lane.scratch.is_unfinished());
         notes::send(TimedEvent {
             thread: task.0,
             ..notes::on_stack(note::ASLEEP, &lane.scratch.header)

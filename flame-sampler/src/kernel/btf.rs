@@ -105,6 +105,7 @@ fn kernel_offsets(offset: Lookup<'_>) -> Result<KernelOffsets, Error> {
         holder_dumpable,
         task_state: offset("task_struct", "__state")?,
         task_on_cpu: offset("task_struct", "on_cpu")?,
+        task_cpu_time: offset("task_struct", "se")? + offset("sched_entity", "sum_exec_runtime")?,
         task_nvcsw: offset("task_struct", "nvcsw")?,
         task_nivcsw: offset("task_struct", "nivcsw")?,
         task_cgroups: offset("task_struct", "cgroups")?,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use aya::maps::{HashMap, MapData};
 use aya_log::EbpfLogger;
-use flame_ebpf::TimedEvent;
+use flame_ebpf::{OpenWait, TimedEvent};
 use foldhash::HashSet;
 
 use super::control::Controls;
@@ -41,7 +41,7 @@ pub(crate) struct Feed {
     /// Each counts as a lost sample.
     pub(super) stuck_looks: u64,
     /// By thread. Present in the modes that have waits.
-    pub(super) waiting: Option<HashMap<MapData, u64, u32>>,
+    pub(super) waiting: Option<HashMap<MapData, u64, [u8; size_of::<OpenWait>()]>>,
 }
 
 impl Feed {

@@ -67,7 +67,7 @@ impl Waits {
 
     pub fn wake(&mut self, note: &TimedEvent, pending: &mut Pending) {
         if let Some(mut wait) = self.open.remove(&note.thread) {
-            wait.charge(note.time, pending);
+            wait.charge(note.time.saturating_sub(note.amount), pending);
         }
     }
 
@@ -106,23 +106,37 @@ mod tests {
 
     use super::*;
 
+    fn stack() -> Arc<Stack> {
+        let task = Zeroable::zeroed();
+        Arc::new(Stack::without_frames(task, None, Arc::default()))
+    }
+
+    fn note(thread: u64, time: u64, amount: u64) -> TimedEvent {
+        TimedEvent {
+            thread,
+            time,
+            amount,
+            ..TimedEvent::zeroed()
+        }
+    }
+
+    #[test]
+    fn a_wait_whose_end_is_noticed_late_leaves_out_the_cpu_time_since() {
+        let (mut waits, mut pending) = (Waits::new(false), Pending::default());
+
+        waits.sleep(&note(1, 1000, 1), stack());
+        waits.wake(&note(1, 50_000, 19_000), &mut pending);
+
+        assert_eq!(pending.take().sums, [Some([30.0, 1.0, 0.0, 0.0])]);
+    }
+
     #[test]
     fn a_wait_whose_end_was_lost_is_charged_no_further() {
-        let stack = Arc::new(Stack::without_frames(
-            Zeroable::zeroed(),
-            None,
-            Arc::default(),
-        ));
+        let stack = stack();
         let (mut waits, mut pending) = (Waits::new(false), Pending::default());
         // The first still sleeps, the second has woken, and the third is newer than the list.
         for (thread, time) in [(1, 1000), (2, 2000), (3, 6000)] {
-            let note = TimedEvent {
-                thread,
-                time,
-                amount: 1,
-                ..TimedEvent::zeroed()
-            };
-            waits.sleep(&note, Arc::clone(&stack));
+            waits.sleep(&note(thread, time, 1), Arc::clone(&stack));
         }
 
         waits.keep_only(&HashSet::from_iter([1]), 5000);
