@@ -18,6 +18,8 @@ import {
 } from "./ui-page.js";
 import { namesAt, shown, textOf, tipAt } from "./viewer-page.js";
 
+const SECONDS_A_SIDE = 12;
+
 const host = new Host();
 after(() => host.end());
 
@@ -28,16 +30,18 @@ const shiftIn = (range) =>
 /** A past range, in whose `middle` the service starts to call check_quota. */
 const history = (async () => {
   await host.tell("./service & service=$!; start");
-  const hasWindows = (start) => host.json(`changes @${start}..now --comm service`) !== null;
-  await until("the daemon has warmed up", () => hasWindows(0));
+  await until("the daemon has warmed up", () => host.json("changes @0..now --comm service"));
   const start = seconds();
-  await until("there is a time before", () => hasWindows(start));
+  await host.closed(start + SECONDS_A_SIDE);
   await host.tell("kill -USR1 $service");
   const regressed = seconds();
-  await until("there is a time after", () => hasWindows(regressed));
-  await until("the shift is plain", () => shiftIn(`@${start}..now`));
-  const end = seconds();
-  await host.closed(end);
+  let end = regressed + SECONDS_A_SIDE;
+  // In the very range that the page gets: a shift that only just shows may not in a longer one.
+  await until("the shift is plain", async () => {
+    end = Math.max(end, seconds());
+    await host.closed(end);
+    return shiftIn(`@${start}..@${end}`);
+  });
   return { range: `@${start}..@${end}`, middle: (regressed - start) / (end - start) };
 })();
 
