@@ -63,12 +63,12 @@ impl Symbolizer {
         let addresses = offsets.iter().filter_map(|it| elf.code_address(*it));
         let symbols = LazyCell::new(|| Symbols::at(addresses, [elf].into_iter().chain(&debug_elf)));
         let exports = LazyCell::new(|| Exports::of(elf));
-        let stubs = LazyCell::new(|| plt::stubs(elf, &exports));
+        let stubs = LazyCell::new(|| plt::stubs(elf));
         let (plt_sections, may_be_vdso) = (Vec::from_iter(elf.plt_sections()), may_be_vdso(elf));
 
         let mut find = |address, analysis: &mut OnDemand| {
             if plt_sections.iter().any(|it| it.contains(&address)) {
-                return plt::find(&stubs, address);
+                return plt::find(elf, &stubs, &exports, address);
             }
             if let Some(found) = in_go(address) {
                 return Some(found);
