@@ -105,7 +105,7 @@ use flame_profile::Profile;
 use flame_profile::SampleStats;
 pub use folder::FORMAT_VERSION;
 use folder::{Folder, Shelf};
-pub use heap::{keep_heap_small, release_free_memory};
+pub use heap::{LazyZeros, keep_heap_small, release_free_memory};
 pub use import::{Import, ImportError};
 use manifest::Manifest;
 pub use query::{Query, Snapshot};

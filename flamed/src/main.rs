@@ -37,6 +37,9 @@ use crate::{
     ship::{Shippers, webhook::Webhook},
 };
 
+#[global_allocator]
+static ALLOCATOR: flame_store::LazyZeros = flame_store::LazyZeros;
+
 /// For what no restart can mend.
 const BAD_SETTINGS: u8 = 2;
 

@@ -36,19 +36,19 @@ impl TaskIterator {
     /// aya takes that id only from a parsed BTF, and the kernel's is over 20 MB then. This one has
     /// blank types up to that function.
     pub fn as_btf(self) -> Result<aya::Btf, aya::BtfError> {
-        let blanks = std::iter::repeat_n([0, POINTER << 24, 0], self.0.unwrap_or(1) as usize - 1);
-        let types = Vec::from_iter(blanks.chain(self.0.map(|_| [1, FUNCTION << 24, 0])));
-        let (types, names) = (bytemuck::cast_slice(&types), format!("\0{TASK_ITERATOR}\0"));
+        let (count, names) = (self.0.unwrap_or(0) as usize, format!("\0{TASK_ITERATOR}\0"));
+        let type_bytes = 4 * TYPE_WORDS * count;
         // Its own length, then the start and the length of each section.
-        let header = [24, 0, types.len(), types.len(), names.len()].map(|it| it as u32);
-        let parts: [&[u8]; 5] = [
-            &MAGIC.to_ne_bytes(),
-            &[VERSION, 0],
-            bytemuck::bytes_of(&header),
-            types,
-            names.as_bytes(),
-        ];
-        aya::Btf::parse(&parts.concat(), aya::Endianness::default())
+        let header = [24, 0, type_bytes, type_bytes, names.len()].map(|it| it as u32);
+        let types = (1..=count).flat_map(|id| match id < count {
+            true => [0, POINTER << 24, 0],
+            false => [1, FUNCTION << 24, 0],
+        });
+        let mut bytes = Vec::with_capacity(24 + type_bytes + names.len());
+        bytes.extend(MAGIC.to_ne_bytes().into_iter().chain([VERSION, 0]));
+        bytes.extend(header.into_iter().chain(types).flat_map(u32::to_ne_bytes));
+        bytes.extend(names.bytes());
+        aya::Btf::parse(&bytes, aya::Endianness::default())
     }
 }
 
