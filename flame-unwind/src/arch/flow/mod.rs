@@ -6,6 +6,7 @@
 //! whose paths contradict each other gets no rule.
 
 mod frame;
+mod settled;
 mod survey;
 #[cfg(test)]
 mod tests;
@@ -95,6 +96,8 @@ impl<Frame: FrameState> Analysis<'_, Frame> {
                 function,
             });
         }
-        self.tracer.settled.extend(trace.frames);
+        for (address, (_, frame)) in trace.frames {
+            self.tracer.settled.insert(address, frame);
+        }
     }
 }

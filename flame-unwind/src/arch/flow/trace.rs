@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 
 use super::frame::FrameState;
+use super::settled::{MAX_SETTLED, Settled};
 use super::survey::Survey;
 use crate::Elf;
 use crate::arch::instruction::{Decoded, Flow};
@@ -13,10 +14,11 @@ const ALIGNMENT: u8 = 16;
 const MAX_PADDING_BYTES: u64 = 64;
 /// Bounds on the instructions followed in one file, over all attempts.
 const MAX_STEPS: usize = 4 << 20;
+const _: () = assert!(MAX_STEPS <= MAX_SETTLED);
 const MAX_STEPS_PER_INSTRUCTION: usize = 4;
 
 /// By address: the length of an instruction and the frame before it.
-pub(super) type Frames<Frame> = BTreeMap<u64, (u8, Frame)>;
+type Frames<Frame> = BTreeMap<u64, (u8, Frame)>;
 
 /// Paths that contradict neither each other nor the code already settled.
 pub(super) struct Trace<Frame> {
@@ -42,7 +44,7 @@ impl<Frame> Trace<Frame> {
 pub(super) struct Tracer<'a, Frame: FrameState> {
     elf: &'a Elf<'a>,
     pub survey: &'a Survey,
-    pub settled: Frames<Frame>,
+    pub settled: Settled<Frame>,
     scratch: Frame::Scratch,
     steps_left: usize,
 }
@@ -62,7 +64,7 @@ impl<'a, Frame: FrameState> Tracer<'a, Frame> {
         Self {
             elf,
             survey,
-            settled: Frames::new(),
+            settled: Settled::new(),
             scratch: Frame::scratch(),
             steps_left: MAX_STEPS.min(survey.instructions * MAX_STEPS_PER_INSTRUCTION),
         }
@@ -119,12 +121,13 @@ impl<'a, Frame: FrameState> Tracer<'a, Frame> {
             return false;
         };
         let (next, survey) = (next.start(), self.survey);
-        let known = (attempt.trace.frames.get(&next)).or_else(|| self.settled.get(&next));
+        let known =
+            (attempt.trace.frames.get(&next).map(|it| it.1)).or_else(|| self.settled.get(next));
         // Inside a function, padding aligns only the target of a jump.
         (next == address || survey.jump_targets.contains(&next))
             && !survey.functions.contains(&next)
             && !survey.addresses_taken.contains(&next)
-            && known.is_none_or(|(_, known)| known.meet(frame).is_some())
+            && known.is_none_or(|known| known.meet(frame).is_some())
     }
 
     /// Follows one straight run of instructions.
@@ -139,7 +142,7 @@ impl<'a, Frame: FrameState> Tracer<'a, Frame> {
             if flow == Flow::Invalid || frame.pushed_bytes().is_some_and(i32::is_negative) {
                 return None;
             }
-            if let Some(&(_, settled)) = self.settled.get(&address) {
+            if let Some(settled) = self.settled.get(address) {
                 trace.is_proven |= settled.meet(frame)?.is_placed();
                 return Some(());
             }
