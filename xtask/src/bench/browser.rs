@@ -54,15 +54,15 @@ pub fn measure(release: &Path) -> Result<()> {
     calls.sort_unstable();
     let longest = *calls.last().context("status was never asked")?;
     let quality = super::quality::quality(&rig)?;
-    let peak = Memory::take_peak(rig.daemon_pid()?)?.total();
+    let peak = Memory::take_peak(rig.daemon_pid()?)?;
     drop(rig);
     chromium.wait()?;
 
     println!(
-        "\n| Chromium | Helper, first minute | Helper after | `status`, median | Longest | Peak | Samples |\n\
+        "\n| Chromium | Helper, first minute | Helper after | `status`, median | Longest | Peak, MB | Samples |\n\
          |---|---|---|---|---|---|---|\n\
          | {load:.0}% of a core | {warmed_up:.2} s | {helper:.2}% of a core | {:.0?} | {longest:.0?} \
-         | {peak:.0} MB | {quality} |",
+         | {peak} | {quality} |",
         calls[calls.len() / 2],
     );
     ensure!(load > 1.0, "Chromium did not keep drawing its page");
@@ -71,7 +71,7 @@ pub fn measure(release: &Path) -> Result<()> {
     let longest = longest.as_secs_f64() * 1e3;
     targets.at_most("`status`", longest, MAX_STATUS_MILLISECONDS, " ms");
     let most = Memory::MAX_BESIDE_LARGE_PROGRAM;
-    targets.at_most("Peak memory with maps", peak, most, " MB");
+    targets.at_most("Peak memory with maps", peak.total(), most, " MB");
     targets.pronounce()
 }
 

@@ -13,6 +13,7 @@ use crate::process::{self, as_root, target_dir};
 
 /// Ten, and a fifth for noise.
 const MAX_RATIO: f64 = 12.0;
+const DEFAULT_HZ: u32 = 19;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -26,9 +27,7 @@ pub struct Args {
 
 struct Cost {
     cpu_seconds: f64,
-    peak_megabytes: f64,
-    /// As `bench cost memory` counts them.
-    megabytes_with_maps: f64,
+    peak: Memory,
     /// What `flamectl status` says of the samples.
     quality: String,
 }
@@ -65,43 +64,42 @@ fn compare_sizes(release: &Path, cases: &[Case]) -> Result<()> {
     println!("|---|---|---|---|---|---|---|");
     let mut targets = Targets::default();
     for &case in cases {
-        let usual = measure(release, case, case.usual_size())?;
-        let tenfold = measure(release, case, 10 * case.usual_size())?;
+        let usual = measure(release, case, case.usual_size(), case.hz())?;
+        let tenfold = measure(release, case, 10 * case.usual_size(), case.hz())?;
         let time = tenfold.cpu_seconds / usual.cpu_seconds;
-        let memory = tenfold.peak_megabytes / usual.peak_megabytes;
+        let memory = tenfold.peak.total() / usual.peak.total();
         println!(
-            "| {} | {} | {:.3} → {:.3} | {time:.1} | {:.0} → {:.0} | {memory:.1} | {} |",
+            "| {} | {} | {:.3} → {:.3} | {time:.1} | {:.0} → {} | {memory:.1} | {} |",
             case.name(),
             case.hz(),
             usual.cpu_seconds,
             tenfold.cpu_seconds,
-            usual.peak_megabytes,
-            tenfold.peak_megabytes,
+            usual.peak.total(),
+            tenfold.peak,
             tenfold.quality,
         );
         let what = format!("Growth: {}", case.name());
         targets.at_most(&what, time.max(memory), MAX_RATIO, "×");
         if matches!(case, Case::LargeBinary) {
-            let (peak, most) = (
-                tenfold.megabytes_with_maps,
-                Memory::MAX_BESIDE_LARGE_PROGRAM,
-            );
-            targets.at_most("Peak memory with maps, beside rustc", peak, most, " MB");
+            let by_default = measure(release, case, 10 * case.usual_size(), DEFAULT_HZ)?;
+            for (hz, Cost { peak, .. }) in [(DEFAULT_HZ, by_default), (case.hz(), tenfold)] {
+                let what = format!("Peak memory with maps, beside rustc at {hz} Hz");
+                targets.at_most(&what, peak.total(), Memory::MAX_BESIDE_LARGE_PROGRAM, " MB");
+            }
         }
     }
     targets.pronounce()
 }
 
 /// From when a new daemon answers until it has stored the last sample.
-fn measure(release: &Path, case: Case, size: u32) -> Result<Cost> {
-    let rig = Rig::start(release, &[&format!("--hz={}", case.hz()), "--window=2s"])?;
+fn measure(release: &Path, case: Case, size: u32, hz: u32) -> Result<Cost> {
+    let rig = Rig::start(release, &[&format!("--hz={hz}"), "--window=2s"])?;
     case.build(&rig)?;
     let at_start = rig.daemon_seconds()?;
     case.run(&rig, size)?;
     Ok(Cost {
         quality: super::quality::quality(&rig)?,
         cpu_seconds: rig.daemon_seconds()? - at_start,
-        peak_megabytes: rig.footprint()?.peak_megabytes,
-        megabytes_with_maps: Memory::take_peak(rig.daemon_pid()?)?.total(),
+        peak: Memory::take_peak(rig.daemon_pid()?)?,
     })
 }

@@ -7,8 +7,13 @@ use super::session::{self, Session};
 use super::workload::Workload;
 use super::{Args, Targets, median, name};
 
-/// Inlined frames are not walked.
-const PROFILERS: [Profiler; 2] = [Profiler::FlamectlNoInline, Profiler::ProfileBee];
+/// Inlined frames are not walked. bpftrace only calls the kernel's own helpers, which follow frame
+/// pointers, so it shows the least that a sample with a stack takes.
+const PROFILERS: [Profiler; 3] = [
+    Profiler::FlamectlNoInline,
+    Profiler::ProfileBee,
+    Profiler::Bpftrace,
+];
 const WORKLOADS: [Workload; 2] = [Workload::Python, Workload::Redis];
 const MAX_RATIO: f64 = 0.5;
 
@@ -37,9 +42,14 @@ pub fn run(args: &Args, targets: &mut Targets) -> Result<()> {
             let frame = median(walks.iter().map(|it| it.microseconds_each / it.frames_each));
             let names = [name(&workload), name(&profiler)].join(" | ");
             println!("| {names} | {sample:.1} µs | {frames:.1} | {frame:.2} µs |");
-            costs.push(frame);
+            costs.push((profiler, frame));
         }
-        if let [ours, theirs] = costs[..] {
+        if let [
+            (Profiler::FlamectlNoInline, ours),
+            (Profiler::ProfileBee, theirs),
+            ..,
+        ] = costs[..]
+        {
             let what = format!("Kernel time a frame: {}, over profile-bee", name(&workload));
             targets.at_most(&what, ours / theirs, MAX_RATIO, "");
         }

@@ -1,5 +1,7 @@
 //! All the memory that a flamed holds.
 
+use std::fmt;
+
 use anyhow::Result;
 
 use super::meter::{self, Bpf, Mapped};
@@ -34,5 +36,20 @@ impl Memory {
 
     pub fn total(&self) -> f64 {
         self.daemon + self.helper + self.kernel
+    }
+}
+
+impl fmt::Display for Memory {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self {
+            daemon,
+            helper,
+            kernel,
+        } = self;
+        let total = self.total();
+        write!(
+            formatter,
+            "{total:.0} (daemon {daemon:.0}, helpers {helper:.0}, kernel {kernel:.0})"
+        )
     }
 }
