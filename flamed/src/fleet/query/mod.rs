@@ -50,8 +50,9 @@ pub struct FleetAnswer {
 }
 
 pub fn answer(database: &Database, query: &Query) -> Result<FleetAnswer> {
-    let scope = Scope::of(database, query)?;
+    let mut scope = Scope::of(database, query)?;
     let mut survey = Survey::take(database, query, &scope)?;
+    scope.keys_of_hosts.clone_from(&survey.label_keys);
     let starts_late = (survey.answer.resolved).is_none_or(|it| it.start > query.range.start);
     let available = match starts_late {
         true => survey::history(database)?,
@@ -74,7 +75,7 @@ fn add_samples(
     scope: &Scope,
     survey: &mut Survey,
 ) -> Result<()> {
-    let scan = Scan::new(database, survey, query, scope)?;
+    let scan = Scan::new(database, survey, query, scope);
     if scan.lacks_tasks()? {
         survey.answer.lacks_tasks = true;
         return Ok(());

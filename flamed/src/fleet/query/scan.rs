@@ -79,12 +79,10 @@ impl<'a> Scan<'a> {
         survey: &'a Survey,
         query: &Query,
         scope: &'a Scope,
-    ) -> Result<Self> {
+    ) -> Self {
         let mut keys = BTreeSet::from_iter(query.label_keys.iter().cloned());
         if keys.is_empty() {
-            let (table, windows) = (database.table(WINDOWS), &survey.windows);
-            let own = format!("arrayJoin(label_keys) AS k FROM {table} WHERE {windows} GROUP BY k");
-            keys.extend(database.server.all::<String>(&own, &[])?);
+            keys.clone_from(&survey.label_keys);
             keys.extend(
                 PROCESS_LABELS
                     .into_iter()
@@ -97,14 +95,14 @@ impl<'a> Scan<'a> {
         let used = BTreeSet::from_iter(keys.iter().map(String::as_str).chain(filtered));
         let joined = used.into_iter().filter_map(|key| scope.joined(key));
         let joined = joined.chain(["period".into()]);
-        Ok(Self {
+        Self {
             database,
             survey,
             joined: Vec::from_iter(joined).join(", "),
             scope,
             passing: scope.passing_groups(&scope.of_processes),
             keys,
-        })
+        }
     }
 
     /// Without `pools` it is exact. Fails with [`TooLarge`] past `most_rows`.

@@ -1,5 +1,7 @@
 //! A query's filters and labels, as SQL.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use flame_profile::label;
 use flame_profile::select::Comparison;
@@ -16,6 +18,8 @@ use flame_store::Query;
 pub struct Scope<'a> {
     pub of_hosts: Vec<&'a LabelMatcher>,
     pub of_processes: Vec<&'a LabelMatcher>,
+    /// Those of the daemons' own labels in the range. Looking up another in each group is slow.
+    pub keys_of_hosts: BTreeSet<String>,
     has_services: bool,
 }
 
@@ -24,6 +28,7 @@ impl<'a> Scope<'a> {
         let mut scope = Self {
             of_hosts: Vec::new(),
             of_processes: Vec::new(),
+            keys_of_hosts: BTreeSet::new(),
             has_services: database.is_current(),
         };
         for filter in &query.filters {
@@ -48,12 +53,12 @@ impl<'a> Scope<'a> {
 
     /// The value of a label in a group, or `''`.
     pub fn label(&self, key: &str) -> String {
-        match key {
-            _ if PROCESS_LABELS.contains(&key) => key.into(),
-            _ if self.is_of_services(key) => {
-                format!("if(own_{key} = '', {}, own_{key})", label_of_host(key))
-            }
-            _ => label_of_host(key),
+        match (self.is_of_services(key), self.keys_of_hosts.contains(key)) {
+            _ if PROCESS_LABELS.contains(&key) || key == label::HOST => key.into(),
+            (true, true) => format!("if(own_{key} = '', {}, own_{key})", label_of_host(key)),
+            (true, false) => format!("own_{key}"),
+            (false, true) => label_of_host(key),
+            (false, false) => "materialize('')".into(),
         }
     }
 

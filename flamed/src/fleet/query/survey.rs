@@ -32,6 +32,8 @@ pub struct Survey {
     /// Without samples, and without the time that was sampled.
     pub answer: Answer,
     pub hosts: u64,
+    /// Those of their daemons' own labels.
+    pub label_keys: BTreeSet<String>,
     /// The pairs of a process and a stack in all windows.
     pub rows: u64,
     /// The condition for the windows that count.
@@ -59,6 +61,7 @@ impl Survey {
         let mut survey = Self {
             answer: Answer::default(),
             hosts: 0,
+            label_keys: BTreeSet::new(),
             rows: 0,
             windows: format!("{} AND {passing}", within(query.range)),
             only_hour: (first == last).then_some(first),
@@ -70,16 +73,23 @@ impl Survey {
 
         let (table, windows) = (database.table(WINDOWS), &survey.windows);
         let names = format!(
-            "store, host, min(start_ns), max(end_ns), sum(end_ns - start_ns) FROM {table} \
-             WHERE {windows} GROUP BY store, host"
+            "store, host, min(start_ns), max(end_ns), sum(end_ns - start_ns), \
+             groupUniqArrayArray(label_keys) FROM {table} WHERE {windows} GROUP BY store, host"
         );
-        let names = database.server.all(&names, &[])?.into_iter();
-        let stints = Vec::from_iter(names.map(|(store, name, start, end, covered)| Stint {
-            store,
-            name,
-            span: Span { start, end },
-            covered,
-        }));
+        let mut stints = Vec::new();
+        database
+            .server
+            .each(&names, &[], |(stint, keys): (_, Vec<String>)| {
+                let (store, name, start, end, covered) = stint;
+                survey.label_keys.extend(keys);
+                stints.push(Stint {
+                    store,
+                    name,
+                    span: Span { start, end },
+                    covered,
+                });
+                Ok(())
+            })?;
         let stores = BTreeSet::from_iter(stints.iter().map(|it| it.store));
         survey.hosts = hosts::count(stints);
         if !scope.of_hosts.is_empty() && (1..=FEW_STORES).contains(&stores.len()) {
