@@ -46,10 +46,11 @@ unsafe impl GlobalAlloc for LazyZeros {
 }
 
 /// # Safety
-/// The block is private anonymous memory of at least a page, to which nothing else refers.
+/// The block is private anonymous memory of at least two pages, to which nothing else refers.
 unsafe fn clear(block: *mut u8, size: usize) {
     let page = rustix::param::page_size();
-    let head = block.align_offset(page);
+    // From an odd page, the call fails in huge pages, of which it would leave the last one uncleared.
+    let head = block.wrapping_add(page).align_offset(2 * page);
     let whole_pages = (size - head) / page * page;
     // SAFETY: all three parts lie in the block. Pages that the kernel drops read as zeros.
     unsafe {
@@ -85,6 +86,19 @@ pub fn keep_heap_small() {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_pages_of_a_cleared_block_are_not_resident() {
+        let (mut memory, page) = (vec![7_u8; LARGE_BYTES], rustix::param::page_size());
+        let (block, mut resident) = (memory.as_mut_ptr(), 1);
+        // SAFETY: the block is `memory`, and the kernel writes one byte for the page in its middle.
+        let status = unsafe {
+            clear(block, LARGE_BYTES);
+            let middle = block.add(block.align_offset(page) + LARGE_BYTES / 2);
+            libc::mincore(middle.cast(), page, &raw mut resident)
+        };
+        assert_eq!((status, resident), (0, 0));
+    }
 
     #[test]
     fn a_used_block_reads_as_zeros_and_its_neighbours_stay() {
