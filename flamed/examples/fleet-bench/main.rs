@@ -45,10 +45,6 @@ const RUNS: usize = 5;
 const MAX_DIFF_SECONDS: f64 = 1.0;
 const SHIPPING_HOSTS: u64 = 10;
 const SHIPPED_MINUTES: u64 = 60;
-/// The least that any answer with exact self weights takes.
-const SUM_BY_FUNCTION: &str = "SELECT (arrayJoin(arrayMap((a, b) -> (a, b), samples, leaves)) AS item).2 \
-    AS leaf, sum(item.1) FROM flamed.all_windows FINAL ARRAY JOIN samples, leaves GROUP BY leaf \
-    SETTINGS max_block_size = 256";
 
 #[derive(Parser)]
 struct Args {
@@ -144,10 +140,16 @@ impl Bench {
         self.time("graph of 10 minutes", || {
             self.flamectl(&format!("flamegraph --fleet {a}"))
         })?;
-        self.time(
-            "for scale, ClickHouse alone summing both sides by function",
-            || Ok(self.shards[0].sql(SUM_BY_FUNCTION)),
-        )?;
+        // The least that any answer takes with exact self weights, and with callers.
+        for column in ["leaves", "stacks"] {
+            let sum = format!(
+                "SELECT (arrayJoin(arrayMap((a, b) -> (a, b), samples, {column})) AS item).2 AS id, \
+                 sum(item.1) AS weight FROM flamed.all_windows FINAL ARRAY JOIN samples, {column} \
+                 GROUP BY id ORDER BY weight DESC LIMIT 10000 SETTINGS max_block_size = 256"
+            );
+            let floor = format!("for scale, ClickHouse alone summing both sides by their {column}");
+            self.time(&floor, || Ok(self.shards[0].sql(&sum)))?;
+        }
         let status = Process::new(self.daemon.id() as i32)?.status()?;
         let peak = status.vmhwm.unwrap_or(0) * 1024 / 1_000_000;
         println!("flamed's peak memory: {peak} MB");

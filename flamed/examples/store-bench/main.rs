@@ -16,7 +16,9 @@ use anyhow::{Context, Result, ensure};
 use clap::Parser;
 
 use crate::replay::{Replay, SAMPLES_A_WINDOW, WINDOW_SECONDS};
-use flame_store::{Limits, Store};
+use flame_profile::label;
+use flame_profile::select::{Comparison, LabelMatcher};
+use flame_store::{Limits, Query, SECOND, Span, Store};
 use flame_testkit::Targets;
 
 const HOUR: i64 = 3600;
@@ -55,6 +57,7 @@ fn main() -> Result<()> {
     let mut targets = Targets::default();
     report_size(&folder.join("store"), hours, &mut targets)?;
     let end = fs::read_to_string(folder.join("end"))?.parse()?;
+    report_floors(&folder.join("store"), end, hours)?;
     ask(&folder, end, hours, &mut targets)?;
     targets.pronounce()
 }
@@ -103,6 +106,48 @@ fn report_size(path: &Path, hours: i64, targets: &mut Targets) -> Result<()> {
         " bytes",
     );
     Ok(())
+}
+
+/// The two long questions with a filter that nothing passes, so that the store only decodes its rows.
+fn report_floors(path: &Path, end: i64, hours: i64) -> Result<()> {
+    let snapshot = Store::open(path, LIMITS)?.snapshot();
+    for (what, hours, slices) in [("it all", hours, 0), ("a day in slices", 24, 144)] {
+        let query = Query {
+            range: Span {
+                start: (end - hours * HOUR + 15) * SECOND,
+                end: end * SECOND,
+            },
+            filters: vec![LabelMatcher {
+                key: label::COMM.into(),
+                values: vec!["absent".into()],
+                comparison: Comparison::Equal,
+                is_negated: false,
+            }],
+            slices,
+            whole_stacks: false,
+            overview: false,
+            label_keys: vec![label::COMM.into()],
+            client: None,
+        };
+        let [least, median] = milliseconds(|| {
+            ensure!(snapshot.answer(&query).windows > 0, "nothing was read");
+            Ok(())
+        })?;
+        println!("for scale, only decoding {what}: median {median} ms, least {least} ms");
+    }
+    Ok(())
+}
+
+/// The least and the median of some runs.
+fn milliseconds(run: impl Fn() -> Result<()>) -> Result<[u128; 2]> {
+    let mut times = Vec::new();
+    for _ in 0..RUNS {
+        let started = Instant::now();
+        run()?;
+        times.push(started.elapsed().as_millis());
+    }
+    times.sort_unstable();
+    Ok([times[0], times[RUNS / 2]])
 }
 
 fn ask(folder: &Path, end: i64, hours: i64, targets: &mut Targets) -> Result<()> {
@@ -181,17 +226,11 @@ fn ask(folder: &Path, end: i64, hours: i64, targets: &mut Targets) -> Result<()>
         ),
     ];
     for (question, args, target) in questions {
-        let mut times = Vec::new();
-        for _ in 0..RUNS {
-            let started = Instant::now();
-            ensure!(
-                program("flamectl", &args).status()?.success(),
-                "`flamectl {args}` failed"
-            );
-            times.push(started.elapsed().as_millis());
-        }
-        times.sort_unstable();
-        let (least, median) = (times[0], times[RUNS / 2]);
+        let [least, median] = milliseconds(|| {
+            let status = program("flamectl", &args).status()?;
+            ensure!(status.success(), "`flamectl {args}` failed");
+            Ok(())
+        })?;
         println!(
             "{question}: median {median} ms, least {least} ms; flamed's peak so far {} MB",
             peak_memory()?

@@ -67,7 +67,9 @@ fn compare_sizes(release: &Path, cases: &[Case]) -> Result<()> {
         let usual = measure(release, case, case.usual_size(), case.hz())?;
         let tenfold = measure(release, case, 10 * case.usual_size(), case.hz())?;
         let time = tenfold.cpu_seconds / usual.cpu_seconds;
-        let memory = tenfold.peak.total() / usual.peak.total();
+        // The maps would hide growth, as their size hardly changes.
+        let of_processes = |it: &Cost| it.peak.daemon + it.peak.helper;
+        let memory = of_processes(&tenfold) / of_processes(&usual);
         println!(
             "| {} | {} | {:.3} → {:.3} | {time:.1} | {:.0} → {} | {memory:.1} | {} |",
             case.name(),

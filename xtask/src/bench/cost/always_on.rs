@@ -115,6 +115,7 @@ fn watch(title: &str, programs: &[Running], flags: &[&str], args: &Args) -> Resu
     };
     let daemon = Daemon::start(flags)?;
     sleep(args.watched / 2);
+    daemon.await_programs()?;
     let (warm, work_before) = (daemon.time()?, worked());
     sleep(args.watched);
     let (end, work) = (daemon.time()?, worked() - work_before);

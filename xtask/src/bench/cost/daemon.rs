@@ -1,7 +1,7 @@
 //! A flamed under measurement.
 
 use std::fmt;
-use std::fs::{self, File};
+use std::fs::{self, DirEntry, File};
 
 use anyhow::{Context, Result, ensure};
 
@@ -54,6 +54,17 @@ impl Daemon {
         // The helper starts once the programs are loaded.
         workload::wait_for("flamed's helper", || meter::helpers(daemon.0.pid()).next())?;
         Ok(daemon)
+    }
+
+    /// The verifier's work on the runtimes' unwinders is done once, and can outlast a warm-up.
+    pub fn await_programs(&self) -> Result<()> {
+        let is_loading = |thread: DirEntry| {
+            fs::read_to_string(thread.path().join("comm")).is_ok_and(|it| it.trim() == "flame-load")
+        };
+        workload::wait_for("the end of flamed's start", || {
+            let threads = fs::read_dir(format!("/proc/{}/task", self.0.pid())).ok()?;
+            (!threads.flatten().any(is_loading)).then_some(())
+        })
     }
 
     pub fn time(&self) -> Result<Time> {

@@ -8,7 +8,7 @@ use super::workload::Workload;
 use super::{Args, Targets, median, name};
 
 /// Inlined frames are not walked. bpftrace only calls the kernel's own helpers, which follow frame
-/// pointers, so it shows the least that a sample with a stack takes.
+/// pointers, and is there for scale.
 const PROFILERS: [Profiler; 3] = [
     Profiler::FlamectlNoInline,
     Profiler::ProfileBee,
@@ -16,6 +16,7 @@ const PROFILERS: [Profiler; 3] = [
 ];
 const WORKLOADS: [Workload; 2] = [Workload::Python, Workload::Redis];
 const MAX_RATIO: f64 = 0.5;
+const MAX_NATIVE_MICROSECONDS: f64 = 7.0;
 
 struct Walks {
     microseconds_each: f64,
@@ -42,6 +43,10 @@ pub fn run(args: &Args, targets: &mut Targets) -> Result<()> {
             let frame = median(walks.iter().map(|it| it.microseconds_each / it.frames_each));
             let names = [name(&workload), name(&profiler)].join(" | ");
             println!("| {names} | {sample:.1} µs | {frames:.1} | {frame:.2} µs |");
+            if (workload, profiler) == (Workload::Redis, Profiler::FlamectlNoInline) {
+                let what = "Kernel time a native sample";
+                targets.at_most(what, sample, MAX_NATIVE_MICROSECONDS, " µs");
+            }
             costs.push((profiler, frame));
         }
         if let [
