@@ -51,8 +51,7 @@ pub struct FleetAnswer {
 
 pub fn answer(database: &Database, query: &Query) -> Result<FleetAnswer> {
     let mut scope = Scope::of(database, query)?;
-    let mut survey = Survey::take(database, query, &scope)?;
-    scope.keys_of_hosts.clone_from(&survey.label_keys);
+    let mut survey = Survey::take(database, query, &mut scope)?;
     let starts_late = (survey.answer.resolved).is_none_or(|it| it.start > query.range.start);
     let available = match starts_late {
         true => survey::history(database)?,

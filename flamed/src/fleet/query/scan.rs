@@ -82,7 +82,7 @@ impl<'a> Scan<'a> {
     ) -> Self {
         let mut keys = BTreeSet::from_iter(query.label_keys.iter().cloned());
         if keys.is_empty() {
-            keys.clone_from(&survey.label_keys);
+            keys.clone_from(&scope.keys_of_hosts);
             keys.extend(
                 PROCESS_LABELS
                     .into_iter()

@@ -32,8 +32,6 @@ pub struct Survey {
     /// Without samples, and without the time that was sampled.
     pub answer: Answer,
     pub hosts: u64,
-    /// Those of their daemons' own labels.
-    pub label_keys: BTreeSet<String>,
     /// The pairs of a process and a stack in all windows.
     pub rows: u64,
     /// The condition for the windows that count.
@@ -54,14 +52,14 @@ struct Sums {
 }
 
 impl Survey {
-    pub fn take(database: &Database, query: &Query, scope: &Scope) -> Result<Self> {
+    /// Also tells `scope` which labels the hosts have.
+    pub fn take(database: &Database, query: &Query, scope: &mut Scope) -> Result<Self> {
         let passing = scope.passing_hosts();
         let [first, last] = [query.range.start, query.range.end.saturating_sub(1)]
             .map(|time| tick(time) / TICKS_AN_HOUR);
         let mut survey = Self {
             answer: Answer::default(),
             hosts: 0,
-            label_keys: BTreeSet::new(),
             rows: 0,
             windows: format!("{} AND {passing}", within(query.range)),
             only_hour: (first == last).then_some(first),
@@ -81,7 +79,7 @@ impl Survey {
             .server
             .each(&names, &[], |(stint, keys): (_, Vec<String>)| {
                 let (store, name, start, end, covered) = stint;
-                survey.label_keys.extend(keys);
+                scope.keys_of_hosts.extend(keys);
                 stints.push(Stint {
                     store,
                     name,
