@@ -7,13 +7,13 @@ use anyhow::Result;
 use flame_testkit::Targets;
 use flame_testkit::stress::{Case, Rig};
 
-use super::{browser, cost::Memory, programs};
+use super::cost::{DEFAULT_HZ, Memory};
+use super::{browser, programs};
 use crate::apt;
 use crate::process::{self, as_root, target_dir};
 
 /// Ten, and a fifth for noise.
 const MAX_RATIO: f64 = 12.0;
-const DEFAULT_HZ: u32 = 19;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -11,7 +11,7 @@ use super::daemon::Daemon;
 use super::workload::{self, Running, Workload};
 use super::{Args, Memory, Targets, meter};
 
-const HZ: f64 = 19.0;
+const HZ: f64 = super::DEFAULT_HZ as f64;
 const MAX_BUSY_PERCENT: f64 = 0.15;
 const MAX_PERCENT_WITHOUT_EBPF: f64 = 0.5;
 const MAX_STORM_PERCENT: f64 = 0.4;

@@ -26,6 +26,9 @@ use workload::Workload;
 use super::programs;
 use crate::process::{self, as_root};
 
+/// The daemon's.
+pub const DEFAULT_HZ: u32 = 19;
+
 #[derive(clap::Args)]
 pub struct Args {
     /// What to measure [default: everything]

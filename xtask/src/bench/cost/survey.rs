@@ -37,6 +37,8 @@ pub fn run(args: &Args, targets: &mut Targets) -> Result<()> {
         let without = Daemon::start_as("plain", &without)?;
         let read = || anyhow::Ok(([with.time()?, without.time()?], host_counts()?));
         sleep(args.watched / 2);
+        with.await_programs()?;
+        without.await_programs()?;
         let (warm, counts_before) = read()?;
         sleep(args.watched);
         let (end, counts) = read()?;
