@@ -84,7 +84,11 @@ fn stacks_of_a_rust_release_build_reach_their_root_under_demangled_names() {
     recording.assert_share(99.0, "from main or a thread's start", |stack| {
         stack.starts_with(";words;_start;") || stack.contains("::thread_start;")
     });
-    recording.assert_whole_with(80.0, "words::Index::add_words");
+    // The compiler's two schemes of symbols spell a method differently.
+    let names = [";words::Index::add_words;", ";<words::Index>::add_words;"];
+    recording.assert_share(80.0, "whole, in the method", |stack| {
+        names.iter().any(|it| stack.contains(it)) && !stack.contains(";[truncated];")
+    });
 }
 
 #[test]
