@@ -92,7 +92,7 @@ fn a_plain_diff_names_the_lock_the_slow_peer_and_the_leak() {
             found["function_delta"].as_f64().unwrap(),
         )
     };
-    // Of five threads, one holds the lock. Four wait for their peers for four fifths of the time.
+    // Of five threads, one holds the lock. Four wait for their peers nearly all the time.
     let (function, threads) = verdict("lock", "waiting", Some("lock"));
     assert!(
         function == "reserve_stock" && (2.0..6.5).contains(&threads),

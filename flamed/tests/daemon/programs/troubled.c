@@ -43,7 +43,8 @@ KEPT void *take_orders(void *unused) {
 
 KEPT void *await_request(void *socket) {
     for (char byte; read((long)socket, &byte, 1) == 1;) {
-        if (is_troubled()) usleep(200000);
+        // Threads that kept in step would count as one, and the tests have only eight looks at them.
+        if (is_troubled()) usleep(400000 + random() % 200000);
         if (write((long)socket, &byte, 1) != 1) abort();
     }
     abort();
@@ -59,7 +60,7 @@ KEPT void ask_peer(int socket) {
 }
 
 KEPT void *keep_asking(void *socket) {
-    for (;;) ask_peer((long)socket), usleep(50000);
+    for (;;) ask_peer((long)socket), usleep(random() % 50000);
 }
 
 static void start_peers(void) {
