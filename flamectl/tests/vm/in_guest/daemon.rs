@@ -39,6 +39,21 @@ fn wait_for_names(lab: &Lab) {
     assert!(is_named, "the samples were never named");
 }
 
+/// The stacks so far, which at first are none.
+fn stacks(lab: &Lab, flags: &[&str]) -> String {
+    let mut collapse = lab.command(FLAMECTL);
+    let output = collapse.args(["collapse", "15m"]).args(flags).output();
+    String::from_utf8_lossy(&output.unwrap().stdout).into()
+}
+
+/// A look at all threads is costly here, so the daemon takes one only about once a minute.
+fn comes_to_be_seen(mut condition: impl FnMut() -> bool) -> bool {
+    (0..100).any(|_| {
+        sleep(Duration::from_secs(3));
+        condition()
+    })
+}
+
 /// As Podman does for the user 1000.
 fn name_rootless_container(lab: &Lab, id: &str, name: &str) {
     let storage = "/home/cook/.local/share/containers/storage/overlay-containers";
@@ -139,7 +154,11 @@ fn top_shows_cpu_time_a_limit_on_it_and_a_kill_for_memory() {
     let set = |file, value: &str| fs::write(limited.join(file), value).unwrap();
     set("cpu.max", "5000 100000");
     set("cgroup.procs", &busy.pid());
-    sleep(Duration::from_secs(8));
+    let waits = || stacks(&lab, &["--mode=offcpu", "--comm=split"]);
+    let is_limited =
+        |it: &str| it.contains(";main;") && it.contains(";[waits at its cgroup's CPU limit] ");
+    let is_seen = comes_to_be_seen(|| waits().lines().any(is_limited));
+    assert!(is_seen, "{}", waits());
     drop(busy);
     lab.run(&["faults", "slowly"]);
     set("cpu.max", "max");
@@ -163,12 +182,8 @@ fn top_shows_cpu_time_a_limit_on_it_and_a_kill_for_memory() {
     let position = |function| table.find(function).unwrap_or_else(|| panic!("{table}"));
     assert!(position("seventy") < position("twenty"), "{table}");
 
-    let waits = lab.run(&[FLAMECTL, "collapse", "15m", "--mode=offcpu", "--comm=split"]);
-    let is_limited =
-        |it: &str| it.contains(";main;") && it.contains(";[waits at its cgroup's CPU limit] ");
-    assert!(waits.lines().any(is_limited), "{waits}");
     let touched = ["--mode=memory", "--metric=touched", "--comm=faults"];
-    let touched = lab.run(&[&[FLAMECTL, "collapse", "15m"], &touched[..]].concat());
+    let touched = stacks(&lab, &touched);
     assert!(touched.contains(";main;many"), "{touched}");
     let mut memory = lab.command(FLAMECTL);
     let memory = memory.args([
@@ -196,16 +211,8 @@ fn the_survey_gets_the_unwinders_once_a_runtime_needs_them() {
                   sub rest { sleep 1 } while (1) { grow(40 << 20); rest() }";
     let _perl = lab.start(&["/usr/bin/perl", "-e", script]);
 
-    let has = |flags: &[&str], frame| {
-        let mut collapse = lab.command(FLAMECTL);
-        let stacks = collapse.args(["collapse", "15m"]).args(flags).output();
-        String::from_utf8_lossy(&stacks.unwrap().stdout).contains(frame)
-    };
-    let has_both = (0..100).any(|_| {
-        sleep(Duration::from_secs(3));
-        has(&["--mode=offcpu"], ";main::rest")
-            && has(&["--mode=memory", "--metric=touched"], ";main::grow")
-    });
-
-    assert!(has_both);
+    assert!(comes_to_be_seen(|| {
+        stacks(&lab, &["--mode=offcpu"]).contains(";main::rest")
+            && stacks(&lab, &["--mode=memory", "--metric=touched"]).contains(";main::grow")
+    }));
 }
