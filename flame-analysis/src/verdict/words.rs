@@ -18,6 +18,10 @@ impl Verdict {
     pub fn amounts(&self) -> String {
         match self.kind {
             Kind::Moved => "unchanged".into(),
+            // It lived too briefly to be weighed.
+            _ if self.oom_kills.is_some() && self.before + self.after == 0.0 => {
+                "size unknown".into()
+            }
             _ => self.basis.describe_pair(self.before, self.after),
         }
     }

@@ -276,6 +276,14 @@ fn only_memory_that_stayed_is_blamed_unless_its_process_was_killed() {
         verdicts[0].sentence(&|it| it.to_string()),
         "killed for lack of memory at about 7; it had reached 601 MiB, and remember had taken 572 MiB more"
     );
+    let never_weighed = Resources {
+        kills: &kills,
+        ..Resources::default()
+    };
+    assert_eq!(
+        never_weighed.verdicts()[0].line(&|it| it.to_string()),
+        "shop (size unknown): killed for lack of memory at about 7"
+    );
 }
 
 #[test]
