@@ -85,7 +85,10 @@ fn stacks_of_a_rust_release_build_reach_their_root_under_demangled_names() {
         stack.starts_with(";words;_start;") || stack.contains("::thread_start;")
     });
     // The compiler's two schemes of symbols spell a method differently.
-    let names = [";words::Index::add_words;", ";<words::Index>::add_words;"];
+    let names = [
+        ";words::Index::add_words;",
+        ";<words::Index>::add_words::<20000>;",
+    ];
     recording.assert_share(80.0, "whole, in the method", |stack| {
         names.iter().any(|it| stack.contains(it)) && !stack.contains(";[truncated];")
     });

@@ -1,5 +1,5 @@
 /* A 32-bit program that needs no 32-bit C library. */
-__attribute__((noipa)) void count(void) { for (volatile int turn = 0; turn < 400000000; turn++) {} }
+__attribute__((noipa)) void count(void) { for (volatile int turn = 0; turn < 2000000000; turn++) {} }
 
 void _start(void) {
     count();
