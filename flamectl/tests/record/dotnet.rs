@@ -210,10 +210,9 @@ fn check_service(major: u32) {
         .map(|it| Vec::from_iter(it.split(' ').map(written)));
     let known = HashSet::<_>::from_iter(known);
     println!("{} backtraces are known", known.len());
-    recording
-        .stacks
-        .retain(|it| it.0.contains(";Witness.Trace ("));
-    recording.assert_share(99.0, "among the runtime's backtraces", |stack| {
+    // Stacks with an unnamed method were counted above. The others may hold no wrong one.
+    (recording.stacks).retain(|it| it.0.contains(";Witness.Trace (") && !it.0.contains("[dotnet]"));
+    recording.assert_share(99.7, "among the runtime's backtraces", |stack| {
         let callers = stack.split_once(";Witness.Trace (").unwrap().0.split(';');
         let managed =
             callers.skip_while(|it| !it.starts_with("System.") && !it.starts_with("Program."));
