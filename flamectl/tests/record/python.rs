@@ -86,22 +86,26 @@ fn check_forks(lab: &Lab, python: &[&str]) {
 
 /// At this rate a sample is nearly always its process's first.
 fn check_brief_scripts(lab: &Lab, python: &[&str]) {
-    let script = "def work():\n sum(range(600_000))\nwork()\nimport os\nos._exit(0)";
+    let script = "import os, sys\n\
+        with open('/proc/self/comm', 'w') as name: name.write(sys.argv[1])\n\
+        def work():\n sum(range(1_200_000))\nwork()\nos._exit(0)";
     std::fs::write(lab.path("brief.py"), script).unwrap();
     let command = python.join(" ");
-    let runs = format!("for run in $(seq 300); do {command} -S brief.py; done");
+    // The first to be sampled tell the sampler of the interpreter, which takes some time.
+    let names = "$(yes first | head -50; yes later | head -300)";
+    let runs = format!("for name in {names}; do {command} -S brief.py $name; done");
 
-    let mut recording = lab.record(&["--no-inline", "--hz=49", "--", "sh", "-c", &runs]);
+    let recording = lab.record(&["--no-inline", "--hz=49", "--", "sh", "-c", &runs]);
 
-    let runs_python = |it: &str| it.contains(";_PyEval_EvalFrameDefault;") || it.contains(".py)");
-    recording.stacks.retain(|(it, _)| runs_python(it));
-    // The first process to be sampled is what tells the sampler of the interpreter.
-    let without_frames = recording.count(|it| !it.contains(");"));
-    println!(
-        "{without_frames} of {} samples lack Python frames",
-        recording.samples()
+    let recording = recording.of_process("later");
+    let in_work = recording.count_with("work (brief.py)");
+    println!("{in_work} of {} samples are in work", recording.samples());
+    let lacks_frames = |it: &str| it.contains(";_PyEval_EvalFrameDefault;") && !it.contains(");");
+    assert!(
+        in_work > 30 && recording.count(lacks_frames) == 0,
+        "{:?}",
+        recording.stacks
     );
-    assert!(recording.count_with("work (brief.py)") > 30 && without_frames <= 3);
 }
 
 fn check_all(lab: &Lab, python: &[&str]) {

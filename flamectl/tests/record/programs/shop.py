@@ -7,7 +7,7 @@ import time
 
 def spin():
     total = 0
-    for number in range(1_000_000):  # so long that the other lines get under 0.1% of the samples
+    for number in range(1_000_000):  # so long that the other lines get about 0.1% of the samples
         total += number * number
     return total
 
