@@ -20,6 +20,11 @@ use crate::{
 
 /// A program may have any name.
 const SERVICE: &str = "<!here>@all\"x";
+/// What is planted, by service and resource. Their other costs drift with the machine, away from a
+/// past that repeats two windows.
+const SLOWER: [&str; 2] = [SERVICE, "cpu"];
+const LOCK: [&str; 2] = ["lock", "waiting"];
+const LEAK: [&str; 2] = ["leak", "memory"];
 const SECRET_PATH: &str = "/hooks/hunter2?key=hunter2";
 const SAMPLING: [&str; 2] = ["--window=1s", "--hz=499"];
 const HISTORIES: [&str; 3] = ["", "offcpu", "memory"];
@@ -115,10 +120,14 @@ fn fill_store(host: &Host, phases: [([Vec<Window>; 3], usize); 2]) {
     }
 }
 
-fn findings(host: &Host, service: &str) -> Vec<Value> {
+fn is_about(it: &Value, [service, resource]: [&str; 2]) -> bool {
+    it["service"] == service && it["resource"] == resource
+}
+
+fn findings(host: &Host, subject: [&str; 2]) -> Vec<Value> {
     let all = host.json(&["status"])["watcher"]["findings"].take();
     let all = all.as_array().unwrap().iter();
-    all.filter(|it| it["service"] == service).cloned().collect()
+    all.filter(|it| is_about(it, subject)).cloned().collect()
 }
 
 fn metrics(log: &str) -> String {
@@ -175,23 +184,16 @@ fn a_regression_is_told_once_through_an_outage_and_a_crash_and_again_when_it_end
         hook.lock().unwrap().refusals >= 2
     });
     wait_until("all three are found", || {
-        [SERVICE, "lock", "leak"]
-            .iter()
+        [SLOWER, LOCK, LEAK]
+            .into_iter()
             .all(|it| !findings(&host, it).is_empty())
     });
-    let (lock, leak) = (&findings(&host, "lock")[0], &findings(&host, "leak")[0]);
-    assert_eq!(
-        [&lock["resource"], &lock["function"]],
-        ["waiting", "reserve_stock"],
-        "{lock}"
-    );
+    let (lock, leak) = (&findings(&host, LOCK)[0], &findings(&host, LEAK)[0]);
+    assert_eq!(lock["function"], "reserve_stock", "{lock}");
     // No daemon ran while it leaked, so none can name the call.
-    assert!(
-        leak["resource"] == "memory" && leak["verdicts"][0]["delta"].as_f64() > Some(1e8),
-        "{leak}"
-    );
+    assert!(leak["verdicts"][0]["delta"].as_f64() > Some(1e8), "{leak}");
 
-    let [finding] = &findings(&host, SERVICE)[..] else {
+    let [finding] = &findings(&host, SLOWER)[..] else {
         panic!("{}", log());
     };
     let told = ["service", "function", "lasting"].map(|key| finding[key].clone());
@@ -228,19 +230,14 @@ fn a_regression_is_told_once_through_an_outage_and_a_crash_and_again_when_it_end
     thread::sleep(Duration::from_secs(4));
     drop(service);
     let _service = serve();
-    let posts = |service: &str| {
+    let posts = |subject| {
         let taken = hook.lock().unwrap().taken.clone().into_iter();
-        Vec::from_iter(taken.filter(|it| it["verdicts"][0]["service"] == service))
+        Vec::from_iter(taken.filter(|it| is_about(&it["verdicts"][0], subject)))
     };
-    wait_until("its end is posted", || posts(SERVICE).len() >= 2);
-    assert_eq!(
-        ["lock", "leak"].map(|it| posts(it).len()),
-        [1; 2],
-        "{}",
-        log()
-    );
+    wait_until("its end is posted", || posts(SLOWER).len() >= 2);
+    assert_eq!([LOCK, LEAK].map(|it| posts(it).len()), [1; 2], "{}", log());
 
-    let [began, ended] = &posts(SERVICE)[..] else {
+    let [began, ended] = &posts(SLOWER)[..] else {
         panic!("{}", log());
     };
     assert_eq!(
@@ -270,7 +267,7 @@ fn a_regression_is_told_once_through_an_outage_and_a_crash_and_again_when_it_end
     daemon.stop(Signal::TERM);
     let _daemon = start(&["--watcher=false"]);
     assert_eq!(host.json(&["status"])["watcher"]["watching"], false);
-    assert_eq!(findings(&host, SERVICE).len(), 2);
+    assert_eq!(findings(&host, SLOWER).len(), 2);
 }
 
 #[test]
