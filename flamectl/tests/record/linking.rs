@@ -113,6 +113,7 @@ fn check_frames(compiler: &str, flags: &[&str]) -> Option<Recording> {
 
     let recording = lab.record(&["--no-inline", "--", "./frames"]);
 
+    let recording = recording.between_start_and_exit();
     recording.assert_share(98.0, "from main through the handler", |stack| {
         let mut frames = user_frames(stack).into_iter();
         let chain = ["_start", "main", "raise", "handler", "compare", "leaf"];

@@ -68,7 +68,7 @@ fn epilogues_are_walked_and_a_stack_deeper_than_the_copy_is_marked() {
 
     fitting.assert_whole_with(98.0, &format!("main;{}", ["descend"; 50].join(";")));
     let cut = format!(";tall;[truncated];{}", "descend;".repeat(55));
-    too_deep.assert_share(98.0, "cut", |stack| stack.starts_with(&cut));
+    (too_deep.between_start_and_exit()).assert_share(98.0, "cut", |stack| stack.starts_with(&cut));
 }
 
 #[test]

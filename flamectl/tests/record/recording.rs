@@ -60,6 +60,21 @@ impl Recording {
         self
     }
 
+    /// Without the whole stacks of the loader and of the exit. They are right, but under none of a
+    /// program's functions, and take from 0 to 6 ms.
+    pub fn between_start_and_exit(&self) -> Self {
+        let is_outside = |stack: &str| {
+            let frames = [";_dl_start;", ";do_exit_[k];"];
+            frames.iter().any(|it| stack.contains(it)) && !stack.contains(";[truncated];")
+        };
+        let stacks = self.stacks.iter().filter(|it| !is_outside(&it.0));
+        Self {
+            stacks: stacks.cloned().collect(),
+            stdout: self.stdout.clone(),
+            stderr: self.stderr.clone(),
+        }
+    }
+
     /// Prints the share of samples that match. On failure it shows the heaviest that do not.
     #[track_caller]
     pub fn assert_share(&self, percent: f64, what: &str, matches: impl Fn(&str) -> bool) {
@@ -90,7 +105,8 @@ impl Recording {
     #[track_caller]
     pub fn assert_whole_with(&self, percent: f64, frames: &str) {
         let pattern = format!(";{frames};");
-        self.assert_share(percent, &format!("whole with {frames:.60}"), |stack| {
+        let what = format!("whole with {frames:.60}");
+        (self.between_start_and_exit()).assert_share(percent, &what, |stack| {
             stack.contains(&pattern) && !stack.contains(";[truncated];")
         });
     }

@@ -20,7 +20,7 @@ fn a_deeper_stack_keeps_1024_frames_under_the_mark() {
     let recording = lab.record(&["--no-inline", "--", "./deep", "3000"]);
 
     // `bottom` reads the clock, which takes the places of some callers.
-    recording.assert_share(98.0, "cut", |stack| {
+    (recording.between_start_and_exit()).assert_share(98.0, "cut", |stack| {
         let frames = stack.strip_prefix(";deep;[truncated];down;");
         frames.is_some_and(|frames| {
             let own = frames
