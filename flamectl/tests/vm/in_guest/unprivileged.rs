@@ -29,10 +29,10 @@ fn a_user_records_a_command_and_a_pid_at_paranoia_2() {
     let lab = guest::open();
     guest::set_paranoia(2);
 
-    let command = USER.recorder(&lab, &["--", "split", "2"]).output();
+    let command = USER.recorder(&lab, &["--", "split", "3"]).output();
     let command = lab.read(&command.unwrap());
     let program = USER.start(&lab, &["split", "600"]);
-    let arguments = ["--pid", &program.pid(), "-d3s", "--uid=1000"];
+    let arguments = ["--pid", &program.pid(), "-d6s", "--uid=1000"];
     let pid = lab.read(&USER.recorder(&lab, &arguments).output().unwrap());
 
     for recording in [command, pid] {
@@ -122,7 +122,7 @@ fn the_capabilities_that_the_refusal_names_suffice() {
     assert_refused(capable.recorder(&lab, &["--all"]), &sysctl(3, 2));
     guest::set_paranoia(2);
 
-    let arguments = ["--pid", &secret.pid(), "-d3s", "--group-by=cgroup"];
+    let arguments = ["--pid", &secret.pid(), "-d6s", "--group-by=cgroup"];
     let recording = lab.read(&capable.recorder(&lab, &arguments).output().unwrap());
 
     assert!(recording.stderr.contains(" with eBPF "));
