@@ -15,23 +15,32 @@ use crate::{
     users::{OTHER_USER, USER},
 };
 
-const SIDE: u64 = 8;
+const LEAST_SECONDS: u64 = 8;
+/// With two looks at four waiting threads, a verdict is beyond reach.
+pub const LOOKS: usize = 6;
 const MEBIBYTE: f64 = (1 << 20) as f64;
 
 fn now() -> u64 {
     SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs()
 }
 
-/// The range of the next whole seconds, once the history has them.
-fn next_side(host: &Host) -> String {
+/// The range of the next whole seconds with so many looks at all threads, once the history has it.
+/// The daemon paces those by their cost, so they can be several seconds apart.
+pub fn next_side(host: &Host, looks: usize) -> String {
     let start = now() + 1;
-    sleep(Duration::from_secs(SIDE + 1));
+    sleep(Duration::from_secs(2));
+    let seen = || host.json(&["status"])["offcpu"]["waits"].as_u64().unwrap();
+    for _ in 0..looks {
+        let before = seen();
+        wait_until("it has looked again", || seen() > before);
+    }
+    let end = (now() + 1).max(start + LEAST_SECONDS);
     wait_until("the side is stored", || {
         let newest = host.json(&["status"])["store"]["newest"].clone();
         let newest: jiff::Timestamp = newest.as_str().unwrap().parse().unwrap();
-        newest.as_second() as u64 >= start + SIDE
+        newest.as_second() as u64 >= end
     });
-    format!("@{start}..@{}", start + SIDE)
+    format!("@{start}..@{end}")
 }
 
 pub fn start_troubled(host: &Host, ailment: &str) -> Process {
@@ -66,13 +75,13 @@ fn a_plain_diff_names_the_lock_the_slow_peer_and_the_leak() {
             .all(|it| seen[0].contains(it))
             && seen[1].contains("resize_image")
     });
-    let before = next_side(&host);
+    let before = next_side(&host, LOOKS);
     fs::write(host.path("trouble"), "").unwrap();
     let leaker = procfs::process::Process::new(programs[2].pid()).unwrap();
     let private_bytes = || leaker.status().unwrap().rssanon.unwrap() as f64 * 1024.0;
     wait_until("it has leaked", || private_bytes() > 166.0 * MEBIBYTE);
     sleep(Duration::from_secs(2));
-    let after = next_side(&host);
+    let after = next_side(&host, LOOKS);
     drop(programs);
     assert!(daemon.stop(Signal::TERM).success());
     let _daemon = host.start_daemon(&[]);
@@ -210,7 +219,7 @@ fn forked_workers_share_their_parents_memory_and_a_deadlock_shows_among_idle_thr
     wait_until("the deadlock has been seen", || {
         output(&host, &["top", "1h", "--mode=offcpu"]).contains("reserve_stock [waits for a lock]")
     });
-    let memory = host.json(&["top", &next_side(&host), "--mode=memory", "-u", "fork"]);
+    let memory = host.json(&["top", &next_side(&host, 0), "--mode=memory", "-u", "fork"]);
     let resident = memory["total"].as_f64().unwrap() / MEBIBYTE;
     assert!((63.0..72.0).contains(&resident), "{memory:#}");
 }

@@ -13,11 +13,9 @@ use super::{
 use crate::{
     host::{Host, succeed, wait_until},
     refusals::assert_refused,
-    survey::start_troubled,
+    survey::{LOOKS, next_side, start_troubled},
     users::USER,
 };
-
-const SECONDS: i64 = 8;
 
 #[test]
 fn a_plain_diff_names_what_ails_the_canary() {
@@ -52,10 +50,9 @@ fn a_plain_diff_names_what_ails_the_canary() {
     wait_until("it has leaked", || {
         leaker.status().unwrap().rssanon > Some(80 << 10)
     });
-    let start = Timestamp::now().as_second() + 3;
-    sleep(Duration::from_secs(SECONDS as u64 + 3));
+    sleep(Duration::from_secs(2));
+    let range = &*next_side(&members[1].host, LOOKS);
     wait_for_all_histories(&members, Timestamp::now());
-    let range = &*format!("@{start}..@{}", start + SECONDS);
     drop(programs);
 
     for member in &members {

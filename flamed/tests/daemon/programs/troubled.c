@@ -43,7 +43,7 @@ KEPT void *take_orders(void *unused) {
 
 KEPT void *await_request(void *socket) {
     for (char byte; read((long)socket, &byte, 1) == 1;) {
-        // Threads that kept in step would count as one, and the tests have only eight looks at them.
+        // Threads that kept in step would count as one, and the tests have only a few looks at them.
         if (is_troubled()) usleep(400000 + random() % 200000);
         if (write((long)socket, &byte, 1) != 1) abort();
     }
