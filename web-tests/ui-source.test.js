@@ -1,6 +1,7 @@
 // From a verdict to the line: a real Python service of an ordinary user is deployed anew, on a host
 // that ships to a real ClickHouse.
 import assert from "node:assert/strict";
+import { randomInt } from "node:crypto";
 import { once } from "node:events";
 import { readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
@@ -46,10 +47,16 @@ const sides = (async () => {
   return ranges;
 })();
 
+/** Below those that the kernel hands out, so that it stays free until its server is up. */
 async function freePort() {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address();
+  const port = randomInt(12_000, 32_000);
+  const server = createServer().listen(port, "127.0.0.1");
+  try {
+    await once(server, "listening");
+  } catch (error) {
+    if (error.code === "EADDRINUSE") return freePort();
+    throw error;
+  }
   await once(server.close(), "close");
   return port;
 }

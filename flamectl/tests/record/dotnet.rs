@@ -210,8 +210,10 @@ fn check_service(major: u32) {
         .map(|it| Vec::from_iter(it.split(' ').map(written)));
     let known = HashSet::<_>::from_iter(known);
     println!("{} backtraces are known", known.len());
-    // Stacks with an unnamed method were counted above. The others may hold no wrong one.
-    (recording.stacks).retain(|it| it.0.contains(";Witness.Trace (") && !it.0.contains("[dotnet]"));
+    // Stacks with an unnamed caller were counted above.
+    recording.stacks.retain(|(stack, _)| {
+        (stack.split_once(";Witness.Trace (")).is_some_and(|it| !it.0.contains("[dotnet]"))
+    });
     recording.assert_share(99.7, "among the runtime's backtraces", |stack| {
         let callers = stack.split_once(";Witness.Trace (").unwrap().0.split(';');
         let managed =

@@ -4,6 +4,9 @@ use std::process::Output;
 
 use crate::lab::stderr;
 
+/// In samples. They mostly take one, and six where memory is slow to come.
+const MOST_IN_START_AND_EXIT: u64 = 20;
+
 pub struct Recording {
     /// Each stack with a `;` at both ends, so that `;name;` matches a whole frame.
     pub stacks: Vec<(String, u64)>,
@@ -61,13 +64,14 @@ impl Recording {
     }
 
     /// Without the whole stacks of the loader and of the exit. They are right, but under none of a
-    /// program's functions, and take from 0 to 6 ms.
+    /// program's functions. More of them than one process can have all stay in.
     pub fn between_start_and_exit(&self) -> Self {
         let is_outside = |stack: &str| {
             let frames = [";_dl_start;", ";do_exit_[k];"];
             frames.iter().any(|it| stack.contains(it)) && !stack.contains(";[truncated];")
         };
-        let stacks = self.stacks.iter().filter(|it| !is_outside(&it.0));
+        let are_few = self.count(is_outside) <= MOST_IN_START_AND_EXIT;
+        let stacks = (self.stacks.iter()).filter(|it| !(are_few && is_outside(&it.0)));
         Self {
             stacks: stacks.cloned().collect(),
             stdout: self.stdout.clone(),

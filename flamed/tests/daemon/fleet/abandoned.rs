@@ -47,6 +47,9 @@ fn a_query_ends_on_every_shard_and_gives_up_its_turn() {
         drop(client);
         let left = Instant::now();
         wait_until("the query has ended", || busy_shards() == 0);
-        assert!(left.elapsed() < Duration::from_mins(1), "it only timed out");
+        assert!(
+            left.elapsed() < Duration::from_secs(30),
+            "it only timed out"
+        );
     }
 }
