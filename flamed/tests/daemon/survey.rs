@@ -52,6 +52,21 @@ fn output(host: &Host, words: &[&str]) -> String {
     String::from_utf8(host.flamectl(words).output().unwrap().stdout).unwrap()
 }
 
+/// Until the waits and faults of the troubled programs have them.
+pub fn wait_for_names(host: &Host) {
+    for (mode, metric, function) in [
+        ("offcpu", "offcpu", "await_request"),
+        ("offcpu", "offcpu", "reserve_stock"),
+        // Its blocks are resident only at a lucky look.
+        ("memory", "touched", "resize_image"),
+    ] {
+        let query = ["collapse", "1h", "--mode", mode, "--metric", metric];
+        wait_until(&format!("{function} is named"), || {
+            output(host, &query).contains(function)
+        });
+    }
+}
+
 /// The self weight of each function that `top` lists.
 fn top(host: &Host, words: &[&str]) -> impl Fn(&str) -> f64 + use<> {
     let top = host.json(&[&["top"], words].concat());
@@ -67,14 +82,7 @@ fn a_plain_diff_names_the_lock_the_slow_peer_and_the_leak() {
     let Some(host) = Host::new(&[]) else { return };
     let daemon = host.start_daemon(&["--window=1s"]);
     let programs = ["lock", "peer", "leak"].map(|it| start_troubled(&host, it));
-    wait_until("waits and faults have names", || {
-        let seen =
-            ["offcpu", "memory"].map(|it| output(&host, &["top", "5s", "--json", "--mode", it]));
-        ["await_request", "reserve_stock"]
-            .iter()
-            .all(|it| seen[0].contains(it))
-            && seen[1].contains("resize_image")
-    });
+    wait_for_names(&host);
     let before = next_side(&host, LOOKS);
     fs::write(host.path("trouble"), "").unwrap();
     let leaker = procfs::process::Process::new(programs[2].pid()).unwrap();

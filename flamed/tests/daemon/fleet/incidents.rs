@@ -13,7 +13,7 @@ use super::{
 use crate::{
     host::{Host, succeed, wait_until},
     refusals::assert_refused,
-    survey::{LOOKS, next_side, start_troubled},
+    survey::{LOOKS, next_side, start_troubled, wait_for_names},
     users::USER,
 };
 
@@ -35,16 +35,7 @@ fn a_plain_diff_names_what_ails_the_canary() {
         ["lock", "peer", "leak"].map(|it| start_troubled(&member.host, it))
     });
     for Member { host, .. } in &members {
-        wait_until("waits and faults have names", || {
-            let seen = ["offcpu", "memory"].map(|mode| {
-                let top = host
-                    .flamectl(&["top", "5s", "--json", "--mode", mode])
-                    .output();
-                String::from_utf8(top.unwrap().stdout).unwrap()
-            });
-            let names = ["await_request", "reserve_stock", "resize_image"];
-            names.iter().all(|it| seen.concat().contains(it))
-        });
+        wait_for_names(host);
     }
     let leaker = procfs::process::Process::new(programs[1][2].pid()).unwrap();
     wait_until("it has leaked", || {
