@@ -207,7 +207,9 @@ fn a_regression_is_told_once_through_an_outage_and_a_crash_and_again_when_it_end
     assert!(succeed(&mut host.flamectl(&["changes"])).contains(text));
     let listed = host.json(&["changes", "--service", SERVICE])["findings"].take();
     let listed = listed.as_array().unwrap();
-    assert!(listed.contains(finding) && listed.iter().all(|it| it["service"] == SERVICE));
+    assert!(listed.iter().all(|it| it["service"] == SERVICE));
+    let of_cpu = Vec::from_iter(listed.iter().filter(|it| is_about(it, SLOWER)));
+    assert_eq!(of_cpu, [finding]);
     assert!(metrics(&log()).contains(&gauge(1)), "{}", metrics(&log()));
     let own = host.stdout_of(USER, "flamectl status");
     assert!(

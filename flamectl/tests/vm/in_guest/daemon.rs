@@ -183,7 +183,7 @@ fn top_shows_cpu_time_a_limit_on_it_and_a_kill_for_memory() {
     assert!(position("seventy") < position("twenty"), "{table}");
 
     let touched = ["--mode=memory", "--metric=touched", "--comm=faults"];
-    let touched = stacks(&lab, &touched);
+    let touched = lab.run(&[&[FLAMECTL, "collapse", "15m"], &touched[..]].concat());
     assert!(touched.contains(";main;many"), "{touched}");
     let mut memory = lab.command(FLAMECTL);
     let memory = memory.args([
